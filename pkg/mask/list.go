@@ -1,0 +1,80 @@
+package mask
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Parse reads the kernel's list format, such as "0-3,8". It allows white space
+// around any number, and a blank list, which is the empty set.
+//
+// k8s.io/utils/cpuset is no substitute: it expands a range of any size before
+// its caller can refuse it.
+func Parse(list string) (Set, error) {
+	var s Set
+	if strings.TrimSpace(list) == "" {
+		return s, nil
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, okFirst := parseID(from)
+		last, okLast := parseID(to)
+		switch item = strings.TrimSpace(item); {
+		case !okFirst || !okLast:
+			return Set{}, fmt.Errorf("%.40q is not an id from 0 to %d or a range of them; write a list such as \"0-3,8\"", item, Limit-1)
+		case first > last:
+			return Set{}, fmt.Errorf("range %.40q runs backwards; write \"%d-%d\"", item, last, first)
+		}
+		s = s.Union(Range(first, last))
+	}
+	return s, nil
+}
+
+func parseID(text string) (int, bool) {
+	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	return int(id), err == nil && id < Limit
+}
+
+// MustParse is [Parse] for lists that are written in the program.
+func MustParse(list string) Set {
+	s, err := Parse(list)
+	if err != nil {
+		panic(err)
+	}
+	return s
+}
+
+// String returns the set in the kernel's list format.
+func (s Set) String() string {
+	var out []byte
+	for id := range s.All() {
+		inRun := s.Has(id - 1)
+		switch {
+		case inRun && s.Has(id+1):
+			continue
+		case inRun:
+			out = append(out, '-')
+		case len(out) > 0:
+			out = append(out, ',')
+		}
+		out = strconv.AppendInt(out, int64(id), 10)
+	}
+	return string(out)
+}
+
+// MarshalText implements [encoding.TextMarshaler] with the list format.
+func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler] with [Parse].
+func (s *Set) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err != nil {
+		return err
+	}
+	*s = parsed
+	return nil
+}
