@@ -1,0 +1,24 @@
+{{- define "dranuma.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* The name of every object but the DeviceClass, whose name users' manifests depend on. */}}
+{{- define "dranuma.fullname" -}}
+{{- $name := include "dranuma.name" . }}
+{{- $derived := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
+{{- .Values.fullnameOverride | default $derived | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "dranuma.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "dranuma.name" . }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/component: node
+{{- end }}
+
+{{- define "dranuma.labels" -}}
+app.kubernetes.io/name: {{ include "dranuma.name" . }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}

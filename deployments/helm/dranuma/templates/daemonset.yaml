@@ -1,0 +1,150 @@
+{{- $paths := .Values.hostPaths }}
+{{- $registrar := printf "%s/plugins_registry" $paths.kubeletRoot }}
+{{- $plugins := printf "%s/plugins" $paths.kubeletRoot -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "dranuma.fullname" . }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "dranuma.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "dranuma.selectorLabels" . | nindent 6 }}
+  {{- with .Values.updateStrategy }}
+  updateStrategy:
+    {{- ternary (pick . "type") . (eq .type "OnDelete") | toYaml | nindent 4 }}
+  {{- end }}
+  template:
+    metadata:
+      labels:
+        {{- include "dranuma.selectorLabels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        # The daemon reads its config when it starts, so a change restarts it.
+        checksum/config: {{ toJson .Values.nodeConfig | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "dranuma.fullname" . }}
+      enableServiceLinks: false
+      {{- with pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+      - name: node
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        command: [/usr/bin/dranuma]
+        args:
+        - node
+        - --config=/etc/dranuma/config.yaml
+        - --host-root=/host
+        - --kubelet-root=/host/kubelet
+        - --kubelet-registrar-directory-path={{ $registrar }}
+        - --kubelet-plugins-directory-path={{ $plugins }}
+        - --cdi-root={{ $paths.cdiRoot }}
+        - --nri-socket={{ $paths.nriSocket }}
+        - --run-dir={{ $paths.runDir }}
+        - --http-address=:{{ .Values.httpPort }}
+        - --logging-format={{ .Values.logging.format }}
+        - -v={{ .Values.logging.level }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        ports:
+        - name: http
+          containerPort: {{ .Values.httpPort }}
+        # The probes are patient: restarting the daemon of a busy node helps nobody.
+        startupProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 5
+          timeoutSeconds: 15
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 60
+          timeoutSeconds: 30
+          failureThreshold: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          periodSeconds: 15
+          timeoutSeconds: 15
+        # A failed preflight then shows in "kubectl describe pod".
+        terminationMessagePolicy: FallbackToLogsOnError
+        {{- with .Values.resources }}
+        resources:
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        securityContext:
+          # Root owns the cgroup files and the sockets, so no capability is needed.
+          runAsUser: 0
+          runAsGroup: 0
+          privileged: false
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+          seccompProfile:
+            type: RuntimeDefault
+          # The default container type may not write to host directories.
+          seLinuxOptions:
+            type: spc_t
+        volumeMounts:
+        - {name: config, mountPath: /etc/dranuma, readOnly: true}
+        - {name: sys, mountPath: /host/sys, readOnly: true}
+        - {name: cgroup, mountPath: /host/sys/fs/cgroup}
+        - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
+        # Only cpu_manager_state and memory_manager_state are read here, but they
+        # cannot be mounted alone: the runtime would create a directory in place
+        # of a missing one, and the kubelet replaces them by renaming. So the
+        # directory is mounted, with other pods' volumes covered up. Propagation
+        # lets the kubelet's unmounts of those volumes take effect here too.
+        - {name: kubelet-root, mountPath: /host/kubelet, readOnly: true, mountPropagation: HostToContainer}
+        - {name: empty, mountPath: /host/kubelet/pods, readOnly: true}
+        # The daemon hands paths in these to the kubelet and the runtime, so they
+        # are the same in the pod as on the host.
+        - {name: registrar, mountPath: {{ quote $registrar }}}
+        - {name: plugin, mountPath: {{ printf "%s/dra.numa" $plugins | quote }}}
+        - {name: run, mountPath: {{ quote $paths.runDir }}}
+        - {name: cdi, mountPath: {{ quote $paths.cdiRoot }}}
+        # The directory, because a restarted runtime makes a new socket.
+        - {name: nri, mountPath: {{ dir $paths.nriSocket | quote }}, readOnly: true}
+      volumes:
+      - name: config
+        configMap:
+          name: {{ include "dranuma.fullname" . }}
+      - name: sys
+        hostPath: {path: /sys, type: Directory}
+      - name: cgroup
+        hostPath: {path: /sys/fs/cgroup, type: Directory}
+      - name: meminfo
+        hostPath: {path: /proc/meminfo, type: File}
+      - name: kubelet-root
+        hostPath: {path: {{ quote $paths.kubeletRoot }}, type: Directory}
+      - name: empty
+        emptyDir: {}
+      - name: registrar
+        hostPath: {path: {{ quote $registrar }}, type: Directory}
+      - name: plugin
+        hostPath: {path: {{ printf "%s/dra.numa" $plugins | quote }}, type: DirectoryOrCreate}
+      - name: run
+        hostPath: {path: {{ quote $paths.runDir }}, type: DirectoryOrCreate}
+      - name: cdi
+        hostPath: {path: {{ quote $paths.cdiRoot }}, type: DirectoryOrCreate}
+      # Created if missing, so that a runtime without NRI is reported by the
+      # daemon's preflight and not as a failed mount.
+      - name: nri
+        hostPath: {path: {{ dir $paths.nriSocket | quote }}, type: DirectoryOrCreate}

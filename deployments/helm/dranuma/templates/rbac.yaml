@@ -1,0 +1,53 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "dranuma.fullname" . }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "dranuma.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "dranuma.fullname" . }}
+  labels:
+    {{- include "dranuma.labels" . | nindent 4 }}
+rules:
+# The Node owns the slices, and its status gives the kubelet's reservations.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/status]
+  verbs: [patch]
+# From Kubernetes 1.36, this limits status writes to this driver's devices in
+# claims that are allocated on the caller's node.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/driver]
+  resourceNames: [dra.numa]
+  verbs: ["associated-node:patch"]
+# The admission policy narrows the writes to the caller's own slices.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "dranuma.fullname" . }}
+  labels:
+    {{- include "dranuma.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "dranuma.fullname" . }}
+subjects:
+- kind: ServiceAccount
+  name: {{ include "dranuma.fullname" . }}
+  namespace: {{ .Release.Namespace }}

@@ -1,0 +1,59 @@
+image:
+  repository: localhost/dranuma
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# The fields of a NodeConfig, without apiVersion and kind. For example:
+#   reserved: {cpus: "0,16", memory: 2Gi}
+nodeConfig: {}
+
+# Where things are on the nodes.
+hostPaths:
+  # The kubelet's --root-dir. It holds plugins/ and plugins_registry/.
+  kubeletRoot: /var/lib/kubelet
+  # One of the container runtime's CDI spec directories.
+  cdiRoot: /var/run/cdi
+  nriSocket: /var/run/nri/nri.sock
+  # State that the daemon shares with its hook, and that must not outlive a boot.
+  runDir: /run/dranuma
+
+logging:
+  level: 2
+  # text or json
+  format: text
+
+# The port of /healthz, /readyz and /metrics, on the pod's address.
+httpPort: 8080
+
+extraArgs: []
+extraEnv: []
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: system-node-critical
+nodeSelector:
+  kubernetes.io/os: linux
+# Pods with claims can neither start nor finish terminating without the daemon,
+# so no taint should keep it away.
+tolerations:
+- operator: Exists
+affinity: {}
+
+# There is no CPU limit because the runtime gives an NRI plugin two seconds to
+# answer, and a throttled daemon would delay every container on the node.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+
+# maxSurge must stay 0: two daemons on a node would share one ledger.
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxSurge: 0
+    maxUnavailable: 1
