@@ -1,0 +1,88 @@
+package v1alpha1
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ClaimConfigKind is the kind of a [ClaimConfig].
+const ClaimConfigKind = "ClaimConfig"
+
+// DefaultHugepagesMountPrefix, followed by a page size, is where a container
+// finds its hugetlbfs unless [ClaimConfig] names another place.
+const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
+
+// maxPathLength is the kernel's PATH_MAX, less the terminator.
+const maxPathLength = 4095
+
+var pageSizePattern = regexp.MustCompile(`^(1|2|4|8|16|32|64|128|256|512)[KMG]i$`)
+
+// ClaimConfig is the opaque configuration of a DeviceClass or a claim. It holds
+// preferences only, since the scheduler does not see it. Every field is
+// optional, and the zero value means the defaults.
+type ClaimConfig struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// HugepagesMounts maps a page size, such as "2Mi", to the path of its
+	// hugetlbfs in the container, such as "/dev/hugepages".
+	HugepagesMounts map[string]string `json:"hugepagesMounts,omitempty"`
+}
+
+// DefaultClaimConfig returns the configuration of a claim that was given none.
+func DefaultClaimConfig() ClaimConfig {
+	return ClaimConfig{TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind}}
+}
+
+// HugepagesMount returns the container path for a page size such as "2Mi": the
+// configured one, else the default.
+func (c ClaimConfig) HugepagesMount(size string) string {
+	if dir, ok := c.HugepagesMounts[size]; ok {
+		return dir
+	}
+	return DefaultHugepagesMountPrefix + size
+}
+
+// Validate reports every field that is wrong.
+func (c ClaimConfig) Validate() error {
+	var errs []error
+	sizes := slices.Sorted(maps.Keys(c.HugepagesMounts))
+	for i, size := range sizes {
+		if !pageSizePattern.MatchString(size) {
+			errs = append(errs, fmt.Errorf("hugepagesMounts: %.40q is not a page size; write one such as 2Mi or 1Gi", size))
+		} else if err := c.validateMount(size, sizes[:i]); err != nil {
+			errs = append(errs, fmt.Errorf("hugepagesMounts.%s: %w", size, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// validateMount checks the path of one page size, alone and against others.
+func (c ClaimConfig) validateMount(size string, others []string) error {
+	dir := c.HugepagesMounts[size]
+	switch {
+	case len(dir) > maxPathLength || strings.ContainsFunc(dir, unicode.IsControl):
+		return fmt.Errorf("%.80q is too long or has control characters; write a path such as /dev/hugepages", dir)
+	case !path.IsAbs(dir) || path.Clean(dir) == "/":
+		return fmt.Errorf("%.80q is not an absolute path below the root; write one such as /dev/hugepages", dir)
+	case path.Clean(dir) != dir:
+		return fmt.Errorf("%.80q is not a clean path; write %.80q", dir, path.Clean(dir))
+	case strings.HasPrefix(dir, DefaultHugepagesMountPrefix) && dir != DefaultHugepagesMountPrefix+size:
+		return fmt.Errorf("%.80q is among the default paths of other page sizes; write one such as /dev/hugepages", dir)
+	}
+	for _, other := range others {
+		if taken := c.HugepagesMounts[other]; within(dir, taken) || within(taken, dir) {
+			return fmt.Errorf("%.80q overlaps the path for %.40s pages; give each page size its own directory", dir, other)
+		}
+	}
+	return nil
+}
+
+func within(dir, parent string) bool { return parent != "" && strings.HasPrefix(dir+"/", parent+"/") }

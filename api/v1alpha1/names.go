@@ -1,0 +1,53 @@
+// Package v1alpha1 holds what users of the driver depend on: the names in its
+// ResourceSlices and containers, and its kinds of configuration.
+package v1alpha1
+
+// DriverName is the name of the DRA driver, and of its default DeviceClass.
+const DriverName = "dra.numa"
+
+// APIVersion is the apiVersion of every kind in this package.
+const APIVersion = DriverName + "/v1alpha1"
+
+// Tier says what kind of resources a device hands out.
+type Tier string
+
+// TierDedicated is exclusive CPUs, memory and hugepages of one NUMA node.
+const TierDedicated Tier = "dedicated"
+
+// The attributes of a device. Those without a domain are in the driver's.
+const (
+	// AttributeNUMANode is the standard attribute for the id of the NUMA node.
+	AttributeNUMANode = "resource.kubernetes.io/numaNode"
+	// AttributeDRANetNUMANode repeats that id under the name that DRANET uses.
+	AttributeDRANetNUMANode = "dra.net/numaNode"
+	// AttributeHomeNode is the nearest NUMA node with both CPUs and memory.
+	AttributeHomeNode = "homeNode"
+	// AttributeTier is the device's [Tier].
+	AttributeTier = "tier"
+	// AttributeSocket is the kernel's id of the processor package.
+	AttributeSocket = "socket"
+	// AttributeThreadsPerCore is the number of CPUs in the largest core.
+	AttributeThreadsPerCore = "threadsPerCore"
+	// AttributeWholeCores says whether CPU requests round up to whole cores.
+	AttributeWholeCores = "wholeCores"
+)
+
+// The capacities of a device. Requests must spell them without a domain.
+const (
+	CapacityCPU    = "cpu"
+	CapacityMemory = "memory"
+	// CapacityHugepagesPrefix is followed by a page size, as in "hugepages2Mi".
+	CapacityHugepagesPrefix = "hugepages"
+)
+
+// The environment of a container that holds a claim. Values are lists such as
+// "0-3,8".
+const (
+	// EnvCPUs names the container's CPUs.
+	EnvCPUs = "DRANUMA_CPUS"
+	// EnvMems names the NUMA nodes of the container's memory.
+	EnvMems = "DRANUMA_MEMS"
+	// EnvCPUSetPrefix, followed by a claim's UID, names that claim's CPUs for
+	// programs that were written for dra-driver-cpu.
+	EnvCPUSetPrefix = "DRA_CPUSET_"
+)

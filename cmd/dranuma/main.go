@@ -1,0 +1,32 @@
+// Command dranuma is a Kubernetes DRA driver for exclusive CPUs, NUMA-local
+// memory and hugepages.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dranuma/dranuma/pkg/cli"
+)
+
+// version is set at build time, with -ldflags "-X main.version=...".
+var version = "devel"
+
+func main() {
+	os.Exit(cli.Run(context.Background(), newRootCommand()))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "dranuma",
+		Short:   "A DRA driver for exclusive CPUs, NUMA-local memory and hugepages",
+		Version: version,
+	}
+	root.AddCommand(
+		newSlicesCommand(),
+		newTopologyCommand(),
+	)
+	return root
+}

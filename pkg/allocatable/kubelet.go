@@ -1,0 +1,72 @@
+package allocatable
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dranuma/dranuma/pkg/hugepage"
+)
+
+// defaultEvictionThreshold is the memory that a kubelet keeps back when nothing
+// is configured.
+const defaultEvictionThreshold = 100 << 20
+
+// Kubelet is what the kubelet keeps back and what it lets pods have. The zero
+// value stands for an unknown kubelet, which is assumed to have its defaults.
+type Kubelet struct {
+	// MilliCPU is in thousandths of a CPU.
+	MilliCPU *Budget
+	// Memory is in bytes. Neither of its amounts includes hugepages.
+	Memory *Budget
+	// Hugepages is the allocatable bytes of each page size that the Node lists.
+	Hugepages hugepage.Amounts
+}
+
+// Budget is the kubelet's division of one resource.
+type Budget struct {
+	// Reserved is the kubelet's reservations and eviction threshold.
+	Reserved int64
+	// Allocatable is the most that all devices together may offer.
+	Allocatable int64
+}
+
+// KubeletOf derives the kubelet's budgets from its Node's status. A resource
+// that the status does not list stays unknown.
+func KubeletOf(node *corev1.Node) Kubelet {
+	var k Kubelet
+	if node == nil {
+		return k
+	}
+	capacity, allocatable := node.Status.Capacity, node.Status.Allocatable
+	if cpu, ok := allocatable[corev1.ResourceCPU]; ok {
+		k.MilliCPU = newBudget(capacity.Cpu().MilliValue(), cpu.MilliValue())
+	}
+	if memory, ok := allocatable[corev1.ResourceMemory]; ok {
+		k.Memory = newBudget(capacity.Memory().Value()-total(hugepagesOf(capacity)), memory.Value())
+	}
+	k.Hugepages = hugepagesOf(allocatable)
+	return k
+}
+
+func newBudget(capacity, allocatable int64) *Budget {
+	return &Budget{Reserved: max(capacity-allocatable, 0), Allocatable: allocatable}
+}
+
+func hugepagesOf(resources corev1.ResourceList) hugepage.Amounts {
+	var amounts hugepage.Amounts
+	for name, amount := range resources {
+		text, isPool := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix)
+		if size, err := hugepage.ParseSize(text); isPool && err == nil {
+			amounts = amounts.Plus(hugepage.Amounts{size: amount.Value()})
+		}
+	}
+	return amounts
+}
+
+func total(pools hugepage.Amounts) (bytes int64) {
+	for _, pool := range pools {
+		bytes += pool
+	}
+	return bytes
+}

@@ -1,0 +1,111 @@
+// Package allocatable decides what a machine offers to claims: its hardware,
+// less what the configuration and the kubelet keep back.
+package allocatable
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/topology"
+)
+
+// MemoryUnit is the granule, in bytes, in which memory is offered and claimed.
+const MemoryUnit = 1 << 20
+
+// Offer is how a machine is divided between claims and everything else.
+type Offer struct {
+	// Devices are in the order of their NUMA nodes. No CPU is in two.
+	Devices []Device `json:"devices"`
+	// Reserved are the CPUs that were kept out of the devices on purpose.
+	Reserved mask.Set `json:"reserved"`
+	// Ordinary are the CPUs that ordinary pods may use while nothing is held.
+	// None is isolated, and one at least is in no device.
+	Ordinary mask.Set `json:"ordinary"`
+	// AlwaysMems are the NUMA nodes with memory but no CPUs, such as a GPU's.
+	// They are not offered, and every container must still reach them.
+	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
+	// Warnings say where the offer departs from the configuration or the
+	// hardware. They do not repeat the machine's.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Device is what one published device can hand out, which is never nothing.
+type Device struct {
+	Name     string        `json:"name"`
+	Tier     v1alpha1.Tier `json:"tier"`
+	NUMANode int           `json:"numaNode"`
+	// HomeNode is the nearest NUMA node that has both CPUs and memory.
+	HomeNode int `json:"homeNode"`
+	// Socket is the lowest, should the NUMA node span several.
+	Socket         int      `json:"socket"`
+	ThreadsPerCore int      `json:"threadsPerCore"`
+	CPUs           mask.Set `json:"cpus"`
+	// Memory is in bytes, a multiple of [MemoryUnit], and excludes hugepages.
+	Memory int64 `json:"memory"`
+	// Hugepages holds whole pages, and no empty pool.
+	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
+}
+
+// Device returns the device with the given name.
+func (o *Offer) Device(name string) (Device, bool) {
+	for i := range o.Devices {
+		if o.Devices[i].Name == name {
+			return o.Devices[i], true
+		}
+	}
+	return Device{}, false
+}
+
+// Compute divides a machine. The sums over the devices never exceed what the
+// kubelet calls allocatable. An error means that the configuration does not suit
+// this machine, and names the field.
+func Compute(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	o := &Offer{Ordinary: m.CPUs.Minus(m.Isolated)}
+	for _, node := range m.NUMANodes {
+		if !node.CPUs.IsZero() {
+			o.Devices = append(o.Devices, wholeNode(m, node))
+		} else if node.Memory > 0 {
+			o.AlwaysMems.Add(node.ID)
+		}
+	}
+	if err := o.reserveCPUs(m, cfg.Reserved.CPUs, kubelet.MilliCPU); err != nil {
+		return nil, err
+	}
+	if err := o.reserveMemory(m, cfg.Reserved, kubelet.Memory); err != nil {
+		return nil, err
+	}
+	o.limitHugepages(kubelet.Hugepages)
+	o.Devices = slices.DeleteFunc(o.Devices, func(d Device) bool {
+		return d.CPUs.IsZero() && d.Memory == 0 && len(d.Hugepages) == 0
+	})
+	if len(o.Devices) == 0 {
+		o.warn("nothing is left to offer after the reservations")
+	}
+	return o, nil
+}
+
+// wholeNode returns a NUMA node's device before anything is reserved.
+func wholeNode(m *topology.Machine, node topology.NUMANode) Device {
+	return Device{
+		Name:           fmt.Sprintf("numa%d", node.ID),
+		Tier:           v1alpha1.TierDedicated,
+		NUMANode:       node.ID,
+		HomeNode:       m.HomeNode(node),
+		Socket:         m.SocketOf(node.CPUs),
+		ThreadsPerCore: m.ThreadsPerCore(node.CPUs),
+		CPUs:           node.CPUs.Minus(m.Isolated),
+		Memory:         max(node.Memory-total(node.Hugepages), 0),
+		Hugepages:      maps.Clone(node.Hugepages),
+	}
+}
+
+func (o *Offer) warn(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// variableAnnotation holds the name of a flag's environment variable. The flags
+// that cobra adds later have none, so that a stray VERSION or HELP does no harm.
+const variableAnnotation = "dranuma/variable"
+
+// bindEnvironment gives a variable to each flag that cmd defines, and makes cmd
+// read them. It hooks into the check of the arguments, which cobra runs right
+// after it has parsed the flags.
+func bindEnvironment(cmd *cobra.Command) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations == nil {
+			flag.Annotations = map[string][]string{}
+		}
+		variable := strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		flag.Annotations[variableAnnotation] = []string{variable}
+		flag.Usage += " [$" + variable + "]"
+	})
+	if !cmd.Runnable() {
+		return
+	}
+	checkArgs := cmd.Args
+	if checkArgs == nil {
+		checkArgs = cobra.ArbitraryArgs
+	}
+	cmd.Args = cobra.MatchAll(checkArgs, func(cmd *cobra.Command, _ []string) error {
+		return applyEnvironment(cmd.Flags())
+	})
+}
+
+// applyEnvironment treats an empty variable as unset.
+func applyEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[variableAnnotation] {
+			if text := os.Getenv(variable); text != "" && !flag.Changed {
+				if err := flags.Set(flag.Name, text); err != nil {
+					errs = append(errs, fmt.Errorf("environment variable %s: %w", variable, err))
+				}
+			}
+		}
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"fmt"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+)
+
+// ForResult merges this driver's configs that apply to one allocation result:
+// those that name no request, its request or, for a subrequest, the parent. A
+// claim's config wins over a class's, and a later over an earlier, field by field
+// and page size by page size. On error it returns the defaults too.
+func ForResult(configs []resourceapi.DeviceAllocationConfiguration, result resourceapi.DeviceRequestAllocationResult) (v1alpha1.ClaimConfig, error) {
+	cfg := v1alpha1.DefaultClaimConfig()
+	applicable := resourceclaim.ConfigForResult(configs, result)
+	for _, origin := range []struct {
+		source resourceapi.AllocationConfigSource
+		kind   string
+	}{
+		{resourceapi.AllocationConfigSourceClass, "DeviceClass"},
+		{resourceapi.AllocationConfigSourceClaim, "claim"},
+	} {
+		for _, c := range applicable {
+			if c.Source != origin.source || c.Opaque.Driver != v1alpha1.DriverName {
+				continue
+			}
+			if err := decodeClaim(c.Opaque.Parameters.Raw, &cfg); err != nil {
+				return v1alpha1.DefaultClaimConfig(), fmt.Errorf("the %s's config for request %q: %w", origin.kind, result.Request, err)
+			}
+		}
+	}
+	if err := cfg.Validate(); err != nil {
+		return v1alpha1.DefaultClaimConfig(), fmt.Errorf("the config for request %q: %w", result.Request, err)
+	}
+	return cfg, nil
+}
+
+// decodeClaim overwrites the fields of cfg that data sets.
+func decodeClaim(data []byte, cfg *v1alpha1.ClaimConfig) error {
+	root, err := parse(data)
+	if err != nil || root.isNull() || root.isEmptyMapping() {
+		return err
+	}
+	return root.kind(v1alpha1.ClaimConfigKind, fields{
+		"hugepagesMounts": func(v value) error { return decodeMounts(v, cfg) },
+	})
+}
+
+func decodeMounts(v value, cfg *v1alpha1.ClaimConfig) error {
+	seen := map[hugepage.Size]bool{}
+	return v.entries(func(name string, key, item value) error {
+		size, err := hugepage.ParseSize(name)
+		if err != nil {
+			return key.errorf("%w", err)
+		}
+		if seen[size] {
+			return key.errorf("page size %s is listed twice; keep only one", size)
+		}
+		seen[size] = true
+		if cfg.HugepagesMounts == nil {
+			cfg.HugepagesMounts = map[string]string{}
+		}
+		cfg.HugepagesMounts[size.String()], err = item.text("/dev/hugepages")
+		return err
+	})
+}

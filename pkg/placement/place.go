@@ -1,0 +1,116 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+// Request is what a claim wants from one device.
+type Request struct {
+	CPUs int
+}
+
+// Result is a placement.
+type Result struct {
+	CPUs mask.Set
+	// Shortfalls has a short sentence for each way in which the placement is
+	// worse than it would be on an empty device.
+	Shortfalls []string
+}
+
+// Place picks req.CPUs of free, and ignores free CPUs outside the device. The
+// same arguments give the same result. It fails only if the number is negative
+// or too few CPUs are free.
+func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
+	if req.CPUs < 0 {
+		return Result{}, fmt.Errorf("cannot place %d CPUs: the number is negative", req.CPUs)
+	}
+	if req.CPUs == 0 {
+		return Result{}, nil
+	}
+	free = free.Intersect(l.cpus)
+	v := l.vacancyOf(free)
+	best, ok := v.total.fit(req.CPUs)
+	if !ok {
+		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, free.Len(), l.cpus.Len())
+	}
+	cores := l.chooseCores(v, v.chooseCaches(req.CPUs, best.cores), req.CPUs)
+
+	result := Result{Shortfalls: l.shortfalls(v, cores, req.CPUs)}
+	missing := req.CPUs
+	for _, core := range cores {
+		for _, cpu := range l.cores[core] {
+			if missing > 0 && free.Has(cpu) {
+				result.CPUs.Add(cpu)
+				missing--
+			}
+		}
+	}
+	return result, nil
+}
+
+// chooseCores returns the cores that [histogram.fit] counts, from caches that
+// have n free CPUs. All but the last give every free thread. Earlier caches are
+// drained first, so that what stays free stays together.
+func (l *Layout) chooseCores(v vacancy, caches []int, n int) []int {
+	chosen := make([]int, 0, n)
+	for size := l.threads; size > 0; size-- {
+		for _, cache := range caches {
+			for core := l.caches[cache].start; core < l.caches[cache].end; core++ {
+				switch {
+				case v.byCore[core] != size:
+				case n > size:
+					chosen, n = append(chosen, core), n-size
+				default:
+					return append(chosen, l.tightestCore(v, caches, core, n))
+				}
+			}
+		}
+	}
+	return chosen
+}
+
+// tightestCore returns the core with the fewest free threads that has n, and
+// best unless another has fewer than it does.
+func (l *Layout) tightestCore(v vacancy, caches []int, best, n int) int {
+	for _, cache := range caches {
+		for core := l.caches[cache].start; core < l.caches[cache].end; core++ {
+			if threads := v.byCore[core]; threads >= n && threads < v.byCore[best] {
+				best = core
+			}
+		}
+	}
+	return best
+}
+
+// shortfalls compares cores, chosen for n CPUs, with the choice on an empty device.
+func (l *Layout) shortfalls(v vacancy, cores []int, n int) []string {
+	var out []string
+	ideal, _ := l.empty.total.fit(n)
+	if len(cores) > ideal.cores {
+		out = append(out, fmt.Sprintf("uses %d cores where %d would do", len(cores), ideal.cores))
+	}
+	if caches := l.countCaches(cores); caches > 1 {
+		if fewest := len(l.empty.chooseCaches(n, ideal.cores)); caches > fewest {
+			out = append(out, fmt.Sprintf("spans %d L3 caches where %d would do", caches, fewest))
+		}
+	}
+	if slices.ContainsFunc(cores, func(core int) bool { return v.byCore[core] < len(l.cores[core]) }) {
+		out = append(out, "shares a core with another holder")
+	}
+	return out
+}
+
+func (l *Layout) countCaches(cores []int) int {
+	used, n := make([]bool, len(l.caches)), 0
+	for _, core := range cores {
+		if cache := sort.Search(len(l.caches), func(i int) bool { return l.caches[i].end > core }); !used[cache] {
+			used[cache] = true
+			n++
+		}
+	}
+	return n
+}

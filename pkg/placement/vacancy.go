@@ -1,0 +1,136 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+// histogram counts cores: entry i is how many have exactly i free threads.
+type histogram []int
+
+// fit is the outcome of taking CPUs from the cores with the most free threads,
+// and the last of them from the smallest core that has enough.
+type fit struct {
+	// cores is how many are used. No other choice uses fewer.
+	cores int
+	// stranded is the threads that stay free on the last core.
+	stranded int
+}
+
+// fit returns false if the cores have fewer than n free threads.
+func (h histogram) fit(n int) (f fit, ok bool) {
+	for size := len(h) - 1; size > 0; size-- {
+		drained := min(h[size], (n-1)/size)
+		f.cores += drained
+		n -= drained * size
+		if drained == h[size] {
+			continue
+		}
+		last := n
+		for last < size && h[last] == 0 {
+			last++
+		}
+		return fit{cores: f.cores + 1, stranded: last - n}, true
+	}
+	return fit{}, false
+}
+
+func (h histogram) cpus() (n int) {
+	for size, cores := range h {
+		n += size * cores
+	}
+	return n
+}
+
+func (h histogram) add(other histogram) {
+	for size, cores := range other {
+		h[size] += cores
+	}
+}
+
+// roomier reports whether h has more of the largest cores than other, or as
+// many and more of the next size, and so on.
+func (h histogram) roomier(other histogram) bool {
+	for size := len(h) - 1; size > 0; size-- {
+		if h[size] != other[size] {
+			return h[size] > other[size]
+		}
+	}
+	return false
+}
+
+// vacancy is the free CPUs of a device, counted.
+type vacancy struct {
+	// byCore holds each core's number of free threads.
+	byCore  []int
+	byCache []histogram
+	total   histogram
+}
+
+// vacancyOf counts free, which must be within the device.
+func (l *Layout) vacancyOf(free mask.Set) vacancy {
+	width := l.threads + 1
+	counts := make([]int, (len(l.caches)+1)*width)
+	v := vacancy{
+		byCore:  make([]int, len(l.cores)),
+		byCache: make([]histogram, len(l.caches)),
+		total:   counts[:width],
+	}
+	for cpu := range free.All() {
+		v.byCore[l.coreOf[cpu]]++
+	}
+	for i, cache := range l.caches {
+		h := histogram(counts[(i+1)*width : (i+2)*width])
+		for _, threads := range v.byCore[cache.start:cache.end] {
+			h[threads]++
+		}
+		v.byCache[i] = h
+		v.total.add(h)
+	}
+	return v
+}
+
+// chooseCaches returns the caches that hold n CPUs on the given number of cores,
+// which the whole device must be able to do. It takes the roomiest ones until
+// one more is enough, and then the one that fits best.
+func (v vacancy) chooseCaches(n, cores int) []int {
+	var chosen []int
+	taken := make([]bool, len(v.byCache))
+	pool := make(histogram, len(v.total))
+	for {
+		if last, ok := v.bestLastCache(pool, taken, n, cores); ok {
+			return append(chosen, last)
+		}
+		next := slices.Index(taken, false)
+		for i, h := range v.byCache {
+			if !taken[i] && h.roomier(v.byCache[next]) {
+				next = i
+			}
+		}
+		chosen, taken[next] = append(chosen, next), true
+		pool.add(v.byCache[next])
+	}
+}
+
+// bestLastCache returns, of the caches with which pool is enough, the one that
+// strands the fewest threads and, among those, is the fullest.
+func (v vacancy) bestLastCache(pool histogram, taken []bool, n, cores int) (best int, found bool) {
+	var bestStranded, bestFree int
+	with := make(histogram, len(pool))
+	for i, h := range v.byCache {
+		if taken[i] {
+			continue
+		}
+		copy(with, pool)
+		with.add(h)
+		f, ok := with.fit(n)
+		if !ok || f.cores > cores {
+			continue
+		}
+		if free := h.cpus(); !found || f.stranded < bestStranded || (f.stranded == bestStranded && free < bestFree) {
+			best, bestStranded, bestFree, found = i, f.stranded, free, true
+		}
+	}
+	return best, found
+}

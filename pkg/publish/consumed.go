@@ -1,0 +1,74 @@
+package publish
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+)
+
+// maxAmount is more than any device has, and keeps sums far from overflow.
+const maxAmount = 1 << 52
+
+// Amounts is what one allocation result takes from its device.
+type Amounts struct {
+	CPUs int `json:"cpus,omitempty"`
+	// Memory is in bytes.
+	Memory int64 `json:"memory,omitempty"`
+	// Hugepages has no entry for a size of which nothing is taken.
+	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
+}
+
+// Consumed returns what the scheduler charged for a result, after its rounding.
+// It fails on amounts that the slices of [Resources] cannot have led to, and on
+// a result that was given the whole device rather than a share.
+//
+// A result with admin access is charged nothing, whatever it lists.
+func Consumed(result resourceapi.DeviceRequestAllocationResult) (Amounts, error) {
+	var amounts Amounts
+	if result.AdminAccess != nil && *result.AdminAccess {
+		return amounts, nil
+	}
+	if len(result.ConsumedCapacity) == 0 && result.ShareID == nil {
+		return amounts, fmt.Errorf("request %q was allocated device %s without amounts; enable the feature gate DRAConsumableCapacity on the API server and the scheduler, then recreate the claim", result.Request, result.Device)
+	}
+	for _, name := range slices.Sorted(maps.Keys(result.ConsumedCapacity)) {
+		if err := amounts.add(string(name), result.ConsumedCapacity[name]); err != nil {
+			return Amounts{}, fmt.Errorf("request %q on device %s: consumed capacity %s: %w", result.Request, result.Device, name, err)
+		}
+	}
+	return amounts, nil
+}
+
+func (a *Amounts) add(name string, amount resource.Quantity) error {
+	if amount.IsZero() {
+		return nil
+	}
+	if amount.Sign() < 0 || amount.CmpInt64(maxAmount) > 0 || amount.CmpInt64(amount.Value()) != 0 {
+		return fmt.Errorf("%s is not a whole amount that a device can have", &amount)
+	}
+	switch name {
+	case v1alpha1.CapacityCPU:
+		a.CPUs = int(amount.Value())
+	case v1alpha1.CapacityMemory:
+		a.Memory = amount.Value()
+	default:
+		text, isPool := strings.CutPrefix(name, v1alpha1.CapacityHugepagesPrefix)
+		size, err := hugepage.ParseSize(text)
+		if !isPool || err != nil {
+			return errors.New("this driver publishes no such capacity")
+		}
+		if amount.Value()%int64(size) != 0 {
+			return fmt.Errorf("%s is not a whole number of pages", &amount)
+		}
+		a.Hugepages = a.Hugepages.Plus(hugepage.Amounts{size: amount.Value()})
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Package publish translates between an offer and the resource.k8s.io API: out
+// to ResourceSlices, and back from what the scheduler allocated.
+package publish
+
+import (
+	"slices"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/dynamic-resource-allocation/resourceslice"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+)
+
+// Resources returns the desired slices of a node: one pool, named after it. An
+// offer without devices gives one empty slice, which shows that the driver runs.
+func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverResources {
+	var pool resourceslice.Pool
+	for chunk := range slices.Chunk(offer.Devices, resourceapi.ResourceSliceMaxDevices) {
+		var slice resourceslice.Slice
+		for _, d := range chunk {
+			slice.Devices = append(slice.Devices, resourceapi.Device{
+				Name:                     d.Name,
+				AllowMultipleAllocations: new(true),
+				Attributes:               Attributes(d),
+				Capacity:                 capacities(d),
+			})
+		}
+		pool.Slices = append(pool.Slices, slice)
+	}
+	if len(pool.Slices) == 0 {
+		pool.Slices = []resourceslice.Slice{{}}
+	}
+	return resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{nodeName: pool}}
+}
+
+// Attributes returns what selectors and constraints see of a device.
+func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
+	return map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
+		v1alpha1.AttributeNUMANode:       {IntValue: new(int64(d.NUMANode))},
+		v1alpha1.AttributeDRANetNUMANode: {IntValue: new(int64(d.NUMANode))},
+		v1alpha1.AttributeHomeNode:       {IntValue: new(int64(d.HomeNode))},
+		v1alpha1.AttributeSocket:         {IntValue: new(int64(d.Socket))},
+		v1alpha1.AttributeThreadsPerCore: {IntValue: new(int64(d.ThreadsPerCore))},
+		v1alpha1.AttributeTier:           {StringValue: new(string(d.Tier))},
+		v1alpha1.AttributeWholeCores:     {BoolValue: new(false)},
+	}
+}
+
+func capacities(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
+	all := map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{}
+	add := func(name string, value, step int64, format resource.Format) {
+		// The API server refuses a step that is larger than the capacity.
+		if value >= step {
+			all[resourceapi.QualifiedName(name)] = capacity(value, step, format)
+		}
+	}
+	add(v1alpha1.CapacityCPU, int64(d.CPUs.Len()), 1, resource.DecimalSI)
+	add(v1alpha1.CapacityMemory, d.Memory, allocatable.MemoryUnit, resource.BinarySI)
+	for size, bytes := range d.Hugepages {
+		add(v1alpha1.CapacityHugepagesPrefix+size.String(), bytes, int64(size), resource.BinarySI)
+	}
+	return all
+}
+
+// capacity rounds requests up to step. Without the default of 0, a request that
+// does not name the capacity would consume all of it.
+func capacity(value, step int64, format resource.Format) resourceapi.DeviceCapacity {
+	return resourceapi.DeviceCapacity{
+		Value: *resource.NewQuantity(value, format),
+		RequestPolicy: &resourceapi.CapacityRequestPolicy{
+			Default: resource.NewQuantity(0, format),
+			ValidRange: &resourceapi.CapacityRequestPolicyRange{
+				Min:  resource.NewQuantity(0, format),
+				Step: resource.NewQuantity(step, format),
+			},
+		},
+	}
+}

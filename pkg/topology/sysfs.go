@@ -1,0 +1,142 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+// maxFileSize is far more than the kernel writes in any file that is read here.
+const maxFileSize = 1 << 20
+
+// dir is a directory of sysfs or procfs. Errors of its methods name the file,
+// and match [fs.ErrNotExist] if it is missing.
+type dir string
+
+func (d dir) sub(format string, args ...any) dir {
+	return dir(d.path(fmt.Sprintf(format, args...)))
+}
+
+func (d dir) path(name string) string { return filepath.Join(string(d), name) }
+
+func (d dir) text(name string) (string, error) {
+	f, err := os.Open(d.path(name))
+	if err != nil {
+		return "", err
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize))
+	// Some kernels end a file with a NUL.
+	return strings.Trim(string(data), " \t\r\n\x00"), errors.Join(err, f.Close())
+}
+
+func parseFile[T any](d dir, name string, parse func(string) (T, error)) (T, error) {
+	var value T
+	text, err := d.text(name)
+	if err != nil {
+		return value, err
+	}
+	if value, err = parse(text); err != nil {
+		return value, fmt.Errorf("parse %s: %w", d.path(name), err)
+	}
+	return value, nil
+}
+
+func (d dir) number(name string) (int, error) { return parseFile(d, name, parseNumber) }
+
+func (d dir) list(name string) (mask.Set, error) { return parseFile(d, name, mask.Parse) }
+
+// cpus reads a set from the file in list format or, on kernels that lack it,
+// from its twin in hexadecimal.
+func (d dir) cpus(listName, hexName string) (mask.Set, error) {
+	set, err := d.list(listName)
+	if missing(err) {
+		return parseFile(d, hexName, parseHexMask)
+	}
+	return set, err
+}
+
+// numbered returns, in order, each N for which there is an entry named prefix,
+// N, suffix. A missing directory has none.
+func (d dir) numbered(prefix, suffix string) ([]int, error) {
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return nil, optional(err)
+	}
+	var numbers []int
+	for _, entry := range entries {
+		digits := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), prefix), suffix)
+		if n, err := parseNumber(digits); err == nil && n >= 0 && entry.Name() == prefix+strconv.Itoa(n)+suffix {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, nil
+}
+
+// ids returns the ids of the entries such as "cpu3" or "node1".
+func (d dir) ids(prefix string) (mask.Set, error) {
+	numbers, err := d.numbered(prefix, "")
+	if err != nil {
+		return mask.Set{}, err
+	}
+	if n := len(numbers); n > 0 && numbers[n-1] >= mask.Limit {
+		return mask.Set{}, fmt.Errorf("%s: ids above %d are not supported", d.sub("%s%d", prefix, numbers[n-1]), mask.Limit-1)
+	}
+	return mask.Of(numbers...), nil
+}
+
+func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// optional forgives a missing file.
+func optional(err error) error {
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
+func parseNumber(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a number", text)
+	}
+	return int(n), nil
+}
+
+// parseHexMask reads words of 32 bits, the highest first, as in "ff,00000001".
+func parseHexMask(text string) (mask.Set, error) {
+	var set mask.Set
+	words := strings.Split(text, ",")
+	slices.Reverse(words)
+	for i, digits := range words {
+		word, err := strconv.ParseUint(digits, 16, 32)
+		if err != nil || (word != 0 && i*32 >= mask.Limit) {
+			return mask.Set{}, fmt.Errorf("%.40q is not a hexadecimal mask of ids below %d", text, mask.Limit)
+		}
+		for bit := range 32 {
+			if word&(1<<bit) != 0 {
+				set.Add(i*32 + bit)
+			}
+		}
+	}
+	return set, nil
+}
+
+// parseMemTotal returns the bytes of a meminfo file, the machine's or a node's.
+func parseMemTotal(text string) (int64, error) {
+	_, rest, _ := strings.Cut(text, "MemTotal:")
+	digits, _, _ := strings.Cut(rest, "kB")
+	kB, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 40)
+	if err != nil {
+		return 0, errors.New(`no line such as "MemTotal: 1024 kB"`)
+	}
+	return int64(kB) << 10, nil
+}
