@@ -34,7 +34,8 @@ func BadInput(err error) error {
 //
 // Each flag of each command that the command line leaves unset takes its value
 // from the environment: --host-root from HOST_ROOT. That happens before any of
-// the command's hooks, and before cobra looks for required flags.
+// the command's hooks, and before cobra looks for required flags. Commands do
+// their work in RunE: an error from any earlier hook counts as wrong usage.
 func Run(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false

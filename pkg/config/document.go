@@ -46,7 +46,7 @@ func parse(data []byte) (value, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return found, nil
 		} else if err != nil {
-			return value{}, fmt.Errorf("not valid YAML or JSON: %w", err)
+			return value{}, fmt.Errorf("not valid YAML or JSON: %w%s", err, syntaxHint(data))
 		}
 		for _, node := range document.Content {
 			switch next := newValue(node, ""); {
@@ -58,4 +58,19 @@ func parse(data []byte) (value, error) {
 			}
 		}
 	}
+}
+
+// syntaxHint names the likely cause of a syntax error, if it is one that pasting
+// brings along and that the parser's message does not reveal.
+func syntaxHint(data []byte) string {
+	for _, suspect := range []struct{ text, hint string }{
+		{"```", "; remove the lines with ```"},
+		{"\n\t", "; indent with spaces, not tabs"},
+		{"\u00a0", "; replace the no-break spaces (U+00A0) with plain ones"},
+	} {
+		if bytes.Contains(data, []byte(suspect.text)) {
+			return suspect.hint
+		}
+	}
+	return ""
 }

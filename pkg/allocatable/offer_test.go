@@ -1,0 +1,152 @@
+package allocatable
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+var q = resource.MustParse
+
+// twoNodes has 4096Mi and 64Mi of hugepages in each node. Siblings are n and n+8.
+var twoNodes = synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}}
+
+// kubeletWith returns the kubelet of twoNodes, given its Node's allocatable amounts.
+func kubeletWith(cpu, memory, hugepages string) Kubelet {
+	return KubeletOf(&corev1.Node{Status: corev1.NodeStatus{
+		Capacity:    corev1.ResourceList{"cpu": q("16"), "memory": q("8320Mi"), "hugepages-2Mi": q("128Mi")},
+		Allocatable: corev1.ResourceList{"cpu": q(cpu), "memory": q(memory), "hugepages-2Mi": q(hugepages)},
+	}})
+}
+
+func summary(o *Offer) string {
+	var parts []string
+	for _, d := range o.Devices {
+		parts = append(parts, fmt.Sprintf("%s@%d %s %dMi+%dMi", d.Name, d.HomeNode, d.CPUs, d.Memory>>20, total(d.Hugepages)>>20))
+	}
+	if !o.AlwaysMems.IsZero() {
+		parts = append(parts, "always "+o.AlwaysMems.String())
+	}
+	return strings.Join(parts, "; ")
+}
+
+func TestCompute(t *testing.T) {
+	type perNode = map[int]resource.Quantity
+	tests := []struct {
+		name     string
+		edit     func(*topology.Machine)
+		reserved v1alpha1.Reserved
+		kubelet  Kubelet
+		want     string
+		warning  string
+		wantErr  string
+	}{
+		{
+			name: "an unknown kubelet keeps one core and its eviction threshold",
+			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi",
+		}, {
+			name: "the kubelet's reservation rounds up to whole cores", kubelet: kubeletWith("13500m", "7Gi", "128Mi"),
+			want: "numa0@0 2-3,10-11 3584Mi+64Mi; numa1@1 4-7,12-15 3584Mi+64Mi",
+		}, {
+			name: "the config replaces the defaults", reserved: v1alpha1.Reserved{CPUs: "7", Memory: new(q("0"))},
+			want: "numa0@0 0-3,8-11 4096Mi+64Mi; numa1@1 4-6,12-15 4096Mi+64Mi",
+		}, {
+			name: "what single nodes leave of the total comes from the others", reserved: v1alpha1.Reserved{Memory: new(q("3Gi")), MemoryPerNUMANode: perNode{1: q("1Gi")}},
+			want: "numa0@0 1-3,9-11 2048Mi+64Mi; numa1@1 4-7,12-15 3072Mi+64Mi",
+		}, {
+			name: "too few listed CPUs are topped up", reserved: v1alpha1.Reserved{CPUs: "7"}, kubelet: kubeletWith("14", "8Gi", "128Mi"),
+			want: "numa0@0 1-3,9-11 4096Mi+64Mi; numa1@1 4-6,12-15 4096Mi+64Mi", warning: "also reserving 0,8",
+		}, {
+			name: "too little listed memory is topped up", reserved: v1alpha1.Reserved{Memory: new(q("1Gi"))}, kubelet: kubeletWith("16", "6Gi", "128Mi"),
+			want: "numa0@0 1-3,9-11 3072Mi+64Mi; numa1@1 4-7,12-15 3072Mi+64Mi", warning: "reserving 1Gi more",
+		}, {
+			name: "hugepages stay within the Node's", kubelet: kubeletWith("16", "8Gi", "64Mi"),
+			want: "numa0@0 1-3,9-11 4096Mi+32Mi; numa1@1 4-7,12-15 4096Mi+32Mi", warning: "only 32 of 64",
+		}, {
+			name: "isolated CPUs are neither offered nor the reserved core", edit: func(m *topology.Machine) { m.Isolated = mask.Of(0, 8) },
+			want: "numa0@0 2-3,10-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi",
+		}, {
+			name: "a node without memory offers its CPUs", edit: func(m *topology.Machine) { m.NUMANodes[1].Memory, m.NUMANodes[1].Hugepages = 0, nil },
+			want: "numa0@0 1-3,9-11 3996Mi+64Mi; numa1@0 4-7,12-15 0Mi+0Mi",
+		}, {
+			name: "memory without CPUs is reachable but not offered",
+			edit: func(m *topology.Machine) {
+				m.NUMANodes = append(m.NUMANodes, topology.NUMANode{ID: 250, Memory: 1 << 34})
+			},
+			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi; always 250",
+		}, {
+			name: "an offline reserved CPU is no error", edit: func(m *topology.Machine) { m.Offline = mask.Of(16) }, reserved: v1alpha1.Reserved{CPUs: "16"},
+			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi", warning: "offline",
+		},
+		{name: "an unknown CPU", reserved: v1alpha1.Reserved{CPUs: "0,99"}, wantErr: "reserved.cpus: this machine has no CPU 99"},
+		{name: "an unknown node", reserved: v1alpha1.Reserved{MemoryPerNUMANode: perNode{2: q("1Gi")}}, wantErr: "no NUMA node 2"},
+		{name: "more memory than there is", reserved: v1alpha1.Reserved{Memory: new(q("9Gi"))}, wantErr: "9Gi is more than the 8Gi"},
+		{name: "more memory than a node has", reserved: v1alpha1.Reserved{MemoryPerNUMANode: perNode{0: q("5Gi")}}, wantErr: "5Gi is more than the 4Gi"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			m := twoNodes.Machine()
+			if tt.edit != nil {
+				tt.edit(m)
+			}
+			o, err := Compute(m, v1alpha1.NodeConfig{Reserved: tt.reserved}, tt.kubelet)
+			if err != nil || tt.wantErr != "" {
+				if tt.wantErr == "" || err == nil || !strings.Contains(err.Error(), tt.wantErr) {
+					t.Fatalf("error = %v, want %q", err, tt.wantErr)
+				}
+				return
+			}
+			if got := summary(o); got != tt.want {
+				t.Errorf("got  %s\nwant %s", got, tt.want)
+			}
+			if got := strings.Join(o.Warnings, "\n"); !strings.Contains(got, tt.warning) || (got == "") != (tt.warning == "") {
+				t.Errorf("warnings = %q, want %q", got, tt.warning)
+			}
+		})
+	}
+}
+
+func TestOfferKeepsWithinTheNodeAndLeavesOrdinaryPodsACPU(t *testing.T) {
+	for seed := range uint64(500) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		spec := synthetic.Spec{
+			Sockets: 1 + r.IntN(4), Cores: 2 + r.IntN(8), Threads: 1 + r.IntN(4), Memory: 4<<30 + r.Int64N(1<<44),
+			Hugepages: hugepage.Amounts{hugepage.Size2Mi: r.Int64N(1 << 29)}, Isolated: mask.Of(r.IntN(8)),
+		}
+		m := spec.Machine()
+		kubelet := Kubelet{
+			MilliCPU:  &Budget{Reserved: r.Int64N(4000), Allocatable: r.Int64N(int64(m.CPUs.Len()) * 1000)},
+			Memory:    &Budget{Reserved: r.Int64N(8 << 30), Allocatable: r.Int64N(spec.Memory)},
+			Hugepages: hugepage.Amounts{hugepage.Size2Mi: r.Int64N(1 << 30)},
+		}
+		cfg := v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: mask.Of(r.IntN(16)).Intersect(m.CPUs).String()}}
+		o, err := Compute(m, cfg, kubelet)
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		var cpus mask.Set
+		var memory, pages int64
+		for _, d := range o.Devices {
+			cpus, memory, pages = cpus.Union(d.CPUs), memory+d.Memory, pages+total(d.Hugepages)
+		}
+		switch {
+		case int64(cpus.Len())*1000 > kubelet.MilliCPU.Allocatable, memory > kubelet.Memory.Allocatable, pages > total(kubelet.Hugepages):
+			t.Errorf("seed %d: %s exceeds the Node's allocatable", seed, summary(o))
+		case o.Ordinary.Minus(cpus).IsZero(), o.Ordinary.Overlaps(m.Isolated), cpus.Overlaps(o.Reserved.Union(m.Isolated)):
+			t.Errorf("seed %d: offered %s, ordinary %s, reserved %s, isolated %s", seed, cpus, o.Ordinary, o.Reserved, m.Isolated)
+		case !cmp.Equal(m.NUMANodes[0].Hugepages, spec.Machine().NUMANodes[0].Hugepages):
+			t.Errorf("seed %d: Compute changed the machine", seed)
+		}
+	}
+}

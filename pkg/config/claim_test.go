@@ -1,0 +1,88 @@
+package config
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+)
+
+type configs = []resourceapi.DeviceAllocationConfiguration
+
+const (
+	fromClass = resourceapi.AllocationConfigSourceClass
+	fromClaim = resourceapi.AllocationConfigSourceClaim
+)
+
+func mounts(source resourceapi.AllocationConfigSource, entries string, requests ...string) resourceapi.DeviceAllocationConfiguration {
+	raw := `{"apiVersion":"dra.numa/v1alpha1","kind":"ClaimConfig","hugepagesMounts":{` + entries + `}}`
+	return resourceapi.DeviceAllocationConfiguration{
+		Source:   source,
+		Requests: requests,
+		DeviceConfiguration: resourceapi.DeviceConfiguration{
+			Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: []byte(raw)}},
+		},
+	}
+}
+
+func TestConfigAppliesToTheRightResults(t *testing.T) {
+	foreign := mounts(fromClaim, "garbage")
+	foreign.Opaque.Driver = "gpu.example.com"
+	const a = `"2Mi":"/a"`
+	type paths = map[string]string
+	tests := []struct {
+		name    string
+		configs configs
+		want    paths
+	}{
+		{"none", nil, nil},
+		{"naming no request", configs{mounts(fromClaim, a)}, paths{"2Mi": "/a"}},
+		{"naming the parent request", configs{mounts(fromClaim, a, "main")}, paths{"2Mi": "/a"}},
+		{"naming the subrequest", configs{mounts(fromClaim, a, "other", "main/one")}, paths{"2Mi": "/a"}},
+		{"naming another subrequest", configs{mounts(fromClaim, a, "main/two")}, nil},
+		{"naming another request", configs{mounts(fromClaim, a, "mai")}, nil},
+		{"of another driver", configs{foreign}, nil},
+		{"of the claim over the class's", configs{mounts(fromClaim, a), mounts(fromClass, `"2048Ki":"/b","1Gi":"/c"`)}, paths{"2Mi": "/a", "1Gi": "/c"}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			got, err := ForResult(tt.configs, resourceapi.DeviceRequestAllocationResult{Request: "main/one"})
+			if err != nil || !maps.Equal(got.HugepagesMounts, tt.want) {
+				t.Errorf("got %v, %v; want %v", got.HugepagesMounts, err, tt.want)
+			}
+		})
+	}
+}
+
+func TestABadClaimConfigGivesTheDefaults(t *testing.T) {
+	for entries, want := range map[string]string{
+		`"2MB":"/a"`:                         "not a page size",
+		`"2Mi":"dev"`:                        "not an absolute path",
+		`"2Mi":"/"`:                          "below the root",
+		`"2Mi":"/a/../b/"`:                   `write "/b"`,
+		`"2Mi":"/a\nb"`:                      "control characters",
+		`"2Mi":"/a","1Gi":"/a/b"`:            "overlaps",
+		`"2Mi":"/a","2048Ki":"/b"`:           "listed twice",
+		`"2Mi":"/run/dranuma/hugepages-1Gi"`: "default paths",
+	} {
+		got, err := ForResult(configs{mounts(fromClaim, entries)}, resourceapi.DeviceRequestAllocationResult{Request: "main"})
+		if err == nil || !strings.Contains(err.Error(), want) || got.HugepagesMount("2Mi") != "/run/dranuma/hugepages-2Mi" {
+			t.Errorf("%s: got %v, %v; want the defaults and %q", entries, got.HugepagesMounts, err, want)
+		}
+	}
+}
+
+// FuzzClaimConfig checks that no input leads to a config that is not valid.
+func FuzzClaimConfig(f *testing.F) {
+	f.Add(`"2Mi":"/dev/hugepages","1Gi":"/big"`)
+	f.Fuzz(func(t *testing.T, entries string) {
+		got, err := ForResult(configs{mounts(fromClaim, entries)}, resourceapi.DeviceRequestAllocationResult{Request: "main"})
+		if got.Validate() != nil || (err != nil && got.HugepagesMounts != nil) {
+			t.Errorf("got %v, %v", got.HugepagesMounts, err)
+		}
+	})
+}

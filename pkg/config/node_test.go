@@ -1,0 +1,131 @@
+package config
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+)
+
+const (
+	header = "apiVersion: dra.numa/v1alpha1\nkind: NodeConfig\n"
+	sample = header + "reserved:\n  cpus: \"0,10\"\n  memory: 2Gi\n  memoryPerNUMANode:\n    1: 512Mi\n"
+)
+
+func load(t *testing.T, text string) (v1alpha1.NodeConfig, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return LoadNode(path)
+}
+
+func TestFormMakesNoDifference(t *testing.T) {
+	want := v1alpha1.DefaultNodeConfig()
+	want.Reserved = v1alpha1.Reserved{
+		CPUs:              "0,10",
+		Memory:            new(resource.MustParse("2Gi")),
+		MemoryPerNUMANode: map[int]resource.Quantity{1: resource.MustParse("512Mi")},
+	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"plain":             sample,
+		"CRLF":              strings.ReplaceAll(sample, "\n", "\r\n"),
+		"byte order mark":   "\ufeff" + sample,
+		"UTF-16":            utf16,
+		"empty documents":   "---\n# none\n---\n" + sample + "---\n",
+		"spaces in a list":  strings.Replace(sample, `"0,10"`, "10 , 0", 1),
+		"a YAML list":       strings.Replace(sample, `"0,10"`, `["0", 010]`, 1),
+		"bytes":             strings.Replace(sample, "2Gi", "2147483648", 1),
+		"quoted bytes":      strings.Replace(sample, "2Gi", `"2147483648"`, 1),
+		"a space in amount": strings.Replace(sample, "2Gi", "2 Gi", 1),
+		"JSON with tabs":    "\t{\"apiVersion\":\"dra.numa/v1alpha1\",\n\t" + `"kind":"NodeConfig","reserved":{"cpus":"0,10","memory":"2Gi","memoryPerNUMANode":{"1":"512Mi"}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got, err := load(t, text); err != nil || !cmp.Equal(want, got) {
+				t.Errorf("error %v; config (-want +got):\n%s", err, cmp.Diff(want, got))
+			}
+		})
+	}
+}
+
+func TestNothingMeansTheDefaults(t *testing.T) {
+	for _, text := range []string{"", "# comment\n", "---\n", "{}", header, header + "reserved:\n"} {
+		if got, err := load(t, text); err != nil || !cmp.Equal(got, v1alpha1.DefaultNodeConfig()) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestABareZeroIsCPUZero(t *testing.T) {
+	if got, err := load(t, header+"reserved: {cpus: 0}"); err != nil || got.Reserved.CPUs != "0" {
+		t.Errorf("got %q, %v", got.Reserved.CPUs, err)
+	}
+}
+
+func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
+	reserved := func(entry string) string { return header + "reserved:\n  " + entry + "\n" }
+	tests := []struct{ name, text, want string }{
+		{"a typo", reserved("cpu: 0"), `line 4: reserved: unknown field "cpu"; did you mean "cpus"?`},
+		{"wrong case", header + "Reserved: {}", `did you mean "reserved"?`},
+		{"a field of another level", header + "cpus: 0", "the fields here are apiVersion, kind, reserved"},
+		{"a repeated field", reserved("cpus: 0\n  cpus: 1"), "already set on line 4"},
+		{"GB", reserved("memory: 2GB"), `reserved.memory: "GB" in "2GB" is not a unit of memory; did you mean 2Gi?`},
+		{"millibytes", reserved("memory: 512m"), "did you mean 512Mi?"},
+		{"no unit", reserved("memory: 2048"), "less than a megabyte"},
+		{"a negative amount", reserved("memory: -1Gi"), "is negative"},
+		{"a huge amount", reserved("memory: 1e99"), "more than 1Pi"},
+		{"a huge exponent", reserved("memory: 1e999999999"), "not an amount of memory"},
+		{"amounts per node in the wrong field", reserved("memory: {0: 1Gi}"), "memoryPerNUMANode"},
+		{"a node by name", reserved("memoryPerNUMANode: {numa0: 1Gi}"), "not the id of a NUMA node"},
+		{"millicores", reserved("cpus: 500m"), `reserved.cpus: "500m" is not an id`},
+		{"another kind", "kind: Pod\nspec: {}", `kind: found "Pod"; write NodeConfig`},
+		{"another version", "apiVersion: v1\nkind: NodeConfig", "write dra.numa/v1alpha1"},
+		{"no header", "reserved: {}", "apiVersion or kind is missing"},
+		{"two documents", sample + "---\n" + sample, "a second document"},
+		{"a cycle", header + "reserved: &a {cpus: *a}", "found a mapping"},
+		{"tabs", header + "reserved:\n\tcpus: 0", "indent with spaces"},
+		{"a no-break space", strings.Replace(sample, ": ", ":\u00a0", 1), "no-break spaces"},
+		{"a code fence", "```yaml\n" + sample + "```", "remove the lines"},
+		{"deep nesting", strings.Repeat("[", 20000), "not valid YAML"},
+		{"too large", strings.Repeat("#", maxSize+1), "limit of 256 KiB"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			if _, err := load(t, tt.text); err == nil || !strings.Contains(err.Error(), tt.want) || !strings.Contains(err.Error(), "config.yaml") {
+				t.Errorf("error = %v, want the file's name and %q", err, tt.want)
+			}
+		})
+	}
+}
+
+// FuzzNodeConfig checks that whatever is accepted means the same once saved.
+func FuzzNodeConfig(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Add([]byte(header + "reserved: {cpus: [&a 1, *a, 2-3], memory: 1.5G}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		cfg, err := decodeNode(data)
+		if err != nil {
+			return
+		}
+		saved, err := json.Marshal(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := decodeNode(saved); err != nil || !equality.Semantic.DeepEqual(cfg, again) {
+			t.Errorf("%s came back as %+v, %v", saved, again, err)
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package publish
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/dynamic-resource-allocation/structured"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+type requests = map[resourceapi.QualifiedName]resource.Quantity
+
+var q = resource.MustParse
+
+func offerOf(t *testing.T, spec synthetic.Spec) *allocatable.Offer {
+	t.Helper()
+	offer, err := allocatable.Compute(spec.Machine(), v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return offer
+}
+
+// oneClass lists a DeviceClass that selects the dedicated tier.
+type oneClass struct{}
+
+func (c oneClass) List() ([]*resourceapi.DeviceClass, error) {
+	class, err := c.Get(v1alpha1.DriverName)
+	return []*resourceapi.DeviceClass{class}, err
+}
+
+func (oneClass) Get(name string) (*resourceapi.DeviceClass, error) {
+	const expression = `device.attributes["dra.numa"].tier == "dedicated" &&
+		device.attributes["resource.kubernetes.io"].numaNode == device.attributes["dra.net"].numaNode`
+	return &resourceapi.DeviceClass{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}},
+	}, nil
+}
+
+// allocate runs the scheduler's allocator on one claim, with a request for each of wants.
+func allocate(t *testing.T, offer *allocatable.Offer, wants []requests) []resourceapi.DeviceRequestAllocationResult {
+	t.Helper()
+	claim := &resourceapi.ResourceClaim{}
+	for i, want := range wants {
+		claim.Spec.Devices.Requests = append(claim.Spec.Devices.Requests, resourceapi.DeviceRequest{
+			Name: string(rune('a' + i)),
+			Exactly: &resourceapi.ExactDeviceRequest{
+				DeviceClassName: v1alpha1.DriverName,
+				AllocationMode:  resourceapi.DeviceAllocationModeExactCount,
+				Count:           1,
+				Capacity:        &resourceapi.CapacityRequirements{Requests: want},
+			},
+		})
+	}
+	allocator, err := structured.NewAllocator(t.Context(), structured.Features{ConsumableCapacity: true, FractionalCapacityRange: true},
+		structured.AllocatedState{}, oneClass{}, List("node", offer).Items, cel.NewCache(1, cel.Features{EnableConsumableCapacity: true}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	allocations, err := allocator.Allocate(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, []*resourceapi.ResourceClaim{claim})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(allocations) == 0 {
+		return nil
+	}
+	return allocations[0].Devices.Results
+}
+
+func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
+	// numa0 has 6 CPUs and numa1 has 8.
+	offer := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}})
+	type share struct {
+		Device string
+		Takes  Amounts
+	}
+	tests := []struct {
+		name  string
+		wants []requests
+		want  []share
+	}{
+		{"what is not named is not consumed", []requests{{"cpu": q("4")}}, []share{{"numa0", Amounts{CPUs: 4}}}},
+		{"an empty request takes nothing", []requests{{}}, []share{{"numa0", Amounts{}}}},
+		{
+			"amounts round up", []requests{{"cpu": q("1500m"), "memory": q("1M"), "hugepages2Mi": q("3Mi")}},
+			[]share{{"numa0", Amounts{CPUs: 2, Memory: 1 << 20, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}}}},
+		}, {
+			"requests share a device until it is full", []requests{{"cpu": q("3")}, {"cpu": q("3")}, {"cpu": q("1")}},
+			[]share{{"numa0", Amounts{CPUs: 3}}, {"numa0", Amounts{CPUs: 3}}, {"numa1", Amounts{CPUs: 1}}},
+		},
+		{"one amount never spans nodes", []requests{{"cpu": q("9")}}, nil},
+		{"a page size without a pool does not fit", []requests{{"hugepages1Gi": q("1Gi")}}, nil},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var got []share
+			for _, result := range allocate(t, offer, tt.wants) {
+				amounts, err := Consumed(result)
+				if err != nil {
+					t.Fatal(err)
+				}
+				got = append(got, share{result.Device, amounts})
+			}
+			if diff := cmp.Diff(tt.want, got); diff != "" {
+				t.Errorf("shares (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestManyNodesTakeSeveralSlices(t *testing.T) {
+	var sizes []int
+	for _, slice := range List("node", offerOf(t, synthetic.Spec{Sockets: 200})).Items {
+		sizes = append(sizes, len(slice.Spec.Devices))
+	}
+	if want := []int{128, 72}; !cmp.Equal(sizes, want) {
+		t.Errorf("devices per slice = %v, want %v", sizes, want)
+	}
+}
+
+func TestACapacityWithNothingToOfferIsLeftOut(t *testing.T) {
+	capacity := List("node", offerOf(t, synthetic.Spec{})).Items[0].Spec.Devices[0].Capacity
+	if _, ok := capacity[v1alpha1.CapacityMemory]; !ok || len(capacity) != 1 {
+		t.Errorf("a machine whose only core is reserved offers %v, want memory alone", capacity)
+	}
+}
+
+func TestConsumedRefusesWhatWasNeverPublished(t *testing.T) {
+	for want, consumed := range map[string]requests{
+		"DRAConsumableCapacity":      nil,
+		"500m is not a whole amount": {"cpu": q("500m")},
+		"-1 is not a whole amount":   {"memory": q("-1")},
+		"whole number of pages":      {"hugepages2Mi": q("3Mi")},
+		"no such capacity":           {"gpu": q("1")},
+	} {
+		if _, err := Consumed(resourceapi.DeviceRequestAllocationResult{ConsumedCapacity: consumed}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error = %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestAdminAccessConsumesNothing(t *testing.T) {
+	got, err := Consumed(resourceapi.DeviceRequestAllocationResult{AdminAccess: new(true), ConsumedCapacity: requests{"cpu": q("2")}})
+	if err != nil || !cmp.Equal(got, Amounts{}) {
+		t.Errorf("got %+v, %v; want nothing", got, err)
+	}
+}
