@@ -1,0 +1,195 @@
+package fakenode
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/topology"
+)
+
+// Cgroup is a directory of plain files that stands for a cgroup.
+type Cgroup struct {
+	// Path is the name that /proc/<pid>/cgroup shows, such as "/kubepods.slice".
+	Path string
+
+	tree *cgroupTree
+}
+
+// cgroupFiles holds the contents of a cgroup's files by name.
+type cgroupFiles map[string]string
+
+// cgroupTree is a node's cgroup hierarchy. Cgroups appear, change and vanish by
+// renaming, so that, as with the kernel's, no reader sees half of one.
+type cgroupTree struct {
+	paths   Paths
+	machine *topology.Machine
+}
+
+func (t *cgroupTree) root() Cgroup { return Cgroup{Path: "/", tree: t} }
+
+// defaults returns what the kernel puts in a new cgroup.
+func (t *cgroupTree) defaults() cgroupFiles {
+	files := cgroupFiles{
+		"cgroup.controllers": controllers,
+		"cgroup.events":      events(false),
+		"cpuset.cpus":        "",
+		"cpuset.mems":        "",
+		"cpu.max":            cpuMax(0),
+		"memory.max":         "max",
+	}
+	maps.Copy(files, t.hugetlb(func(hugepage.Size) string { return "max" }))
+	return files
+}
+
+// hugetlb returns both limit files of every page size of the machine.
+func (t *cgroupTree) hugetlb(limit func(hugepage.Size) string) cgroupFiles {
+	files := cgroupFiles{}
+	for size := range hugepagePools(t.machine) {
+		prefix := "hugetlb." + size.CgroupName()
+		files[prefix+".max"] = limit(size)
+		files[prefix+".rsvd.max"] = limit(size)
+	}
+	return files
+}
+
+// mount makes an empty hierarchy.
+func (t *cgroupTree) mount() error {
+	return errors.Join(
+		writeFile(t.root().file("cgroup.controllers"), controllers+"\n"),
+		writeFile(t.root().file("cpuset.cpus.effective"), t.machine.CPUs.String()+"\n"),
+		writeFile(t.root().file("cpuset.mems.effective"), t.machine.NUMANodeIDs().String()+"\n"),
+	)
+}
+
+// Read returns the content of one of the cgroup's files, without its newline.
+func (c Cgroup) Read(name string) (string, error) {
+	// A plain file is empty between a writer's truncation and its write, which
+	// a cgroup file never is: even an empty list has its newline.
+	for patience := 200; ; patience-- {
+		content, err := os.ReadFile(c.file(name))
+		if err != nil || len(content) > 0 || patience == 0 {
+			return strings.TrimSpace(string(content)), err
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// Write overwrites one of the cgroup's files, as the kubelet or systemd might.
+func (c Cgroup) Write(name, value string) error {
+	if _, err := os.Stat(c.file(name)); err != nil {
+		return err
+	}
+	staged, err := os.CreateTemp(c.tree.paths.Root, "value")
+	if err != nil {
+		return err
+	}
+	_, err = staged.WriteString(value + "\n")
+	if err := errors.Join(err, staged.Close()); err != nil {
+		return err
+	}
+	return os.Rename(staged.Name(), c.file(name))
+}
+
+// EffectiveCPUs returns the CPUs on which the kernel would run the cgroup's processes.
+func (c Cgroup) EffectiveCPUs() (mask.Set, error) { return c.effective("cpuset.cpus") }
+
+// EffectiveMems returns the NUMA nodes from which the kernel would give them memory.
+func (c Cgroup) EffectiveMems() (mask.Set, error) { return c.effective("cpuset.mems") }
+
+// effective intersects the cgroup's list with its parent's effective one. Like
+// the kernel, it falls back to the parent's if that leaves nothing.
+func (c Cgroup) effective(name string) (mask.Set, error) {
+	if c.Path == "/" {
+		return c.readList(name + ".effective")
+	}
+	inherited, err := c.parent().effective(name)
+	if err != nil {
+		return mask.Set{}, err
+	}
+	own, err := c.readList(name)
+	if err != nil {
+		return mask.Set{}, err
+	}
+	if !own.Overlaps(inherited) {
+		return inherited, nil
+	}
+	return own.Intersect(inherited), nil
+}
+
+func (c Cgroup) readList(name string) (mask.Set, error) {
+	list, err := c.Read(name)
+	if err != nil {
+		return mask.Set{}, err
+	}
+	return mask.Parse(list)
+}
+
+func (c Cgroup) dir() string              { return filepath.Join(c.tree.paths.Cgroup, c.Path) }
+func (c Cgroup) file(name string) string  { return filepath.Join(c.dir(), name) }
+func (c Cgroup) parent() Cgroup           { return Cgroup{Path: path.Dir(c.Path), tree: c.tree} }
+func (c Cgroup) child(name string) Cgroup { return Cgroup{Path: path.Join(c.Path, name), tree: c.tree} }
+
+// create makes the cgroup, with values in place of the kernel's defaults.
+func (c Cgroup) create(values cgroupFiles) error {
+	staging, err := os.MkdirTemp(c.tree.paths.Root, "cgroup")
+	if err != nil {
+		return err
+	}
+	files := c.tree.defaults()
+	for name, value := range values {
+		if _, ok := files[name]; !ok {
+			return fmt.Errorf("create cgroup %s: the kernel has no file %s", c.Path, name)
+		}
+		files[name] = value
+	}
+	for name, value := range files {
+		if err := os.WriteFile(filepath.Join(staging, name), []byte(value+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	return os.Rename(staging, c.dir())
+}
+
+// remove removes the cgroup and its descendants.
+func (c Cgroup) remove() error {
+	trash, err := os.MkdirTemp(c.tree.paths.Root, "cgroup")
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(c.dir(), filepath.Join(trash, "removed")), os.RemoveAll(trash))
+}
+
+func (c Cgroup) setPopulated(populated bool) error {
+	return c.Write("cgroup.events", events(populated))
+}
+
+const (
+	controllers = "cpuset cpu io memory hugetlb pids"
+	// cfsPeriod is the kubelet's default period, in microseconds.
+	cfsPeriod = 100_000
+)
+
+func events(populated bool) string {
+	if populated {
+		return "populated 1\nfrozen 0"
+	}
+	return "populated 0\nfrozen 0"
+}
+
+func cpuMax(quota int64) string { return fmt.Sprintf("%s %d", orMax(quota), cfsPeriod) }
+
+// orMax formats a limit, of which zero and below mean none.
+func orMax(limit int64) string {
+	if limit <= 0 {
+		return "max"
+	}
+	return fmt.Sprint(limit)
+}

@@ -1,0 +1,70 @@
+package fakenode
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/topology"
+)
+
+const (
+	// evictionThreshold is the kubelet's default for memory.available.
+	evictionThreshold = 100 << 20
+	// maxPods is high enough never to be what keeps a pod off a node.
+	maxPods = 10_000
+)
+
+// createNode registers a ready node, as a kubelet with no reservations would.
+func (c *Cluster) createNode(ctx context.Context, name string, machine *topology.Machine) (*corev1.Node, error) {
+	nodes := c.Client.CoreV1().Nodes()
+	_, err := nodes.Create(ctx, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
+		Status:     nodeStatus(machine),
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("create node %s: %w", name, err)
+	}
+	// Admission taints a new node as not ready, and no controller here undoes that.
+	return nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
+}
+
+func nodeStatus(machine *topology.Machine) corev1.NodeStatus {
+	var memory int64
+	for _, numaNode := range machine.NUMANodes {
+		memory += numaNode.Memory
+	}
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(int64(machine.CPUs.Len()), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(memory, resource.BinarySI),
+		corev1.ResourcePods:   *resource.NewQuantity(maxPods, resource.DecimalSI),
+	}
+	for size, bytes := range hugepagePools(machine) {
+		capacity[hugepagesResource(size)] = *resource.NewQuantity(bytes, resource.BinarySI)
+		memory -= bytes
+	}
+	allocatable := capacity.DeepCopy()
+	allocatable[corev1.ResourceMemory] = *resource.NewQuantity(memory-evictionThreshold, resource.BinarySI)
+	return corev1.NodeStatus{
+		Capacity:    capacity,
+		Allocatable: allocatable,
+		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}
+}
+
+func hugepagePools(machine *topology.Machine) hugepage.Amounts {
+	var pools hugepage.Amounts
+	for _, numaNode := range machine.NUMANodes {
+		pools = pools.Plus(numaNode.Hugepages)
+	}
+	return pools
+}
+
+func hugepagesResource(size hugepage.Size) corev1.ResourceName {
+	return corev1.ResourceName(corev1.ResourceHugePagesPrefix + size.String())
+}
