@@ -35,6 +35,11 @@ func (c *ControlPlane) CACertificate() []byte {
 	return encodeCertificate(c.authority.certificate.Raw)
 }
 
+// ServingCertificate returns a PEM key pair for a server on 127.0.0.1.
+func (c *ControlPlane) ServingCertificate(name string) (certificate, key []byte, err error) {
+	return c.authority.issue(name)
+}
+
 // KubeconfigFor returns a kubeconfig for a user who reaches the API server at
 // the URL server.
 func (c *ControlPlane) KubeconfigFor(server, user string, groups ...string) ([]byte, error) {

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/programs"
+)
+
+// Each directory here has a README.md, and a pod of the directory's name.
+const examplesDir = "demo/examples"
+
+func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
+	driver, err := cluster.DriverPod(ctx)
+	if err != nil {
+		return err
+	}
+	picture, err := cluster.Exec(ctx, driver, "", "/usr/bin/dranuma", "topology", "--host-root", "/host")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nThe node, as \"dranuma topology\" draws it:\n\n%s\n", indent(picture))
+	return nil
+}
+
+// showExamples runs one example at a time, because together they do not fit.
+func showExamples(ctx context.Context, cluster *testbed.Cluster) error {
+	nodes, err := cluster.NUMANodes(ctx)
+	if err != nil {
+		return err
+	}
+	examples, err := os.ReadDir(filepath.Join(programs.Root(), examplesDir))
+	if err != nil {
+		return err
+	}
+	for _, example := range examples {
+		if !example.IsDir() {
+			continue
+		}
+		dir := filepath.Join(examplesDir, example.Name())
+		if err := testbed.Step("Running "+dir, func() error { return showExample(ctx, cluster, nodes, dir) }); err != nil {
+			return fmt.Errorf("run %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+func showExample(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, dir string) error {
+	readme, err := os.ReadFile(filepath.Join(programs.Root(), dir, "README.md"))
+	if err != nil {
+		return err
+	}
+	title, _, _ := strings.Cut(strings.TrimPrefix(string(readme), "# "), "\n")
+	fmt.Printf("\n%s\n\n", title)
+
+	name := filepath.Base(dir)
+	namespace, err := cluster.CreateNamespace(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Apply(ctx, namespace, dir); err != nil {
+		return err
+	}
+	pod, err := cluster.AwaitPod(ctx, namespace, name)
+	if err != nil {
+		return err
+	}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if err := showContainer(ctx, cluster, nodes, pod, container.Name); err != nil {
+			return err
+		}
+	}
+	return cluster.DeleteNamespace(ctx, namespace)
+}
+
+func showContainer(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, pod *corev1.Pod, container string) error {
+	cpus, err := cluster.StartingCPUs(ctx, pod, container)
+	if err != nil {
+		return err
+	}
+	logs, err := cluster.Logs(ctx, pod, container)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  Container %q prints:\n%s\n%s\n", container, indent(logs), indent(draw(nodes, cpus)))
+	return nil
+}
+
+// draw shows each NUMA node's cores, with a dot for every CPU outside cpus.
+func draw(nodes []testbed.NUMANode, cpus mask.Set) string {
+	var picture strings.Builder
+	for _, node := range nodes {
+		fmt.Fprintf(&picture, "NUMA node %d ", node.ID)
+		for _, core := range node.Cores {
+			var threads []string
+			for cpu := range core.All() {
+				label := " ."
+				if cpus.Has(cpu) {
+					label = fmt.Sprintf("%2d", cpu)
+				}
+				threads = append(threads, label)
+			}
+			fmt.Fprintf(&picture, " [%s]", strings.Join(threads, " "))
+		}
+		picture.WriteString("\n")
+	}
+	return picture.String()
+}
+
+func indent(text string) string {
+	var indented strings.Builder
+	for line := range strings.Lines(text) {
+		indented.WriteString("    " + line)
+	}
+	return indented.String()
+}

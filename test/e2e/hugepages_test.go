@@ -1,0 +1,62 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dranuma/dranuma/test/probe/report"
+)
+
+const hugepageKiB = 2048
+
+// The kubelet gives such a pod a hugetlb limit of 0.
+func TestPodWhoseSpecNamesNoHugepagesGetsThoseOfItsClaim(t *testing.T) {
+	ns := newNamespace(t)
+	// More CPUs than the first NUMA node offers, so that the second is tried too.
+	ns.createHolder(t, "holder", amounts{"cpu": "7", "memory": "128Mi", "hugepages2Mi": "32Mi"})
+	pod := ns.awaitPod(t, "holder")
+	seen := probe(t, pod, app, "-hugepages=32", "-excess=34")
+	container := cgroupOf(t, pod, app)
+
+	checkHugepages(t, seen, container, 32)
+	t.Run("the claim limits memory when the spec does not", func(t *testing.T) {
+		equal(t, "memory.max", container.read(t, "memory.max"), strconv.Itoa(128<<20))
+	})
+}
+
+// checkHugepages checks a probe that touched all the claimed hugepages, and
+// then tried for more.
+func checkHugepages(t *testing.T, seen report.Report, container cgroup, claimedMiB int) {
+	t.Helper()
+	node := nodesOf(parseList(t, seen.CPUs)).First()
+
+	t.Run("anonymous hugepages are on the NUMA node of the CPUs", func(t *testing.T) {
+		checkMapping(t, seen.AnonymousHugepages, node, claimedMiB, hugepageKiB)
+	})
+	t.Run("hugetlbfs pages are on the NUMA node of the CPUs", func(t *testing.T) {
+		checkMapping(t, seen.FileHugepages, node, claimedMiB, hugepageKiB)
+	})
+	t.Run("mapping more than the claim fails at mmap", func(t *testing.T) {
+		equal(t, "anonymous", seen.AnonymousExcess.Errno, "ENOMEM")
+		equal(t, "hugetlbfs", seen.FileExcess.Errno, "ENOMEM")
+	})
+	t.Run("container and pod are limited to the claim", func(t *testing.T) {
+		for _, c := range []cgroup{container, container.parent()} {
+			for _, file := range []string{"hugetlb.2MB.max", "hugetlb.2MB.rsvd.max"} {
+				equal(t, string(c)+"/"+file, c.read(t, file), strconv.Itoa(claimedMiB<<20))
+			}
+		}
+	})
+}
+
+func checkMapping(t *testing.T, got report.Mapping, node, mib, pageKiB int) {
+	t.Helper()
+	want := report.Mapping{PageKiB: pageKiB, PagesByNode: map[int]int{node: mib << 10 / pageKiB}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("mapping of %d MiB (-want +got):\n%s", mib, diff)
+	}
+}

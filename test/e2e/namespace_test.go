@@ -1,0 +1,154 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"path"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dranuma/dranuma/test/testbed"
+)
+
+// app names the main container of every pod here, as it does in the examples.
+const app = "app"
+
+// namespace holds one test's objects.
+type namespace string
+
+// amounts is what a claim requests, by capacity name.
+type amounts map[resourceapi.QualifiedName]string
+
+// newNamespace returns a namespace that is emptied when the test ends.
+func newNamespace(t *testing.T) namespace {
+	t.Helper()
+	name, err := cluster.CreateNamespace(t.Context(), "e2e")
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			cluster.Snapshot(strings.ReplaceAll(t.Name(), "/", "-"))
+		}
+		// Pods with claims cannot end while the daemon is stopped.
+		must(t, cluster.StartDriver(context.Background()))
+		must(t, cluster.DeleteNamespace(context.Background(), name))
+	})
+	return namespace(name)
+}
+
+// runExample applies demo/examples/<name>, and returns its pod once it is ready.
+func (n namespace) runExample(t *testing.T, name string) *corev1.Pod {
+	t.Helper()
+	must(t, cluster.Apply(t.Context(), string(n), path.Join("demo/examples", name)))
+	return n.awaitPod(t, name)
+}
+
+func (n namespace) createClaim(t *testing.T, name string, wanted amounts) {
+	t.Helper()
+	requests := map[resourceapi.QualifiedName]resource.Quantity{}
+	for capacity, amount := range wanted {
+		requests[capacity] = resource.MustParse(amount)
+	}
+	_, err := cluster.Client.ResourceV1().ResourceClaims(string(n)).Create(t.Context(), &resourceapi.ResourceClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: []resourceapi.DeviceRequest{{
+			Name: "main",
+			Exactly: &resourceapi.ExactDeviceRequest{
+				DeviceClassName: "dra.numa",
+				Capacity:        &resourceapi.CapacityRequirements{Requests: requests},
+			},
+		}}}},
+	}, metav1.CreateOptions{})
+	must(t, err)
+}
+
+type podOption func(*corev1.PodSpec)
+
+func withClaim(name string) podOption {
+	return func(spec *corev1.PodSpec) {
+		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimName: &name})
+		resources := &spec.Containers[0].Resources
+		resources.Claims = append(resources.Claims, corev1.ResourceClaim{Name: name})
+	}
+}
+
+func withEnv(name, value string) podOption {
+	return func(spec *corev1.PodSpec) {
+		spec.Containers[0].Env = append(spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: value})
+	}
+}
+
+// createPod creates a pod that prints its CPUs and then idles. Without options
+// it is an ordinary pod.
+func (n namespace) createPod(t *testing.T, name string, options ...podOption) {
+	t.Helper()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PodSpec{
+			AutomountServiceAccountToken: new(false), // a volume slows the start
+			Containers: []corev1.Container{{
+				Name:    app,
+				Image:   testbed.WorkloadImage,
+				Command: []string{"sh", "-c", "grep Cpus_allowed_list /proc/self/status; trap exit TERM; sleep infinity & wait"},
+			}},
+		},
+	}
+	for _, apply := range options {
+		apply(&pod.Spec)
+	}
+	_, err := cluster.Client.CoreV1().Pods(string(n)).Create(t.Context(), pod, metav1.CreateOptions{})
+	must(t, err)
+}
+
+// createHolder creates a claim, and a pod of the same name that holds it.
+func (n namespace) createHolder(t *testing.T, name string, wanted amounts) {
+	t.Helper()
+	n.createClaim(t, name, wanted)
+	n.createPod(t, name, withClaim(name))
+}
+
+// awaitPod returns a pod once it is ready.
+func (n namespace) awaitPod(t *testing.T, name string) *corev1.Pod {
+	t.Helper()
+	pod, err := cluster.AwaitPod(t.Context(), string(n), name)
+	must(t, err)
+	return pod
+}
+
+// awaitPodState returns a pod once check accepts it.
+func (n namespace) awaitPodState(t *testing.T, name string, check func(*corev1.Pod) error) (pod *corev1.Pod) {
+	t.Helper()
+	must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
+		if pod, err = cluster.Client.CoreV1().Pods(string(n)).Get(ctx, name, metav1.GetOptions{}); err != nil {
+			return err
+		}
+		return check(pod)
+	}))
+	return pod
+}
+
+// deletePod returns once the pod is gone, and so its claims are unprepared.
+func (n namespace) deletePod(t *testing.T, name string) {
+	t.Helper()
+	_, err := cluster.Kubectl(t.Context(), "delete", "pod", name, "--namespace", string(n), "--timeout", testbed.Patience.String())
+	must(t, err)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

@@ -1,0 +1,189 @@
+// Package guest runs a Kubernetes node in QEMU: two NUMA nodes with four cores
+// of two threads each, 2Mi hugepages on both, cgroup v2, systemd, containerd,
+// runc and the kubelet.
+//
+// The guest can reach the API server and nothing else. Its operating system is
+// cached and never written to; what differs between runs is on a second disk.
+package guest
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/dranuma/dranuma/test/testbed/controlplane"
+	"github.com/dranuma/dranuma/test/testbed/guest/shell"
+	"github.com/dranuma/dranuma/test/testbed/process"
+)
+
+const (
+	// NodeName is the name of the guest's Node object.
+	NodeName = "numa-node"
+	// SandboxImage must be imported before any pod can start.
+	SandboxImage = "localhost/pause:testbed"
+
+	shellFile   = "shell.json"
+	printBootID = `read -r id </proc/sys/kernel/random/boot_id; printf %s "$id"`
+	bootTimeout = 10 * time.Minute
+	pingTimeout = 3 * time.Second
+)
+
+// CgroupDriver says who creates the cgroups of pods and containers.
+type CgroupDriver string
+
+// The kubelet's cgroup drivers.
+const (
+	Systemd  CgroupDriver = "systemd"
+	Cgroupfs CgroupDriver = "cgroupfs"
+)
+
+// Options configures a guest. The zero value is a usual node.
+type Options struct {
+	// CgroupDriver defaults to Systemd.
+	CgroupDriver CgroupDriver
+	// KubeletConfig is YAML with KubeletConfiguration fields, which override
+	// the testbed's own.
+	KubeletConfig string
+	// KernelArgs are added to the kernel's command line.
+	KernelArgs []string
+	// FeatureGates are the kubelet's.
+	FeatureGates map[string]bool
+}
+
+// Guest is a booted virtual machine.
+type Guest struct {
+	shell shell.Client
+	qemu  *process.Process // nil if another process started the guest
+}
+
+// Build fills the cache with everything that Start needs, and installs the
+// Debian packages that the host lacks, through sudo unless it runs as root.
+func Build(ctx context.Context) error {
+	if runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the guest needs an amd64 host, not %s", runtime.GOARCH)
+	}
+	if _, err := buildSystem(ctx); err != nil {
+		return err
+	}
+	_, err := nodeBinaries(ctx)
+	return err
+}
+
+// Start boots a guest that joins plane, with its files and console.log in dir.
+// It returns once scripts can be run, which is before the Node is Ready. ctx
+// bounds only the start; call Stop to end the guest.
+func Start(ctx context.Context, dir string, plane *controlplane.ControlPlane, options Options) (*Guest, error) {
+	system, err := buildSystem(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := process.FreePorts(2)
+	if err != nil {
+		return nil, err
+	}
+	m := machine{
+		Options:     options,
+		dir:         dir,
+		system:      system,
+		plane:       plane,
+		token:       rand.Text(),
+		shellPort:   ports[0],
+		kubeletPort: ports[1],
+	}
+	if err := m.writeDisk(ctx); err != nil {
+		return nil, fmt.Errorf("make the guest's disk: %w", err)
+	}
+	if err := m.registerNode(ctx); err != nil {
+		return nil, fmt.Errorf("register the Node: %w", err)
+	}
+
+	g := &Guest{shell: shell.Client{Address: fmt.Sprintf("127.0.0.1:%d", m.shellPort), Token: m.token}}
+	if err := g.save(dir); err != nil {
+		return nil, err
+	}
+	if g.qemu, err = process.Start(m.command(ctx), filepath.Join(dir, "console.log")); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
+	defer cancel()
+	if err := g.qemu.Await(ctx, func(ctx context.Context) error { _, err := g.bootID(ctx); return err }); err != nil {
+		g.Stop()
+		return nil, fmt.Errorf("boot the guest: %w", err)
+	}
+	return g, nil
+}
+
+// Connect returns the guest that another process has started in dir.
+func Connect(dir string) (*Guest, error) {
+	data, err := os.ReadFile(filepath.Join(dir, shellFile))
+	if err != nil {
+		return nil, fmt.Errorf("find the guest: %w", err)
+	}
+	g := &Guest{}
+	if err := json.Unmarshal(data, &g.shell); err != nil {
+		return nil, fmt.Errorf("decode %s in %s: %w", shellFile, dir, err)
+	}
+	return g, nil
+}
+
+func (g *Guest) save(dir string) error {
+	data, err := json.Marshal(g.shell)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, shellFile), data, 0o600)
+}
+
+// Stop pulls the plug, unless the guest came from Connect.
+func (g *Guest) Stop() {
+	if g.qemu != nil {
+		g.qemu.Kill()
+	}
+}
+
+// Run runs a script as root with "sh -e", and returns its standard output. It
+// costs far less than running a command in a container.
+func (g *Guest) Run(ctx context.Context, script string) (string, error) {
+	return g.shell.Run(ctx, script, nil)
+}
+
+// ImportImage loads an image archive into the runtime, where the kubelet finds it.
+func (g *Guest) ImportImage(ctx context.Context, archive io.Reader) error {
+	_, err := g.shell.Run(ctx, "systemctl start containerd; ctr --namespace k8s.io images import --local -", archive)
+	return err
+}
+
+// Reboot restarts the guest without stopping its pods first, and keeps its
+// disk. It returns the new boot id once scripts can be run again.
+func (g *Guest) Reboot(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
+	defer cancel()
+	before, err := g.Run(ctx, printBootID+"; systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1 systemctl reboot --force")
+	if err != nil {
+		return "", err
+	}
+	for {
+		if after, err := g.bootID(ctx); err == nil && after != before {
+			return after, nil
+		}
+		select {
+		case <-ctx.Done():
+			return "", fmt.Errorf("wait for the guest to reboot: %w", ctx.Err())
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// bootID gives up early, because QEMU accepts connections for a guest that is
+// not listening yet.
+func (g *Guest) bootID(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	return g.Run(ctx, printBootID)
+}

@@ -1,0 +1,78 @@
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/dranuma/dranuma/deployments/image"
+	"github.com/dranuma/dranuma/test/testbed/guest"
+	"github.com/dranuma/dranuma/test/testbed/process"
+	"github.com/dranuma/dranuma/test/testbed/programs"
+)
+
+// WorkloadImage is the public image that the examples name. The node cannot
+// pull, so it gets a stand-in: Debian's busybox, plus test/probe as "probe".
+const WorkloadImage = "busybox:stable"
+
+const guestArch = "amd64"
+
+// ImportImage makes an image available to the node's pods.
+func (c *Cluster) ImportImage(ctx context.Context, img image.Image) error {
+	var archive bytes.Buffer
+	if err := img.WriteArchive(&archive); err != nil {
+		return err
+	}
+	return c.Guest.ImportImage(ctx, &archive)
+}
+
+// importBaseImages imports the same files as the workload and sandbox images.
+func (c *Cluster) importBaseImages(ctx context.Context) error {
+	img, err := workloadImage(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.ImportImage(ctx, img); err != nil {
+		return err
+	}
+	img.Reference = guest.SandboxImage
+	img.Config.Cmd = []string{"sleep", "infinity"}
+	return c.ImportImage(ctx, img)
+}
+
+func workloadImage(ctx context.Context) (image.Image, error) {
+	path, err := guest.Busybox(ctx)
+	if err != nil {
+		return image.Image{}, err
+	}
+	busybox, err := os.ReadFile(path)
+	if err != nil {
+		return image.Image{}, err
+	}
+	applets, err := process.Output(exec.CommandContext(ctx, path, "--list"))
+	if err != nil {
+		return image.Image{}, err
+	}
+	probe, err := image.Compile(ctx, programs.Root(), "./test/probe", guestArch)
+	if err != nil {
+		return image.Image{}, err
+	}
+
+	links := map[string]string{}
+	for applet := range strings.FieldsSeq(applets) {
+		if applet != "busybox" {
+			links["bin/"+applet] = "busybox"
+		}
+	}
+	return image.Image{
+		Reference:   WorkloadImage,
+		Arch:        guestArch,
+		Config:      v1.Config{Cmd: []string{"sh"}, Env: []string{"PATH=/bin"}},
+		Executables: map[string][]byte{"bin/busybox": busybox, "bin/probe": probe},
+		Symlinks:    links,
+	}, nil
+}
