@@ -1,0 +1,21 @@
+// Command dranuma-hook is the CDI hook that pins a container to its claims. The
+// container runtime runs it, with the arguments in the claim's CDI spec.
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/dranuma/dranuma/pkg/hook"
+)
+
+func main() {
+	// The CDI spec sets the time limit. It sets no environment, so HOST_ROOT is
+	// there only for a runtime that works on a made-up machine.
+	if err := hook.Run(context.Background(), cmp.Or(os.Getenv("HOST_ROOT"), "/"), os.Args, os.Stdin); err != nil {
+		fmt.Fprintln(os.Stderr, "dranuma-hook:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,110 @@
+// Package enforce decides the cgroup values of a pod and its containers. It is
+// pure. The hook, the NRI plugin and the reconciler apply what [Desired]
+// returns, and hold no policy of their own.
+//
+// The kernel gives a cgroup the CPUs that both it and its parent list. So a pod
+// lists the unclaimed CPUs and its own, a holder lists exactly its own, and the
+// other containers of that pod list all CPUs but the pod's. When claims come and
+// go elsewhere, only the pod's list changes: one write for each pod, and none
+// for any container.
+package enforce
+
+import (
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+// Node is what the decision needs to know about the machine and its claims.
+type Node struct {
+	// Online holds every CPU.
+	Online mask.Set `json:"online"`
+	// Unclaimed holds the CPUs of ordinary pods. It is never empty.
+	Unclaimed mask.Set `json:"unclaimed"`
+	// AlwaysMems holds the NUMA nodes of accelerator memory, which stay
+	// reachable whatever a container claims.
+	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
+}
+
+// Pod is what the decision needs to know about a pod. The zero Pod is an
+// ordinary one.
+type Pod struct {
+	// Grants holds every grant that a container of the pod has started with,
+	// whether or not that container still runs.
+	Grants grant.Set
+	// SpecHugepages holds the pod's hugetlb limits as the kubelet set them.
+	SpecHugepages hugepage.Amounts
+	Containers    []Container
+}
+
+// Container is one container of a [Pod].
+type Container struct {
+	// Name is the container's name, where it is known.
+	Name string
+	// Cgroup is the container's directory in the pod's cgroup.
+	Cgroup string
+	Grants grant.Set
+}
+
+// Values are the settings of one cgroup. They are absolute, and a zero field
+// leaves its setting alone.
+type Values struct {
+	CPUs mask.Set
+	Mems mask.Set
+	// Unthrottled lifts the CFS quota.
+	Unthrottled bool
+	// DefaultMemory is the memory limit of a cgroup that has none. A limit
+	// that is there came from the pod's spec, and stays.
+	DefaultMemory int64
+	// Hugepages are the limits on both use and reservations. The latter makes
+	// mmap fail, where the former alone would kill with SIGBUS at first touch.
+	Hugepages hugepage.Amounts
+	// HugepagesAtMost are like Hugepages, but only ever lower a limit.
+	HugepagesAtMost hugepage.Amounts
+}
+
+// State is the desired state of a pod.
+type State struct {
+	Pod Values
+	// Containers has one entry for each of [Pod.Containers], in order.
+	Containers []Values
+}
+
+// Desired returns the values that a pod and its containers should have.
+func Desired(node Node, pod Pod) State {
+	held := pod.Grants.Total()
+	state := State{Pod: Values{
+		CPUs: node.Unclaimed.Union(held.CPUs),
+		// The pod's quota would throttle a holder that has none of its own.
+		Unthrottled: !held.CPUs.IsZero(),
+	}}
+	for size, bytes := range held.Hugepages {
+		// A spec that repeats the claim's amount means the same pages.
+		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: max(bytes, pod.SpecHugepages[size])})
+	}
+	for _, container := range pod.Containers {
+		state.Containers = append(state.Containers, containerValues(node, pod, held, container.Grants.Total()))
+	}
+	return state
+}
+
+func containerValues(node Node, pod Pod, podHolds, own grant.Resources) Values {
+	values := Values{DefaultMemory: own.Memory, Hugepages: own.Hugepages}
+	switch {
+	case !own.CPUs.IsZero():
+		values.CPUs, values.Unthrottled = own.CPUs, true
+	case !podHolds.CPUs.IsZero():
+		values.CPUs = node.Online.Minus(podHolds.CPUs)
+	}
+	if !own.Mems.IsZero() {
+		values.Mems = own.Mems.Union(node.AlwaysMems)
+	}
+	for size := range podHolds.Hugepages {
+		if own.Hugepages[size] == 0 {
+			// containerd sets no hugetlb limit on containers by default, so
+			// raising the pod's would hand these pages to all of them.
+			values.HugepagesAtMost = values.HugepagesAtMost.Plus(hugepage.Amounts{size: pod.SpecHugepages[size]})
+		}
+	}
+	return values
+}

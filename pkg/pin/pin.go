@@ -1,0 +1,144 @@
+// Package pin applies what package enforce decides to the pods of a live node.
+// The hook and the daemon both go through it, and it works from the roster and
+// the cgroup tree alone, so neither needs the other to be running.
+package pin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/roster"
+)
+
+// Node is a machine's cgroups, with the record of who may run where.
+type Node struct {
+	Cgroups cgroup.Tree
+	Roster  roster.Roster
+}
+
+// Outcome is what [Node.Sync] found and did.
+type Outcome struct {
+	// Tenant is nil for an ordinary pod.
+	Tenant *roster.Tenant
+	// Cgroups has the pod's containers, if it is a tenant, and then the pod.
+	Cgroups []Applied
+	// MemoryOverrun is the finding of [enforce.MemoryOverrun].
+	MemoryOverrun string
+}
+
+// Applied is the work on one cgroup.
+type Applied struct {
+	Path    string
+	Values  enforce.Values
+	Changes []cgroup.Change
+}
+
+// Sync gives a pod and its containers their desired values. The outcome is
+// valid as far as it goes even with an error.
+func (n Node) Sync(ctx context.Context, pod cgroup.Pod) (Outcome, error) {
+	unlock, err := n.Roster.Lock(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer unlock()
+	node, err := n.Roster.Node()
+	if err != nil {
+		return Outcome{}, err
+	}
+	return n.sync(node, pod)
+}
+
+// ConfineNew is [Node.Sync] for a pod that has no container yet. It does not
+// wait for the lock, which is safe because no hook can be running for the pod.
+func (n Node) ConfineNew(pod cgroup.Pod) error {
+	var applied enforce.Node
+	for {
+		// A claim may be prepared between the read and the write.
+		node, err := n.Roster.Node()
+		if err != nil || node == applied {
+			return err
+		}
+		if _, err := n.sync(node, pod); err != nil {
+			return err
+		}
+		applied = node
+	}
+}
+
+func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
+	tenant, err := n.Roster.Tenant(cgroups.UID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Tenant: tenant}
+	pod, err := n.observe(cgroups, tenant)
+	if err != nil {
+		return outcome, err
+	}
+	desired := enforce.Desired(node, pod)
+
+	// Containers go first, so that a sidecar is off the held CPUs before its
+	// pod gains them.
+	var errs error
+	apply := func(path string, values enforce.Values) {
+		changes, err := n.Cgroups.Apply(path, values)
+		if n.Cgroups.Gone(path, err) {
+			return
+		}
+		outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})
+		errs = errors.Join(errs, err)
+	}
+	for i, container := range pod.Containers {
+		apply(cgroups.Container(container.Cgroup), desired.Containers[i])
+	}
+	apply(cgroups.Path, desired.Pod)
+	if errs != nil {
+		return outcome, fmt.Errorf("set the cgroups of pod %s: %w", cgroups.UID, errs)
+	}
+	if pod.Grants.Total().Memory > 0 {
+		outcome.MemoryOverrun = enforce.MemoryOverrun(pod, n.memoryLimits(cgroups, pod))
+	}
+	return outcome, nil
+}
+
+// observe joins a tenant's entry with the containers that it has now. The
+// containers of an ordinary pod are left alone, and so not listed.
+func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, error) {
+	if tenant == nil {
+		return enforce.Pod{}, nil
+	}
+	names, err := n.Cgroups.Children(cgroups.Path)
+	if err != nil && !cgroup.IsGone(err) {
+		return enforce.Pod{}, err
+	}
+	pod := enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages}
+	for _, name := range names {
+		container := enforce.Container{Cgroup: name}
+		if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == name }); i >= 0 {
+			container.Name, container.Grants = tenant.Holders[i].Name, tenant.Holders[i].Grants
+		}
+		pod.Containers = append(pod.Containers, container)
+	}
+	return pod, nil
+}
+
+// memoryLimits reads the limits in force. A cgroup that has just ended, and so
+// cannot be read or has no process, can use nothing.
+func (n Node) memoryLimits(cgroups cgroup.Pod, pod enforce.Pod) enforce.MemoryLimits {
+	limit := func(path string) int64 {
+		live, _ := n.Cgroups.Populated(path)
+		if bytes, err := n.Cgroups.Limit(path, cgroup.FileMemory); live && err == nil {
+			return bytes
+		}
+		return 0
+	}
+	limits := enforce.MemoryLimits{Pod: limit(cgroups.Path)}
+	for _, container := range pod.Containers {
+		limits.Containers = append(limits.Containers, limit(cgroups.Container(container.Cgroup)))
+	}
+	return limits
+}

@@ -1,0 +1,59 @@
+package roster
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/dranuma/dranuma/pkg/atomicfile"
+	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+)
+
+// Tenant is a pod that has started a container with a claim.
+type Tenant struct {
+	cgroup.Pod
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Grants outlast the containers that brought them, so that the pod's
+	// cgroup does not change between an init container and the app.
+	Grants grant.Set `json:"grants"`
+	// SpecHugepages holds the pod's hugetlb limits from before the driver
+	// first raised them.
+	SpecHugepages hugepage.Amounts `json:"specHugepages,omitempty"`
+	Holders       []Holder         `json:"holders"`
+}
+
+// Holder is a container that started with grants.
+type Holder struct {
+	Name string `json:"name"`
+	// Cgroup is the container's directory in the pod's cgroup.
+	Cgroup string    `json:"cgroup"`
+	Grants grant.Set `json:"grants"`
+}
+
+// Tenant returns a pod's entry, or nil for an ordinary pod.
+func (r Roster) Tenant(podUID string) (*Tenant, error) {
+	tenant, err := load[*Tenant](r.tenantFile(podUID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return tenant, err
+}
+
+// SetTenant stores a pod's entry. The caller holds the lock.
+func (r Roster) SetTenant(tenant *Tenant) error { return store(r.tenantFile(tenant.UID), tenant) }
+
+// RemoveTenant makes a pod an ordinary one. The caller holds the lock.
+func (r Roster) RemoveTenant(podUID string) error { return atomicfile.Remove(r.tenantFile(podUID)) }
+
+// Tenants returns the UIDs of the pods that have an entry.
+func (r Roster) Tenants() ([]string, error) { return list(r.TenantsDir(), ".json") }
+
+// TenantsDir returns the directory that changes whenever an entry does.
+func (r Roster) TenantsDir() string { return filepath.Join(r.dir, "pods") }
+
+func (r Roster) tenantFile(podUID string) string {
+	return filepath.Join(r.TenantsDir(), filepath.Base(podUID)+".json")
+}
