@@ -1,0 +1,70 @@
+package v1alpha1
+
+// DeviceStatus is what the driver writes to status.devices[].data of a
+// ResourceClaim, once for each of its allocation results.
+type DeviceStatus struct {
+	// CPUs lists the exclusive CPUs, such as "2-3,18-19". It is empty if the
+	// request holds none.
+	CPUs string `json:"cpus"`
+	// Mems lists the NUMA nodes that memory and hugepages come from. It is
+	// empty if the request holds neither.
+	Mems string `json:"mems"`
+	// Fence says what keeps other work off CPUs.
+	Fence Fence `json:"fence"`
+	// Owner is the name of the pod that the claim serves, once a container has
+	// started with it.
+	Owner string `json:"owner,omitempty"`
+	// Warnings lists the ways in which the claim got less than it could have.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Fence is a means of keeping other work off exclusive CPUs.
+type Fence string
+
+const (
+	// FenceNone is the fence of a request that holds no CPUs.
+	FenceNone Fence = "None"
+	// FenceCPUSet leaves the CPUs out of the cpuset of every other pod.
+	// Processes outside pods can still run on them.
+	FenceCPUSet Fence = "CPUSet"
+)
+
+// Types of the conditions in status.devices[].conditions.
+const (
+	// ConditionReady is true once the claim is prepared.
+	ConditionReady = "Ready"
+	// ConditionDegraded is true while [DeviceStatus.Warnings] holds anything but
+	// a drift that has been repaired.
+	ConditionDegraded = "Degraded"
+)
+
+// Warning is one shortcoming of a claim. It is also sent as an Event, and
+// counted in a metric.
+type Warning struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Reason is the kind of a [Warning], and the reason of its Event.
+type Reason string
+
+const (
+	// ReasonInvalidConfig means that a ClaimConfig was replaced by the defaults.
+	ReasonInvalidConfig Reason = "InvalidConfig"
+	// ReasonNothingRequested means that a request names no capacity.
+	ReasonNothingRequested Reason = "NothingRequested"
+	// ReasonPlacementNotIdeal means that an empty device would have given
+	// better CPUs.
+	ReasonPlacementNotIdeal Reason = "PlacementNotIdeal"
+	// ReasonMemoryExceedsClaim means that the pod's limits let it use more
+	// memory than it claimed.
+	ReasonMemoryExceedsClaim Reason = "MemoryExceedsClaim"
+	// ReasonDriftRepaired means that something overwrote a cgroup value, and
+	// the driver put it back.
+	ReasonDriftRepaired Reason = "DriftRepaired"
+	// ReasonEnforcementFailed means that the driver cannot write a cgroup value.
+	ReasonEnforcementFailed Reason = "EnforcementFailed"
+	// ReasonClaimInUse means that a container was refused because another pod
+	// owns the claim. It is an Event only: the owner has lost nothing.
+	ReasonClaimInUse Reason = "ClaimInUse"
+)

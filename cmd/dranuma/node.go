@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // offers --logging-format=json
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/daemon"
+)
+
+func newNodeCommand() *cobra.Command {
+	var opts daemon.Options
+	var kube kubeFlags
+	logging := logsapi.NewLoggingConfiguration()
+	cmd := &cobra.Command{
+		Use:   "node",
+		Short: "Run the driver on a node",
+		Long:  "Publishes the node's devices, prepares claims for the kubelet, and keeps every pod on its CPUs.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := opts.Validate(); err != nil {
+				return cli.BadInput(err)
+			}
+			if err := startLogging(logging); err != nil {
+				return cli.BadInput(err)
+			}
+			defer logs.FlushLogs()
+			if opts.REST, err = kube.config(); err != nil {
+				return cli.BadInput(err)
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+			defer stop()
+			klog.FromContext(ctx).Info("Starting", "version", version, "node", opts.NodeName)
+			return daemon.Run(ctx, opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.NodeName, "node-name", "", "name of this Node")
+	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
+	flags.DurationVar(&opts.ReconcilePeriod, "reconcile-period", 5*time.Second, "time between checks of every pod's cgroups")
+	addPathFlags(flags, &opts.Paths)
+	kube.add(flags)
+	logsapi.AddFlags(logging, flags)
+	return cmd
+}
+
+func addPathFlags(flags *pflag.FlagSet, paths *daemon.Paths) {
+	flags.StringVar(&paths.ConfigFile, "config", "", "NodeConfig file; without one, the defaults apply")
+	flags.StringVar(&paths.HostRoot, "host-root", "/", "directory that holds the machine's sys and proc")
+	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet", "directory that holds the state files of the kubelet's managers")
+	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir, "directory in which the kubelet looks for plugins")
+	flags.StringVar(&paths.PluginsDir, "kubelet-plugins-directory-path", kubeletplugin.KubeletPluginsDir, "directory below which the driver keeps its records")
+	flags.StringVar(&paths.CDIRoot, "cdi-root", kubeletplugin.DefaultCDIDir, "directory in which the container runtime looks for CDI specs")
+	flags.StringVar(&paths.NRISocket, "nri-socket", api.DefaultSocketPath, "NRI socket of the container runtime")
+	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma", "directory, on a tmpfs, that the daemon shares with the hook")
+}
+
+// kubeFlags say how to reach the API server.
+type kubeFlags struct {
+	kubeconfig string
+	qps        float32
+	burst      int
+}
+
+func (k *kubeFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&k.kubeconfig, "kubeconfig", "", "kubeconfig file; without one, the pod's service account is used")
+	flags.Float32Var(&k.qps, "kube-api-qps", 100, "sustained requests per second to the API server; each prepare makes one")
+	flags.IntVar(&k.burst, "kube-api-burst", 250, "requests that may exceed --kube-api-qps in a burst")
+}
+
+func (k *kubeFlags) config() (*rest.Config, error) {
+	config, err := rest.InClusterConfig()
+	if k.kubeconfig != "" {
+		config, err = clientcmd.BuildConfigFromFlags("", k.kubeconfig)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find the API server: %w; outside a pod, give a valid --kubeconfig", err)
+	}
+	config.QPS, config.Burst = k.qps, k.burst
+	config.UserAgent = "dranuma/" + version
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	return config, nil
+}
+
+func startLogging(config *logsapi.LoggingConfiguration) error {
+	gates := featuregate.NewFeatureGate()
+	if err := logsapi.AddFeatureGates(gates); err != nil {
+		return err
+	}
+	logs.InitLogs()
+	return logsapi.ValidateAndApply(config, gates)
+}

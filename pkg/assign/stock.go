@@ -1,0 +1,104 @@
+package assign
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/placement"
+	"github.com/dranuma/dranuma/pkg/topology"
+)
+
+// Stock is a machine and its offer, made ready for placing. It is read-only.
+type Stock struct {
+	Machine *topology.Machine
+	Offer   *allocatable.Offer
+	layouts map[string]*placement.Layout
+}
+
+// NewStock returns the stock of an offer that was computed for the machine.
+func NewStock(machine *topology.Machine, offer *allocatable.Offer) *Stock {
+	stock := &Stock{Machine: machine, Offer: offer, layouts: map[string]*placement.Layout{}}
+	for _, device := range offer.Devices {
+		stock.layouts[device.Name] = placement.NewLayout(machine, device.CPUs)
+	}
+	return stock
+}
+
+// Node returns the state of the node while the given CPUs are held.
+func (s *Stock) Node(held mask.Set) enforce.Node {
+	return enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems}
+}
+
+// FullError says that a device has too few free CPUs for a request.
+type FullError struct {
+	Device     allocatable.Device
+	Want, Free int
+}
+
+func (e *FullError) Error() string {
+	return fmt.Sprintf("it needs %d CPUs of device %s, which has %d free", e.Want, e.Device.Name, e.Free)
+}
+
+// Fill places an order beside the CPUs that are held. It fails only if the order
+// does not come from this offer, or the held CPUs are more than the scheduler
+// knew of.
+func (s *Stock) Fill(order Order, held mask.Set, now time.Time) (*ledger.Claim, error) {
+	claim := &ledger.Claim{Claim: order.Claim, PreparedAt: now.UTC().Truncate(time.Second)}
+	for _, item := range order.Items {
+		share, err := s.place(item, held)
+		if err != nil {
+			return nil, fmt.Errorf("request %s: %w", item.Request, err)
+		}
+		claim.Shares = append(claim.Shares, share)
+		held = held.Union(share.CPUs)
+	}
+	return claim, nil
+}
+
+func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
+	share := ledger.Share{Request: item.Request, Device: item.Device, ShareID: item.ShareID}
+	device, ok := s.Offer.Device(item.Device)
+	if !ok {
+		return share, fmt.Errorf("this node does not offer device %s; delete the pod, so that its claim is allocated again", item.Device)
+	}
+	warn := func(reason v1alpha1.Reason, format string, args ...any) {
+		share.Warnings = append(share.Warnings, v1alpha1.Warning{Reason: reason, Message: "request " + item.Request + ": " + fmt.Sprintf(format, args...)})
+	}
+	if item.ConfigErr != nil {
+		warn(v1alpha1.ReasonInvalidConfig, "the defaults apply, because %v", item.ConfigErr)
+	}
+
+	want, free := item.Amounts, device.CPUs.Minus(held)
+	if want.CPUs > free.Len() {
+		return share, &FullError{Device: device, Want: want.CPUs, Free: free.Len()}
+	}
+	placed, err := s.layouts[device.Name].Place(free, placement.Request{CPUs: want.CPUs})
+	if err != nil {
+		return share, err
+	}
+	if len(placed.Shortfalls) > 0 {
+		warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
+	}
+	share.CPUs, share.Memory, share.Hugepages = placed.CPUs, want.Memory, want.Hugepages
+
+	switch {
+	case want.Memory > 0 || len(want.Hugepages) > 0:
+		share.Mems = mask.Of(device.NUMANode)
+	case want.CPUs == 0:
+		warn(v1alpha1.ReasonNothingRequested, "it holds nothing; name cpu, memory or hugepages under capacity.requests")
+	}
+	for size := range want.Hugepages {
+		if share.HugepagesMounts == nil {
+			share.HugepagesMounts = map[hugepage.Size]string{}
+		}
+		share.HugepagesMounts[size] = item.Config.HugepagesMount(size.String())
+	}
+	return share, nil
+}

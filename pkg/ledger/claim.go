@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+// Claim is the placement of one prepared claim. It holds no totals of the
+// machine, which can differ from one boot to the next. It is never changed.
+type Claim struct {
+	grant.Claim
+	PreparedAt time.Time `json:"preparedAt"`
+	Shares     []Share   `json:"shares"`
+}
+
+// Share is the placement of one allocation result.
+type Share struct {
+	// Request is the result's request, with its subrequest if it has one.
+	Request string `json:"request"`
+	Device  string `json:"device"`
+	ShareID string `json:"shareID"`
+	grant.Resources
+	// HugepagesMounts says where containers get a hugetlbfs of each page size.
+	HugepagesMounts map[hugepage.Size]string `json:"hugepagesMounts,omitempty"`
+	// Warnings are those that arose when the share was placed.
+	Warnings []v1alpha1.Warning `json:"warnings,omitempty"`
+}
+
+// BaseRequest returns the name by which containers refer to the share.
+func (s *Share) BaseRequest() string {
+	name, _, _ := strings.Cut(s.Request, "/")
+	return name
+}
+
+// CPUs returns every CPU that the claim holds.
+func (c *Claim) CPUs() mask.Set {
+	var cpus mask.Set
+	for i := range c.Shares {
+		cpus = cpus.Union(c.Shares[i].CPUs)
+	}
+	return cpus
+}
+
+// Grants returns one grant for each of the claim's requests.
+func (c *Claim) Grants() grant.Set {
+	var grants grant.Set
+	index := map[string]int{}
+	for i := range c.Shares {
+		share := &c.Shares[i]
+		at, seen := index[share.BaseRequest()]
+		if !seen {
+			at = len(grants)
+			index[share.BaseRequest()] = at
+			grants = append(grants, grant.Grant{Claim: c.Claim, Request: share.BaseRequest()})
+		}
+		grants[at].Resources = grants[at].Plus(share.Resources)
+	}
+	return grants
+}

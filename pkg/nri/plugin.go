@@ -1,0 +1,172 @@
+// Package nri is the NRI plugin. It confines new pods, and puts the values that
+// the hook will set into each container's OCI spec, so that the runtime and
+// systemd agree with them.
+//
+// The runtime drops a plugin that takes two seconds, and carries on without it.
+// So no handler calls the API server or waits for a disk, and no promise rests
+// on a handler being called. The plugin never sends an update unasked, which can
+// deadlock older runtimes, and never updates a container but the one in hand.
+package nri
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/cdi"
+	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/metrics"
+	"github.com/dranuma/dranuma/pkg/pin"
+	"github.com/dranuma/dranuma/pkg/reconciler"
+	"github.com/dranuma/dranuma/pkg/report"
+)
+
+// lockBudget is how long a handler waits for the roster's lock before it leaves
+// the work to the reconciler.
+const lockBudget = 500 * time.Millisecond
+
+// Plugin handles the runtime's events once [Plugin.Run] is called.
+type Plugin struct {
+	Socket     string
+	Node       pin.Node
+	Reconciler *reconciler.Reconciler
+	Reporter   *report.Reporter
+	Metrics    *metrics.Metrics
+
+	connected atomic.Bool
+	unfit     atomic.Pointer[error]
+}
+
+// Synchronize has the pods that started while the plugin was away confined.
+func (p *Plugin) Synchronize(ctx context.Context, _ []*api.PodSandbox, _ []*api.Container) ([]*api.ContainerUpdate, error) {
+	klog.FromContext(ctx).Info("Connected to the container runtime")
+	p.connected.Store(true)
+	p.Metrics.NRIConnected.Set(1)
+	p.Reconciler.Kick()
+	return nil, nil
+}
+
+// RunPodSandbox confines a pod before any of its containers exists. It fails the
+// sandbox rather than let it onto held CPUs; the kubelet tries again.
+func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error {
+	pod, ok := podOf(sandbox)
+	if !ok {
+		return nil
+	}
+	if err := p.Node.ConfineNew(pod); err != nil {
+		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
+	}
+	return nil
+}
+
+// CreateContainer gives a container its values, or refuses it a claim that
+// another pod owns.
+func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+	grants, err := grantsOf(container)
+	if err == nil {
+		err = p.Node.CheckOwner(sandbox.GetUid(), grants.Claims())
+	}
+	if inUse := (*pin.InUseError)(nil); errors.As(err, &inUse) {
+		p.Reporter.Refused(inUse.Claim, report.Pod{UID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Name: sandbox.GetName()}, inUse)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("dranuma: %w", err)
+	}
+	values, ok, err := p.desired(sandbox, grants)
+	if !ok {
+		return nil, nil, err
+	}
+	adjustment := &api.ContainerAdjustment{}
+	setResources(adjustment, values, container.GetLinux().GetResources())
+	for _, v := range cdi.Env(grants) {
+		adjustment.AddEnv(v.Name, v.Value)
+	}
+	return adjustment, nil, nil
+}
+
+// StartContainer sets what an OCI spec cannot say on a container whose pod holds
+// a claim. The container has its cgroup by now, but has not run.
+func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
+	pod, ok := podOf(sandbox)
+	if !ok {
+		return nil
+	}
+	if tenant, err := p.Node.Roster.Tenant(pod.UID); tenant == nil && err == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockBudget)
+	defer cancel()
+	if _, err := p.Node.Sync(ctx, pod); err != nil {
+		klog.FromContext(ctx).V(2).Info("Leaving a new container to the reconciler", "pod", klog.KRef(sandbox.GetNamespace(), sandbox.GetName()), "err", err)
+	}
+	p.Reconciler.KickPod(pod)
+	return nil
+}
+
+// UpdateContainer keeps a container's values through an in-place resize, in
+// which the kubelet sends its own again.
+func (p *Plugin) UpdateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container, requested *api.LinuxResources) ([]*api.ContainerUpdate, error) {
+	grants, err := grantsOf(container)
+	if err != nil {
+		return nil, fmt.Errorf("dranuma: %w", err)
+	}
+	values, ok, err := p.desired(sandbox, grants)
+	if !ok {
+		return nil, err
+	}
+	update := &api.ContainerUpdate{ContainerId: container.GetId()}
+	setResources(update, values, requested)
+	return []*api.ContainerUpdate{update}, nil
+}
+
+// PostUpdateContainer has the pod checked after a resize.
+func (p *Plugin) PostUpdateContainer(_ context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
+	if pod, ok := podOf(sandbox); ok {
+		p.Reconciler.KickPod(pod)
+	}
+	return nil
+}
+
+// desired returns the values of a container with these grants. It reports false
+// on an error, and for the containers of an ordinary pod, which have none.
+func (p *Plugin) desired(sandbox *api.PodSandbox, grants grant.Set) (enforce.Values, bool, error) {
+	tenant, err := p.Node.Roster.Tenant(sandbox.GetUid())
+	if err != nil {
+		return enforce.Values{}, false, fmt.Errorf("dranuma: %w", err)
+	}
+	pod := enforce.Pod{Grants: grants, Containers: []enforce.Container{{Grants: grants}}}
+	if tenant != nil {
+		pod.Grants = tenant.Grants.With(grants...)
+	}
+	if len(pod.Grants) == 0 {
+		return enforce.Values{}, false, nil
+	}
+	return enforce.Desired(p.Reconciler.Node(), pod).Containers[0], true, nil
+}
+
+func podOf(sandbox *api.PodSandbox) (cgroup.Pod, bool) {
+	pod, _, ok := cgroup.PodOf(sandbox.GetLinux().GetCgroupParent())
+	return pod, ok
+}
+
+// grantsOf returns the grants in the hooks that CDI gave a container.
+func grantsOf(container *api.Container) (grant.Set, error) {
+	var hooks []grant.Hook
+	for _, hook := range container.GetHooks().GetCreateRuntime() {
+		hooks = append(hooks, grant.Hook{Path: hook.GetPath(), Args: hook.GetArgs()})
+	}
+	grants, err := grant.FromHooks(hooks)
+	named := slices.ContainsFunc(container.GetCDIDevices(), func(d *api.CDIDevice) bool { return cdi.IsDeviceID(d.GetName()) })
+	if err == nil && named && len(grants) == 0 {
+		return nil, errors.New("the container runtime did not apply the claim's CDI device, so the container would run unpinned; set enable_cdi = true in its configuration")
+	}
+	return grants, err
+}

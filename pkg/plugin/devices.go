@@ -1,0 +1,66 @@
+package plugin
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/utils/ptr"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/atomicfile"
+	"github.com/dranuma/dranuma/pkg/cdi"
+	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/publish"
+)
+
+// devices returns the kubelet's answer for a prepared claim.
+func (p *Plugin) devices(record *ledger.Claim) []kubeletplugin.Device {
+	devices := make([]kubeletplugin.Device, len(record.Shares))
+	for i := range record.Shares {
+		share := &record.Shares[i]
+		devices[i] = kubeletplugin.Device{
+			Requests:     []string{share.Request},
+			PoolName:     p.NodeName,
+			DeviceName:   share.Device,
+			ShareID:      ptr.To(types.UID(share.ShareID)),
+			CDIDeviceIDs: []string{cdi.DeviceID(record.UID, share.BaseRequest())},
+			Metadata:     &kubeletplugin.DeviceMetadata{Attributes: p.metadata(share)},
+		}
+	}
+	return devices
+}
+
+// metadata returns the attributes for the container's device metadata file: the
+// device's own, and the placement.
+func (p *Plugin) metadata(share *ledger.Share) map[string]resourceapi.DeviceAttribute {
+	attributes := map[string]resourceapi.DeviceAttribute{
+		"cpus": {StringValue: ptr.To(share.CPUs.String())},
+		"mems": {StringValue: ptr.To(share.Mems.String())},
+	}
+	if device, ok := p.Inventory.Stock().Offer.Device(share.Device); ok {
+		for name, value := range publish.Attributes(device) {
+			attributes[string(name)] = value
+		}
+	}
+	return attributes
+}
+
+// removeMetadata removes the files that the kubeletplugin package wrote for a
+// released claim. That package does so itself only when the kubelet unprepares.
+func (p *Plugin) removeMetadata(record *ledger.Claim) error {
+	var errs error
+	for _, g := range record.Grants() {
+		name := v1alpha1.DriverName + "_metadata_" + record.UID + "_" + g.Request + ".json"
+		errs = errors.Join(errs, atomicfile.Remove(filepath.Join(p.CDI.Path, name)))
+	}
+	// The directory goes by name, and so may belong to a successor by now.
+	if slices.ContainsFunc(p.Ledger.Claims(), func(c *ledger.Claim) bool { return c.String() == record.String() }) {
+		return errs
+	}
+	return errors.Join(errs, os.RemoveAll(filepath.Join(p.DataDir, "dra-device-metadata", record.Namespace+"_"+record.Name)))
+}

@@ -1,0 +1,84 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/assign"
+	"github.com/dranuma/dranuma/pkg/ledger"
+)
+
+const (
+	// A sweep costs one GET for each claim, and finds something only when the
+	// kubelet has lost track, so it is rare unless one failed or was asked for.
+	sweepPeriod = 10 * time.Minute
+	sweepRetry  = 10 * time.Second
+	getTimeout  = 10 * time.Second
+)
+
+func (p *Plugin) requestSweep() {
+	select {
+	case p.sweepNow <- struct{}{}:
+	default:
+	}
+}
+
+// sweepLoop frees the claims that ended without an unprepare, as when their pods
+// were deleted while the node was down.
+func (p *Plugin) sweepLoop(ctx context.Context) {
+	for {
+		wait := sweepPeriod
+		for _, record := range p.Ledger.Claims() {
+			if err := p.sweep(ctx, record.UID); err != nil && ctx.Err() == nil {
+				klog.FromContext(ctx).Error(err, "Failed to check a prepared claim; keeping it", "claim", klog.KRef(record.Namespace, record.Name))
+				wait = sweepRetry
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.sweepNow:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (p *Plugin) sweep(ctx context.Context, uid string) error {
+	// With the lock held, the claim cannot be prepared after it was seen to end.
+	defer p.locks.lock(uid)()
+	record := p.Ledger.Get(uid)
+	if record == nil {
+		return nil
+	}
+	ended, err := p.hasEnded(ctx, record)
+	if err != nil {
+		return err
+	}
+	if !ended {
+		return p.restore(record)
+	}
+	if err := p.release(ctx, uid); err != nil {
+		return err
+	}
+	return p.removeMetadata(record)
+}
+
+// hasEnded reports whether the claim is gone, or no longer allocated here.
+func (p *Plugin) hasEnded(ctx context.Context, record *ledger.Claim) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	claim, err := p.Client.ResourceV1().ResourceClaims(record.Namespace).Get(ctx, record.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("get the claim: %w", err)
+	}
+	order, err := assign.OrderOf(claim, p.NodeName)
+	return err == nil && (string(claim.UID) != record.UID || len(order.Items) == 0), err
+}

@@ -1,0 +1,153 @@
+// Package reconciler keeps every pod's cgroups at their desired values. It moves
+// ordinary pods as claims come and go, and repairs what the kubelet and systemd
+// overwrite. It reads the real cgroups, and needs neither the API server nor the
+// container runtime.
+package reconciler
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/metrics"
+	"github.com/dranuma/dranuma/pkg/pin"
+	"github.com/dranuma/dranuma/pkg/report"
+)
+
+// stuckAfter is how much later than due a pass may end before the daemon counts
+// as hung.
+const stuckAfter = 2 * time.Minute
+
+// Options are what a [Reconciler] works with.
+type Options struct {
+	// Period is the time between passes when nothing happens.
+	Period time.Duration
+	// State returns the node's present state. It must not block.
+	State    func() enforce.Node
+	Node     pin.Node
+	Reporter *report.Reporter
+	Metrics  *metrics.Metrics
+}
+
+// Reconciler works once [Reconciler.Run] is called.
+type Reconciler struct {
+	opts Options
+
+	refreshing sync.Mutex
+	stored     enforce.Node // what the roster has
+
+	kickAll  chan struct{}
+	kickPod  chan cgroup.Pod
+	lastPass atomic.Pointer[time.Time]
+
+	// applied holds, by pod UID, the outcome of the last sync. Only Run uses it.
+	applied map[string]pin.Outcome
+}
+
+// New returns a reconciler.
+func New(opts Options) *Reconciler {
+	r := &Reconciler{opts: opts, kickAll: make(chan struct{}, 1), kickPod: make(chan cgroup.Pod, 64), applied: map[string]pin.Outcome{}}
+	r.lastPass.Store(new(time.Now()))
+	return r
+}
+
+// Node returns the node's present state.
+func (r *Reconciler) Node() enforce.Node { return r.opts.State() }
+
+// Refresh is called when the node's state may have changed. The hook has the new
+// state when it returns, and pods are moved soon after.
+func (r *Reconciler) Refresh() error { return r.refresh(false) }
+
+func (r *Reconciler) refresh(verify bool) error {
+	r.refreshing.Lock()
+	defer r.refreshing.Unlock()
+	if verify {
+		// A file that cannot be read is written again.
+		r.stored, _ = r.opts.Node.Roster.Node()
+	}
+	state := r.opts.State()
+	if state == r.stored {
+		return nil
+	}
+	if err := r.opts.Node.Roster.SetNode(state); err != nil {
+		return fmt.Errorf("tell the hook the unclaimed CPUs: %w", err)
+	}
+	r.stored = state
+	r.Kick()
+	return nil
+}
+
+// Kick asks for a pass over all pods, and does not wait for it.
+func (r *Reconciler) Kick() {
+	select {
+	case r.kickAll <- struct{}{}:
+	default:
+	}
+}
+
+// KickPod asks for one pod to be checked, and does not wait for it.
+func (r *Reconciler) KickPod(pod cgroup.Pod) {
+	select {
+	case r.kickPod <- pod:
+	default:
+		r.Kick()
+	}
+}
+
+// Healthy returns nil unless the reconciler is stuck.
+func (r *Reconciler) Healthy() error {
+	if since := time.Since(*r.lastPass.Load()); since > r.opts.Period+stuckAfter {
+		return fmt.Errorf("the last pass over the cgroups ended %s ago", since.Round(time.Second))
+	}
+	return nil
+}
+
+// Run works until ctx ends.
+func (r *Reconciler) Run(ctx context.Context) error {
+	ticker := time.NewTicker(r.opts.Period)
+	defer ticker.Stop()
+	r.Kick()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			r.Kick()
+		case pod := <-r.kickPod:
+			r.syncPod(ctx, pod)
+		case <-r.kickAll:
+			if err := r.pass(ctx); err != nil && ctx.Err() == nil {
+				r.opts.Metrics.ReconcileErrors.Inc()
+				klog.FromContext(ctx).Error(err, "Failed to check the pods' cgroups")
+			}
+			r.lastPass.Store(new(time.Now()))
+		}
+	}
+}
+
+func (r *Reconciler) pass(ctx context.Context) error {
+	if err := r.refresh(true); err != nil {
+		return err
+	}
+	pods, err := r.opts.Node.Cgroups.Pods()
+	if err != nil {
+		return err
+	}
+	present := make(map[string]bool, len(pods))
+	for _, pod := range pods {
+		present[pod.UID] = true
+		r.syncPod(ctx, pod)
+	}
+	for uid := range r.applied {
+		if !present[uid] {
+			delete(r.applied, uid)
+		}
+	}
+	return nil
+}

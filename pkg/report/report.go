@@ -1,0 +1,170 @@
+// Package report tells users about their claims. Every warning reaches the
+// claim's status, an Event and a metric together. No method waits for the API
+// server: status is written in the background, and tried until it succeeds.
+package report
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/metrics"
+)
+
+// Pod identifies a pod.
+type Pod struct{ UID, Namespace, Name string }
+
+// Reporter reports on the claims of one node. It is safe for concurrent use, and
+// ignores news of a claim that it does not track.
+type Reporter struct {
+	nodeName string
+	client   kubernetes.Interface
+	events   record.EventRecorder
+	metrics  *metrics.Metrics
+	queue    workqueue.TypedRateLimitingInterface[string]
+
+	mu     sync.Mutex
+	claims map[string]claimState
+}
+
+// claimState is all that a claim's status is made from.
+type claimState struct {
+	record *ledger.Claim
+	owner  Pod
+	// warnings are those since prepare, at most one for each reason. The slice
+	// is replaced, never changed.
+	warnings []v1alpha1.Warning
+	// degradedSince is when [claimState.degraded] last changed.
+	degradedSince time.Time
+}
+
+// New returns a reporter that writes status once [Reporter.Run] is called.
+func New(nodeName string, client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 15*time.Second)
+	return &Reporter{
+		nodeName: nodeName, client: client, events: events, metrics: m,
+		queue:  workqueue.NewTypedRateLimitingQueue(backoff),
+		claims: map[string]claimState{},
+	}
+}
+
+// Track starts to keep a claim's status up to date.
+func (r *Reporter) Track(record *ledger.Claim) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.claims[record.UID].record != record {
+		r.claims[record.UID] = claimState{record: record, degradedSince: record.PreparedAt}
+		r.queue.Add(record.UID)
+	}
+}
+
+// Prepared tracks a claim that has just been placed, and announces the warnings
+// of its placement to the pods that it is reserved for.
+func (r *Reporter) Prepared(record *ledger.Claim, consumers []resourceapi.ResourceClaimConsumerReference) {
+	r.Track(record)
+	var pods []Pod
+	for _, c := range consumers {
+		if c.APIGroup == "" && c.Resource == "pods" {
+			pods = append(pods, Pod{UID: string(c.UID), Namespace: record.Namespace, Name: c.Name})
+		}
+	}
+	for i := range record.Shares {
+		for _, warning := range record.Shares[i].Warnings {
+			r.announce(record.Claim, warning, pods...)
+		}
+	}
+}
+
+// Forget stops tracking a claim. The API server clears its status when it is
+// deallocated.
+func (r *Reporter) Forget(claimUID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.claims, claimUID)
+}
+
+// SetOwner records the pod that a claim serves.
+func (r *Reporter) SetOwner(claimUID string, owner Pod) {
+	r.update(claimUID, func(s *claimState) bool {
+		changed := s.owner != owner
+		s.owner = owner
+		return changed
+	})
+}
+
+// Set reports a lasting condition, which is announced only when its message is
+// new. An empty message says that it is over.
+func (r *Reporter) Set(claimUID string, reason v1alpha1.Reason, message string) {
+	r.setWarning(claimUID, v1alpha1.Warning{Reason: reason, Message: message}, false)
+}
+
+// Warn reports something that has just happened. The status keeps the latest
+// message for each reason.
+func (r *Reporter) Warn(claimUID string, reason v1alpha1.Reason, message string) {
+	r.setWarning(claimUID, v1alpha1.Warning{Reason: reason, Message: message}, true)
+}
+
+// Refused announces that a pod was denied a claim.
+func (r *Reporter) Refused(claim grant.Claim, pod Pod, why error) {
+	r.announce(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonClaimInUse, Message: "pod " + pod.Name + " must wait: " + why.Error()}, pod)
+}
+
+func (r *Reporter) setWarning(claimUID string, warning v1alpha1.Warning, repeat bool) {
+	r.update(claimUID, func(s *claimState) bool {
+		warnings := slices.DeleteFunc(slices.Clone(s.warnings), func(w v1alpha1.Warning) bool { return w.Reason == warning.Reason })
+		if warning.Message == "" {
+			changed := len(warnings) < len(s.warnings)
+			s.warnings = warnings
+			return changed
+		}
+		known := slices.Contains(s.warnings, warning)
+		if !known || repeat {
+			r.announce(s.record.Claim, warning, s.owner)
+		}
+		if !known {
+			s.warnings = append(warnings, warning)
+		}
+		return !known
+	})
+}
+
+// update has the claim's status written again if change reports a change.
+func (r *Reporter) update(claimUID string, change func(*claimState) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	state, tracked := r.claims[claimUID]
+	wasDegraded := state.degraded()
+	if !tracked || !change(&state) {
+		return
+	}
+	if state.degraded() != wasDegraded {
+		state.degradedSince = time.Now()
+	}
+	r.claims[claimUID] = state
+	r.queue.Add(claimUID)
+}
+
+// announce sends the Event to the pods as well, because that is where users look.
+func (r *Reporter) announce(claim grant.Claim, warning v1alpha1.Warning, pods ...Pod) {
+	r.metrics.Warnings.WithLabelValues(string(warning.Reason)).Inc()
+	r.events.Event(&corev1.ObjectReference{
+		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaim",
+		Namespace: claim.Namespace, Name: claim.Name, UID: types.UID(claim.UID),
+	}, corev1.EventTypeWarning, string(warning.Reason), warning.Message)
+	for _, pod := range pods {
+		if pod.Name != "" {
+			r.events.Event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: claim.Namespace, Name: pod.Name, UID: types.UID(pod.UID)},
+				corev1.EventTypeWarning, string(warning.Reason), warning.Message)
+		}
+	}
+}
