@@ -1,0 +1,74 @@
+// Package integration tests the real daemon and hook against a real control
+// plane that has the chart installed. Each test has a node and a namespace of
+// its own; package fakenode says what is made up about the node.
+package integration
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/dranuma/dranuma/test/testbed/controlplane"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+var (
+	// workDir holds every file of the run, and is kept if a test fails.
+	workDir string
+	// shared is the cluster of all tests that do not break or reconfigure it.
+	shared *fakenode.Cluster
+)
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\nThe logs and the nodes' files are in %s\n", err, workDir)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) (err error) {
+	ctx := context.Background()
+	if workDir, err = os.MkdirTemp("", "dranuma"); err != nil {
+		return err
+	}
+	if err := fakenode.Build(ctx, filepath.Join(workDir, "bin")); err != nil {
+		return err
+	}
+	if shared, err = startCluster(ctx, nil); err != nil {
+		return err
+	}
+	status := m.Run()
+	shared.Stop()
+	if status != 0 {
+		return fmt.Errorf("the tests ended with status %d", status)
+	}
+	return os.RemoveAll(workDir)
+}
+
+func startCluster(ctx context.Context, gates map[string]bool) (*fakenode.Cluster, error) {
+	dir, err := os.MkdirTemp(workDir, "")
+	if err != nil {
+		return nil, err
+	}
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, FeatureGates: gates})
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := fakenode.Install(ctx, plane, filepath.Join(workDir, "bin"), dir)
+	if err != nil {
+		plane.Stop()
+		return nil, err
+	}
+	return cluster, nil
+}
+
+// privateCluster starts a cluster that no other test uses.
+func privateCluster(t *testing.T, gates map[string]bool) *fakenode.Cluster {
+	t.Helper()
+	cluster, err := startCluster(t.Context(), gates)
+	must(t, err)
+	t.Cleanup(cluster.Stop)
+	return cluster
+}

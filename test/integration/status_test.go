@@ -1,0 +1,95 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+// awaitWarning wants a shortcoming of a claim's request "main" to show in its
+// status, an Event and a metric, and returns the Event's message.
+func (n *node) awaitWarning(claimName string, reason v1alpha1.Reason) string {
+	n.t.Helper()
+	r := n.awaitReport(claimName, "main", func(r report) bool {
+		return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == reason })
+	})
+	// What has been repaired leaves the claim no worse off.
+	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), reason != v1alpha1.ReasonDriftRepaired)
+	n.awaitMetric(`dranuma_\w+\{.*reason="` + string(reason) + `".*\} [1-9]`)
+	return n.awaitEvent(claimName, reason)
+}
+
+func TestStatusShowsThePlacementAndItsOwner(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	_, app := n.runHolder("database", amounts{"cpu": "4", "memory": "1Gi"})
+
+	r := n.awaitReport("database", "main", func(r report) bool { return r.Owner != "" })
+	equal(t, "cpus", r.CPUs, app.FirstCPUs.String())
+	equal(t, "mems", r.Mems, app.FirstMems.String())
+	equal(t, "fence", r.Fence, v1alpha1.FenceCPUSet)
+	equal(t, "owner", r.Owner, "database")
+	equal(t, "number of warnings", len(r.Warnings), 0)
+	equal(t, "Ready", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionReady), true)
+	equal(t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), false)
+}
+
+// The API server refuses a write that changes a byte of the allocation, and
+// most ways of writing status encode its opaque config anew.
+func TestStatusIsWrittenHoweverTheOpaqueConfigIsSpelt(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	config := claimConfig(`"hugepagesMounts": {}`)
+	config.Opaque.Parameters.Raw = []byte(`{ "kind": "ClaimConfig", "apiVersion": "dra.numa/v1alpha1" }`)
+	n.createClaimFor("app", resourceapi.DeviceClaim{
+		Requests: []resourceapi.DeviceRequest{request("main", amounts{"cpu": "2"})},
+		Config:   []resourceapi.DeviceClaimConfiguration{config},
+	})
+	_, app := n.run(pod("app", container("app", "app")))
+
+	equal(t, "the reported CPUs", n.reportedCPUs("app", "main"), app.FirstCPUs)
+}
+
+func TestInvalidConfigIsReportedAndReplacedByTheDefaults(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.createClaimFor("app", resourceapi.DeviceClaim{
+		Requests: []resourceapi.DeviceRequest{request("main", amounts{"cpu": "2"})},
+		Config:   []resourceapi.DeviceClaimConfiguration{claimConfig(`"thraeds": "Spread"`)},
+	})
+	_, app := n.run(pod("app", container("app", "app")))
+
+	equal(t, "number of CPUs with their siblings", n.coresOf(app.FirstCPUs).Len(), 2)
+	mentions(t, n.awaitWarning("app", v1alpha1.ReasonInvalidConfig), "thraeds")
+}
+
+func TestMemoryLimitAboveTheClaimIsReported(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.createClaim("app", request("main", amounts{"memory": "1Gi"}))
+	n.run(pod("app", limited(container("app", "app"), "1", "2Gi")))
+
+	mentions(t, n.awaitWarning("app", v1alpha1.ReasonMemoryExceedsClaim), "2048Mi", "1024Mi")
+}
+
+func TestDriftIsRepairedAndReported(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{DaemonArgs: []string{"--reconcile-period=200ms"}}).up()
+	neighbour, neighbourApp := n.run(pod("neighbour", container("app")))
+	p, app := n.runHolder("app", amounts{"cpu": "2", "hugepages2Mi": "64Mi"})
+	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" })
+
+	must(t, app.Cgroup.Write("cpu.max", "200000 100000"))
+	must(t, p.Cgroup.Write("hugetlb.2MB.max", "0"))
+	must(t, neighbour.Cgroup.Write("cpuset.cpus", allCPUs.String()))
+
+	eventually(t, has(app.Cgroup, files{"cpu.max": "max"}))
+	eventually(t, has(p.Cgroup, hugetlb(64)))
+	eventually(t, runsOn(neighbourApp, allCPUs.Minus(app.FirstCPUs)))
+	n.awaitWarning("app", v1alpha1.ReasonDriftRepaired)
+}
