@@ -25,13 +25,13 @@ rules:
   verbs: [get]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]
-  verbs: [patch]
+  verbs: [patch, update]
 # From Kubernetes 1.36, this limits status writes to this driver's devices in
 # claims that are allocated on the caller's node.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/driver]
   resourceNames: [dra.numa]
-  verbs: ["associated-node:patch"]
+  verbs: ["associated-node:patch", "associated-node:update"]
 # The admission policy narrows the writes to the caller's own slices.
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
