@@ -1,0 +1,52 @@
+package cgroup
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+func TestApply(t *testing.T) {
+	four := hugepage.Amounts{hugepage.Size2Mi: 4194304}
+	hugetlb := HugetlbFiles(hugepage.Size2Mi)
+	for _, tc := range []struct {
+		name          string
+		values        enforce.Values
+		files         []string
+		before, after string
+	}{
+		{"CPUs are set", enforce.Values{CPUs: mask.Of(1, 2)}, []string{FileCPUs}, "0-15", "1-2"},
+		{"a quota is lifted", enforce.Values{Unthrottled: true}, []string{FileQuota}, "400000 100000", "max"},
+		{"no quota needs no write", enforce.Values{Unthrottled: true}, []string{FileQuota}, "max 100000", "max 100000"},
+		{"unlimited memory gets the default", enforce.Values{DefaultMemory: 4096}, []string{FileMemory}, "max", "4096"},
+		{"the user's memory limit stays", enforce.Values{DefaultMemory: 8192}, []string{FileMemory}, "4096", "4096"},
+		{"hugepages are raised", enforce.Values{Hugepages: four}, hugetlb, "0", "4194304"},
+		{"a ceiling lowers", enforce.Values{HugepagesAtMost: four}, hugetlb, "9223372036854771712", "4194304"},
+		{"a ceiling does not raise", enforce.Values{HugepagesAtMost: four}, hugetlb, "0", "0"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			tree := At(t.TempDir())
+			if err := os.MkdirAll(tree.Dir("/c"), 0o755); err != nil {
+				t.Fatal(err)
+			}
+			for _, file := range tc.files {
+				if err := os.WriteFile(filepath.Join(tree.Dir("/c"), file), []byte(tc.before+"\n"), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			changes, err := tree.Apply("/c", tc.values)
+			if err != nil || (len(changes) == 0) != (tc.before == tc.after) {
+				t.Errorf("changed %v, %v", changes, err)
+			}
+			for _, file := range tc.files {
+				if got, err := tree.read("/c", file); err != nil || got != tc.after {
+					t.Errorf("%s = %q, %v; want %q", file, got, err, tc.after)
+				}
+			}
+		})
+	}
+}

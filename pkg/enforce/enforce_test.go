@@ -1,0 +1,120 @@
+package enforce
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+const mi = 1 << 20
+
+var (
+	list = mask.MustParse
+	node = Node{Online: list("0-15"), Unclaimed: list("0-1,10-15"), AlwaysMems: list("250")}
+
+	full      = grantOf("full", grant.Resources{CPUs: list("2-5"), Mems: list("0"), Memory: 1024 * mi, Hugepages: pages(64)})
+	cpuOnly   = grantOf("cpu", grant.Resources{CPUs: list("6-7")})
+	farMemory = grantOf("memory", grant.Resources{Mems: list("1"), Memory: 512 * mi, Hugepages: pages(32)})
+)
+
+func grantOf(request string, r grant.Resources) grant.Grant {
+	return grant.Grant{Claim: grant.Claim{UID: "uid"}, Request: request, Resources: r}
+}
+
+func pages(mebibytes int64) hugepage.Amounts {
+	return hugepage.Amounts{hugepage.Size2Mi: mebibytes * mi}
+}
+
+// podOf returns a pod with one container for each set.
+func podOf(containers ...grant.Set) Pod {
+	var pod Pod
+	for _, grants := range containers {
+		pod.Grants = pod.Grants.With(grants...)
+		pod.Containers = append(pod.Containers, Container{Name: "app", Grants: grants})
+	}
+	return pod
+}
+
+func TestDesired(t *testing.T) {
+	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, DefaultMemory: 1024 * mi, Hugepages: pages(64)}
+	fullPod := Values{CPUs: list("0-5,10-15"), Unthrottled: true, Hugepages: pages(64)}
+	withSpec := podOf(grant.Set{full}, nil)
+	withSpec.SpecHugepages = pages(96)
+
+	for _, tc := range []struct {
+		name string
+		pod  Pod
+		want State
+	}{{
+		name: "an ordinary pod gets the unclaimed CPUs and nothing else",
+		want: State{Pod: Values{CPUs: node.Unclaimed}},
+	}, {
+		name: "a sidecar keeps its quota and gains neither CPUs nor hugepages",
+		pod:  podOf(grant.Set{full}, nil),
+		want: State{Pod: fullPod, Containers: []Values{fullValues, {CPUs: list("0-1,6-15"), HugepagesAtMost: pages(0)}}},
+	}, {
+		name: "a shared request counts once for the pod",
+		pod:  podOf(grant.Set{full}, grant.Set{full}),
+		want: State{Pod: fullPod, Containers: []Values{fullValues, fullValues}},
+	}, {
+		name: "the pod keeps its values between containers",
+		pod:  Pod{Grants: grant.Set{full}},
+		want: State{Pod: fullPod},
+	}, {
+		name: "a container gets the union of its requests",
+		pod:  podOf(grant.Set{full, cpuOnly, farMemory}),
+		want: State{
+			Pod:        Values{CPUs: list("0-7,10-15"), Unthrottled: true, Hugepages: pages(96)},
+			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, DefaultMemory: 1536 * mi, Hugepages: pages(96)}},
+		},
+	}, {
+		name: "CPUs alone leave memory free",
+		pod:  podOf(grant.Set{cpuOnly}),
+		want: State{Pod: Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true}, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
+	}, {
+		name: "memory alone leaves CPUs and quota ordinary",
+		pod:  podOf(grant.Set{farMemory}),
+		want: State{
+			Pod:        Values{CPUs: node.Unclaimed, Hugepages: pages(32)},
+			Containers: []Values{{Mems: list("1,250"), DefaultMemory: 512 * mi, Hugepages: pages(32)}},
+		},
+	}, {
+		name: "hugepages that the spec asks for are not taken away",
+		pod:  withSpec,
+		want: State{
+			Pod:        Values{CPUs: fullPod.CPUs, Unthrottled: true, Hugepages: pages(96)},
+			Containers: []Values{fullValues, {CPUs: list("0-1,6-15"), HugepagesAtMost: pages(96)}},
+		},
+	}} {
+		t.Run(tc.name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, Desired(node, tc.pod), cmp.Transformer("list", mask.Set.String)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestMemoryOverrun(t *testing.T) {
+	shared := podOf(grant.Set{full}, grant.Set{full}, nil)
+	for _, tc := range []struct {
+		name   string
+		limits MemoryLimits
+		want   string
+	}{
+		{"limits within the claim are fine, whatever a sidecar has", MemoryLimits{Unlimited, []int64{512 * mi, 512 * mi, Unlimited}}, ""},
+		{"one container can exceed it", MemoryLimits{Unlimited, []int64{2048 * mi, 0, 0}}, "may use 2048Mi of memory but claims 1024Mi"},
+		{"containers can exceed it together", MemoryLimits{Unlimited, []int64{1024 * mi, 1024 * mi, 0}}, "2048Mi of memory together"},
+		{"a pod-level limit caps them", MemoryLimits{1024 * mi, []int64{1024 * mi, Unlimited, 0}}, ""},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			if got := MemoryOverrun(shared, tc.limits); !strings.Contains(got, tc.want) || (got == "") != (tc.want == "") {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,30 @@
+package flock
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestAWaiterThatGaveUpDoesNotKeepTheLock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	release, err := Acquire(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := Acquire(brief, path); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a second holder got %v", err)
+	}
+	release()
+
+	patient, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if release, err = Acquire(patient, path); err != nil {
+		t.Fatal(err)
+	}
+	release()
+}

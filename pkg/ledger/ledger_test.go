@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+var sample = &Claim{
+	Claim:      grant.Claim{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
+	PreparedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+	Shares: []Share{{
+		Request: "main/two", Device: "numa0", ShareID: "5d1e",
+		Resources:       grant.Resources{CPUs: mask.Of(2, 10), Mems: mask.Of(0), Memory: 1 << 30, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}},
+		HugepagesMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/dev/hugepages"},
+		Warnings:        []v1alpha1.Warning{{Reason: v1alpha1.ReasonPlacementNotIdeal, Message: "it spans 2 L3 caches"}},
+	}, {
+		Request: "main/two", Device: "numa1", ShareID: "77ac",
+		Resources: grant.Resources{CPUs: mask.Of(4, 12), Mems: mask.Of(1), Memory: 1 << 30},
+	}},
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func holding(uid string, cpus mask.Set) func(mask.Set) (*Claim, error) {
+	return func(mask.Set) (*Claim, error) {
+		return &Claim{Claim: grant.Claim{UID: uid}, Shares: []Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
+	}
+}
+
+func TestRecordOfVersion1IsReadAndWritten(t *testing.T) {
+	golden := must(os.ReadFile("testdata/claim-v1.json"))
+	if got, err := Decode(golden); err != nil || !reflect.DeepEqual(got, sample) {
+		t.Errorf("read %+v, %v; want %+v", got, err, sample)
+	}
+	if got := must(Encode(sample)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
+		t.Errorf("wrote\n%s\nwant\n%s", got, golden)
+	}
+}
+
+func TestNoDamageGivesAnotherRecord(t *testing.T) {
+	whole := must(Encode(sample))
+	for i := range whole {
+		damaged := [][]byte{whole[:i]}
+		for bit := range 8 {
+			flipped := bytes.Clone(whole)
+			flipped[i] ^= 1 << bit
+			damaged = append(damaged, flipped)
+		}
+		for _, data := range damaged {
+			// JSON matches the envelope's keys in any case.
+			if got, err := Decode(data); errors.Is(err, ErrNewer) || err == nil && !reflect.DeepEqual(got, sample) {
+				t.Fatalf("%s was read as %+v, %v", data, got, err)
+			}
+		}
+	}
+}
+
+func TestNewerRecordIsRefusedAndLeftAlone(t *testing.T) {
+	dir, payload := t.TempDir(), []byte(`{"uid":"a"}`)
+	newer := must(json.Marshal(envelope{Version: version + 1, Checksum: checksum(version+1, payload), Claim: payload}))
+	path := filepath.Join(dir, "a.json")
+	if err := os.WriteFile(path, newer, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir); !errors.Is(err, ErrNewer) {
+		t.Errorf("got %v, want %v", err, ErrNewer)
+	}
+	if after := must(os.ReadFile(path)); !bytes.Equal(after, newer) {
+		t.Errorf("the record became %s", after)
+	}
+}
+
+func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
+	dir := t.TempDir()
+	l := must(Open(dir))
+	var adders sync.WaitGroup
+	for i := range 16 {
+		adders.Go(func() {
+			must(l.Add(func(held mask.Set) (*Claim, error) {
+				return holding(fmt.Sprint(i), mask.Of(mask.Range(0, 63).Minus(held).First()))(held)
+			}))
+		})
+	}
+	adders.Wait()
+	want := mask.Range(0, 15).Minus(l.Get("7").CPUs())
+	if err := l.Remove("7"); err != nil {
+		t.Fatal(err)
+	}
+	reopened := must(Open(dir))
+	if l.Held() != want || reopened.Held() != want || !reflect.DeepEqual(reopened.Claims(), l.Claims()) {
+		t.Errorf("held %s, and %s after a restart; want %s", l.Held(), reopened.Held(), want)
+	}
+}
+
+func TestFailedAddHoldsNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "claims")
+	l := must(Open(dir))
+	must(l.Add(holding("a", mask.Of(1, 2))))
+	if _, err := l.Add(holding("b", mask.Of(2, 3))); err == nil {
+		t.Error("a CPU was held twice")
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := l.Add(holding("c", mask.Of(4))); err == nil {
+		t.Error("a claim was added without its file")
+	}
+	if l.Held() != mask.Of(1, 2) || len(l.Claims()) != 1 {
+		t.Errorf("held %s by %v", l.Held(), l.Claims())
+	}
+}
+
+func TestGrantsJoinTheSharesOfARequest(t *testing.T) {
+	want := grant.Set{{Claim: sample.Claim, Request: "main", Resources: grant.Resources{
+		CPUs: mask.Of(2, 4, 10, 12), Mems: mask.Of(0, 1), Memory: 2 << 30, Hugepages: sample.Shares[0].Hugepages,
+	}}}
+	if got := sample.Grants(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
