@@ -10,6 +10,8 @@ tlsCertFile: /etc/kubernetes/kubelet.crt
 tlsPrivateKeyFile: /etc/kubernetes/kubelet.key
 makeIPTablesUtilChains: false
 resolvConf: ""
+# Nothing answers there, but without an address every pod gets a warning.
+clusterDNS: [10.96.0.10]
 featureGates:
 {{- range $name, $enabled := .FeatureGates}}
   {{$name}}: {{$enabled}}
