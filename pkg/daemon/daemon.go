@@ -71,7 +71,7 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 	if err != nil {
 		return err
 	}
-	reporter := report.New(opts.NodeName, reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
+	reporter := report.New(reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
 
 	inv, err := inventory.Take(ctx, inventory.Options{NodeName: opts.NodeName, HostRoot: opts.HostRoot, ConfigFile: opts.ConfigFile, Client: client})
 	if err != nil {

@@ -27,11 +27,10 @@ type Pod struct{ UID, Namespace, Name string }
 // Reporter reports on the claims of one node. It is safe for concurrent use, and
 // ignores news of a claim that it does not track.
 type Reporter struct {
-	nodeName string
-	client   kubernetes.Interface
-	events   record.EventRecorder
-	metrics  *metrics.Metrics
-	queue    workqueue.TypedRateLimitingInterface[string]
+	client  kubernetes.Interface
+	events  record.EventRecorder
+	metrics *metrics.Metrics
+	queue   workqueue.TypedRateLimitingInterface[string]
 
 	mu     sync.Mutex
 	claims map[string]claimState
@@ -44,15 +43,13 @@ type claimState struct {
 	// warnings are those since prepare, at most one for each reason. The slice
 	// is replaced, never changed.
 	warnings []v1alpha1.Warning
-	// degradedSince is when [claimState.degraded] last changed.
-	degradedSince time.Time
 }
 
 // New returns a reporter that writes status once [Reporter.Run] is called.
-func New(nodeName string, client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
+func New(client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 15*time.Second)
 	return &Reporter{
-		nodeName: nodeName, client: client, events: events, metrics: m,
+		client: client, events: events, metrics: m,
 		queue:  workqueue.NewTypedRateLimitingQueue(backoff),
 		claims: map[string]claimState{},
 	}
@@ -63,7 +60,7 @@ func (r *Reporter) Track(record *ledger.Claim) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.claims[record.UID].record != record {
-		r.claims[record.UID] = claimState{record: record, degradedSince: record.PreparedAt}
+		r.claims[record.UID] = claimState{record: record}
 		r.queue.Add(record.UID)
 	}
 }
@@ -143,12 +140,8 @@ func (r *Reporter) update(claimUID string, change func(*claimState) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	state, tracked := r.claims[claimUID]
-	wasDegraded := state.degraded()
 	if !tracked || !change(&state) {
 		return
-	}
-	if state.degraded() != wasDegraded {
-		state.degradedSince = time.Now()
 	}
 	r.claims[claimUID] = state
 	r.queue.Add(claimUID)

@@ -1,88 +1,47 @@
 package report
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
+	"reflect"
 	"slices"
 	"strings"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
-	resourceapply "k8s.io/client-go/applyconfigurations/resource/v1"
-	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/ledger"
 )
 
-const (
-	writeTimeout = 30 * time.Second
-	// maxMessage keeps a device's data within the API's 10 KiB.
-	maxMessage = 500
-)
+// maxMessage keeps a device's data within the API's 10 KiB.
+const maxMessage = 500
 
-// Run writes status until ctx ends.
-func (r *Reporter) Run(ctx context.Context) error {
-	context.AfterFunc(ctx, r.queue.ShutDown)
-	for {
-		uid, stopped := r.queue.Get()
-		if stopped || ctx.Err() != nil {
-			return nil
+// devices returns the claim's device statuses with ours brought up to date. It
+// leaves those of other drivers alone, and adds none for a share that is no
+// longer allocated.
+func (s *claimState) devices(claim *resourceapi.ResourceClaim) ([]resourceapi.AllocatedDeviceStatus, error) {
+	devices := claim.Status.DeepCopy().Devices
+	for _, result := range claim.Status.Allocation.Devices.Results {
+		shareID := string(ptr.Deref(result.ShareID, ""))
+		share := slices.IndexFunc(s.record.Shares, func(share ledger.Share) bool { return share.ShareID == shareID })
+		if result.Driver != v1alpha1.DriverName || share < 0 {
+			continue
 		}
-		if err := r.write(ctx, uid); err != nil && ctx.Err() == nil {
-			r.metrics.StatusErrors.Inc()
-			klog.FromContext(ctx).Error(err, "Failed to write a claim's status; trying again")
-			r.queue.AddRateLimited(uid)
-		} else {
-			r.queue.Forget(uid)
+		at := slices.IndexFunc(devices, func(d resourceapi.AllocatedDeviceStatus) bool {
+			return d.Driver == result.Driver && ptr.Deref(d.ShareID, "") == shareID
+		})
+		if at < 0 {
+			at = len(devices)
+			devices = append(devices, resourceapi.AllocatedDeviceStatus{Driver: result.Driver, Pool: result.Pool, Device: result.Device, ShareID: &shareID})
 		}
-		r.queue.Done(uid)
-	}
-}
-
-func (r *Reporter) write(ctx context.Context, uid string) error {
-	r.mu.Lock()
-	state, tracked := r.claims[uid]
-	r.mu.Unlock()
-	if !tracked {
-		return nil
-	}
-	claim, err := state.apply(r.nodeName)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	_, err = r.client.ResourceV1().ResourceClaims(state.record.Namespace).
-		ApplyStatus(ctx, claim, metav1.ApplyOptions{FieldManager: v1alpha1.DriverName, Force: true})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("claim %s: %w", state.record, err)
-	}
-	return nil
-}
-
-// apply returns the driver's part of the claim. Other drivers' entries are left
-// alone, and the UID keeps it off a successor of the same name.
-func (s *claimState) apply(pool string) (*resourceapply.ResourceClaimApplyConfiguration, error) {
-	status := resourceapply.ResourceClaimStatus()
-	for i := range s.record.Shares {
-		share := &s.record.Shares[i]
-		data := s.data(share)
-		raw, err := json.Marshal(data)
-		if err != nil {
+		if err := setStatus(&devices[at], s.data(&s.record.Shares[share])); err != nil {
 			return nil, err
 		}
-		status.WithDevices(resourceapply.AllocatedDeviceStatus().
-			WithDriver(v1alpha1.DriverName).WithPool(pool).WithDevice(share.Device).WithShareID(share.ShareID).
-			WithData(runtime.RawExtension{Raw: raw}).
-			WithConditions(s.conditions(share, data.Warnings)...))
 	}
-	return resourceapply.ResourceClaim(s.record.Name, s.record.Namespace).WithUID(types.UID(s.record.UID)).WithStatus(status), nil
+	return devices, nil
 }
 
 func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
@@ -104,22 +63,21 @@ func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
 	return data
 }
 
-func (s *claimState) conditions(share *ledger.Share, warnings []v1alpha1.Warning) []*metaapply.ConditionApplyConfiguration {
-	prepared := metav1.NewTime(s.record.PreparedAt)
-	ready := metaapply.Condition().WithType(v1alpha1.ConditionReady).WithStatus(metav1.ConditionTrue).
-		WithReason("Prepared").WithMessage("").WithLastTransitionTime(prepared)
-	degraded := metaapply.Condition().WithType(v1alpha1.ConditionDegraded).WithStatus(metav1.ConditionFalse).
-		WithReason("AsRequested").WithMessage("").WithLastTransitionTime(metav1.NewTime(s.degradedSince))
-	if i := slices.IndexFunc(warnings, degrades); i >= 0 {
-		degraded.WithStatus(metav1.ConditionTrue).WithReason(string(warnings[i].Reason)).WithMessage(warnings[i].Message)
+func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceStatus) error {
+	// The API server orders the keys its own way, so bytes cannot be compared.
+	var stored v1alpha1.DeviceStatus
+	if device.Data == nil || json.Unmarshal(device.Data.Raw, &stored) != nil || !reflect.DeepEqual(stored, data) {
+		raw, err := json.Marshal(data)
+		if err != nil {
+			return err
+		}
+		device.Data = &runtime.RawExtension{Raw: raw}
 	}
-	if len(share.Warnings) > 0 {
-		degraded.WithLastTransitionTime(prepared)
+	degraded := metav1.Condition{Type: v1alpha1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: "AsRequested"}
+	if i := slices.IndexFunc(data.Warnings, func(w v1alpha1.Warning) bool { return w.Reason != v1alpha1.ReasonDriftRepaired }); i >= 0 {
+		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionTrue, string(data.Warnings[i].Reason), data.Warnings[i].Message
 	}
-	return []*metaapply.ConditionApplyConfiguration{ready, degraded}
+	meta.SetStatusCondition(&device.Conditions, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Prepared"})
+	meta.SetStatusCondition(&device.Conditions, degraded)
+	return nil
 }
-
-// degraded reports whether something since prepare makes the claim worse off.
-func (s *claimState) degraded() bool { return slices.ContainsFunc(s.warnings, degrades) }
-
-func degrades(w v1alpha1.Warning) bool { return w.Reason != v1alpha1.ReasonDriftRepaired }
