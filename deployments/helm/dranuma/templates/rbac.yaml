@@ -23,6 +23,7 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get]
+# Update is the fallback for claims whose opaque config a patch would encode differently.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]
   verbs: [patch, update]
