@@ -19,7 +19,6 @@ featureGates:
 
 # Emulated CPU time is scarce: wait patiently, and do little in the background.
 runtimeRequestTimeout: 10m
-localStorageCapacityIsolation: false
 volumeStatsAggPeriod: 1h
 containerLogMonitorInterval: 10m
 imageGCHighThresholdPercent: 100
