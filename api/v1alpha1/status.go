@@ -64,6 +64,10 @@ const (
 	ReasonDriftRepaired Reason = "DriftRepaired"
 	// ReasonEnforcementFailed means that the driver cannot write a cgroup value.
 	ReasonEnforcementFailed Reason = "EnforcementFailed"
+	// ReasonAllocationChanged means that the claim was allocated other devices
+	// while a container ran with it. It is an Event only: the status has no
+	// entry for what the container holds.
+	ReasonAllocationChanged Reason = "AllocationChanged"
 	// ReasonClaimInUse means that a container was refused because another pod
 	// owns the claim. It is an Event only: the owner has lost nothing.
 	ReasonClaimInUse Reason = "ClaimInUse"

@@ -2,8 +2,11 @@ package assign
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
+
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
@@ -50,14 +53,37 @@ func (e *FullError) Error() string {
 // does not come from this offer, or the held CPUs are more than the scheduler
 // knew of.
 func (s *Stock) Fill(order Order, held mask.Set, now time.Time) (*ledger.Claim, error) {
+	return s.fill(order, now, func(Item) mask.Set { return held })
+}
+
+// Refit returns a record that fills the order with exactly what an earlier
+// record of the claim gave its containers, or nil if there can be none.
+func (s *Stock) Refit(order Order, earlier *ledger.Claim) *ledger.Claim {
+	grants := earlier.Grants()
+	claim, err := s.fill(order, earlier.PreparedAt, func(item Item) mask.Set {
+		others := s.Machine.CPUs
+		for _, g := range grants {
+			if g.Request == resourceclaim.BaseRequestRef(item.Request) {
+				others = others.Minus(g.CPUs)
+			}
+		}
+		return others
+	})
+	if err != nil || len(claim.Grants()) != len(grants) || !reflect.DeepEqual(grants.With(claim.Grants()...), grants) {
+		return nil
+	}
+	return claim
+}
+
+// fill places each item beside the CPUs that are barred to it.
+func (s *Stock) fill(order Order, now time.Time, barred func(Item) mask.Set) (*ledger.Claim, error) {
 	claim := &ledger.Claim{Claim: order.Claim, PreparedAt: now.UTC().Truncate(time.Second)}
 	for _, item := range order.Items {
-		share, err := s.place(item, held)
+		share, err := s.place(item, barred(item).Union(claim.CPUs()))
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", item.Request, err)
 		}
 		claim.Shares = append(claim.Shares, share)
-		held = held.Union(share.CPUs)
 	}
 	return claim, nil
 }

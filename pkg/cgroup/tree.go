@@ -64,7 +64,7 @@ func (t Tree) Children(path string) ([]string, error) {
 // cgroup that is gone.
 func (t Tree) Populated(path string) (bool, error) {
 	text, err := t.read(path, "cgroup.events")
-	if t.Gone(path, err) {
+	if IsGone(err) {
 		return false, nil
 	}
 	return slices.Contains(strings.Split(text, "\n"), "populated 1"), err
@@ -76,14 +76,15 @@ func IsGone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
 }
 
-// Gone reports whether err comes from the removal of the cgroup at path, which
-// can happen at any moment, rather than from a file that a live cgroup lacks.
-func (t Tree) Gone(path string, err error) bool {
+// Vacant reports whether err is only that of a cgroup in which nothing runs. It
+// may be removed at any moment, and systemd gives a pod's slice the files of a
+// controller only while the pod has a container.
+func (t Tree) Vacant(path string, err error) bool {
 	if !IsGone(err) {
 		return false
 	}
-	_, statErr := os.Stat(filepath.Join(t.Dir(path), "cgroup.events"))
-	return errors.Is(err, syscall.ENODEV) || IsGone(statErr)
+	live, err := t.Populated(path)
+	return !live && err == nil
 }
 
 func (t Tree) read(path, file string) (string, error) {

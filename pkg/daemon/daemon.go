@@ -73,9 +73,12 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 	}
 	reporter := report.New(reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
 
-	inv, err := inventory.Take(ctx, inventory.Options{NodeName: opts.NodeName, HostRoot: opts.HostRoot, ConfigFile: opts.ConfigFile, Client: client})
+	inv, err := inventory.Take(inventory.Options{NodeName: opts.NodeName, HostRoot: opts.HostRoot, ConfigFile: opts.ConfigFile, Client: client})
 	if err != nil {
 		return err
+	}
+	if err := preflight.Hugetlb(node.Cgroups, inv.Stock().Machine); err != nil {
+		return fmt.Errorf("preflight: %w", err)
 	}
 	m.Registry.MustRegister(metrics.Usage{Offer: func() *allocatable.Offer { return inv.Stock().Offer }, Claims: claims.Claims})
 	rec := reconciler.New(reconciler.Options{

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,11 +42,14 @@ type Options struct {
 // Inventory is what one node offers.
 type Inventory struct {
 	Options
-	stock *assign.Stock
+	config v1alpha1.NodeConfig
+	stock  atomic.Pointer[assign.Stock]
+	known  chan struct{}
 }
 
-// Take reads the machine, the config and the Node. It waits for the API server.
-func Take(ctx context.Context, opts Options) (*Inventory, error) {
+// Take reads the machine and the config. That is enough to keep pods on their
+// CPUs, which must not wait for the API server.
+func Take(opts Options) (*Inventory, error) {
 	cfg, err := config.LoadNode(opts.ConfigFile)
 	if err != nil {
 		return nil, err
@@ -54,23 +58,25 @@ func Take(ctx context.Context, opts Options) (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	inv := &Inventory{Options: opts}
-	node, err := inv.contact(ctx)
-	if err != nil {
-		return nil, err
-	}
-	offer, err := allocatable.Compute(machine, cfg, allocatable.KubeletOf(node))
-	if err != nil {
-		return nil, err
-	}
-	klog.FromContext(ctx).Info("Took inventory", "devices", len(offer.Devices), "reservedCPUs", offer.Reserved.String(),
-		"warnings", slices.Concat(machine.Warnings, offer.Warnings))
-	inv.stock = assign.NewStock(machine, offer)
-	return inv, nil
+	inv := &Inventory{Options: opts, config: cfg, known: make(chan struct{})}
+	return inv, inv.compute(machine, allocatable.Kubelet{})
 }
 
 // Stock returns what the node offers now.
-func (inv *Inventory) Stock() *assign.Stock { return inv.stock }
+func (inv *Inventory) Stock() *assign.Stock { return inv.stock.Load() }
+
+// Known is closed once the stock allows for the kubelet's reservations, and so
+// is fit for placing claims.
+func (inv *Inventory) Known() <-chan struct{} { return inv.known }
+
+func (inv *Inventory) compute(machine *topology.Machine, kubelet allocatable.Kubelet) error {
+	offer, err := allocatable.Compute(machine, inv.config, kubelet)
+	if err != nil {
+		return err
+	}
+	inv.stock.Store(assign.NewStock(machine, offer))
+	return nil
+}
 
 // contact returns the Node, once the API server has shown that it can take the
 // driver's slices.
@@ -94,12 +100,24 @@ func (inv *Inventory) contact(ctx context.Context) (node *corev1.Node, err error
 // Run keeps the slices published until ctx ends, and leaves them in place then,
 // so that a restart does not disturb scheduling.
 func (inv *Inventory) Run(ctx context.Context) error {
+	node, err := inv.contact(ctx)
+	if err == nil {
+		err = inv.compute(inv.Stock().Machine, allocatable.KubeletOf(node))
+	}
+	if err != nil {
+		return err
+	}
+	close(inv.known)
+	stock := inv.Stock()
+	klog.FromContext(ctx).Info("Took inventory", "devices", len(stock.Offer.Devices), "reservedCPUs", stock.Offer.Reserved.String(),
+		"warnings", slices.Concat(stock.Machine.Warnings, stock.Offer.Warnings))
+
 	dropped := make(chan error, 1)
 	controller, err := resourceslice.StartController(ctx, resourceslice.Options{
 		DriverName: v1alpha1.DriverName,
 		KubeClient: inv.Client,
 		Owner:      &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: inv.NodeName},
-		Resources:  new(publish.Resources(inv.NodeName, inv.stock.Offer)),
+		Resources:  new(publish.Resources(inv.NodeName, stock.Offer)),
 		SyncDelay:  new(syncDelay),
 		ErrorHandler: func(ctx context.Context, err error, msg string) {
 			klog.FromContext(ctx).Error(err, msg)

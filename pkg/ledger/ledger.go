@@ -98,11 +98,7 @@ func (l *Ledger) Add(place func(held mask.Set) (*Claim, error)) (*Claim, error) 
 	if err != nil {
 		return nil, err
 	}
-	data, err := Encode(claim)
-	if err == nil {
-		err = atomicfile.WriteDurably(l.file(claim.UID), data, 0o600)
-	}
-	if err != nil {
+	if err := l.write(claim); err != nil {
 		// Syncing the directory can fail with the file already in place.
 		_, statErr := os.Stat(l.file(claim.UID))
 		if statErr != nil {
@@ -113,6 +109,20 @@ func (l *Ledger) Add(place func(held mask.Set) (*Claim, error)) (*Claim, error) 
 		return nil, fmt.Errorf("record the placement: %w", err)
 	}
 	return claim, nil
+}
+
+// Replace stores a new record of a claim, with the same CPUs as its old one.
+func (l *Ledger) Replace(claim *Claim) error {
+	if old := l.Get(claim.UID); old == nil || old.CPUs() != claim.CPUs() {
+		return fmt.Errorf("claim %s does not hold CPUs %s", claim, claim.CPUs())
+	}
+	if err := l.write(claim); err != nil {
+		return fmt.Errorf("record the placement: %w", err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.claims[claim.UID] = claim
+	return nil
 }
 
 // Remove frees a claim, if it is there. Its CPUs can be placed again only once
@@ -151,6 +161,14 @@ func (l *Ledger) forget(uid string) {
 	defer l.mu.Unlock()
 	l.held = l.held.Minus(l.claims[uid].CPUs())
 	delete(l.claims, uid)
+}
+
+func (l *Ledger) write(claim *Claim) error {
+	data, err := Encode(claim)
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteDurably(l.file(claim.UID), data, 0o600)
 }
 
 func (l *Ledger) file(uid string) string {

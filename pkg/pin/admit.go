@@ -2,6 +2,7 @@ package pin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -101,8 +102,8 @@ func (n Node) vacate(node enforce.Node, keep cgroup.Pod, cpus mask.Set) error {
 		if !n.mayRunOn(pod, cpus) {
 			continue
 		}
-		if _, err := n.sync(node, pod); err != nil && n.mayRunOn(pod, cpus) {
-			return fmt.Errorf("move another pod off CPUs %s: %w", cpus, err)
+		if _, err := n.sync(node, pod); n.mayRunOn(pod, cpus) {
+			return errors.Join(fmt.Errorf("pod %s could not be moved off CPUs %s", pod.UID, cpus), err)
 		}
 	}
 	return nil
@@ -111,7 +112,6 @@ func (n Node) vacate(node enforce.Node, keep cgroup.Pod, cpus mask.Set) error {
 func (n Node) mayRunOn(pod cgroup.Pod, cpus mask.Set) bool {
 	listed, err := n.Cgroups.CPUs(pod.Path)
 	if err != nil {
-		// The kubelet may be half way through making or removing the cgroup.
 		live, err := n.Cgroups.Populated(pod.Path)
 		return live || err != nil
 	}

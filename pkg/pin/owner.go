@@ -127,3 +127,14 @@ func (n Node) leave(tenant *roster.Tenant, claimUID string) error {
 	}
 	return n.Roster.SetTenant(tenant)
 }
+
+// Forget drops the entry of a pod whose cgroup is gone, which frees its claims
+// for another pod even if the entry cannot be read.
+func (n Node) Forget(ctx context.Context, podUID string) error {
+	unlock, err := n.Roster.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return n.Roster.RemoveTenant(podUID)
+}

@@ -86,7 +86,7 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	var errs error
 	apply := func(path string, values enforce.Values) {
 		changes, err := n.Cgroups.Apply(path, values)
-		if n.Cgroups.Gone(path, err) {
+		if n.Cgroups.Vacant(path, err) {
 			return
 		}
 		outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})

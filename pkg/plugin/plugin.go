@@ -15,6 +15,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/cdi"
 	"github.com/dranuma/dranuma/pkg/inventory"
@@ -91,23 +92,24 @@ func (p *Plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletpl
 }
 
 func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) ([]kubeletplugin.Device, error) {
-	uid := string(claim.UID)
-	defer p.locks.lock(uid)()
-
 	order, err := assign.OrderOf(claim, p.NodeName)
 	if err != nil || len(order.Items) == 0 {
 		return nil, err
 	}
-	if record := p.Ledger.Get(uid); record != nil {
-		if order.FilledBy(record) {
-			return p.devices(record), p.restore(record)
-		}
-		// The claim was allocated anew, and we never heard its old life end.
-		if err := p.release(ctx, uid); err != nil {
-			return nil, fmt.Errorf("end the claim's earlier allocation: %w", err)
-		}
+	defer p.locks.lock(order.Claim.UID)()
+	record, err := p.fill(ctx, order, claim.Status.ReservedFor)
+	if err != nil {
+		return nil, err
 	}
+	return p.devices(record), nil
+}
 
+// fill returns the order's placement, ready for containers. It keeps the one
+// that the claim has, if that suits. The caller holds the claim's lock.
+func (p *Plugin) fill(ctx context.Context, order assign.Order, consumers []resourceapi.ResourceClaimConsumerReference) (*ledger.Claim, error) {
+	if record, err := p.reuse(ctx, order); record != nil || err != nil {
+		return record, err
+	}
 	record, err := p.Ledger.Add(func(held mask.Set) (*ledger.Claim, error) {
 		return p.Inventory.Stock().Fill(order, held, time.Now())
 	})
@@ -115,11 +117,37 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 		return nil, p.explain(err)
 	}
 	if err := p.expose(record); err != nil {
-		return nil, errors.Join(err, p.release(context.WithoutCancel(ctx), uid))
+		return nil, errors.Join(err, p.release(context.WithoutCancel(ctx), record.UID))
 	}
-	p.Reporter.Prepared(record, claim.Status.ReservedFor)
-	klog.FromContext(ctx).Info("Prepared", "claim", klog.KObj(claim), "cpus", record.CPUs().String())
-	return p.devices(record), nil
+	p.Reporter.Prepared(record, consumers)
+	klog.FromContext(ctx).Info("Prepared", "claim", klog.KRef(record.Namespace, record.Name), "cpus", record.CPUs().String())
+	return record, nil
+}
+
+// reuse returns the claim's record if it fills the order, and otherwise sees to
+// it that there is none.
+func (p *Plugin) reuse(ctx context.Context, order assign.Order) (*ledger.Claim, error) {
+	record := p.Ledger.Get(order.Claim.UID)
+	if record == nil {
+		return nil, nil
+	}
+	if order.FilledBy(record) {
+		return record, p.restore(record)
+	}
+	// The claim was allocated anew with no unprepare in between, which happens
+	// when its pod is deleted by force and another names it.
+	if refit := p.Inventory.Stock().Refit(order, record); refit != nil {
+		if err := p.Ledger.Replace(refit); err != nil {
+			return nil, err
+		}
+		return refit, p.restore(refit)
+	}
+	if err := p.release(ctx, record.UID); err != nil {
+		err = fmt.Errorf("the claim was allocated again, and differently, but its earlier placement cannot end: %w", err)
+		p.Reporter.Set(record.UID, v1alpha1.ReasonAllocationChanged, err.Error())
+		return nil, err
+	}
+	return nil, nil
 }
 
 // expose lets containers start with a recorded claim. Nothing that it writes

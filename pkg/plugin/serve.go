@@ -24,8 +24,14 @@ import (
 func (p *Plugin) Run(ctx context.Context) error {
 	for _, record := range p.Ledger.Claims() {
 		if err := p.restore(record); err != nil {
-			return fmt.Errorf("restore claim %s: %w", record, err)
+			// The sweep tries again, and other claims must not wait for this one.
+			klog.FromContext(ctx).Error(err, "Failed to restore a claim", "claim", klog.KRef(record.Namespace, record.Name))
 		}
+	}
+	select {
+	case <-p.Inventory.Known():
+	case <-ctx.Done():
+		return nil
 	}
 	helper, err := kubeletplugin.Start(ctx, p,
 		kubeletplugin.DriverName(v1alpha1.DriverName),

@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
 )
 
 const (
@@ -29,7 +28,8 @@ func (p *Plugin) requestSweep() {
 }
 
 // sweepLoop frees the claims that ended without an unprepare, as when their pods
-// were deleted while the node was down.
+// were deleted while the node was down, and follows those that were allocated
+// again without a prepare.
 func (p *Plugin) sweepLoop(ctx context.Context) {
 	for {
 		wait := sweepPeriod
@@ -43,6 +43,7 @@ func (p *Plugin) sweepLoop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-p.sweepNow:
+		case <-p.Reporter.Outdated():
 		case <-time.After(wait):
 		}
 	}
@@ -55,30 +56,24 @@ func (p *Plugin) sweep(ctx context.Context, uid string) error {
 	if record == nil {
 		return nil
 	}
-	ended, err := p.hasEnded(ctx, record)
-	if err != nil {
-		return err
+	getCtx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	claim, err := p.Client.ResourceV1().ResourceClaims(record.Namespace).Get(getCtx, record.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("get the claim: %w", err)
 	}
-	if !ended {
-		return p.restore(record)
+	if err == nil && string(claim.UID) == uid {
+		order, err := assign.OrderOf(claim, p.NodeName)
+		if err != nil {
+			return err
+		}
+		if len(order.Items) > 0 {
+			_, err := p.fill(ctx, order, claim.Status.ReservedFor)
+			return err
+		}
 	}
 	if err := p.release(ctx, uid); err != nil {
 		return err
 	}
 	return p.removeMetadata(record)
-}
-
-// hasEnded reports whether the claim is gone, or no longer allocated here.
-func (p *Plugin) hasEnded(ctx context.Context, record *ledger.Claim) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, getTimeout)
-	defer cancel()
-	claim, err := p.Client.ResourceV1().ResourceClaims(record.Namespace).Get(ctx, record.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("get the claim: %w", err)
-	}
-	order, err := assign.OrderOf(claim, p.NodeName)
-	return err == nil && (string(claim.UID) != record.UID || len(order.Items) == 0), err
 }

@@ -19,26 +19,37 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/atomicfile"
 	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/topology"
 )
 
 // nriPatience covers a runtime that is just restarting.
 const nriPatience = 10 * time.Second
 
 // Cgroups checks for cgroup v2, with the controllers that the driver sets.
-func Cgroups(tree cgroup.Tree) error {
-	controllers, err := tree.Controllers()
+func Cgroups(tree cgroup.Tree) error { return controllers(tree, "cpuset", "cpu", "memory") }
+
+func controllers(tree cgroup.Tree, needed ...string) error {
+	enabled, err := tree.Controllers()
 	if cgroup.IsGone(err) {
 		return fmt.Errorf("the node uses cgroup v1 (%s has no cgroup.controllers), and the driver needs cgroup v2; boot with systemd.unified_cgroup_hierarchy=1", tree.Dir("/"))
 	}
 	if err != nil {
 		return fmt.Errorf("read the cgroup controllers: %w", err)
 	}
-	for _, name := range []string{"cpuset", "cpu", "memory"} {
-		if !slices.Contains(controllers, name) {
+	for _, name := range needed {
+		if !slices.Contains(enabled, name) {
 			return fmt.Errorf("cgroup v2 lacks the %s controller; take it out of cgroup_disable on the kernel command line, or delegate it to this node", name)
 		}
 	}
 	return nil
+}
+
+// Hugetlb checks that the hugepages of a machine that has any can be limited.
+func Hugetlb(tree cgroup.Tree, machine *topology.Machine) error {
+	if !slices.ContainsFunc(machine.NUMANodes, func(n topology.NUMANode) bool { return len(n.Hugepages) > 0 }) {
+		return nil
+	}
+	return controllers(tree, "hugetlb")
 }
 
 // KubeletManagers checks that the kubelet does not pin containers too. Its state

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/pin"
 	"github.com/dranuma/dranuma/pkg/report"
 )
@@ -25,9 +27,7 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	drifted := drift(r.applied[pod.UID], outcome)
 	r.applied[pod.UID] = outcome
 
-	var failure string
 	if err != nil {
-		failure = err.Error()
 		r.opts.Metrics.ReconcileErrors.Inc()
 		logger.Error(err, "Failed to set a pod's cgroups", "podUID", pod.UID)
 	}
@@ -35,21 +35,76 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		r.opts.Metrics.DriftRepairs.WithLabelValues(change.File).Inc()
 		logger.Info("Repaired drift", "cgroup", change.Path, "file", change.File, "found", change.From, "restored", change.To)
 	}
-	tenant := outcome.Tenant
-	if tenant == nil {
-		return
+	delete(r.unconfined, pod.UID)
+	if outcome.Tenant != nil {
+		r.reportTenant(outcome, drifted, err)
+	} else if err != nil {
+		r.unconfined[pod.UID] = err
 	}
+	r.reportIntrusion(pod, outcome)
+}
+
+func (r *Reconciler) reportTenant(outcome pin.Outcome, drifted []cgroup.Change, err error) {
+	tenant, reporter := outcome.Tenant, r.opts.Reporter
 	for _, claim := range tenant.Grants.Claims() {
-		reporter := r.opts.Reporter
+		held := tenant.Grants.Of(claim.UID).Total()
 		reporter.SetOwner(claim.UID, report.Pod{UID: tenant.UID, Namespace: tenant.Namespace, Name: tenant.Name})
+		var failure string
+		if err != nil {
+			failure = err.Error()
+		} else if len(r.unconfined) > 0 && !held.CPUs.IsZero() {
+			failure = "another pod may be on the claim's CPUs: " + r.unconfined[slices.Min(slices.Collect(maps.Keys(r.unconfined)))].Error()
+		}
 		reporter.Set(claim.UID, v1alpha1.ReasonEnforcementFailed, failure)
-		if err == nil && tenant.Grants.Of(claim.UID).Total().Memory > 0 {
+		if err == nil && held.Memory > 0 {
 			reporter.Set(claim.UID, v1alpha1.ReasonMemoryExceedsClaim, outcome.MemoryOverrun)
 		}
 		if len(drifted) > 0 {
 			reporter.Warn(claim.UID, v1alpha1.ReasonDriftRepaired, describe(drifted[0]))
 		}
 	}
+}
+
+// reportIntrusion tells the claims whose CPUs a pod has just been moved off. The
+// hook cleared those CPUs before it recorded their tenant, so the pod came later.
+func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pin.Outcome) {
+	left := cpusLeft(pod, outcome, r.Node().Online)
+	if left.IsZero() {
+		return
+	}
+	for _, other := range r.applied {
+		if other.Tenant == nil || other.Tenant.UID == pod.UID {
+			continue
+		}
+		for _, g := range other.Tenant.Grants {
+			// A new pod has only its sandbox until the NRI plugin has confined it.
+			if g.CPUs.Overlaps(left) && r.hasContainers(pod) {
+				r.opts.Reporter.Warn(g.Claim.UID, v1alpha1.ReasonDriftRepaired,
+					fmt.Sprintf("the pod with UID %s could run on CPUs %s, and was moved off them", pod.UID, g.CPUs.Intersect(left)))
+			}
+		}
+	}
+}
+
+func (r *Reconciler) hasContainers(pod cgroup.Pod) bool {
+	children, _ := r.opts.Node.Cgroups.Children(pod.Path) // none, if it has ended
+	return len(children) > 1
+}
+
+// cpusLeft returns the CPUs that a sync took out of a pod's cpuset.
+func cpusLeft(pod cgroup.Pod, outcome pin.Outcome, online mask.Set) mask.Set {
+	for _, applied := range outcome.Cgroups {
+		for _, change := range applied.Changes {
+			if change.Path != pod.Path || change.File != cgroup.FileCPUs {
+				continue
+			}
+			if before, err := mask.Parse(change.From); err == nil && !before.IsZero() {
+				return before.Minus(applied.Values.CPUs)
+			}
+			return online.Minus(applied.Values.CPUs)
+		}
+	}
+	return mask.Set{}
 }
 
 // drift returns the changes that were needed although the desired values were

@@ -6,11 +6,14 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/pkg/cgroup"
@@ -46,13 +49,18 @@ type Reconciler struct {
 	kickPod  chan cgroup.Pod
 	lastPass atomic.Pointer[time.Time]
 
-	// applied holds, by pod UID, the outcome of the last sync. Only Run uses it.
-	applied map[string]pin.Outcome
+	// Only Run uses these, which go by pod UID: the outcome of the last sync,
+	// and its error if the pod is an ordinary one.
+	applied    map[string]pin.Outcome
+	unconfined map[string]error
 }
 
 // New returns a reconciler.
 func New(opts Options) *Reconciler {
-	r := &Reconciler{opts: opts, kickAll: make(chan struct{}, 1), kickPod: make(chan cgroup.Pod, 64), applied: map[string]pin.Outcome{}}
+	r := &Reconciler{
+		opts: opts, kickAll: make(chan struct{}, 1), kickPod: make(chan cgroup.Pod, 64),
+		applied: map[string]pin.Outcome{}, unconfined: map[string]error{},
+	}
 	r.lastPass.Store(new(time.Now()))
 	return r
 }
@@ -135,19 +143,29 @@ func (r *Reconciler) pass(ctx context.Context) error {
 	if err := r.refresh(true); err != nil {
 		return err
 	}
+	// Tenants are listed first, so that one whose pod is missing has really ended.
+	uids, err := r.opts.Node.Roster.Tenants()
+	if err != nil {
+		return err
+	}
 	pods, err := r.opts.Node.Cgroups.Pods()
 	if err != nil {
 		return err
 	}
-	present := make(map[string]bool, len(pods))
-	for _, pod := range pods {
-		present[pod.UID] = true
-		r.syncPod(ctx, pod)
-	}
-	for uid := range r.applied {
-		if !present[uid] {
-			delete(r.applied, uid)
+	tenants, present := sets.New(uids...), sets.New[string]()
+	// Tenants go first, so that an ordinary pod on their CPUs is seen as such.
+	for _, first := range []bool{true, false} {
+		for _, pod := range pods {
+			if tenants.Has(pod.UID) == first {
+				present.Insert(pod.UID)
+				r.syncPod(ctx, pod)
+			}
 		}
 	}
-	return nil
+	maps.DeleteFunc(r.applied, func(uid string, _ pin.Outcome) bool { return !present.Has(uid) })
+	maps.DeleteFunc(r.unconfined, func(uid string, _ error) bool { return !present.Has(uid) })
+	for uid := range tenants.Difference(present) {
+		err = errors.Join(err, r.opts.Node.Forget(ctx, uid))
+	}
+	return err
 }

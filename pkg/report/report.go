@@ -27,10 +27,11 @@ type Pod struct{ UID, Namespace, Name string }
 // Reporter reports on the claims of one node. It is safe for concurrent use, and
 // ignores news of a claim that it does not track.
 type Reporter struct {
-	client  kubernetes.Interface
-	events  record.EventRecorder
-	metrics *metrics.Metrics
-	queue   workqueue.TypedRateLimitingInterface[string]
+	client   kubernetes.Interface
+	events   record.EventRecorder
+	metrics  *metrics.Metrics
+	queue    workqueue.TypedRateLimitingInterface[string]
+	outdated chan struct{}
 
 	mu     sync.Mutex
 	claims map[string]claimState
@@ -51,7 +52,7 @@ func New(client kubernetes.Interface, events record.EventRecorder, m *metrics.Me
 	return &Reporter{
 		client: client, events: events, metrics: m,
 		queue:  workqueue.NewTypedRateLimitingQueue(backoff),
-		claims: map[string]claimState{},
+		claims: map[string]claimState{}, outdated: make(chan struct{}, 1),
 	}
 }
 
@@ -59,8 +60,9 @@ func New(client kubernetes.Interface, events record.EventRecorder, m *metrics.Me
 func (r *Reporter) Track(record *ledger.Claim) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.claims[record.UID].record != record {
-		r.claims[record.UID] = claimState{record: record}
+	if state := r.claims[record.UID]; state.record != record {
+		state.record = record
+		r.claims[record.UID] = state
 		r.queue.Add(record.UID)
 	}
 }
@@ -89,6 +91,10 @@ func (r *Reporter) Forget(claimUID string) {
 	defer r.mu.Unlock()
 	delete(r.claims, claimUID)
 }
+
+// Outdated signals that a tracked claim was seen with another allocation than
+// the one in its record.
+func (r *Reporter) Outdated() <-chan struct{} { return r.outdated }
 
 // SetOwner records the pod that a claim serves.
 func (r *Reporter) SetOwner(claimUID string, owner Pod) {

@@ -19,9 +19,15 @@ import (
 // maxMessage keeps a device's data within the API's 10 KiB.
 const maxMessage = 500
 
+// describes reports whether the record is of the claim's present allocation.
+func (s *claimState) describes(claim *resourceapi.ResourceClaim) bool {
+	return slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
+		return string(ptr.Deref(result.ShareID, "")) == s.record.Shares[0].ShareID
+	})
+}
+
 // devices returns the claim's device statuses with ours brought up to date. It
-// leaves those of other drivers alone, and adds none for a share that is no
-// longer allocated.
+// leaves those of other drivers alone.
 func (s *claimState) devices(claim *resourceapi.ResourceClaim) ([]resourceapi.AllocatedDeviceStatus, error) {
 	devices := claim.Status.DeepCopy().Devices
 	for _, result := range claim.Status.Allocation.Devices.Results {

@@ -51,6 +51,13 @@ func (r *Reporter) sync(ctx context.Context, uid string) error {
 	if err != nil || string(claim.UID) != uid || claim.Status.Allocation == nil {
 		return err
 	}
+	if !state.describes(claim) {
+		select {
+		case r.outdated <- struct{}{}:
+		default:
+		}
+		return nil
+	}
 	devices, err := state.devices(claim)
 	if err != nil || equality.Semantic.DeepEqual(devices, claim.Status.Devices) {
 		return err

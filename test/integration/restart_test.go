@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
@@ -62,6 +63,21 @@ func TestHolderIsPinnedWhileTheDaemonIsDown(t *testing.T) {
 	n.up()
 	eventually(t, runsOn(late, allCPUs.Minus(held)))
 	must(t, runsOn(app, held)())
+	mentions(t, n.awaitEvent("app", v1alpha1.ReasonDriftRepaired), "could run on CPUs "+held.String())
+}
+
+func TestDaemonThatStartsWithoutTheAPIServerStillConfinesPods(t *testing.T) {
+	t.Parallel()
+	cluster := privateCluster(t, nil)
+	n := newNode(t, cluster, fakenode.Options{}).up()
+	_, app := n.runHolder("app", amounts{"cpu": "2"})
+	n.Daemon.Stop()
+	late := n.runOrdinary("late")
+
+	cluster.StopAPIServer()
+	must(t, n.Daemon.Launch())
+	eventually(t, runsOn(late, allCPUs.Minus(app.FirstCPUs)))
+	must(t, cluster.StartAPIServer(t.Context()))
 }
 
 func TestRebootKeepsLiveClaimsAndFreesEndedOnes(t *testing.T) {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -119,4 +120,25 @@ func TestPodGainsNothingBySettingTheDriversVariables(t *testing.T) {
 	equal(t, "its DRANUMA_CPUS", greedy.Env("DRANUMA_CPUS"), greedy.FirstCPUs.String())
 	must(t, runsOn(copied, unclaimed.Minus(greedy.FirstCPUs))())
 	must(t, runsOn(app, app.FirstCPUs)())
+}
+
+// The kubelet neither unprepares nor prepares when a claim passes from a pod
+// that was deleted by force to its successor, but the scheduler allocates anew.
+func TestClaimThatIsAllocatedAgainWithoutAPrepareKeepsItsCPUsAndItsStatus(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	old, before := n.runHolder("shared", amounts{"cpu": "2", "memory": "1Gi"})
+	n.deletePod("shared")
+	eventually(t, func() error {
+		if n.claim("shared").Status.Allocation != nil {
+			return errors.New("the claim is still allocated")
+		}
+		return nil
+	})
+	successor := n.admit(n.schedule(pod("successor", container("app", "shared"))))
+	must(t, old.Terminate(t.Context()))
+
+	equal(t, "the successor's CPUs", n.start(successor, "app").FirstCPUs, before.FirstCPUs)
+	got := n.awaitReport("shared", "main", func(r report) bool { return r.Owner == "successor" })
+	equal(t, "the reported CPUs", got.CPUs, before.FirstCPUs.String())
 }

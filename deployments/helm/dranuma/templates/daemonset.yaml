@@ -114,6 +114,7 @@ spec:
         # lets the kubelet's unmounts of those volumes take effect here too.
         - {name: kubelet-root, mountPath: /host/kubelet, readOnly: true, mountPropagation: HostToContainer}
         - {name: empty, mountPath: /host/kubelet/pods, readOnly: true}
+        - {name: empty, mountPath: /host/kubelet/plugins, readOnly: true}
         # The daemon hands paths in these to the kubelet and the runtime, so they
         # are the same in the pod as on the host.
         - {name: registrar, mountPath: {{ quote $registrar }}}
