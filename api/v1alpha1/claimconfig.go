@@ -16,7 +16,7 @@ import (
 // ClaimConfigKind is the kind of a [ClaimConfig].
 const ClaimConfigKind = "ClaimConfig"
 
-// DefaultHugepagesMountPrefix, followed by a page size, is where a container
+// DefaultHugepagesMountPrefix followed by a page size is where a container
 // finds its hugetlbfs unless [ClaimConfig] names another place.
 const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
 

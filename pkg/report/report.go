@@ -135,7 +135,7 @@ func (r *Reporter) setWarning(claimUID string, warning v1alpha1.Warning, repeat 
 			r.announce(s.record.Claim, warning, s.owner)
 		}
 		if !known {
-			s.warnings = append(warnings, warning)
+			s.warnings = slices.Concat(warnings, []v1alpha1.Warning{warning})
 		}
 		return !known
 	})
