@@ -7,6 +7,9 @@
 //  2. the fewest L3 caches;
 //  3. what keeps free cores and caches whole for later claims.
 //
+// A request to spread replaces the first rule: it takes the most cores, and of
+// those as many wholly free ones as there are.
+//
 // The choice of caches works on histograms, which count cores by their number of
 // free threads, so a placement takes time in proportion to the device's size.
 // One cache is found whenever one is enough. Beyond that the number of caches is
@@ -25,8 +28,8 @@ import (
 // concurrent use.
 type Layout struct {
 	cpus mask.Set
-	// cores holds the CPUs of each core. The cores of one cache are adjacent.
-	cores [][]int
+	// cores has the cores of one cache adjacent.
+	cores []core
 	// caches holds each cache's range of cores.
 	caches []span
 	// coreOf holds an index into cores for each of cpus.
@@ -37,6 +40,13 @@ type Layout struct {
 	empty vacancy
 }
 
+// core is a device's part of a core.
+type core struct {
+	cpus []int
+	// siblings counts all the core's threads, those outside the device too.
+	siblings int
+}
+
 // span is the indexes from start up to, but without, end.
 type span struct{ start, end int }
 
@@ -44,16 +54,16 @@ type span struct{ start, end int }
 // those that are not online. Cores that have no L3 cache count as sharing one.
 func NewLayout(m *topology.Machine, cpus mask.Set) *Layout {
 	l := &Layout{}
-	byCache := make([][][]int, len(m.L3Caches)+1)
-	for _, core := range m.Cores {
-		own := core.Intersect(cpus)
+	byCache := make([][]core, len(m.L3Caches)+1)
+	for _, siblings := range m.Cores {
+		own := siblings.Intersect(cpus)
 		if own.IsZero() {
 			continue
 		}
 		l.cpus = l.cpus.Union(own)
 		threads := slices.Collect(own.All())
 		cache := 1 + slices.IndexFunc(m.L3Caches, func(c mask.Set) bool { return c.Has(threads[0]) })
-		byCache[cache] = append(byCache[cache], threads)
+		byCache[cache] = append(byCache[cache], core{cpus: threads, siblings: siblings.Len()})
 	}
 	for _, cores := range byCache {
 		if len(cores) > 0 {
@@ -62,10 +72,10 @@ func NewLayout(m *topology.Machine, cpus mask.Set) *Layout {
 		}
 	}
 	l.coreOf = make([]int, mask.Limit)
-	for core, threads := range l.cores {
-		l.threads = max(l.threads, len(threads))
-		for _, cpu := range threads {
-			l.coreOf[cpu] = core
+	for i, c := range l.cores {
+		l.threads = max(l.threads, len(c.cpus))
+		for _, cpu := range c.cpus {
+			l.coreOf[cpu] = i
 		}
 	}
 	l.empty = l.vacancyOf(l.cpus)

@@ -11,6 +11,8 @@ import (
 // Request is what a claim wants from one device.
 type Request struct {
 	CPUs int
+	// Spread asks for one thread of each core, where the default packs them.
+	Spread bool
 }
 
 // Result is a placement.
@@ -33,23 +35,31 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	}
 	free = free.Intersect(l.cpus)
 	v := l.vacancyOf(free)
-	best, ok := v.total.fit(req.CPUs)
-	if !ok {
-		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, free.Len(), l.cpus.Len())
+	if have := v.total.cpus(); have < req.CPUs {
+		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, have, l.cpus.Len())
 	}
-	cores := l.chooseCores(v, v.chooseCaches(req.CPUs, best.cores), req.CPUs)
+	if req.Spread {
+		return l.spread(&free, v, req.CPUs), nil
+	}
+	return l.pack(&free, v, req.CPUs), nil
+}
 
-	result := Result{Shortfalls: l.shortfalls(v, cores, req.CPUs)}
-	missing := req.CPUs
+// pack takes n of free, which v counts, from the fewest cores.
+func (l *Layout) pack(free *mask.Set, v vacancy, n int) (result Result) {
+	cores := l.chooseCores(v, v.chooseCaches(n), n)
+	if ideal, _ := l.empty.total.fit(n); len(cores) > ideal.cores {
+		result.Shortfalls = []string{fmt.Sprintf("uses %d cores where %d would do", len(cores), ideal.cores)}
+	}
+	result.Shortfalls = append(result.Shortfalls, l.shortfalls(v, cores, func() []int { return l.empty.chooseCaches(n) })...)
 	for _, core := range cores {
-		for _, cpu := range l.cores[core] {
-			if missing > 0 && free.Has(cpu) {
+		for _, cpu := range l.cores[core].cpus {
+			if n > 0 && free.Has(cpu) {
 				result.CPUs.Add(cpu)
-				missing--
+				n--
 			}
 		}
 	}
-	return result, nil
+	return result
 }
 
 // chooseCores returns the cores that [histogram.fit] counts, from caches that
@@ -57,7 +67,7 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 // drained first, so that what stays free stays together.
 func (l *Layout) chooseCores(v vacancy, caches []int, n int) []int {
 	chosen := make([]int, 0, n)
-	for size := l.threads; size > 0; size-- {
+	for size := len(v.total) - 1; size > 0; size-- {
 		for _, cache := range caches {
 			for core := l.caches[cache].start; core < l.caches[cache].end; core++ {
 				switch {
@@ -86,19 +96,16 @@ func (l *Layout) tightestCore(v vacancy, caches []int, best, n int) int {
 	return best
 }
 
-// shortfalls compares cores, chosen for n CPUs, with the choice on an empty device.
-func (l *Layout) shortfalls(v vacancy, cores []int, n int) []string {
+// shortfalls names the caches and holders that cores would not have met on an
+// empty device, for which ideal returns the caches.
+func (l *Layout) shortfalls(v vacancy, cores []int, ideal func() []int) []string {
 	var out []string
-	ideal, _ := l.empty.total.fit(n)
-	if len(cores) > ideal.cores {
-		out = append(out, fmt.Sprintf("uses %d cores where %d would do", len(cores), ideal.cores))
-	}
 	if caches := l.countCaches(cores); caches > 1 {
-		if fewest := len(l.empty.chooseCaches(n, ideal.cores)); caches > fewest {
+		if fewest := len(ideal()); caches > fewest {
 			out = append(out, fmt.Sprintf("spans %d L3 caches where %d would do", caches, fewest))
 		}
 	}
-	if slices.ContainsFunc(cores, func(core int) bool { return v.byCore[core] < len(l.cores[core]) }) {
+	if slices.ContainsFunc(cores, func(core int) bool { return v.byCore[core] < len(l.cores[core].cpus) }) {
 		out = append(out, "shares a core with another holder")
 	}
 	return out

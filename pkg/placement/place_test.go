@@ -80,6 +80,25 @@ func TestPlaceMatchesExhaustiveSearch(t *testing.T) {
 	}
 }
 
+func TestPlaceKeepsWholeCoresWhole(t *testing.T) {
+	for seed := range uint64(500) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		spec := synthetic.Spec{Cores: 1 + r.IntN(40), Threads: 1 + r.IntN(8), CoresPerL3: 1 + r.IntN(8)}
+		m := spec.Machine()
+		free := m.Cores[0]
+		for _, core := range m.Cores {
+			if r.IntN(2) == 0 {
+				free = free.Union(core)
+			}
+		}
+		cores := 1 + r.IntN(free.Len()/spec.Threads)
+		got, err := NewLayout(m, m.CPUs).Place(free, Request{CPUs: cores * spec.Threads})
+		if err != nil || got.CPUs.Len() != cores*spec.Threads || touched(m.Cores, got.CPUs) != cores {
+			t.Errorf("seed %d: %d cores of %s: got %s, %v", seed, cores, free, got.CPUs, err)
+		}
+	}
+}
+
 // fewest tries every set of cores, given the free threads of each.
 func fewest(threads []int, coresPerL3, n int) (cores, caches int) {
 	best := []int{len(threads) + 1, 0}

@@ -70,16 +70,18 @@ type vacancy struct {
 
 // vacancyOf counts free, which must be within the device.
 func (l *Layout) vacancyOf(free mask.Set) vacancy {
-	width := l.threads + 1
-	counts := make([]int, (len(l.caches)+1)*width)
-	v := vacancy{
-		byCore:  make([]int, len(l.cores)),
-		byCache: make([]histogram, len(l.caches)),
-		total:   counts[:width],
-	}
+	byCore := make([]int, len(l.cores))
 	for cpu := range free.All() {
-		v.byCore[l.coreOf[cpu]]++
+		byCore[l.coreOf[cpu]]++
 	}
+	return l.tally(byCore)
+}
+
+// tally sums up the free threads of each core.
+func (l *Layout) tally(byCore []int) vacancy {
+	width := max(l.threads, heaviest) + 1
+	counts := make([]int, (len(l.caches)+1)*width)
+	v := vacancy{byCore: byCore, byCache: make([]histogram, len(l.caches)), total: counts[:width]}
 	for i, cache := range l.caches {
 		h := histogram(counts[(i+1)*width : (i+2)*width])
 		for _, threads := range v.byCore[cache.start:cache.end] {
@@ -91,15 +93,16 @@ func (l *Layout) vacancyOf(free mask.Set) vacancy {
 	return v
 }
 
-// chooseCaches returns the caches that hold n CPUs on the given number of cores,
-// which the whole device must be able to do. It takes the roomiest ones until
+// chooseCaches returns the caches that hold n CPUs on as few cores as the whole
+// device, which must have that many. It takes the roomiest ones until
 // one more is enough, and then the one that fits best.
-func (v vacancy) chooseCaches(n, cores int) []int {
+func (v vacancy) chooseCaches(n int) []int {
+	best, _ := v.total.fit(n)
 	var chosen []int
 	taken := make([]bool, len(v.byCache))
 	pool := make(histogram, len(v.total))
 	for {
-		if last, ok := v.bestLastCache(pool, taken, n, cores); ok {
+		if last, ok := v.bestLastCache(pool, taken, n, best.cores); ok {
 			return append(chosen, last)
 		}
 		next := slices.Index(taken, false)
