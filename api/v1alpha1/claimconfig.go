@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,13 +22,39 @@ const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
 // maxPathLength is the kernel's PATH_MAX, less the terminator.
 const maxPathLength = 4095
 
-var pageSizePattern = regexp.MustCompile(`^(1|2|4|8|16|32|64|128|256|512)[KMG]i$`)
+// Threads says how a request's CPUs are laid over cores.
+type Threads string
+
+// The values of [Threads]. The empty one means ThreadsPack.
+const (
+	// ThreadsPack takes the fewest cores.
+	ThreadsPack Threads = "Pack"
+	// ThreadsSpread takes one thread of each core, as far as there are cores.
+	ThreadsSpread Threads = "Spread"
+)
+
+// MemoryPolicy says how memory is laid over a container's NUMA nodes.
+type MemoryPolicy string
+
+// The values of [MemoryPolicy]. The empty one means MemoryPolicyLocal.
+const (
+	// MemoryPolicyLocal puts a page near the CPU that first touches it.
+	MemoryPolicyLocal MemoryPolicy = "Local"
+	// MemoryPolicyInterleave puts pages on each of the NUMA nodes in turn.
+	MemoryPolicyInterleave MemoryPolicy = "Interleave"
+)
 
 // ClaimConfig is the opaque configuration of a DeviceClass or a claim. It holds
 // preferences only, since the scheduler does not see it. Every field is
 // optional, and the zero value means the defaults.
 type ClaimConfig struct {
 	metav1.TypeMeta `json:",inline"`
+
+	// Threads defaults to [ThreadsPack].
+	Threads Threads `json:"threads,omitempty"`
+
+	// MemoryPolicy defaults to [MemoryPolicyLocal].
+	MemoryPolicy MemoryPolicy `json:"memoryPolicy,omitempty"`
 
 	// HugepagesMounts maps a page size, such as "2Mi", to the path of its
 	// hugetlbfs in the container, such as "/dev/hugepages".
@@ -38,7 +63,11 @@ type ClaimConfig struct {
 
 // DefaultClaimConfig returns the configuration of a claim that was given none.
 func DefaultClaimConfig() ClaimConfig {
-	return ClaimConfig{TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind}}
+	return ClaimConfig{
+		TypeMeta:     metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind},
+		Threads:      ThreadsPack,
+		MemoryPolicy: MemoryPolicyLocal,
+	}
 }
 
 // HugepagesMount returns the container path for a page size such as "2Mi": the
@@ -53,10 +82,16 @@ func (c ClaimConfig) HugepagesMount(size string) string {
 // Validate reports every field that is wrong.
 func (c ClaimConfig) Validate() error {
 	var errs []error
+	if !slices.Contains([]Threads{"", ThreadsPack, ThreadsSpread}, c.Threads) {
+		errs = append(errs, fmt.Errorf("threads: found %.40q; write %s or %s", c.Threads, ThreadsPack, ThreadsSpread))
+	}
+	if !slices.Contains([]MemoryPolicy{"", MemoryPolicyLocal, MemoryPolicyInterleave}, c.MemoryPolicy) {
+		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s", c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
+	}
 	sizes := slices.Sorted(maps.Keys(c.HugepagesMounts))
 	for i, size := range sizes {
-		if !pageSizePattern.MatchString(size) {
-			errs = append(errs, fmt.Errorf("hugepagesMounts: %.40q is not a page size; write one such as 2Mi or 1Gi", size))
+		if _, err := pageSize("hugepagesMounts", size); err != nil {
+			errs = append(errs, err)
 		} else if err := c.validateMount(size, sizes[:i]); err != nil {
 			errs = append(errs, fmt.Errorf("hugepagesMounts.%s: %w", size, err))
 		}

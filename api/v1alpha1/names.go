@@ -11,8 +11,19 @@ const APIVersion = DriverName + "/v1alpha1"
 // Tier says what kind of resources a device hands out.
 type Tier string
 
-// TierDedicated is exclusive CPUs, memory and hugepages of one NUMA node.
-const TierDedicated Tier = "dedicated"
+// The tiers. No CPU is in two devices.
+const (
+	// TierDedicated is exclusive CPUs, memory and hugepages of one NUMA node.
+	TierDedicated Tier = "dedicated"
+	// TierL3 is exclusive CPUs that share one L3 cache.
+	TierL3 Tier = "l3"
+	// TierEfficiency is exclusive CPUs of a hybrid processor's slower cores.
+	TierEfficiency Tier = "efficiency"
+	// TierIsolated is exclusive CPUs of the kernel's isolcpus parameter.
+	TierIsolated Tier = "isolated"
+	// TierFarMemory is memory and hugepages of a NUMA node without CPUs.
+	TierFarMemory Tier = "far-memory"
+)
 
 // The attributes of a device. Those without a domain are in the driver's.
 const (
@@ -30,6 +41,8 @@ const (
 	AttributeThreadsPerCore = "threadsPerCore"
 	// AttributeWholeCores says whether CPU requests round up to whole cores.
 	AttributeWholeCores = "wholeCores"
+	// AttributeL3Cache identifies the cache of a [TierL3] device on its machine.
+	AttributeL3Cache = "l3Cache"
 )
 
 // The capacities of a device. Requests must spell them without a domain.

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
 )
 
 // defaultEvictionThreshold is the memory that a kubelet keeps back when nothing
@@ -17,6 +18,8 @@ const defaultEvictionThreshold = 100 << 20
 type Kubelet struct {
 	// MilliCPU is in thousandths of a CPU.
 	MilliCPU *Budget
+	// ReservedCPUs is the kubelet's reservedSystemCPUs, which no Node shows.
+	ReservedCPUs mask.Set
 	// Memory is in bytes. Neither of its amounts includes hugepages.
 	Memory *Budget
 	// Hugepages is the allocatable bytes of each page size that the Node lists.

@@ -28,6 +28,9 @@ type Offer struct {
 	// AlwaysMems are the NUMA nodes with memory but no CPUs, such as a GPU's.
 	// They are not offered, and every container must still reach them.
 	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
+	// NodeAllocatableMapping has the scheduler charge what claims consume to the
+	// Node's allocatable resources too.
+	NodeAllocatableMapping bool `json:"nodeAllocatableMapping,omitempty"`
 	// Warnings say where the offer departs from the configuration or the
 	// hardware. They do not repeat the machine's.
 	Warnings []string `json:"warnings,omitempty"`
@@ -44,10 +47,23 @@ type Device struct {
 	Socket         int      `json:"socket"`
 	ThreadsPerCore int      `json:"threadsPerCore"`
 	CPUs           mask.Set `json:"cpus"`
+	// WholeCores means that CPUs holds only cores of ThreadsPerCore threads, all
+	// of them complete, and that they are handed out whole.
+	WholeCores bool `json:"wholeCores,omitempty"`
+	// L3Cache is the id of the cache of a device of [v1alpha1.TierL3].
+	L3Cache int `json:"l3Cache,omitempty"`
 	// Memory is in bytes, a multiple of [MemoryUnit], and excludes hugepages.
 	Memory int64 `json:"memory"`
 	// Hugepages holds whole pages, and no empty pool.
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
+}
+
+// Step returns the number of CPUs to a multiple of which requests round up.
+func (d Device) Step() int {
+	if d.WholeCores {
+		return max(d.ThreadsPerCore, 1)
+	}
+	return 1
 }
 
 // Device returns the device with the given name.

@@ -2,12 +2,12 @@ package config
 
 import (
 	"fmt"
+	"maps"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
 )
 
 // ForResult merges this driver's configs that apply to one allocation result:
@@ -46,25 +46,17 @@ func decodeClaim(data []byte, cfg *v1alpha1.ClaimConfig) error {
 		return err
 	}
 	return root.kind(v1alpha1.ClaimConfigKind, fields{
+		"threads":         into(&cfg.Threads, oneOf(v1alpha1.ThreadsPack, v1alpha1.ThreadsSpread)),
+		"memoryPolicy":    into(&cfg.MemoryPolicy, oneOf(v1alpha1.MemoryPolicyLocal, v1alpha1.MemoryPolicyInterleave)),
 		"hugepagesMounts": func(v value) error { return decodeMounts(v, cfg) },
 	})
 }
 
 func decodeMounts(v value, cfg *v1alpha1.ClaimConfig) error {
-	seen := map[hugepage.Size]bool{}
-	return v.entries(func(name string, key, item value) error {
-		size, err := hugepage.ParseSize(name)
-		if err != nil {
-			return key.errorf("%w", err)
-		}
-		if seen[size] {
-			return key.errorf("page size %s is listed twice; keep only one", size)
-		}
-		seen[size] = true
-		if cfg.HugepagesMounts == nil {
-			cfg.HugepagesMounts = map[string]string{}
-		}
-		cfg.HugepagesMounts[size.String()], err = item.text("/dev/hugepages")
-		return err
-	})
+	mounts, err := perPageSize(func(v value) (string, error) { return v.text("/dev/hugepages") })(v)
+	if cfg.HugepagesMounts == nil {
+		cfg.HugepagesMounts = map[string]string{}
+	}
+	maps.Copy(cfg.HugepagesMounts, mounts)
+	return err
 }

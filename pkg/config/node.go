@@ -5,63 +5,73 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
 )
 
 // LoadNode reads and validates a NodeConfig. An empty path, or a file without a
 // document, gives the defaults. So does an error, which names the file.
 func LoadNode(path string) (v1alpha1.NodeConfig, error) {
-	if path == "" {
-		return v1alpha1.DefaultNodeConfig(), nil
-	}
-	data, err := readBounded(path)
+	data, err := ReadFile(path)
 	if err != nil {
-		return v1alpha1.DefaultNodeConfig(), fmt.Errorf("read node config: %w", err)
+		return v1alpha1.DefaultNodeConfig(), err
 	}
-	cfg, err := decodeNode(data)
+	cfg, err := DecodeNode(data)
 	if err != nil {
-		return v1alpha1.DefaultNodeConfig(), fmt.Errorf("%s: %w", path, err)
+		return cfg, fmt.Errorf("%s: %w", path, err)
 	}
 	return cfg, nil
 }
 
-// readBounded reads just enough for parse to see that a file is too large.
-func readBounded(path string) ([]byte, error) {
+// ReadFile returns the text of a NodeConfig, and none for an empty path. Of a
+// file that is too large it reads just enough for [DecodeNode] to refuse it.
+func ReadFile(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read node config: %w", err)
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	return data, errors.Join(err, f.Close())
+	if err = errors.Join(err, f.Close()); err != nil {
+		return nil, fmt.Errorf("read node config: %w", err)
+	}
+	return data, nil
 }
 
-func decodeNode(data []byte) (v1alpha1.NodeConfig, error) {
+// DecodeNode decodes and validates a NodeConfig. Text without a document gives
+// the defaults. So does an error.
+func DecodeNode(data []byte) (v1alpha1.NodeConfig, error) {
 	cfg := v1alpha1.DefaultNodeConfig()
 	root, err := parse(data)
 	if err != nil || root.isNull() || root.isEmptyMapping() {
 		return cfg, err
 	}
-	if err := root.kind(v1alpha1.NodeConfigKind, fields{
-		"reserved": func(v value) error { return decodeReserved(v, &cfg.Reserved) },
-	}); err != nil {
-		return cfg, err
+	err = root.kind(v1alpha1.NodeConfigKind, fields{
+		"reserved":               into(&cfg.Reserved, decodeReserved),
+		"strictReservation":      into(&cfg.StrictReservation, value.boolean),
+		"wholeCores":             into(&cfg.WholeCores, value.boolean),
+		"l3Devices":              into(&cfg.L3Devices, value.boolean),
+		"nodeAllocatableMapping": into(&cfg.NodeAllocatableMapping, value.boolean),
+		"farMemory":              into(&cfg.FarMemory, decodeFarMemory),
+		"hugepages":              into(&cfg.Hugepages, listOf(decodePool)),
+	})
+	if err == nil {
+		err = cfg.Validate()
 	}
-	return cfg, cfg.Validate()
+	if err != nil {
+		return v1alpha1.DefaultNodeConfig(), err
+	}
+	return cfg, nil
 }
 
-func decodeReserved(v value, reserved *v1alpha1.Reserved) error {
-	return v.object(fields{
-		"cpus": func(v value) error {
-			cpus, err := v.cpus()
-			reserved.CPUs = cpus.String()
-			return err
-		},
+func decodeReserved(v value) (reserved v1alpha1.Reserved, err error) {
+	hugepages := func(v value) (v1alpha1.HugepageAmounts, error) { return perPageSize(value.memory)(v) }
+	err = v.object(fields{
+		"cpus": into(&reserved.CPUs, value.ids),
 		"memory": func(v value) error {
 			if v.node.Kind == yaml.MappingNode {
 				return v.errorf("found a mapping; write one amount such as 2Gi, and those of single NUMA nodes under memoryPerNUMANode")
@@ -70,24 +80,26 @@ func decodeReserved(v value, reserved *v1alpha1.Reserved) error {
 			reserved.Memory = &amount
 			return err
 		},
-		"memoryPerNUMANode": func(v value) (err error) {
-			reserved.MemoryPerNUMANode, err = decodeMemoryPerNode(v)
-			return err
-		},
+		"memoryPerNUMANode":    into(&reserved.MemoryPerNUMANode, perNUMANode(value.memory)),
+		"hugepages":            into(&reserved.Hugepages, hugepages),
+		"hugepagesPerNUMANode": into(&reserved.HugepagesPerNUMANode, perNUMANode(hugepages)),
 	})
+	return reserved, err
 }
 
-func decodeMemoryPerNode(v value) (map[int]resource.Quantity, error) {
-	amounts := map[int]resource.Quantity{}
-	return amounts, v.entries(func(name string, key, item value) error {
-		id, err := strconv.Atoi(name)
-		if err != nil || id < 0 || id >= mask.Limit {
-			return key.errorf(`%.40q is not the id of a NUMA node; write an entry such as "0: 2Gi"`, name)
-		}
-		if _, seen := amounts[id]; seen {
-			return key.errorf("NUMA node %d is listed twice; keep only one", id)
-		}
-		amounts[id], err = item.memory()
-		return err
+func decodeFarMemory(v value) (far v1alpha1.FarMemory, err error) {
+	err = v.object(fields{"numaNodes": into(&far.NUMANodes, value.ids)})
+	return far, err
+}
+
+func decodePool(v value) (pool v1alpha1.HugepagePool, err error) {
+	err = v.object(fields{
+		"size":      into(&pool.Size, value.pageSize),
+		"pages":     into(&pool.Pages, value.count),
+		"numaNodes": into(&pool.NUMANodes, value.ids),
 	})
+	if err == nil && (v.field("size").isNull() || v.field("pages").isNull()) {
+		err = v.errorf("size or pages is missing; write a pool such as {size: 2Mi, pages: 512}")
+	}
+	return pool, err
 }

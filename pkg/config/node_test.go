@@ -116,7 +116,7 @@ func FuzzNodeConfig(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte(header + "reserved: {cpus: [&a 1, *a, 2-3], memory: 1.5G}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		cfg, err := decodeNode(data)
+		cfg, err := DecodeNode(data)
 		if err != nil {
 			return
 		}
@@ -124,7 +124,7 @@ func FuzzNodeConfig(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if again, err := decodeNode(saved); err != nil || !equality.Semantic.DeepEqual(cfg, again) {
+		if again, err := DecodeNode(saved); err != nil || !equality.Semantic.DeepEqual(cfg, again) {
 			t.Errorf("%s came back as %+v, %v", saved, again, err)
 		}
 	})

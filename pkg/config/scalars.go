@@ -3,17 +3,22 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
 )
 
 // amountPattern bounds the digits and the exponent, since the time to parse a
 // quantity grows with both.
 var amountPattern = regexp.MustCompile(`^([-+]?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE]\+?\d{1,2})?)\s*([a-zA-Z]{0,9})$`)
+
+// thousandsPattern matches a number such as 2.000, which is 2 or 2000 by locale.
+var thousandsPattern = regexp.MustCompile(`\.\d{3}$`)
 
 var memoryUnits = []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "k", "M", "G", "T", "P"}
 
@@ -36,8 +41,9 @@ func (v value) memory() (resource.Quantity, error) {
 	return resource.Quantity{}, v.errorf("%.40q is not an amount of memory; write one such as 512Mi or 2Gi", text)
 }
 
-// cpus decodes a list in the kernel's format, or a YAML list of such lists.
-func (v value) cpus() (mask.Set, error) {
+// ids decodes a list of CPUs or NUMA nodes in the kernel's format, or a YAML list
+// of such lists, and returns it in the kernel's spelling.
+func (v value) ids() (string, error) {
 	items := []*yaml.Node{v.node}
 	if v.node.Kind == yaml.SequenceNode {
 		items = v.node.Content
@@ -47,13 +53,70 @@ func (v value) cpus() (mask.Set, error) {
 		item := newValue(node, v.path)
 		text, err := item.text(`"0-3,8"`)
 		if err != nil {
-			return mask.Set{}, err
+			return "", err
 		}
 		set, err := mask.Parse(text)
 		if err != nil {
-			return mask.Set{}, item.errorf("%w", err)
+			return "", item.errorf("%w", err)
 		}
 		all = all.Union(set)
 	}
-	return all, nil
+	return all.String(), nil
+}
+
+// boolean also takes YAML 1.1's spellings, as Kubernetes does.
+func (v value) boolean() (bool, error) {
+	text, err := v.text("true")
+	if err != nil {
+		return false, err
+	}
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, v.errorf("found %.40q; write true or false", text)
+}
+
+// count decodes a whole number. Tools that hold numbers as floats, such as Helm,
+// may write one with a fraction of zero or an exponent.
+func (v value) count() (int64, error) {
+	text, err := v.text("512")
+	if err != nil {
+		return 0, err
+	}
+	if match := amountPattern.FindStringSubmatch(text); match != nil && match[2] == "" && !thousandsPattern.MatchString(text) {
+		if n, err := strconv.ParseFloat(match[1], 64); err == nil && n >= 0 && n < 1<<53 && n == float64(int64(n)) {
+			return int64(n), nil
+		}
+	}
+	return 0, v.errorf("%.40q is not a count; write a whole number without a unit, such as 512", text)
+}
+
+// pageSize decodes a page size, and returns it in Kubernetes' spelling.
+func (v value) pageSize() (string, error) {
+	text, err := v.text("2Mi")
+	if err != nil {
+		return "", err
+	}
+	if match := amountPattern.FindStringSubmatch(text); match != nil {
+		text = match[1] + match[2]
+	}
+	size, err := hugepage.ParseSize(text)
+	if err != nil {
+		return "", v.errorf("%w", err)
+	}
+	return size.String(), nil
+}
+
+// oneOf decodes a choice between two words.
+func oneOf[T ~string](a, b T) decoder[T] {
+	return func(v value) (T, error) {
+		text, err := v.text(string(a))
+		if err == nil && T(text) != a && T(text) != b {
+			err = v.errorf("found %.40q; write %s or %s", text, a, b)
+		}
+		return T(text), err
+	}
 }

@@ -8,6 +8,7 @@ package topology
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -22,6 +23,8 @@ type Machine struct {
 	Offline mask.Set `json:"offline,omitzero"`
 	// Isolated are the CPUs that isolcpus took from the kernel's scheduler.
 	Isolated mask.Set `json:"isolated,omitzero"`
+	// Efficiency are the CPUs of a hybrid processor's slower cores.
+	Efficiency mask.Set `json:"efficiency,omitzero"`
 	// Cores cover CPUs, in the order of their lowest CPU.
 	Cores []mask.Set `json:"cores"`
 	// L3Caches are in the same order. A CPU may have none.
@@ -31,6 +34,8 @@ type Machine struct {
 	// NUMANodes are in the order of their ids. There is one at least, but a CPU
 	// may be in none.
 	NUMANodes []NUMANode `json:"numaNodes"`
+	// PageSizes are the sizes of hugepages that the kernel has, in ascending order.
+	PageSizes []hugepage.Size `json:"pageSizes,omitempty"`
 	// Warnings say what had to be guessed.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -117,4 +122,10 @@ func (m *Machine) NUMANodeIDs() mask.Set {
 		ids.Add(m.NUMANodes[i].ID)
 	}
 	return ids
+}
+
+func (m *Machine) addPageSize(size hugepage.Size) {
+	if i, known := slices.BinarySearch(m.PageSizes, size); !known {
+		m.PageSizes = slices.Insert(m.PageSizes, i, size)
+	}
 }

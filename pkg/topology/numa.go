@@ -1,11 +1,9 @@
 package topology
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
 )
 
@@ -34,7 +32,7 @@ func (r *reader) readAsOneNode() error {
 	if err != nil {
 		return err
 	}
-	pools, err := readHugepages(r.root.sub("sys/kernel/mm/hugepages"))
+	pools, err := r.readHugepages(r.root.sub(machinePoolsPath))
 	r.machine.NUMANodes = []NUMANode{{CPUs: r.machine.CPUs, Memory: memory, Hugepages: pools}}
 	return err
 }
@@ -46,12 +44,7 @@ func (r *reader) readNUMANode(id int, all mask.Set) (NUMANode, error) {
 		return NUMANode{}, err
 	}
 	node := NUMANode{ID: id, CPUs: cpus.Intersect(r.machine.CPUs)}
-	if node.Memory, err = parseFile(d, "meminfo", parseMemTotal); missing(err) {
-		r.warn("NUMA node %d has no meminfo; assuming that it has no memory", id)
-	} else if err != nil {
-		return NUMANode{}, err
-	}
-	if node.Hugepages, err = readHugepages(d.sub("hugepages")); err != nil {
+	if err := r.readMemory(&node); err != nil {
 		return NUMANode{}, err
 	}
 	row, err := parseFile(d, "distance", parseRow)
@@ -81,34 +74,16 @@ func parseRow(text string) ([]int, error) {
 	return row, nil
 }
 
-// readHugepages returns the persistent pools. Surplus pages do not count: the
-// kernel gives them back as soon as they are free.
-func readHugepages(d dir) (hugepage.Amounts, error) {
-	sizes, err := d.numbered("hugepages-", "kB")
-	if err != nil {
-		return nil, err
+// readMemory fills in a NUMA node's memory and pools.
+func (r *reader) readMemory(node *NUMANode) (err error) {
+	d := r.nodeDir.sub("node%d", node.ID)
+	if node.Memory, err = parseFile(d, "meminfo", parseMemTotal); missing(err) {
+		r.warn("NUMA node %d has no meminfo; assuming that it has no memory", node.ID)
+	} else if err != nil {
+		return err
 	}
-	var pools hugepage.Amounts
-	for _, kB := range sizes {
-		pool := d.sub("hugepages-%dkB", kB)
-		total, err := pool.number("nr_hugepages")
-		if optional(err) != nil {
-			return nil, err
-		}
-		surplus, err := pool.number("surplus_hugepages")
-		if optional(err) != nil {
-			return nil, err
-		}
-		if total <= surplus {
-			continue
-		}
-		if kB == 0 || kB&(kB-1) != 0 {
-			return nil, fmt.Errorf("%s: the page size is not a power of two", pool)
-		}
-		size := hugepage.Size(kB) << 10
-		pools = pools.Plus(hugepage.Amounts{size: int64(total-surplus) * int64(size)})
-	}
-	return pools, nil
+	node.Hugepages, err = r.readHugepages(d.sub("hugepages"))
+	return err
 }
 
 // settleCPUs leaves each CPU in one NUMA node at most.

@@ -9,17 +9,19 @@ import (
 	"github.com/dranuma/dranuma/pkg/mask"
 )
 
+// The directories of a host root.
+const (
+	cpuPath          = "sys/devices/system/cpu"
+	nodePath         = "sys/devices/system/node"
+	machinePoolsPath = "sys/kernel/mm/hugepages"
+)
+
 // Read describes the machine whose sys/ and proc/meminfo are under hostRoot.
 //
 // What kernels and firmware are known to leave out or contradict is guessed,
 // with a warning. A file that is there but cannot be read or parsed is an error.
 func Read(hostRoot string) (*Machine, error) {
-	root := dir(hostRoot)
-	r := reader{
-		root:    root,
-		cpuDir:  root.sub("sys/devices/system/cpu"),
-		nodeDir: root.sub("sys/devices/system/node"),
-	}
+	r := newReader(hostRoot)
 	for _, step := range []func() error{r.readCPUs, r.readCores, r.readL3Caches, r.readSockets, r.readNUMANodes} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("read topology: %w", err)
@@ -32,6 +34,11 @@ func Read(hostRoot string) (*Machine, error) {
 type reader struct {
 	root, cpuDir, nodeDir dir
 	machine               Machine
+}
+
+func newReader(hostRoot string) *reader {
+	root := dir(hostRoot)
+	return &reader{root: root, cpuDir: root.sub(cpuPath), nodeDir: root.sub(nodePath)}
 }
 
 func (r *reader) warn(format string, args ...any) {

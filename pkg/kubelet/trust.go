@@ -1,0 +1,53 @@
+package kubelet
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+)
+
+// trustClusterCA serves kubelets with serverTLSBootstrap, whose certificates name
+// the Node's addresses. It ignores a client's choice to skip verification.
+func trustClusterCA(cluster *rest.Config) (*tls.Config, error) {
+	var roots *x509.CertPool
+	var err error
+	switch {
+	case len(cluster.CAData) > 0:
+		roots, err = cert.NewPoolFromBytes(cluster.CAData)
+	case cluster.CAFile != "":
+		roots, err = cert.NewPool(cluster.CAFile)
+	default:
+		err = errors.New("the client has none")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
+}
+
+// trustSelfSigned serves kubelets that made their own certificate. That names the
+// host alone, so the name to expect comes from the file and not from the address.
+func trustSelfSigned(kubeletRoot string) (*tls.Config, error) {
+	path := filepath.Join(kubeletRoot, "pki", "kubelet.crt")
+	chain, err := cert.CertsFromFile(path)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	leaf := chain[0]
+	config.RootCAs.AddCert(leaf)
+	switch {
+	case len(leaf.DNSNames) > 0:
+		config.ServerName = leaf.DNSNames[0]
+	case len(leaf.IPAddresses) > 0:
+		config.ServerName = leaf.IPAddresses[0].String()
+	default:
+		return nil, fmt.Errorf("%s names no host", path)
+	}
+	return config, nil
+}
