@@ -1,0 +1,46 @@
+// Package spelling guesses what the author of an unknown name meant.
+package spelling
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Closest returns the known name that is most like name, if one is near enough
+// to be a slip of the hand. Case makes no difference, and the first of equals wins.
+func Closest(name string, known []string) (string, bool) {
+	best, shortest := "", min(len(name)/3+1, 3)+1
+	for _, candidate := range known {
+		if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < shortest {
+			best, shortest = candidate, d
+		}
+	}
+	return best, best != ""
+}
+
+// SuggestField tells the author of an unknown field what to write instead.
+func SuggestField(name string, known []string) string {
+	if best, ok := Closest(name, known); ok {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "the fields here are " + strings.Join(known, ", ")
+}
+
+// editDistance counts the bytes to insert, delete or replace to turn a into b.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
