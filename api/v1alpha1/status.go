@@ -49,7 +49,8 @@ type Warning struct {
 type Reason string
 
 const (
-	// ReasonInvalidConfig means that a ClaimConfig was replaced by the defaults.
+	// ReasonInvalidConfig means that a ClaimConfig was replaced by the defaults,
+	// or a NodeConfig by the last good one.
 	ReasonInvalidConfig Reason = "InvalidConfig"
 	// ReasonNothingRequested means that a request names no capacity.
 	ReasonNothingRequested Reason = "NothingRequested"
@@ -64,6 +65,11 @@ const (
 	ReasonDriftRepaired Reason = "DriftRepaired"
 	// ReasonEnforcementFailed means that the driver cannot write a cgroup value.
 	ReasonEnforcementFailed Reason = "EnforcementFailed"
+	// ReasonCPUOffline means that a CPU that the claim holds is offline.
+	ReasonCPUOffline Reason = "CPUOffline"
+	// ReasonMemoryPolicyNotApplied means that a container started while the NRI
+	// plugin was away, and so without the memory policy that it asked for.
+	ReasonMemoryPolicyNotApplied Reason = "MemoryPolicyNotApplied"
 	// ReasonAllocationChanged means that the claim was allocated other devices
 	// while a container ran with it. It is an Event only: the status has no
 	// entry for what the container holds.
@@ -71,4 +77,17 @@ const (
 	// ReasonClaimInUse means that a container was refused because another pod
 	// owns the claim. It is an Event only: the owner has lost nothing.
 	ReasonClaimInUse Reason = "ClaimInUse"
+)
+
+// Reasons of Events on a Node, beside [ReasonInvalidConfig].
+const (
+	// ReasonChangePending means that part of a change waits for claims to end.
+	ReasonChangePending Reason = "ChangePending"
+	// ReasonOfferAdjusted means that the driver had to guess at the machine, or
+	// offers less than the config allows.
+	ReasonOfferAdjusted Reason = "OfferAdjusted"
+	// ReasonHugepagesNotProvisioned means that a pool is not of its configured size.
+	ReasonHugepagesNotProvisioned Reason = "HugepagesNotProvisioned"
+	// ReasonPublishFailed means that the slices may be out of date.
+	ReasonPublishFailed Reason = "PublishFailed"
 )

@@ -53,6 +53,8 @@ func newNodeCommand() *cobra.Command {
 	flags.StringVar(&opts.NodeName, "node-name", "", "name of this Node")
 	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
 	flags.DurationVar(&opts.ReconcilePeriod, "reconcile-period", 5*time.Second, "time between checks of every pod's cgroups")
+	flags.DurationVar(&opts.RescanPeriod, "rescan-period", 2*time.Second, "time between looks for changes to the machine and the config")
+	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second, "time for which the scheduler may still allocate from slices that have been replaced")
 	addPathFlags(flags, &opts.Paths)
 	kube.add(flags)
 	logsapi.AddFlags(logging, flags)
@@ -61,6 +63,7 @@ func newNodeCommand() *cobra.Command {
 
 func addPathFlags(flags *pflag.FlagSet, paths *daemon.Paths) {
 	flags.StringVar(&paths.ConfigFile, "config", "", "NodeConfig file; without one, the defaults apply")
+	flags.StringVar(&paths.GroupsFile, "node-groups", "", "file with a list of nodeSelector and config, of which the first to match this Node replaces --config")
 	flags.StringVar(&paths.HostRoot, "host-root", "/", "directory that holds the machine's sys and proc")
 	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet", "directory that holds the state files of the kubelet's managers")
 	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir, "directory in which the kubelet looks for plugins")

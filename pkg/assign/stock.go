@@ -22,21 +22,54 @@ import (
 type Stock struct {
 	Machine *topology.Machine
 	Offer   *allocatable.Offer
-	layouts map[string]*placement.Layout
+	shelves map[string]shelf
 }
 
-// NewStock returns the stock of an offer that was computed for the machine.
-func NewStock(machine *topology.Machine, offer *allocatable.Offer) *Stock {
-	stock := &Stock{Machine: machine, Offer: offer, layouts: map[string]*placement.Layout{}}
+// shelf is one device. Its CPUs are the published ones, of which a withdrawn
+// device has none.
+type shelf struct {
+	allocatable.Device
+	retiring mask.Set
+	layout   *placement.Layout
+}
+
+// NewStock returns the stock of an offer that was computed for the machine. The
+// CPUs of retiring devices go only to claims that the published ones cannot hold,
+// which were allocated before the offer changed.
+func NewStock(machine *topology.Machine, offer *allocatable.Offer, retiring ...allocatable.Device) *Stock {
+	stock := &Stock{Machine: machine, Offer: offer, shelves: map[string]shelf{}}
 	for _, device := range offer.Devices {
-		stock.layouts[device.Name] = placement.NewLayout(machine, device.CPUs)
+		stock.shelves[device.Name] = shelf{Device: device}
+	}
+	for _, device := range retiring {
+		s, published := stock.shelves[device.Name]
+		if !published {
+			s.Device, s.CPUs = device, mask.Set{}
+		}
+		s.retiring = device.CPUs
+		stock.shelves[device.Name] = s
+	}
+	for name, s := range stock.shelves {
+		s.layout = placement.NewLayout(machine, s.CPUs.Union(s.retiring))
+		stock.shelves[name] = s
 	}
 	return stock
 }
 
+// Device returns a device that is published or retiring.
+func (s *Stock) Device(name string) (allocatable.Device, bool) {
+	found, ok := s.shelves[name]
+	return found.Device, ok
+}
+
 // Node returns the state of the node while the given CPUs are held.
 func (s *Stock) Node(held mask.Set) enforce.Node {
-	return enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems}
+	node := enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems}
+	if node.Unclaimed.IsZero() {
+		// Every CPU that was not held has gone offline. Pods must run somewhere.
+		node.Unclaimed = mask.Of(s.Offer.Ordinary.First())
+	}
+	return node
 }
 
 // FullError says that a device has too few free CPUs for a request.
@@ -90,7 +123,7 @@ func (s *Stock) fill(order Order, now time.Time, barred func(Item) mask.Set) (*l
 
 func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
 	share := ledger.Share{Request: item.Request, Device: item.Device, ShareID: item.ShareID}
-	device, ok := s.Offer.Device(item.Device)
+	device, ok := s.shelves[item.Device]
 	if !ok {
 		return share, fmt.Errorf("this node does not offer device %s; delete the pod, so that its claim is allocated again", item.Device)
 	}
@@ -103,9 +136,17 @@ func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
 
 	want, free := item.Amounts, device.CPUs.Minus(held)
 	if want.CPUs > free.Len() {
-		return share, &FullError{Device: device, Want: want.CPUs, Free: free.Len()}
+		free = free.Union(device.retiring.Minus(held))
 	}
-	placed, err := s.layouts[device.Name].Place(free, placement.Request{CPUs: want.CPUs})
+	if want.CPUs > free.Len() {
+		return share, &FullError{Device: device.Device, Want: want.CPUs, Free: free.Len()}
+	}
+	spread := item.Config.Threads == v1alpha1.ThreadsSpread
+	if spread && device.Step() > 1 {
+		spread = false
+		warn(v1alpha1.ReasonPlacementNotIdeal, "its threads cannot be spread, because this node hands out whole cores")
+	}
+	placed, err := device.layout.Place(free, placement.Request{CPUs: want.CPUs, Spread: spread})
 	if err != nil {
 		return share, err
 	}
@@ -117,6 +158,7 @@ func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
 	switch {
 	case want.Memory > 0 || len(want.Hugepages) > 0:
 		share.Mems = mask.Of(device.NUMANode)
+		share.Interleave = item.Config.MemoryPolicy == v1alpha1.MemoryPolicyInterleave
 	case want.CPUs == 0:
 		warn(v1alpha1.ReasonNothingRequested, "it holds nothing; name cpu, memory or hugepages under capacity.requests")
 	}

@@ -86,6 +86,18 @@ func (t Tree) Limit(path, file string) (int64, error) {
 	return limit, nil
 }
 
+// HugepagesOn returns the bytes that the cgroup at path and those below it use of
+// one NUMA node's pool. It needs Linux 5.17.
+func (t Tree) HugepagesOn(path string, size hugepage.Size, numaNode int) (int64, error) {
+	text, err := t.read(path, "hugetlb."+size.CgroupName()+".numa_stat")
+	for field := range strings.FieldsSeq(text) {
+		if bytes, ok := strings.CutPrefix(field, fmt.Sprintf("N%d=", numaNode)); ok {
+			return strconv.ParseInt(bytes, 10, 64)
+		}
+	}
+	return 0, err
+}
+
 // setting is the value to write to a file, unless its content meets the need.
 type setting struct {
 	file, value string

@@ -71,9 +71,14 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 	if err != nil {
 		return err
 	}
-	reporter := report.New(reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
+	reporter := report.New(opts.NodeName, reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
 
-	inv, err := inventory.Take(inventory.Options{NodeName: opts.NodeName, HostRoot: opts.HostRoot, ConfigFile: opts.ConfigFile, Client: client})
+	inv, err := inventory.Take(ctx, inventory.Options{
+		NodeName: opts.NodeName, HostRoot: opts.HostRoot, KubeletRoot: opts.KubeletRoot,
+		ConfigFile: opts.ConfigFile, GroupsFile: opts.GroupsFile, StateFile: opts.offerFile(),
+		Period: opts.RescanPeriod, SettleTime: opts.SettleTime,
+		REST: opts.REST, Client: client, Ledger: claims, Reporter: reporter,
+	})
 	if err != nil {
 		return err
 	}
@@ -96,7 +101,13 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 	probes.set(rec.Healthy, func() error { return errors.Join(kubelet.Ready(), runtime.Ready()) })
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{inv.Run, kubelet.Run, runtime.Run, rec.Run, reporter.Run} {
+	group.Go(func() error {
+		return inv.Run(ctx, func() error {
+			kubelet.ReportLostCPUs()
+			return rec.Refresh()
+		})
+	})
+	for _, part := range []func(context.Context) error{kubelet.Run, runtime.Run, rec.Run, reporter.Run} {
 		group.Go(func() error { return part(ctx) })
 	}
 	return group.Wait()

@@ -23,6 +23,8 @@ type Options struct {
 	REST            *rest.Config
 	HTTPAddress     string
 	ReconcilePeriod time.Duration
+	RescanPeriod    time.Duration
+	SettleTime      time.Duration
 }
 
 // Paths say where things are on a node.
@@ -30,6 +32,7 @@ type Paths struct {
 	// HostRoot holds the machine's sys and proc.
 	HostRoot    string
 	ConfigFile  string
+	GroupsFile  string
 	KubeletRoot string
 	NRISocket   string
 	CDIRoot     string
@@ -44,8 +47,8 @@ func (o Options) Validate() error {
 	if o.NodeName == "" {
 		errs = errors.New("the node's name is missing; set --node-name or NODE_NAME")
 	}
-	if o.ReconcilePeriod <= 0 {
-		errs = errors.Join(errs, fmt.Errorf("--reconcile-period is %s; give a positive time, such as 5s", o.ReconcilePeriod))
+	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime); least <= 0 {
+		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period and --settle-time must be positive, such as 5s, and one is %s", least))
 	}
 	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir} {
 		if !filepath.IsAbs(dir) {
@@ -58,6 +61,8 @@ func (o Options) Validate() error {
 func (p Paths) dataDir() string { return filepath.Join(p.PluginsDir, v1alpha1.DriverName) }
 
 func (p Paths) ledgerDir() string { return filepath.Join(p.dataDir(), "claims") }
+
+func (p Paths) offerFile() string { return filepath.Join(p.dataDir(), "offer.json") }
 
 // cdiDir puts the hook beside the ledger, because /run is often mounted noexec.
 func (p Paths) cdiDir() cdi.Dir {

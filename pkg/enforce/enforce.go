@@ -51,6 +51,9 @@ type Container struct {
 type Values struct {
 	CPUs mask.Set
 	Mems mask.Set
+	// Interleave holds the NUMA nodes of an interleaving memory policy. That is
+	// set on a process rather than a cgroup, so only the runtime can apply it.
+	Interleave mask.Set
 	// Unthrottled lifts the CFS quota.
 	Unthrottled bool
 	// DefaultMemory is the memory limit of a cgroup that has none. A limit
@@ -98,6 +101,9 @@ func containerValues(node Node, pod Pod, podHolds, own grant.Resources) Values {
 	}
 	if !own.Mems.IsZero() {
 		values.Mems = own.Mems.Union(node.AlwaysMems)
+	}
+	if own.Interleave {
+		values.Interleave = own.Mems
 	}
 	for size := range podHolds.Hugepages {
 		if own.Hugepages[size] == 0 {

@@ -33,15 +33,18 @@ type Resources struct {
 	// Memory is in bytes.
 	Memory    int64            `json:"memory,omitempty"`
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
+	// Interleave spreads memory over Mems page by page.
+	Interleave bool `json:"interleave,omitempty"`
 }
 
 // Plus returns what r and o hold together.
 func (r Resources) Plus(o Resources) Resources {
 	return Resources{
-		CPUs:      r.CPUs.Union(o.CPUs),
-		Mems:      r.Mems.Union(o.Mems),
-		Memory:    r.Memory + o.Memory,
-		Hugepages: r.Hugepages.Plus(o.Hugepages),
+		CPUs:       r.CPUs.Union(o.CPUs),
+		Mems:       r.Mems.Union(o.Mems),
+		Memory:     r.Memory + o.Memory,
+		Hugepages:  r.Hugepages.Plus(o.Hugepages),
+		Interleave: r.Interleave || o.Interleave,
 	}
 }
 

@@ -26,7 +26,7 @@ type state struct {
 
 // config is the part of the bundle's OCI spec that the hook reads.
 type config struct {
-	// Annotations serve for messages only.
+	// Annotations decide nothing about who gets what.
 	Annotations map[string]string `json:"annotations"`
 	Hooks       struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
@@ -77,9 +77,10 @@ func identify(cgroups cgroup.Tree, stdin io.Reader) (pin.Arrival, error) {
 		Namespace: cmp.Or(a["io.kubernetes.cri.sandbox-namespace"], a["io.kubernetes.pod.namespace"]),
 		PodName:   cmp.Or(a["io.kubernetes.cri.sandbox-name"], a["io.kubernetes.pod.name"], pod.UID),
 		Holder: roster.Holder{
-			Name:   cmp.Or(a["io.kubernetes.cri.container-name"], a["io.kubernetes.container.name"], child),
-			Cgroup: child,
-			Grants: grants,
+			Name:       cmp.Or(a["io.kubernetes.cri.container-name"], a["io.kubernetes.container.name"], child),
+			Cgroup:     child,
+			Grants:     grants,
+			Unadjusted: a[roster.AdjustedAnnotation] == "",
 		},
 	}, nil
 }

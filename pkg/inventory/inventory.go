@@ -1,65 +1,81 @@
-// Package inventory is the slice controller: it works out what the node offers,
-// and keeps that published as ResourceSlices.
+// Package inventory is the slice controller. It follows the machine, the config
+// and the kubelet, works out what the node should offer, moves there as fast as
+// running claims allow, and keeps the result published as ResourceSlices.
 package inventory
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	resourceapi "k8s.io/api/resource/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/dynamic-resource-allocation/resourceslice"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/config"
+	"github.com/dranuma/dranuma/pkg/ledger"
 	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/transition"
 )
-
-// syncDelay is how soon slices come back after the kubelet has deleted them,
-// which it does whenever it starts. The library's default is 30 seconds.
-const syncDelay = time.Second
 
 // Options say where an [Inventory] comes from.
 type Options struct {
-	NodeName, HostRoot, ConfigFile string
-	Client                         kubernetes.Interface
+	NodeName, HostRoot, KubeletRoot string
+	// ConfigFile is the node's config, unless GroupsFile gives it another.
+	ConfigFile, GroupsFile string
+	// StateFile is where the inventory outlasts a restart.
+	StateFile string
+	// Period is the time between looks at the machine and the config.
+	Period time.Duration
+	// SettleTime is how long the scheduler may go on allocating from slices that
+	// have been replaced.
+	SettleTime time.Duration
+
+	REST     *rest.Config
+	Client   kubernetes.Interface
+	Ledger   *ledger.Ledger
+	Reporter *report.Reporter
 }
 
 // Inventory is what one node offers.
 type Inventory struct {
 	Options
-	config v1alpha1.NodeConfig
-	stock  atomic.Pointer[assign.Stock]
-	known  chan struct{}
+	stock atomic.Pointer[assign.Stock]
+	known chan struct{}
+
+	// Only Run uses the rest.
+	stored    stored
+	state     transition.State
+	target    target
+	kubelet   reservation
+	census    census
+	provision provisioning
+	slices    publisher
 }
 
-// Take reads the machine and the config. That is enough to keep pods on their
-// CPUs, which must not wait for the API server.
-func Take(opts Options) (*Inventory, error) {
-	cfg, err := config.LoadNode(opts.ConfigFile)
-	if err != nil {
+// Take reads the machine, and what the node last offered. That is enough to keep
+// pods on their CPUs, which must not wait for the API server.
+func Take(ctx context.Context, opts Options) (*Inventory, error) {
+	inv := &Inventory{Options: opts, known: make(chan struct{}), slices: publisher{client: opts.Client, nodeName: opts.NodeName}}
+	var err error
+	if inv.stored, err = load(opts.StateFile); errors.Is(err, ledger.ErrNewer) {
+		return nil, err
+	} else if err != nil {
+		klog.FromContext(ctx).Error(err, "Starting without the last offer; prepared claims keep their CPUs")
+	}
+	inv.state, inv.kubelet.cpus = inv.stored.state(), inv.stored.KubeletReservedCPUs
+	if err := inv.retarget(ctx, nil); err != nil {
 		return nil, err
 	}
-	machine, err := topology.Read(opts.HostRoot)
-	if err != nil {
-		return nil, err
-	}
-	inv := &Inventory{Options: opts, config: cfg, known: make(chan struct{})}
-	return inv, inv.compute(machine, allocatable.Kubelet{})
+	inv.stock.Store(inv.stockOf(transition.Next(inv.state, inv.target.offer, inv.target.machine, inv.usage())))
+	return inv, nil
 }
 
 // Stock returns what the node offers now.
@@ -69,95 +85,93 @@ func (inv *Inventory) Stock() *assign.Stock { return inv.stock.Load() }
 // is fit for placing claims.
 func (inv *Inventory) Known() <-chan struct{} { return inv.known }
 
-func (inv *Inventory) compute(machine *topology.Machine, kubelet allocatable.Kubelet) error {
-	offer, err := allocatable.Compute(machine, inv.config, kubelet)
+// Run keeps the slices up to date until ctx ends, and leaves them in place then,
+// so that a restart does not disturb scheduling. It calls changed after each
+// change of the stock, before the scheduler can see it.
+func (inv *Inventory) Run(ctx context.Context, changed func() error) error {
+	defer inv.slices.stop()
+	err := inv.follow(ctx, changed)
+	if gate := (*preflight.GateError)(nil); errors.As(err, &gate) {
+		// The API server has stored them, stripped of what it does not know.
+		return errors.Join(err, inv.slices.withdraw(ctx))
+	}
+	return err
+}
+
+func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
+	if err := awaitGates(ctx, inv.Client, inv.NodeName, false); err != nil {
+		return err
+	}
+	node, err := watchNode(ctx, inv.Client, inv.NodeName)
 	if err != nil {
 		return err
 	}
-	inv.stock.Store(assign.NewStock(machine, offer))
-	return nil
-}
-
-// contact returns the Node, once the API server has shown that it can take the
-// driver's slices.
-func (inv *Inventory) contact(ctx context.Context) (node *corev1.Node, err error) {
-	err = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) {
-		err := preflight.Gates(ctx, inv.Client, inv.NodeName)
-		if gate := (*preflight.GateError)(nil); errors.As(err, &gate) {
-			return false, errors.Join(err, inv.withdraw(ctx))
+	ticker := time.NewTicker(inv.Period)
+	defer ticker.Stop()
+	for {
+		if err := errors.Join(inv.slices.err(), inv.retarget(ctx, node())); err != nil {
+			return err
 		}
-		if err == nil {
-			node, err = inv.Client.CoreV1().Nodes().Get(ctx, inv.NodeName, metav1.GetOptions{})
+		var failure string
+		if err := inv.advance(ctx, changed); err != nil && ctx.Err() == nil {
+			failure = err.Error()
 		}
-		if err != nil {
-			klog.FromContext(ctx).Error(err, "Waiting for the API server")
+		inv.Reporter.SetNode(ctx, v1alpha1.ReasonPublishFailed, failure)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
 		}
-		return err == nil, nil
-	})
-	return node, err
-}
-
-// Run keeps the slices published until ctx ends, and leaves them in place then,
-// so that a restart does not disturb scheduling.
-func (inv *Inventory) Run(ctx context.Context) error {
-	node, err := inv.contact(ctx)
-	if err == nil {
-		err = inv.compute(inv.Stock().Machine, allocatable.KubeletOf(node))
 	}
-	if err != nil {
+}
+
+// advance takes the next step toward the target.
+func (inv *Inventory) advance(ctx context.Context, changed func() error) error {
+	usage := inv.usage()
+	var errs error
+	if inv.worthACensus(usage) {
+		if usage, errs = inv.takeCensus(ctx, usage); usage.Settled {
+			inv.resizePools(ctx, usage)
+		}
+	}
+	next := transition.Next(inv.state, inv.target.offer, inv.target.machine, usage)
+	if err := inv.store(next); err != nil {
 		return err
 	}
-	close(inv.known)
-	stock := inv.Stock()
-	klog.FromContext(ctx).Info("Took inventory", "devices", len(stock.Offer.Devices), "reservedCPUs", stock.Offer.Reserved.String(),
-		"warnings", slices.Concat(stock.Machine.Warnings, stock.Offer.Warnings))
-
-	dropped := make(chan error, 1)
-	controller, err := resourceslice.StartController(ctx, resourceslice.Options{
-		DriverName: v1alpha1.DriverName,
-		KubeClient: inv.Client,
-		Owner:      &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: inv.NodeName},
-		Resources:  new(publish.Resources(inv.NodeName, stock.Offer)),
-		SyncDelay:  new(syncDelay),
-		ErrorHandler: func(ctx context.Context, err error, msg string) {
-			klog.FromContext(ctx).Error(err, msg)
-			var fields *resourceslice.DroppedFieldsError
-			if errors.As(err, &fields) && slices.Contains(fields.DisabledFeatures(), preflight.ErrNoConsumableCapacity.Gate) {
-				select {
-				case dropped <- preflight.ErrNoConsumableCapacity:
-				default:
-				}
-			}
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("start the slice controller: %w", err)
-	}
-	select {
-	case <-ctx.Done():
-		controller.Stop()
-		return nil
-	case err := <-dropped:
-		// The stripped slice was stored all the same.
-		controller.Stop()
-		return errors.Join(err, inv.withdraw(ctx))
-	}
-}
-
-// withdraw deletes the node's slices.
-func (inv *Inventory) withdraw(ctx context.Context) error {
-	client := inv.Client.ResourceV1().ResourceSlices()
-	list, err := client.List(ctx, metav1.ListOptions{FieldSelector: fields.Set{
-		resourceapi.ResourceSliceSelectorNodeName: inv.NodeName,
-		resourceapi.ResourceSliceSelectorDriver:   v1alpha1.DriverName,
-	}.String()})
-	for i := 0; err == nil && i < len(list.Items); i++ {
-		if err = client.Delete(ctx, list.Items[i].Name, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
-			err = nil
+	if !inv.slices.started() || inv.Stock().Machine != inv.target.machine || !reflect.DeepEqual(next, inv.state) {
+		if err := inv.enter(ctx, next, changed); err != nil {
+			return err
 		}
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("withdraw the slices: %w", err)
+	inv.Reporter.SetNode(ctx, v1alpha1.ReasonChangePending, strings.Join(next.Waiting(inv.target.offer, usage), "; "))
+	inv.Reporter.SetNode(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(slices.Concat(inv.target.machine.Warnings, inv.target.offer.Warnings, inv.kubelet.warnings), "; "))
+	inv.Reporter.SetNode(ctx, v1alpha1.ReasonHugepagesNotProvisioned, inv.poolShortfall(usage))
+	return errs
+}
+
+// enter makes a state the present one: for prepare, then for pods, and last for
+// the scheduler.
+func (inv *Inventory) enter(ctx context.Context, next transition.State, changed func() error) error {
+	inv.state = next
+	inv.stock.Store(inv.stockOf(next))
+	inv.census = census{}
+	// The reconciler tries again by itself.
+	if err := changed(); err != nil {
+		klog.FromContext(ctx).Error(err, "Failed to pass on a change of the node's CPUs")
 	}
+	first := !inv.slices.started()
+	if err := inv.slices.publish(ctx, next.Offer); err != nil {
+		return fmt.Errorf("publish the slices: %w", err)
+	}
+	if first {
+		close(inv.known)
+	}
+	klog.FromContext(ctx).Info("Published", "devices", len(next.Offer.Devices), "retiring", len(next.Retiring), "reservedCPUs", next.Offer.Reserved.String())
 	return nil
+}
+
+func (inv *Inventory) usage() transition.Usage { return transition.UsageOf(inv.Ledger.Claims()) }
+
+func (inv *Inventory) stockOf(state transition.State) *assign.Stock {
+	return assign.NewStock(inv.target.machine, state.Offer, state.Retiring...)
 }

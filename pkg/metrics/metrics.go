@@ -24,6 +24,7 @@ type Metrics struct {
 	Registry *prometheus.Registry
 
 	Warnings        *prometheus.CounterVec
+	NodeWarning     *prometheus.GaugeVec
 	DriftRepairs    *prometheus.CounterVec
 	ReconcileErrors prometheus.Counter
 	StatusErrors    prometheus.Counter
@@ -41,6 +42,9 @@ func New() *Metrics {
 		Registry: registry,
 		Warnings: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "dranuma_warnings_total", Help: "Warnings that were sent as Events, by reason.",
+		}, []string{"reason"}),
+		NodeWarning: auto.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "dranuma_node_warning", Help: "1 while a warning about the node applies, by reason.",
 		}, []string{"reason"}),
 		DriftRepairs: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "dranuma_drift_repairs_total", Help: "Cgroup values that something overwrote and the driver restored, by file.",

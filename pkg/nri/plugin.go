@@ -27,6 +27,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pin"
 	"github.com/dranuma/dranuma/pkg/reconciler"
 	"github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/roster"
 )
 
 // lockBudget is how long a handler waits for the roster's lock before it leaves
@@ -86,6 +87,10 @@ func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, con
 	}
 	adjustment := &api.ContainerAdjustment{}
 	setResources(adjustment, values, container.GetLinux().GetResources())
+	if !values.Interleave.IsZero() {
+		adjustment.SetLinuxMemoryPolicy(api.MpolMode_MPOL_INTERLEAVE, values.Interleave.String())
+	}
+	adjustment.AddAnnotation(roster.AdjustedAnnotation, "true")
 	for _, v := range cdi.Env(grants) {
 		adjustment.AddEnv(v.Name, v.Value)
 	}

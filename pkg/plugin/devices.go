@@ -42,7 +42,7 @@ func (p *Plugin) metadata(share *ledger.Share) map[string]resourceapi.DeviceAttr
 		"cpus": {StringValue: ptr.To(share.CPUs.String())},
 		"mems": {StringValue: ptr.To(share.Mems.String())},
 	}
-	if device, ok := p.Inventory.Stock().Offer.Device(share.Device); ok {
+	if device, ok := p.Inventory.Stock().Device(share.Device); ok {
 		for name, value := range publish.Attributes(device) {
 			attributes[string(name)] = value
 		}

@@ -110,6 +110,9 @@ func (p *Plugin) fill(ctx context.Context, order assign.Order, consumers []resou
 	if record, err := p.reuse(ctx, order); record != nil || err != nil {
 		return record, err
 	}
+	if err := p.checkHugepages(order); err != nil {
+		return nil, err
+	}
 	record, err := p.Ledger.Add(func(held mask.Set) (*ledger.Claim, error) {
 		return p.Inventory.Stock().Fill(order, held, time.Now())
 	})
@@ -165,6 +168,7 @@ func (p *Plugin) expose(record *ledger.Claim) error {
 // restore exposes a claim that was prepared before.
 func (p *Plugin) restore(record *ledger.Claim) error {
 	p.Reporter.Track(record)
+	p.reportLostCPUs(record)
 	return p.expose(record)
 }
 

@@ -40,7 +40,6 @@ func (p *Plugin) Run(ctx context.Context) error {
 		kubeletplugin.RegistrarDirectoryPath(p.RegistrarDir),
 		kubeletplugin.PluginDataDirectoryPath(p.DataDir),
 		kubeletplugin.Serialize(false),
-		kubeletplugin.HealthService(false),
 		kubeletplugin.GRPCInterceptor(p.registration.intercept),
 		kubeletplugin.CDIDirectory(p.CDI.Path),
 		kubeletplugin.EnableDeviceMetadata(true, []schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
@@ -75,11 +74,6 @@ func (p *Plugin) HandleError(ctx context.Context, err error, msg string) {
 	case p.failed <- fmt.Errorf("%s: %w", msg, err):
 	default:
 	}
-}
-
-// WatchHealthStatus implements [kubeletplugin.DRAPlugin].
-func (p *Plugin) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
-	return kubeletplugin.ErrHealthNotSupported
 }
 
 // Ready returns nil once the kubelet has accepted the plugin.

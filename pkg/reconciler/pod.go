@@ -15,6 +15,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/pin"
 	"github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/roster"
 )
 
 // syncPod applies a pod's values, and reports what that brought to light.
@@ -59,10 +60,22 @@ func (r *Reconciler) reportTenant(outcome pin.Outcome, drifted []cgroup.Change, 
 		if err == nil && held.Memory > 0 {
 			reporter.Set(claim.UID, v1alpha1.ReasonMemoryExceedsClaim, outcome.MemoryOverrun)
 		}
+		if held.Interleave {
+			reporter.Set(claim.UID, v1alpha1.ReasonMemoryPolicyNotApplied, missedPolicy(tenant, claim.UID))
+		}
 		if len(drifted) > 0 {
 			reporter.Warn(claim.UID, v1alpha1.ReasonDriftRepaired, describe(drifted[0]))
 		}
 	}
+}
+
+func missedPolicy(tenant *roster.Tenant, claimUID string) string {
+	for _, holder := range tenant.Holders {
+		if holder.Unadjusted && holder.Grants.Of(claimUID).Total().Interleave {
+			return fmt.Sprintf("container %q started while the driver was away, so its memory is not interleaved; restart it", holder.Name)
+		}
+	}
+	return ""
 }
 
 // reportIntrusion tells the claims whose CPUs a pod has just been moved off. The

@@ -27,6 +27,7 @@ type Pod struct{ UID, Namespace, Name string }
 // Reporter reports on the claims of one node. It is safe for concurrent use, and
 // ignores news of a claim that it does not track.
 type Reporter struct {
+	nodeName string
 	client   kubernetes.Interface
 	events   record.EventRecorder
 	metrics  *metrics.Metrics
@@ -35,6 +36,7 @@ type Reporter struct {
 
 	mu     sync.Mutex
 	claims map[string]claimState
+	node   map[v1alpha1.Reason]string
 }
 
 // claimState is all that a claim's status is made from.
@@ -47,12 +49,12 @@ type claimState struct {
 }
 
 // New returns a reporter that writes status once [Reporter.Run] is called.
-func New(client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
+func New(nodeName string, client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 15*time.Second)
 	return &Reporter{
-		client: client, events: events, metrics: m,
+		nodeName: nodeName, client: client, events: events, metrics: m,
 		queue:  workqueue.NewTypedRateLimitingQueue(backoff),
-		claims: map[string]claimState{}, outdated: make(chan struct{}, 1),
+		claims: map[string]claimState{}, node: map[v1alpha1.Reason]string{}, outdated: make(chan struct{}, 1),
 	}
 }
 

@@ -31,7 +31,13 @@ type Holder struct {
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string    `json:"cgroup"`
 	Grants grant.Set `json:"grants"`
+	// Unadjusted says that the container was created while the NRI plugin was
+	// away, so that its OCI spec lacks the driver's values.
+	Unadjusted bool `json:"unadjusted,omitempty"`
 }
+
+// AdjustedAnnotation is how the NRI plugin marks an OCI spec for the hook.
+const AdjustedAnnotation = "dra.numa/adjusted"
 
 // Tenant returns a pod's entry, or nil for an ordinary pod.
 func (r Roster) Tenant(podUID string) (*Tenant, error) {

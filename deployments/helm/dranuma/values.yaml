@@ -12,6 +12,13 @@ fullnameOverride: ""
 #   reserved: {cpus: "0,16", memory: 2Gi}
 nodeConfig: {}
 
+# A node gets the config of the first group whose labels it has, in place of
+# nodeConfig. For example:
+#   - name: telco
+#     nodeSelector: {node.kubernetes.io/instance-type: metal-64}
+#     nodeConfig: {wholeCores: true}
+nodeGroups: []
+
 # Where things are on the nodes.
 hostPaths:
   # The kubelet's --root-dir. It holds plugins/ and plugins_registry/.

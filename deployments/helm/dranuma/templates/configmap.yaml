@@ -1,3 +1,5 @@
+{{- $kind := dict "apiVersion" "dra.numa/v1alpha1" "kind" "NodeConfig" }}
+{{- $groups := list -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,4 +9,15 @@ metadata:
     {{- include "dranuma.labels" . | nindent 4 }}
 data:
   config.yaml: |
-    {{- merge (dict "apiVersion" "dra.numa/v1alpha1" "kind" "NodeConfig") (.Values.nodeConfig | default dict) | toYaml | nindent 4 }}
+    {{- merge (dict) $kind (.Values.nodeConfig | default dict) | toYaml | nindent 4 }}
+  {{- range .Values.nodeGroups }}
+  {{- $group := dict "nodeSelector" .nodeSelector "config" (printf "group-%s.yaml" .name) }}
+  {{- range $groups }}
+  {{- if eq .config $group.config }}{{ fail (printf "two nodeGroups would be %s; give each its own name" .config) }}{{ end }}
+  {{- end }}
+  {{- $groups = append $groups $group }}
+  {{ $group.config }}: |
+    {{- merge (dict) $kind .nodeConfig | toYaml | nindent 4 }}
+  {{- end }}
+  groups.yaml: |
+    {{- toYaml $groups | nindent 4 }}

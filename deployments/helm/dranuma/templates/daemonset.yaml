@@ -1,5 +1,7 @@
 {{- $paths := .Values.hostPaths }}
 {{- $registrar := printf "%s/plugins_registry" $paths.kubeletRoot }}
+{{- $provisions := (.Values.nodeConfig | default dict).hugepages }}
+{{- range .Values.nodeGroups }}{{ $provisions = or $provisions .nodeConfig.hugepages }}{{ end }}
 {{- $plugins := printf "%s/plugins" $paths.kubeletRoot -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -23,12 +25,10 @@ spec:
         {{- with .Values.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+      {{- with .Values.podAnnotations }}
       annotations:
-        # The daemon reads its config when it starts, so a change restarts it.
-        checksum/config: {{ toJson .Values.nodeConfig | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "dranuma.fullname" . }}
       enableServiceLinks: false
@@ -43,6 +43,7 @@ spec:
         args:
         - node
         - --config=/etc/dranuma/config.yaml
+        - --node-groups=/etc/dranuma/groups.yaml
         - --host-root=/host
         - --kubelet-root=/host/kubelet
         - --kubelet-registrar-directory-path={{ $registrar }}
@@ -106,8 +107,11 @@ spec:
         - {name: config, mountPath: /etc/dranuma, readOnly: true}
         - {name: sys, mountPath: /host/sys, readOnly: true}
         - {name: cgroup, mountPath: /host/sys/fs/cgroup}
+        {{- if $provisions }}
+        - {name: numa-nodes, mountPath: /host/sys/devices/system/node}
+        {{- end }}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
-        # Only cpu_manager_state and memory_manager_state are read here, but they
+        # Only the managers' state files and pki/kubelet.crt are read here, but they
         # cannot be mounted alone: the runtime would create a directory in place
         # of a missing one, and the kubelet replaces them by renaming. So the
         # directory is mounted, with other pods' volumes covered up. Propagation
@@ -131,6 +135,10 @@ spec:
         hostPath: {path: /sys, type: Directory}
       - name: cgroup
         hostPath: {path: /sys/fs/cgroup, type: Directory}
+      {{- if $provisions }}
+      - name: numa-nodes
+        hostPath: {path: /sys/devices/system/node, type: Directory}
+      {{- end }}
       - name: meminfo
         hostPath: {path: /proc/meminfo, type: File}
       - name: kubelet-root

@@ -16,13 +16,18 @@ rules:
 # The Node owns the slices, and its status gives the kubelet's reservations.
 - apiGroups: [""]
   resources: [nodes]
+  verbs: [get, list, watch]
+# Only the kubelet's configuration says which CPUs it reserves.
+- apiGroups: [""]
+  resources: [nodes/configz]
   verbs: [get]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+# Claims are listed only while a change of the node's devices waits for them.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
-  verbs: [get]
+  verbs: [get, list]
 # Update is the fallback for claims whose opaque config a patch would encode differently.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]

@@ -1,0 +1,128 @@
+package transition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+// machine has NUMA nodes with CPUs 0-3 and 4-7, and two CPUs to a cache.
+var machine = synthetic.Spec{
+	Sockets: 2, Cores: 4, Threads: 1, CoresPerL3: 2, NUMANodesPerSocket: 1, Memory: 8 << 30,
+	Hugepages: hugepage.Amounts{hugepage.Size1Gi: 2 << 30},
+}.Machine()
+
+func offerOf(t *testing.T, cfg v1alpha1.NodeConfig) *allocatable.Offer {
+	t.Helper()
+	offer, err := allocatable.Compute(machine, cfg, allocatable.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return offer
+}
+
+func reserving(cpus string) v1alpha1.NodeConfig {
+	return v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: cpus}}
+}
+
+// summary lists the devices that have CPUs, with those that retire in brackets.
+func summary(s State) string {
+	var parts []string
+	for _, d := range s.Offer.Devices {
+		if !d.CPUs.IsZero() {
+			parts = append(parts, d.CPUs.String())
+		}
+	}
+	for _, d := range s.Retiring {
+		parts = append(parts, fmt.Sprintf("(%s %s)", d.Name, d.CPUs))
+	}
+	return strings.Join(parts, " ")
+}
+
+func TestNext(t *testing.T) {
+	holding := func(device, cpus string) Usage {
+		return Usage{Held: map[string]mask.Set{device: mask.MustParse(cpus)}, Allocated: map[string]Load{device: {Claims: 1}}}
+	}
+	unprepared := func(device string, cpus int) Usage {
+		return Usage{Allocated: map[string]Load{device: {Claims: 1, UnpreparedCPUs: cpus}}}
+	}
+	for _, tc := range []struct {
+		name                     string
+		from, to                 v1alpha1.NodeConfig
+		usage                    Usage
+		atOnce, settled, waiting string
+	}{{
+		name: "a device gains CPUs at once",
+		from: reserving("0-1"), to: reserving("0"), usage: holding("numa0", "2"),
+		atOnce: "1-3 4-7", settled: "1-3 4-7",
+	}, {
+		name: "a device loses CPUs at once, but keeps them for late claims",
+		from: reserving("0"), to: reserving("0-1"), usage: unprepared("numa0", 2),
+		atOnce: "2-3 4-7 (numa0 1)", settled: "2-3 4-7",
+	}, {
+		name: "an unprepared claim keeps the CPUs that it needs",
+		from: reserving("0"), to: reserving("0-1"), usage: unprepared("numa0", 3),
+		atOnce: "2-3 4-7 (numa0 1)", settled: "2-3 4-7 (numa0 1)",
+	}, {
+		name: "ordinary pods keep their CPU while the next one is held",
+		from: reserving("0"), to: reserving("4"), usage: holding("numa1", "4"),
+		atOnce: "1-3 5-7 (numa1 4)", settled: "1-3 5-7", waiting: "reserved CPUs 4 stay",
+	}, {
+		name: "a split waits for the claims of that device only",
+		from: reserving("0"), to: v1alpha1.NodeConfig{L3Devices: true}, usage: holding("numa0", "1"),
+		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "4-5 6-7 (numa0 1-3)", waiting: "device numa0 takes no new claims",
+	}} {
+		t.Run(tc.name, func(t *testing.T) {
+			from, target := offerOf(t, tc.from), offerOf(t, tc.to)
+			state := Next(State{Offer: from}, target, machine, tc.usage)
+			if got := summary(state); got != tc.atOnce {
+				t.Errorf("at once: %s, want %s", got, tc.atOnce)
+			}
+			if got, want := summary(Next(state, from, machine, tc.usage)), summary(State{Offer: from}); !strings.HasPrefix(got, want) {
+				t.Errorf("after undoing the change: %s, want %s", got, want)
+			}
+			tc.usage.Settled = true
+			state = Next(state, target, machine, tc.usage)
+			if got := summary(state); got != tc.settled {
+				t.Errorf("once settled: %s, want %s", got, tc.settled)
+			}
+			if got := strings.Join(state.Waiting(target, tc.usage), "; "); !strings.Contains(got, tc.waiting) || (got == "") != (tc.waiting == "") {
+				t.Errorf("waiting for %q, want %q", got, tc.waiting)
+			}
+			if got, want := summary(Next(state, target, machine, Usage{Settled: true})), summary(State{Offer: target}); got != want {
+				t.Errorf("without claims: %s, want %s", got, want)
+			}
+		})
+	}
+}
+
+func TestResizeTakesNothingFromAClaim(t *testing.T) {
+	state := State{Offer: offerOf(t, v1alpha1.NodeConfig{})}
+	for _, tc := range []struct {
+		name   string
+		load   Load
+		wanted int64
+		want   []int64
+	}{
+		{"an idle pool shrinks", Load{}, 0, []int64{0}},
+		{"claimed pages stay", Load{Hugepages: hugepage.Amounts{hugepage.Size1Gi: 1 << 30}}, 0, []int64{1}},
+		{"a pool grows into free memory", Load{Memory: 512 << 20}, 4, []int64{3}},
+		{"claimed memory stays", Load{Memory: 1 << 30}, 4, nil},
+	} {
+		var got []int64
+		usage := Usage{Allocated: map[string]Load{"numa0": tc.load}, Settled: true}
+		for _, pool := range state.Resize([]allocatable.Pool{{Size: hugepage.Size1Gi, Pages: tc.wanted}}, machine, usage) {
+			got = append(got, pool.Pages)
+		}
+		if !slices.Equal(got, tc.want) {
+			t.Errorf("%s: got %v, want %v", tc.name, got, tc.want)
+		}
+	}
+}
