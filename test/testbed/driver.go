@@ -36,16 +36,16 @@ func (c *Cluster) InstallDriver(ctx context.Context, helmArgs ...string) error {
 		return err
 	}
 	return Step("Installing the chart", func() error {
-		verb := "install"
+		command := []string{"install", release, chart, "-n", DriverNamespace, "--create-namespace"}
 		if _, err := c.Helm(ctx, "status", release, "-n", DriverNamespace); err == nil {
-			verb = "upgrade"
+			// Helm must take the node selector back from StopDriver.
+			command = []string{"upgrade", release, chart, "-n", DriverNamespace, "--reset-values", "--force-conflicts"}
 			// The tag is unchanged, so only a new pod runs the new image.
 			if err := c.StopDriver(ctx); err != nil {
 				return err
 			}
 		}
-		args := append([]string{verb, release, chart, "-n", DriverNamespace, "--create-namespace"}, helmArgs...)
-		if _, err := c.Helm(ctx, args...); err != nil {
+		if _, err := c.Helm(ctx, append(command, helmArgs...)...); err != nil {
 			return err
 		}
 		return c.StartDriver(ctx)

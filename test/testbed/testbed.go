@@ -38,7 +38,8 @@ type Cluster struct {
 	// Dir holds the cluster's state and logs.
 	Dir string
 
-	plane *controlplane.ControlPlane // nil if another process started the cluster
+	plane    *controlplane.ControlPlane
+	borrowed bool // another process started the cluster, and will end it
 }
 
 // Start boots a cluster and returns once it can run pods of WorkloadImage. The
@@ -71,7 +72,7 @@ func Connect(ctx context.Context, dir string) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no cluster runs in %q (start one with \"make testbed\", and set %s): %w", dir, DirEnv, err)
 	}
-	return &Cluster{Admin: admin, Guest: node, Dir: dir}, nil
+	return &Cluster{Admin: admin, Guest: node, Dir: dir, borrowed: true}, nil
 }
 
 // Close ends the cluster and removes its directory. After a failure it keeps
@@ -80,7 +81,7 @@ func (c *Cluster) Close(failed bool) {
 	if failed {
 		c.keepLogs()
 	}
-	if c.plane == nil && c.Admin != nil {
+	if c.borrowed {
 		return
 	}
 	if c.Guest != nil {
