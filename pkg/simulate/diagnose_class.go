@@ -1,0 +1,44 @@
+package simulate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/spelling"
+)
+
+const poolClassSuffix = ".pool." + v1alpha1.DriverName
+
+// tierHints says, by class, what a node needs in order to have its devices.
+var tierHints = map[string]string{
+	v1alpha1.DriverName:                 "the reservations leave nothing to offer",
+	"l3." + v1alpha1.DriverName:         "set l3Devices: true in the NodeConfig",
+	"efficiency." + v1alpha1.DriverName: "it needs a hybrid processor with efficiency cores that are not reserved",
+	"isolated." + v1alpha1.DriverName:   "boot the node with isolcpus, naming CPUs that are not reserved",
+	"far-memory." + v1alpha1.DriverName: "it needs a NUMA node without CPUs, listed under farMemory.numaNodes in the NodeConfig",
+}
+
+func describeEmptyClass(name string) string {
+	if hint, ok := tierHints[name]; ok {
+		return fmt.Sprintf("this machine has no device of class %s; %s", name, hint)
+	}
+	return fmt.Sprintf("DeviceClass %s selects no device of this machine; if it is another driver's, it cannot be simulated", name)
+}
+
+func (v View) describeUnknownClass(name string) string {
+	var known []string
+	for _, class := range v.Classes {
+		known = append(known, class.Name)
+	}
+	if pool, ok := strings.CutSuffix(name, poolClassSuffix); ok {
+		return fmt.Sprintf("there is no pool %q, and so no DeviceClass %s; the classes are %s", pool, name, strings.Join(known, ", "))
+	}
+	if meant, ok := spelling.Closest(name, known); ok {
+		return fmt.Sprintf("there is no DeviceClass %s; did you mean %s?", name, meant)
+	}
+	if strings.HasSuffix(name, "."+v1alpha1.DriverName) {
+		return fmt.Sprintf("there is no DeviceClass %s; the classes are %s", name, strings.Join(known, ", "))
+	}
+	return fmt.Sprintf("there is no DeviceClass %s; another driver's class cannot be simulated, and one of your own for %s must be in the files", name, v1alpha1.DriverName)
+}

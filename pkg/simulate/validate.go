@@ -1,0 +1,219 @@
+package simulate
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/dynamic-resource-allocation/cel"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config"
+)
+
+// maxAmount is more than any device has, and keeps rounding from overflowing.
+const maxAmount = 1 << 52
+
+// problems collects what is wrong with one object.
+type problems struct{ field.ErrorList }
+
+func (p *problems) add(err *field.Error) { p.ErrorList = append(p.ErrorList, err) }
+
+func (p *problems) invalid(path *field.Path, value string, details []string) {
+	if len(details) > 0 {
+		p.add(field.Invalid(path, value, details[0]))
+	}
+}
+
+func (p *problems) limit(path *field.Path, count, most int) {
+	if count > most {
+		p.add(field.TooMany(path, count, most))
+	}
+}
+
+func validateMeta(meta metav1.ObjectMeta) field.ErrorList {
+	var p problems
+	path := field.NewPath("metadata", "name")
+	if name := cmp.Or(meta.Name, meta.GenerateName); name == "" {
+		p.add(field.Required(path, ""))
+	} else {
+		p.invalid(path, name, apivalidation.NameIsDNSSubdomain(name, meta.Name == ""))
+	}
+	return p.ErrorList
+}
+
+func validateClass(spec resourceapi.DeviceClassSpec, path *field.Path) field.ErrorList {
+	var p problems
+	p.selectors(spec.Selectors, path.Child("selectors"))
+	p.limit(path.Child("config"), len(spec.Config), resourceapi.DeviceConfigMaxSize)
+	for i, c := range spec.Config {
+		p.config(c.DeviceConfiguration, path.Child("config").Index(i))
+	}
+	return p.ErrorList
+}
+
+// validateClaim applies the API server's rules, whose code cannot be imported,
+// and this driver's for amounts and opaque configs.
+func validateClaim(claim resourceapi.DeviceClaim, path *field.Path) field.ErrorList {
+	var p problems
+	p.limit(path.Child("requests"), len(claim.Requests), resourceapi.DeviceRequestsMaxSize)
+	p.limit(path.Child("constraints"), len(claim.Constraints), resourceapi.DeviceConstraintsMaxSize)
+	p.limit(path.Child("config"), len(claim.Config), resourceapi.DeviceConfigMaxSize)
+	if len(p.ErrorList) > 0 {
+		return p.ErrorList
+	}
+	var names []string
+	for i, request := range claim.Requests {
+		names = p.request(request, names, path.Child("requests").Index(i))
+	}
+	for i, c := range claim.Constraints {
+		p.references(c.Requests, names, path.Child("constraints").Index(i))
+		p.constraint(c, path.Child("constraints").Index(i))
+	}
+	for i, c := range claim.Config {
+		p.references(c.Requests, names, path.Child("config").Index(i))
+		p.config(c.DeviceConfiguration, path.Child("config").Index(i))
+	}
+	return p.ErrorList
+}
+
+// request returns names with those by which this request can be referred to.
+func (p *problems) request(request resourceapi.DeviceRequest, names []string, path *field.Path) []string {
+	declare := func(parent, name string, path *field.Path) {
+		p.invalid(path.Child("name"), name, content.IsDNS1123Label(name))
+		if slices.Contains(names, parent+name) {
+			p.add(field.Duplicate(path.Child("name"), name))
+		}
+		names = append(names, parent+name)
+	}
+	declare("", request.Name, path)
+	switch count := len(request.FirstAvailable); {
+	case (request.Exactly != nil) == (count > 0):
+		p.add(field.Required(path, "write either exactly or firstAvailable"))
+	case request.Exactly != nil:
+		p.option(alternatives(request)[0], path.Child("exactly"))
+	case count > resourceapi.FirstAvailableDeviceRequestMaxSize:
+		p.limit(path.Child("firstAvailable"), count, resourceapi.FirstAvailableDeviceRequestMaxSize)
+	default:
+		for i, option := range request.FirstAvailable {
+			declare(request.Name+"/", option.Name, path.Child("firstAvailable").Index(i))
+			p.option(option, path.Child("firstAvailable").Index(i))
+		}
+	}
+	return names
+}
+
+func (p *problems) option(option resourceapi.DeviceSubRequest, path *field.Path) {
+	if option.DeviceClassName == "" {
+		p.add(field.Required(path.Child("deviceClassName"), "write one such as "+v1alpha1.DriverName))
+	} else {
+		p.invalid(path.Child("deviceClassName"), option.DeviceClassName, content.IsDNS1123Subdomain(option.DeviceClassName))
+	}
+	p.count(option.AllocationMode, option.Count, path)
+	p.selectors(option.Selectors, path.Child("selectors"))
+	p.limit(path.Child("tolerations"), len(option.Tolerations), resourceapi.DeviceTolerationsMaxLength)
+	if len(option.DerivedAttributes) > 0 {
+		p.add(field.Forbidden(path.Child("derivedAttributes"), "needs the feature gate DRADerivedAttributes, which is not simulated"))
+	}
+	for _, name := range capacityNames(option) {
+		amount, path := option.Capacity.Requests[name], path.Child("capacity", "requests", string(name))
+		if amount.Sign() < 0 {
+			p.add(field.Invalid(path, amount.String(), "must not be negative"))
+		} else if amount.CmpInt64(maxAmount) > 0 {
+			p.add(field.Invalid(path, amount.String(), "is more than the limit of 4Pi; check the unit"))
+		}
+	}
+}
+
+func (p *problems) count(mode resourceapi.DeviceAllocationMode, count int64, path *field.Path) {
+	modes := []resourceapi.DeviceAllocationMode{resourceapi.DeviceAllocationModeExactCount, resourceapi.DeviceAllocationModeAll}
+	switch {
+	case !slices.Contains(modes, mode):
+		p.add(field.NotSupported(path.Child("allocationMode"), mode, modes))
+	case mode == resourceapi.DeviceAllocationModeAll && count != 0:
+		p.add(field.Invalid(path.Child("count"), count, "must be left out when allocationMode is All"))
+	case count < 0:
+		p.add(field.Invalid(path.Child("count"), count, "must be greater than zero"))
+	}
+}
+
+func (p *problems) selectors(selectors []resourceapi.DeviceSelector, path *field.Path) {
+	if len(selectors) > resourceapi.DeviceSelectorsMaxSize {
+		p.limit(path, len(selectors), resourceapi.DeviceSelectorsMaxSize)
+		return
+	}
+	for i, selector := range selectors {
+		if path := path.Index(i).Child("cel"); selector.CEL == nil {
+			p.add(field.Required(path, ""))
+		} else {
+			p.expression(selector.CEL.Expression, path.Child("expression"))
+		}
+	}
+}
+
+func (p *problems) expression(text string, path *field.Path) {
+	if len(text) > resourceapi.CELSelectorExpressionMaxLength {
+		p.add(field.TooLong(path, "", resourceapi.CELSelectorExpressionMaxLength))
+		return
+	}
+	// The cache of expressions skips the estimate of cost.
+	compiled := cel.GetCompiler(celFeatures).CompileCELExpression(text, cel.Options{})
+	if compiled.Error != nil {
+		p.add(field.Invalid(path, field.OmitValueType{}, compiled.Error.Detail))
+	} else if compiled.MaxCost > resourceapi.CELSelectorExpressionMaxCost {
+		p.add(field.Forbidden(path, "exceeds the API server's limit of cost; simplify it"))
+	}
+}
+
+func (p *problems) references(references, names []string, path *field.Path) {
+	for i, name := range references {
+		if path := path.Child("requests").Index(i); !slices.Contains(names, name) {
+			p.add(field.NotSupported(path, name, names))
+		} else if slices.Index(references, name) < i {
+			p.add(field.Duplicate(path, name))
+		}
+	}
+}
+
+func (p *problems) constraint(c resourceapi.DeviceConstraint, path *field.Path) {
+	if (c.MatchAttribute == nil) == (c.DistinctAttribute == nil) {
+		p.add(field.Required(path, "write either matchAttribute or distinctAttribute"))
+		return
+	}
+	attribute := string(*cmp.Or(c.MatchAttribute, c.DistinctAttribute))
+	domain, id, _ := strings.Cut(attribute, "/")
+	if len(content.IsDNS1123Subdomain(domain))+len(content.IsCIdentifier(id)) > 0 {
+		p.add(field.Invalid(path, attribute, "must be an attribute with its domain, such as "+v1alpha1.AttributeNUMANode))
+	}
+}
+
+func (p *problems) config(c resourceapi.DeviceConfiguration, path *field.Path) {
+	switch path = path.Child("opaque"); {
+	case c.Opaque == nil || c.Opaque.Driver == "" || !bytes.HasPrefix(c.Opaque.Parameters.Raw, []byte("{")):
+		p.add(field.Required(path, "write a driver, and a mapping as its parameters"))
+	case len(c.Opaque.Parameters.Raw) > resourceapi.OpaqueParametersMaxLength:
+		p.add(field.TooLong(path.Child("parameters"), "", resourceapi.OpaqueParametersMaxLength))
+	case c.Opaque.Driver == v1alpha1.DriverName:
+		if err := checkClaimConfig(c); err != nil {
+			p.add(field.Invalid(path.Child("parameters"), field.OmitValueType{}, err.Error()))
+		}
+	}
+}
+
+// checkClaimConfig decodes one config as prepare would. Its errors lose what
+// refers to an allocation, or to the lines of the config once it is JSON.
+func checkClaimConfig(c resourceapi.DeviceConfiguration) error {
+	configs := []resourceapi.DeviceAllocationConfiguration{{Source: resourceapi.AllocationConfigSourceClaim, DeviceConfiguration: c}}
+	_, err := config.ForResult(configs, resourceapi.DeviceRequestAllocationResult{Driver: v1alpha1.DriverName})
+	if err == nil {
+		return nil
+	}
+	return errors.New(strings.ReplaceAll(cmp.Or(errors.Unwrap(err), err).Error(), "line 1: ", ""))
+}
