@@ -22,7 +22,8 @@ type Kubelet struct {
 	ReservedCPUs mask.Set
 	// Memory is in bytes. Neither of its amounts includes hugepages.
 	Memory *Budget
-	// Hugepages is the allocatable bytes of each page size that the Node lists.
+	// Hugepages is the allocatable bytes of each page size. Nil means unknown;
+	// otherwise a size that is missing has none.
 	Hugepages hugepage.Amounts
 }
 
@@ -34,8 +35,8 @@ type Budget struct {
 	Allocatable int64
 }
 
-// KubeletOf derives the kubelet's budgets from its Node's status. A resource
-// that the status does not list stays unknown.
+// KubeletOf derives the kubelet's budgets from its Node's status. CPUs or
+// memory that the status does not list stay unknown, and hugepages with memory.
 func KubeletOf(node *corev1.Node) Kubelet {
 	var k Kubelet
 	if node == nil {
@@ -47,8 +48,8 @@ func KubeletOf(node *corev1.Node) Kubelet {
 	}
 	if memory, ok := allocatable[corev1.ResourceMemory]; ok {
 		k.Memory = newBudget(capacity.Memory().Value()-total(hugepagesOf(capacity)), memory.Value())
+		k.Hugepages = hugepagesOf(allocatable)
 	}
-	k.Hugepages = hugepagesOf(allocatable)
 	return k
 }
 
@@ -57,11 +58,11 @@ func newBudget(capacity, allocatable int64) *Budget {
 }
 
 func hugepagesOf(resources corev1.ResourceList) hugepage.Amounts {
-	var amounts hugepage.Amounts
+	amounts := hugepage.Amounts{}
 	for name, amount := range resources {
 		text, isPool := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix)
 		if size, err := hugepage.ParseSize(text); isPool && err == nil {
-			amounts = amounts.Plus(hugepage.Amounts{size: amount.Value()})
+			amounts[size] += amount.Value()
 		}
 	}
 	return amounts

@@ -3,129 +3,113 @@ package allocatable
 import (
 	"fmt"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/topology"
 )
 
-// reserveMemory takes the reservations out of the devices, and then whatever
-// still exceeds the kubelet's budget.
-func (o *Offer) reserveMemory(m *topology.Machine, cfg v1alpha1.Reserved, budget *Budget) error {
-	wanted := int64(defaultEvictionThreshold)
-	if budget != nil {
-		wanted = budget.Reserved
+// divideMemory takes off the hugepage pools and the reservations, and then
+// whatever still exceeds the kubelet's budget.
+func (d *division) divideMemory() error {
+	for _, node := range d.machine.NUMANodes {
+		account := d.open(node.ID, v1alpha1.CapacityMemory, node.Memory)
+		account.deduct(Deduction{Reason: ReasonHugepages, Amount: min(total(node.Hugepages), node.Memory)})
 	}
-	if cfg.Memory != nil {
-		wanted = cfg.Memory.Value()
-		if have := sum(o.memory()); wanted > have {
-			return fmt.Errorf("reserved.memory: %s is more than the %s that this machine has outside hugepages; reserve less", cfg.Memory, topology.FormatBytes(have))
-		}
-	}
-	taken, err := o.reservePerNode(m, cfg)
-	if err != nil {
+	accounts := d.offered(d.accountsOf(v1alpha1.CapacityMemory))
+	if err := d.reserveMemory(accounts); err != nil {
 		return err
 	}
-
-	var unlisted []*int64
-	for i := range o.Devices {
-		if _, listed := cfg.MemoryPerNUMANode[o.Devices[i].NUMANode]; !listed {
-			unlisted = append(unlisted, &o.Devices[i].Memory)
+	if budget := d.kubelet.Memory; budget != nil {
+		excess := allocatableOf(accounts) - budget.Allocatable
+		shareOut(accounts, ReasonNodeAllocatable, excess, 1)
+		if reserved := d.config.Reserved.Memory; reserved != nil && excess >= MemoryUnit {
+			d.warn("reserved.memory %s would offer more than the Node's allocatable memory; reserving %s more", reserved, topology.FormatBytes(excess))
 		}
 	}
-	// What the unlisted nodes cannot give comes from all.
-	shrink(o.memory(), shrink(unlisted, wanted-taken))
-
-	if budget != nil {
-		excess := sum(o.memory()) - budget.Allocatable
-		shrink(o.memory(), excess)
-		if cfg.Memory != nil && excess >= MemoryUnit {
-			o.warn("reserved.memory %s would offer more than the Node's allocatable memory; reserving %s more", cfg.Memory, topology.FormatBytes(excess))
-		}
-	}
-	for _, bytes := range o.memory() {
-		*bytes -= *bytes % MemoryUnit
+	for _, account := range accounts {
+		account.deduct(Deduction{Reason: ReasonRounding, Amount: account.Allocatable % MemoryUnit})
+		d.memoryDevice(account.NUMANode).Memory = account.Allocatable
 	}
 	return nil
 }
 
-// reservePerNode applies reserved.memoryPerNUMANode and returns what it took.
-func (o *Offer) reservePerNode(m *topology.Machine, cfg v1alpha1.Reserved) (taken int64, err error) {
+func (d *division) reserveMemory(accounts []*Account) error {
+	cfg := d.config.Reserved
+	wanted, reason := int64(defaultEvictionThreshold), ReasonKubelet
+	if d.kubelet.Memory != nil {
+		wanted = d.kubelet.Memory.Reserved
+	}
+	if cfg.Memory != nil {
+		wanted, reason = cfg.Memory.Value(), ReasonConfig
+		if have := allocatableOf(accounts); wanted > have {
+			return fmt.Errorf("reserved.memory: %s is more than the %s that this machine has outside hugepages; reserve less", cfg.Memory, topology.FormatBytes(have))
+		}
+	}
+	var listed mask.Set
 	for _, id := range slices.Sorted(maps.Keys(cfg.MemoryPerNUMANode)) {
+		account, err := d.accountFor(accounts, "reserved.memoryPerNUMANode", id)
+		if err != nil {
+			return err
+		}
+		if account == nil {
+			continue
+		}
 		amount := cfg.MemoryPerNUMANode[id]
-		if _, ok := m.NUMANode(id); !ok {
-			return 0, fmt.Errorf("reserved.memoryPerNUMANode: this machine has no NUMA node %d; choose from %s", id, m.NUMANodeIDs())
+		if amount.Value() > account.Allocatable {
+			return fmt.Errorf("reserved.memoryPerNUMANode.%d: %s is more than the %s that the node has outside hugepages; reserve less", id, &amount, topology.FormatBytes(account.Allocatable))
 		}
-		i := slices.IndexFunc(o.Devices, func(d Device) bool { return d.NUMANode == id })
-		if i < 0 {
-			o.warn("reserved.memoryPerNUMANode.%d has no effect: that NUMA node has no CPUs, so its memory is not offered", id)
-			continue
-		}
-		if have := o.Devices[i].Memory; amount.Value() > have {
-			return 0, fmt.Errorf("reserved.memoryPerNUMANode.%d: %s is more than the %s that the node has outside hugepages; reserve less", id, &amount, topology.FormatBytes(have))
-		}
-		o.Devices[i].Memory -= amount.Value()
-		taken += amount.Value()
+		account.deduct(Deduction{Reason: ReasonConfig, Amount: amount.Value()})
+		wanted -= amount.Value()
+		listed.Add(id)
 	}
-	return taken, nil
+	d.reserveRest(accounts, listed, reason, wanted, 1)
+	return nil
 }
 
-// memory returns the devices' amounts of memory, to be changed in place.
-func (o *Offer) memory() []*int64 {
-	amounts := make([]*int64, len(o.Devices))
-	for i := range o.Devices {
-		amounts[i] = &o.Devices[i].Memory
-	}
-	return amounts
+// reserveRest takes what single NUMA nodes have left of a machine's reservation
+// from the other nodes with CPUs, where daemons allocate, and what those cannot
+// give from all. It returns the part that none could give.
+func (d *division) reserveRest(accounts []*Account, listed mask.Set, reason Reason, bytes, unit int64) (owed int64) {
+	others := filter(accounts, func(a *Account) bool { return !listed.Has(a.NUMANode) && !d.far.Has(a.NUMANode) })
+	return shareOut(accounts, reason, shareOut(others, reason, bytes, unit), unit)
 }
 
-// limitHugepages cuts the pools down to what the Node calls allocatable.
-func (o *Offer) limitHugepages(limits hugepage.Amounts) {
-	for _, size := range limits.Sizes() {
-		pages := make([]*int64, len(o.Devices))
-		for i := range o.Devices {
-			pages[i] = new(o.Devices[i].Hugepages[size] / int64(size))
-		}
-		have, limit := sum(pages), limits[size]/int64(size)
-		if have <= limit {
-			continue
-		}
-		o.warn("offering only %d of %d %s pages, which is all that the Node lists as allocatable; restart the kubelet if the pool has grown", limit, have, size)
-		shrink(pages, have-limit)
-		for i := range o.Devices {
-			if *pages[i] == 0 {
-				delete(o.Devices[i].Hugepages, size)
-			} else {
-				o.Devices[i].Hugepages[size] = *pages[i] * int64(size)
-			}
+// offered returns the accounts of the NUMA nodes that have a device for their
+// memory, and writes off the others.
+func (d *division) offered(accounts []*Account) []*Account {
+	var offered []*Account
+	for _, account := range accounts {
+		if d.memoryDevice(account.NUMANode) != nil {
+			offered = append(offered, account)
+		} else {
+			account.deduct(Deduction{Reason: ReasonNotFarMemory, Amount: account.Allocatable})
 		}
 	}
+	return offered
 }
 
-// shrink takes exactly cut off the amounts, in proportion to their size, and
-// returns the part of it that they could not give.
-func shrink(amounts []*int64, cut int64) (owed int64) {
-	rest := sum(amounts)
-	owed, cut = max(cut-rest, 0), min(cut, rest)
-	for _, amount := range amounts {
-		if cut <= 0 {
-			break
-		}
-		// The product of two byte counts overflows 64 bits.
-		hi, lo := bits.Mul64(uint64(cut), uint64(*amount))
-		share, _ := bits.Div64(hi, lo, uint64(rest))
-		rest -= *amount
-		cut -= int64(share)
-		*amount -= int64(share)
+// accountFor returns the account of a NUMA node that a field names. It is nil,
+// with a warning, if the node's memory is not offered.
+func (d *division) accountFor(offered []*Account, field string, id int) (*Account, error) {
+	if _, ok := d.machine.NUMANode(id); !ok {
+		return nil, fmt.Errorf("%s: this machine has no NUMA node %d; choose from %s", field, id, d.machine.NUMANodeIDs())
 	}
-	return owed
+	i := slices.IndexFunc(offered, func(a *Account) bool { return a.NUMANode == id })
+	if i < 0 {
+		d.warn("%s.%d has no effect: that NUMA node has no CPUs and is not in farMemory, so it is not offered", field, id)
+		return nil, nil
+	}
+	return offered[i], nil
 }
 
-func sum(amounts []*int64) (n int64) {
-	for _, amount := range amounts {
-		n += *amount
+// memoryDevice returns the device for a NUMA node's memory, which is its first.
+func (d *division) memoryDevice(numaNode int) *Device {
+	for i := range d.offer.Devices {
+		if d.offer.Devices[i].NUMANode == numaNode {
+			return &d.offer.Devices[i]
+		}
 	}
-	return n
+	return nil
 }

@@ -3,14 +3,9 @@
 package allocatable
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
 )
 
 // MemoryUnit is the granule, in bytes, in which memory is offered and claimed.
@@ -18,15 +13,17 @@ const MemoryUnit = 1 << 20
 
 // Offer is how a machine is divided between claims and everything else.
 type Offer struct {
-	// Devices are in the order of their NUMA nodes. No CPU is in two.
+	// Devices are in the order of their NUMA nodes, and then of the tiers. No CPU
+	// is in two.
 	Devices []Device `json:"devices"`
-	// Reserved are the CPUs that were kept out of the devices on purpose.
+	// Reserved are the CPUs that are kept for the system.
 	Reserved mask.Set `json:"reserved"`
 	// Ordinary are the CPUs that ordinary pods may use while nothing is held.
-	// None is isolated, and one at least is in no device.
+	// None is isolated, and one at least is in no device. Under strict reservation
+	// none is reserved, unless that would leave none.
 	Ordinary mask.Set `json:"ordinary"`
-	// AlwaysMems are the NUMA nodes with memory but no CPUs, such as a GPU's.
-	// They are not offered, and every container must still reach them.
+	// AlwaysMems are the NUMA nodes with memory but no CPUs, such as a GPU's,
+	// that are not offered as far memory. Every container must still reach them.
 	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
 	// NodeAllocatableMapping has the scheduler charge what claims consume to the
 	// Node's allocatable resources too.
@@ -74,54 +71,4 @@ func (o *Offer) Device(name string) (Device, bool) {
 		}
 	}
 	return Device{}, false
-}
-
-// Compute divides a machine. The sums over the devices never exceed what the
-// kubelet calls allocatable. An error means that the configuration does not suit
-// this machine, and names the field.
-func Compute(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
-	o := &Offer{Ordinary: m.CPUs.Minus(m.Isolated)}
-	for _, node := range m.NUMANodes {
-		if !node.CPUs.IsZero() {
-			o.Devices = append(o.Devices, wholeNode(m, node))
-		} else if node.Memory > 0 {
-			o.AlwaysMems.Add(node.ID)
-		}
-	}
-	if err := o.reserveCPUs(m, cfg.Reserved.CPUs, kubelet.MilliCPU); err != nil {
-		return nil, err
-	}
-	if err := o.reserveMemory(m, cfg.Reserved, kubelet.Memory); err != nil {
-		return nil, err
-	}
-	o.limitHugepages(kubelet.Hugepages)
-	o.Devices = slices.DeleteFunc(o.Devices, func(d Device) bool {
-		return d.CPUs.IsZero() && d.Memory == 0 && len(d.Hugepages) == 0
-	})
-	if len(o.Devices) == 0 {
-		o.warn("nothing is left to offer after the reservations")
-	}
-	return o, nil
-}
-
-// wholeNode returns a NUMA node's device before anything is reserved.
-func wholeNode(m *topology.Machine, node topology.NUMANode) Device {
-	return Device{
-		Name:           fmt.Sprintf("numa%d", node.ID),
-		Tier:           v1alpha1.TierDedicated,
-		NUMANode:       node.ID,
-		HomeNode:       m.HomeNode(node),
-		Socket:         m.SocketOf(node.CPUs),
-		ThreadsPerCore: m.ThreadsPerCore(node.CPUs),
-		CPUs:           node.CPUs.Minus(m.Isolated),
-		Memory:         max(node.Memory-total(node.Hugepages), 0),
-		Hugepages:      maps.Clone(node.Hugepages),
-	}
-}
-
-func (o *Offer) warn(format string, args ...any) {
-	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
 }

@@ -5,6 +5,7 @@ package publish
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
@@ -20,12 +21,7 @@ func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverRe
 	for chunk := range slices.Chunk(offer.Devices, resourceapi.ResourceSliceMaxDevices) {
 		var slice resourceslice.Slice
 		for _, d := range chunk {
-			slice.Devices = append(slice.Devices, resourceapi.Device{
-				Name:                     d.Name,
-				AllowMultipleAllocations: new(true),
-				Attributes:               Attributes(d),
-				Capacity:                 capacities(d),
-			})
+			slice.Devices = append(slice.Devices, device(d, offer.NodeAllocatableMapping))
 		}
 		pool.Slices = append(pool.Slices, slice)
 	}
@@ -37,31 +33,49 @@ func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverRe
 
 // Attributes returns what selectors and constraints see of a device.
 func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
-	return map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
+	attributes := map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		v1alpha1.AttributeNUMANode:       {IntValue: new(int64(d.NUMANode))},
 		v1alpha1.AttributeDRANetNUMANode: {IntValue: new(int64(d.NUMANode))},
 		v1alpha1.AttributeHomeNode:       {IntValue: new(int64(d.HomeNode))},
 		v1alpha1.AttributeSocket:         {IntValue: new(int64(d.Socket))},
 		v1alpha1.AttributeThreadsPerCore: {IntValue: new(int64(d.ThreadsPerCore))},
 		v1alpha1.AttributeTier:           {StringValue: new(string(d.Tier))},
-		v1alpha1.AttributeWholeCores:     {BoolValue: new(false)},
+		v1alpha1.AttributeWholeCores:     {BoolValue: new(d.WholeCores)},
 	}
+	if d.Tier == v1alpha1.TierL3 {
+		attributes[v1alpha1.AttributeL3Cache] = resourceapi.DeviceAttribute{IntValue: new(int64(d.L3Cache))}
+	}
+	return attributes
 }
 
-func capacities(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
-	all := map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{}
-	add := func(name string, value, step int64, format resource.Format) {
+func device(d allocatable.Device, mapped bool) resourceapi.Device {
+	published := resourceapi.Device{
+		Name:                     d.Name,
+		AllowMultipleAllocations: new(true),
+		Attributes:               Attributes(d),
+		Capacity:                 map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{},
+	}
+	mappings := map[corev1.ResourceName]resourceapi.NodeAllocatableResource{}
+	add := func(name resourceapi.QualifiedName, nodeResource corev1.ResourceName, value, step int64, format resource.Format) {
 		// The API server refuses a step that is larger than the capacity.
-		if value >= step {
-			all[resourceapi.QualifiedName(name)] = capacity(value, step, format)
+		if value < step {
+			return
+		}
+		published.Capacity[name] = capacity(value, step, format)
+		mappings[nodeResource] = resourceapi.NodeAllocatableResource{
+			Mapping: &resourceapi.NodeAllocatableMapping{CapacityKey: &name, CapacityMultiplier: resource.NewQuantity(1, resource.DecimalSI)},
 		}
 	}
-	add(v1alpha1.CapacityCPU, int64(d.CPUs.Len()), 1, resource.DecimalSI)
-	add(v1alpha1.CapacityMemory, d.Memory, allocatable.MemoryUnit, resource.BinarySI)
+	add(v1alpha1.CapacityCPU, corev1.ResourceCPU, int64(d.CPUs.Len()), int64(d.Step()), resource.DecimalSI)
+	add(v1alpha1.CapacityMemory, corev1.ResourceMemory, d.Memory, allocatable.MemoryUnit, resource.BinarySI)
 	for size, bytes := range d.Hugepages {
-		add(v1alpha1.CapacityHugepagesPrefix+size.String(), bytes, int64(size), resource.BinarySI)
+		add(resourceapi.QualifiedName(v1alpha1.CapacityHugepagesPrefix+size.String()),
+			corev1.ResourceName(corev1.ResourceHugePagesPrefix+size.String()), bytes, int64(size), resource.BinarySI)
 	}
-	return all
+	if mapped && len(mappings) > 0 {
+		published.NodeAllocatableResources = mappings
+	}
+	return published
 }
 
 // capacity rounds requests up to step. Without the default of 0, a request that

@@ -2,8 +2,8 @@
 // that description from sysfs.
 //
 // Ids are the kernel's. They may be sparse, so none is an index. A core or a
-// cache has no id at all: it is the set of its CPUs, because the kernel's ids
-// for them repeat across sockets or are missing.
+// cache is the set of its CPUs, because the kernel's ids for them may repeat
+// across sockets or be missing.
 package topology
 
 import (
@@ -29,6 +29,9 @@ type Machine struct {
 	Cores []mask.Set `json:"cores"`
 	// L3Caches are in the same order. A CPU may have none.
 	L3Caches []mask.Set `json:"l3Caches"`
+	// L3CacheIDs has a number for each of L3Caches, which no other has and which
+	// outlasts CPUs going offline, as far as the kernel allows.
+	L3CacheIDs []int `json:"l3CacheIDs,omitempty"`
 	// Sockets cover CPUs, in the order of their ids.
 	Sockets []Socket `json:"sockets"`
 	// NUMANodes are in the order of their ids. There is one at least, but a CPU
@@ -113,6 +116,14 @@ func (m *Machine) ThreadsPerCore(cpus mask.Set) int {
 		}
 	}
 	return threads
+}
+
+// L3CacheID returns the id of L3Caches[index], which is index if it has none.
+func (m *Machine) L3CacheID(index int) int {
+	if index < len(m.L3CacheIDs) {
+		return m.L3CacheIDs[index]
+	}
+	return index
 }
 
 // NUMANodeIDs returns the ids of all NUMA nodes.

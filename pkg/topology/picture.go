@@ -32,7 +32,7 @@ func (m *Machine) Picture() string {
 	for _, note := range []struct {
 		label string
 		cpus  mask.Set
-	}{{"Isolated CPUs", m.Isolated}, {"Offline CPUs", m.Offline}, {"CPUs in no NUMA node", strays}} {
+	}{{"Efficiency CPUs", m.Efficiency}, {"Isolated CPUs", m.Isolated}, {"Offline CPUs", m.Offline}, {"CPUs in no NUMA node", strays}} {
 		if !note.cpus.IsZero() {
 			lines = append(lines, fmt.Sprintf("%s: %s", note.label, note.cpus))
 		}

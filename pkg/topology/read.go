@@ -2,7 +2,6 @@ package topology
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 
@@ -22,11 +21,12 @@ const (
 // with a warning. A file that is there but cannot be read or parsed is an error.
 func Read(hostRoot string) (*Machine, error) {
 	r := newReader(hostRoot)
-	for _, step := range []func() error{r.readCPUs, r.readCores, r.readL3Caches, r.readSockets, r.readNUMANodes} {
+	for _, step := range []func() error{r.readCPUs, r.readCores, r.readEfficiency, r.readL3Caches, r.readSockets, r.readNUMANodes} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("read topology: %w", err)
 		}
 	}
+	r.machine.L3CacheIDs = r.l3CacheIDs()
 	return &r.machine, nil
 }
 
@@ -117,31 +117,6 @@ func siblingsOf(cpu dir) (mask.Set, error) {
 		return cpu.cpus("topology/core_cpus_list", "topology/core_cpus")
 	}
 	return siblings, err
-}
-
-func (r *reader) readL3Caches() error {
-	caches, _, err := r.group(l3PeersOf)
-	r.machine.L3Caches = sortByFirst(caches)
-	return err
-}
-
-// l3PeersOf goes by level, since index3 is not the L3 cache on every processor.
-func l3PeersOf(cpu dir) (mask.Set, error) {
-	indexes, err := cpu.sub("cache").numbered("index", "")
-	if err != nil {
-		return mask.Set{}, err
-	}
-	for _, index := range slices.Backward(indexes) {
-		cache := cpu.sub("cache/index%d", index)
-		level, err := cache.number("level")
-		if optional(err) != nil {
-			return mask.Set{}, err
-		}
-		if level == 3 {
-			return cache.cpus("shared_cpu_list", "shared_cpu_map")
-		}
-	}
-	return mask.Set{}, fs.ErrNotExist
 }
 
 func (r *reader) readSockets() error {

@@ -13,47 +13,75 @@ import (
 )
 
 const (
-	cpuDir  = "sys/devices/system/cpu/"
-	nodeDir = "sys/devices/system/node/"
+	cpuDir          = "sys/devices/system/cpu/"
+	nodeDir         = "sys/devices/system/node/"
+	machinePoolsDir = "sys/kernel/mm/"
 )
 
 // WriteTo writes the machine's sys/ and proc/ under dir, which then serves as a
 // host root.
+//
+// A pool's free_hugepages is a link to its nr_hugepages, so that all pages are
+// free, whoever resizes the pool, until [SetFreeHugepages] says otherwise.
 func (s Spec) WriteTo(dir string) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	m, files := s.Machine(), tree{}
-	files.addCPUs(m)
-	files.addNUMANodes(m)
+	m, files := s.Machine(), cpuFiles(s)
+	files[cpuDir+"online"] = m.CPUs.String()
+	files.addMemory(m)
 	for name, text := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(text+"\n"), 0o644); err != nil {
+		if err := create(filepath.Join(dir, name), text); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func create(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if filepath.Base(path) == "nr_hugepages" {
+		free := filepath.Join(filepath.Dir(path), "free_hugepages")
+		if err := os.RemoveAll(free); err != nil {
+			return err
+		}
+		if err := os.Symlink("nr_hugepages", free); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(path, []byte(text+"\n"), 0o644)
+}
+
 // tree holds the text of files by their path.
 type tree map[string]string
 
-func (t tree) addCPUs(m *topology.Machine) {
-	t[cpuDir+"online"] = m.CPUs.String()
-	t[cpuDir+"isolated"] = m.Isolated.String()
+// cpuFiles returns the files that depend on which CPUs are online, but for the
+// list of them.
+func cpuFiles(s Spec) tree {
+	m, t := s.Machine(), tree{}
+	t[cpuDir+"isolated"] = s.Isolated.Intersect(m.CPUs.Union(m.Offline)).String()
+	t.addToEach(m.Offline, "online", "0")
 	for _, core := range m.Cores {
 		t.addToEach(core, "topology/thread_siblings_list", core.String())
 	}
-	for _, cache := range m.L3Caches {
+	for i, cache := range m.L3Caches {
 		t.addToEach(cache, "cache/index3/level", "3")
+		t.addToEach(cache, "cache/index3/id", strconv.Itoa(m.L3CacheIDs[i]))
 		t.addToEach(cache, "cache/index3/shared_cpu_list", cache.String())
 	}
 	for _, socket := range m.Sockets {
 		t.addToEach(socket.CPUs, "topology/physical_package_id", strconv.Itoa(socket.ID))
 	}
+	for _, node := range m.NUMANodes {
+		t[nodePath(node.ID)+"cpulist"] = node.CPUs.String()
+	}
+	if s.EfficiencyCores > 0 {
+		t["sys/devices/cpu_core/cpus"] = m.CPUs.Minus(m.Efficiency).String()
+		t["sys/devices/cpu_atom/cpus"] = m.Efficiency.String()
+	}
+	return t
 }
 
 func (t tree) addToEach(cpus mask.Set, name, text string) {
@@ -62,30 +90,43 @@ func (t tree) addToEach(cpus mask.Set, name, text string) {
 	}
 }
 
-func (t tree) addNUMANodes(m *topology.Machine) {
+func (t tree) addMemory(m *topology.Machine) {
+	for _, node := range m.NUMANodes {
+		var row []string
+		for i := range m.NUMANodes {
+			row = append(row, strconv.Itoa(node.Distances[m.NUMANodes[i].ID]))
+		}
+		dir := nodePath(node.ID)
+		t[dir+"distance"] = strings.Join(row, " ")
+		t[dir+"meminfo"] = nodeMeminfo(node.ID, node.Memory)
+		t.addPools(dir, m.PageSizes, node.Hugepages)
+	}
+	t[nodeDir+"online"] = m.NUMANodeIDs().String()
+	t.addTotals(m)
+}
+
+func (t tree) addTotals(m *topology.Machine) {
 	var memory int64
 	var pools hugepage.Amounts
 	for _, node := range m.NUMANodes {
-		var row []string
-		for _, other := range m.NUMANodes {
-			row = append(row, strconv.Itoa(node.Distances[other.ID]))
-		}
-		dir := fmt.Sprintf("%snode%d/", nodeDir, node.ID)
-		t[dir+"cpulist"] = node.CPUs.String()
-		t[dir+"distance"] = strings.Join(row, " ")
-		t[dir+"meminfo"] = fmt.Sprintf("Node %d MemTotal: %d kB", node.ID, node.Memory>>10)
-		t.addHugepages(dir, node.Hugepages)
 		memory, pools = memory+node.Memory, pools.Plus(node.Hugepages)
 	}
-	t[nodeDir+"online"] = mask.Range(0, len(m.NUMANodes)-1).String()
-	t["proc/meminfo"] = fmt.Sprintf("MemTotal: %d kB", memory>>10)
-	t.addHugepages("sys/kernel/mm/", pools)
+	t["proc/meminfo"] = meminfo(memory)
+	t.addPools(machinePoolsDir, m.PageSizes, pools)
 }
 
-func (t tree) addHugepages(dir string, pools hugepage.Amounts) {
-	for size, bytes := range pools {
-		pool := fmt.Sprintf("%shugepages/hugepages-%dkB/", dir, size>>10)
-		pages := strconv.FormatInt(bytes/int64(size), 10)
-		t[pool+"nr_hugepages"], t[pool+"free_hugepages"] = pages, pages
+func (t tree) addPools(dir string, sizes []hugepage.Size, pools hugepage.Amounts) {
+	for _, size := range sizes {
+		t[poolPath(dir, size)+"nr_hugepages"] = strconv.FormatInt(pools[size]/int64(size), 10)
 	}
 }
+
+func nodePath(id int) string { return fmt.Sprintf("%snode%d/", nodeDir, id) }
+
+func poolPath(dir string, size hugepage.Size) string {
+	return fmt.Sprintf("%shugepages/hugepages-%dkB/", dir, size>>10)
+}
+
+func meminfo(bytes int64) string { return fmt.Sprintf("MemTotal: %d kB", bytes>>10) }
+
+func nodeMeminfo(id int, bytes int64) string { return fmt.Sprintf("Node %d %s", id, meminfo(bytes)) }
