@@ -14,10 +14,26 @@ import (
 // that cobra adds later have none, so that a stray VERSION or HELP does no harm.
 const variableAnnotation = "dranuma/variable"
 
+// noEnvironmentAnnotation marks a root command whose flags have no variables.
+const noEnvironmentAnnotation = "dranuma/no-environment"
+
+// IgnoreEnvironment makes [Run] take the flags of root and its subcommands from
+// the command line alone. It is for tools that run in people's shells, where
+// names such as CONFIG, MACHINE and OUTPUT mean something else.
+func IgnoreEnvironment(root *cobra.Command) {
+	if root.Annotations == nil {
+		root.Annotations = map[string]string{}
+	}
+	root.Annotations[noEnvironmentAnnotation] = "true"
+}
+
 // bindEnvironment gives a variable to each flag that cmd defines, and makes cmd
 // read them. It hooks into the check of the arguments, which cobra runs right
 // after it has parsed the flags.
 func bindEnvironment(cmd *cobra.Command) {
+	if cmd.Root().Annotations[noEnvironmentAnnotation] != "" {
+		return
+	}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if flag.Annotations == nil {
 			flag.Annotations = map[string][]string{}

@@ -99,7 +99,7 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 	if len(open) == 0 {
 		return fmt.Sprintf("no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].Taints[0].Key)
 	}
-	return cmp.Or(diagnoseCapacityNames(open, v.devices(), option), diagnoseAmounts(open, option))
+	return cmp.Or(v.diagnoseCapacityNames(ctx, open, option), diagnoseAmounts(open, option))
 }
 
 func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, constraint resourceapi.DeviceConstraint) string {

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ import (
 )
 
 // diagnoseCapacityNames looks for a capacity that none of the candidates has.
-func diagnoseCapacityNames(candidates, all []device, option resourceapi.DeviceSubRequest) string {
+func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, option resourceapi.DeviceSubRequest) string {
 	offered := sets.New[string]()
 	for _, d := range candidates {
 		for name := range d.Capacity {
@@ -30,13 +31,24 @@ func diagnoseCapacityNames(candidates, all []device, option resourceapi.DeviceSu
 			return fmt.Sprintf("there is no capacity %q; write %s", name, meant)
 		}
 		reason := fmt.Sprintf("class %s has no %s here, only %s", option.DeviceClassName, name, strings.Join(sets.List(offered), ", "))
-		if others := keep(all, func(d device) bool { _, has := d.Capacity[name]; return has }); len(others) > 0 {
-			return fmt.Sprintf("%s; ask for it in a request that selects %s", reason, listNames(others))
+		if other := v.classWith(ctx, name); other != "" && other != option.DeviceClassName {
+			return fmt.Sprintf("%s; ask for it in a request of class %s", reason, other)
 		}
 		if size, ok := pageSize(string(name)); ok {
 			return fmt.Sprintf("%s; provision %s pages under hugepages in the NodeConfig, or at boot", reason, size)
 		}
 		return reason
+	}
+	return ""
+}
+
+// classWith returns the first class with a device that has a capacity, or "".
+func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) string {
+	having := keep(v.devices(), func(d device) bool { _, has := d.Capacity[name]; return has })
+	for _, class := range v.Classes {
+		if devices, err := selected(ctx, having, class.Spec.Selectors...); err == nil && len(devices) > 0 {
+			return class.Name
+		}
 	}
 	return ""
 }

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/simulate"
+)
+
+func newSimulateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "simulate (--host-root DIR | --machine SPEC) -f FILE",
+		Short: "Show whether claims would fit a machine, and where",
+		Long: `Show whether claims would fit a machine, and where. No cluster is needed.
+
+Each ResourceClaim and ResourceClaimTemplate in the files goes, in order, through the
+scheduler's allocator and the driver's placement, and keeps what it gets. DeviceClasses
+in the files are used, and other kinds are ignored.
+
+The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`,
+		Example: `  kubectl-numa simulate --machine sockets=2,cores=96,threads=2,coresPerL3=8,memory=768Gi -f claims.yaml
+  helm template ./app | kubectl-numa simulate --host-root / --config node-config.yaml -f - -o json`,
+		Args: cobra.NoArgs,
+	}
+	machine := addMachineFlags(cmd)
+	files := cmd.Flags().StringArrayP("filename", "f", nil, "a `file` of manifests in YAML or JSON, or - for standard input; may be repeated")
+	cmd.MarkFlagsOneRequired("filename")
+	output := cli.AddOutput(cmd, cli.Text, cli.JSON)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		stock, err := machine.stock(cmd)
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		input, err := readInput(cmd, *files)
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		result, err := simulate.Run(cmd.Context(), stock, input)
+		if err != nil {
+			return err
+		}
+		if output.Format == cli.Text {
+			err = result.WriteTable(cmd.OutOrStdout())
+		} else {
+			err = output.Encode(cmd.OutOrStdout(), result)
+		}
+		if misfits := result.Misfits(); err == nil && misfits > 0 {
+			return fmt.Errorf("no fit for %d of %d claims", misfits, len(result.Claims))
+		}
+		return err
+	}
+	return cmd
+}
+
+func readInput(cmd *cobra.Command, files []string) (simulate.Input, error) {
+	var input simulate.Input
+	for _, file := range files {
+		objects, err := readManifest(cmd, file)
+		if err != nil {
+			return input, err
+		}
+		for _, object := range objects {
+			if err := input.Add(object); err != nil {
+				return input, err
+			}
+		}
+	}
+	if len(input.Claims) == 0 {
+		cli.Warn(cmd, []string{"the files hold no ResourceClaim or ResourceClaimTemplate"})
+	}
+	return input, nil
+}
+
+func readManifest(cmd *cobra.Command, path string) ([]manifest.Object, error) {
+	if path == "-" {
+		return manifest.Read("standard input", cmd.InOrStdin())
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.Read(path, file)
+	return objects, errors.Join(err, file.Close())
+}

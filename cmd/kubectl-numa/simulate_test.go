@@ -1,0 +1,78 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+const (
+	machine = "sockets=2,cores=8,threads=2,memory=32Gi,hugepages2Mi=1Gi"
+	claim   = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a}, spec: {devices: {requests: [
+  {name: main, exactly: {deviceClassName: dra.numa, capacity: {requests: {cpu: 4, memory: 1Gi}}}}]}}}`
+)
+
+// execute returns the status, and both outputs with any JSON made compact.
+func execute(t *testing.T, stdin string, args ...string) (int, string) {
+	t.Helper()
+	var out, compact bytes.Buffer
+	root := newRootCommand()
+	root.SetArgs(append([]string{"simulate"}, args...))
+	root.SetIn(strings.NewReader(stdin))
+	root.SetOut(&out)
+	root.SetErr(&out)
+	status := cli.Run(t.Context(), root)
+	if json.Compact(&compact, out.Bytes()) == nil {
+		return status, compact.String()
+	}
+	return status, out.String()
+}
+
+func TestSimulate(t *testing.T) {
+	hostRoot := t.TempDir()
+	if err := (synthetic.Spec{Cores: 2}).WriteTo(hostRoot); err != nil {
+		t.Fatal(err)
+	}
+	for _, variable := range []string{"CONFIG", "MACHINE", "HOST_ROOT", "OUTPUT", "FILENAME"} {
+		t.Setenv(variable, "meant for another program")
+	}
+	for name, test := range map[string]struct {
+		stdin, args string
+		status      int
+		want        string
+	}{
+		"a fit as JSON": {claim, "--machine " + machine + " -f - -o json", 0,
+			`{"claims":[{"name":"a","fits":true,"reason":"","placements":[{"request":"main","device":"numa0","cpus":"1-2,17-18","mems":"0","memory":1073741824}]}]}`},
+		"a misfit":       {claim, "--host-root " + hostRoot + " -f -", 1, "the most free is 1, on numa0"},
+		"no claims":      {"", "--machine " + machine + " -f -", 0, "warning: the files hold no ResourceClaim"},
+		"a wrong unit":   {strings.Replace(claim, "1Gi", "1GB", 1), "--machine " + machine + " -f -", 2, "standard input: line 2"},
+		"a missing file": {claim, "--machine " + machine + " -f - -f absent.yaml", 2, "absent.yaml"},
+		"no file":        {claim, "--machine " + machine, 2, "filename"},
+		"no machine":     {claim, "-f -", 2, "give either --host-root"},
+		"two machines":   {claim, "--host-root / --machine " + machine + " -f -", 2, "give either --host-root"},
+		"a bad machine":  {claim, "--machine cors=2 -f -", 2, "cors"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if status, out := execute(t, test.stdin, strings.Fields(test.args)...); status != test.status || !strings.Contains(out, test.want) {
+				t.Errorf("got status %d and\n%s\nwant %d and %s", status, out, test.status, test.want)
+			}
+		})
+	}
+}
+
+func TestExamplesFit(t *testing.T) {
+	files, err := filepath.Glob("../../demo/examples/*/pod.yaml")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no examples: %v", err)
+	}
+	for _, file := range files {
+		if status, out := execute(t, "", "--machine", machine, "-f", file); status != 0 || !strings.Contains(out, "yes") {
+			t.Errorf("%s: got status %d and\n%s", file, status, out)
+		}
+	}
+}

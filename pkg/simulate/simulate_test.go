@@ -1,0 +1,167 @@
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/assign"
+	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+// stockOf offers 6 CPUs on numa0 and 8 on numa1, in L3 caches of 4.
+func stockOf(t *testing.T, cfg v1alpha1.NodeConfig) *assign.Stock {
+	t.Helper()
+	machine := synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, CoresPerL3: 2, Hugepages: hugepage.Amounts{2 << 20: 64 << 20}}.Machine()
+	offer, err := allocatable.Compute(machine, cfg, allocatable.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return assign.NewStock(machine, offer)
+}
+
+// claimOf returns a document with a claim that has the fields under spec.devices.
+func claimOf(devices string) string {
+	return "---\n{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c}, spec: {devices: {" + devices + "}}}\n"
+}
+
+func exactly(name, class, amounts, more string) string {
+	return fmt.Sprintf("{name: %s, exactly: {deviceClassName: %s, capacity: {requests: {%s}}, %s}}", name, class, amounts, more)
+}
+
+func ofClass(class, amounts, more string) string {
+	return claimOf("requests: [" + exactly("r", class, amounts, more) + "]")
+}
+
+func asking(amounts string) string { return ofClass("dra.numa", amounts, "") }
+
+func pair(first, second, more string) string {
+	return claimOf("requests: [" + exactly("a", "dra.numa", first, "") + ", " + exactly("b", "dra.numa", second, "") + "], " + more)
+}
+
+func selecting(expression string) string {
+	return ofClass("dra.numa", "cpu: 1", "selectors: [{cel: {expression: '"+expression+"'}}]")
+}
+
+func classOf(name, expression string) string {
+	return "---\n{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: " + name + "}, spec: {selectors: [{cel: {expression: '" + expression + "'}}]}}\n"
+}
+
+func inputOf(text string) (in Input, err error) {
+	objects, err := manifest.Read("file", strings.NewReader(text))
+	for i := 0; i < len(objects) && err == nil; i++ {
+		err = in.Add(objects[i])
+	}
+	return in, err
+}
+
+func run(t *testing.T, cfg v1alpha1.NodeConfig, text string) Result {
+	t.Helper()
+	in, err := inputOf(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := Run(t.Context(), stockOf(t, cfg), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestClaimsKeepWhatTheyGetAndMisfitsTakeNothing(t *testing.T) {
+	result := run(t, v1alpha1.NodeConfig{}, asking("cpu: 4, memory: 1Gi, hugepages2Mi: 3Mi")+
+		"---\n{apiVersion: v1, kind: Pod, anything: 1}\n"+asking("cpu: 9")+
+		ofClass("dra.numa", "cpu: 8", "adminAccess: true")+ofClass("second", "cpu: 1500m", "")+asking("")+
+		classOf("second", `device.attributes["dra.numa"].socket == 1`))
+	var got strings.Builder
+	if err := result.WriteTable(&got); err != nil {
+		t.Fatal(err)
+	}
+	want := `CLAIM  FITS  REQUEST  DEVICE  CPUS       MEMS  MEMORY  HUGEPAGES
+c      yes   r        numa0   2-3,10-11  0     1Gi     2x2Mi
+c      no    -        -       -          -     -       -
+c      yes   -        -       -          -     -       -
+c      yes   r        numa1   4,12       -     -       -
+c      yes   r        numa0   -          -     -       -
+
+c does not fit: request r: needs 9 CPUs on one NUMA node; the most free is 8, on numa1
+c has a warning: request r: it holds nothing; name cpu, memory or hugepages under capacity.requests
+`
+	if diff := cmp.Diff(want, got.String()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestReasons(t *testing.T) {
+	const sameNode = "constraints: [{matchAttribute: resource.kubernetes.io/numaNode}]"
+	for name, test := range map[string]struct {
+		cfg        v1alpha1.NodeConfig
+		text, want string
+	}{
+		"earlier claims count":      {text: asking("cpu: 7") + asking("cpu: 7"), want: "needs 7 CPUs on one NUMA node; the most free is 6, on numa0"},
+		"memory":                    {text: asking("cpu: 1, memory: 1Ti"), want: "needs 1Ti of memory on one NUMA node"},
+		"rounding to cores":         {cfg: v1alpha1.NodeConfig{WholeCores: true}, text: asking("cpu: 9"), want: "9 CPUs (rounded up to 10)"},
+		"one cache":                 {cfg: v1alpha1.NodeConfig{L3Devices: true}, text: ofClass("l3.dra.numa", "cpu: 5", ""), want: "on one L3 cache; the most free is 4"},
+		"CPUs in another tier":      {cfg: v1alpha1.NodeConfig{L3Devices: true}, text: asking("cpu: 1"), want: "class dra.numa has no cpu here, only hugepages2Mi, memory; ask for it in a request of class l3.dra.numa"},
+		"amounts on separate nodes": {text: asking("cpu: 7, hugepages2Mi: 64Mi") + asking("cpu: 1, hugepages2Mi: 0") + asking("cpu: 5") + asking("cpu: 1, hugepages2Mi: 2Mi"), want: "none has all of that"},
+		"too few nodes":             {text: ofClass("dra.numa", "cpu: 1", "count: 3"), want: "needs 3 NUMA nodes, and can choose from 2"},
+		"each of several nodes":     {text: ofClass("dra.numa", "cpu: 7", "count: 2"), want: "7 CPUs on each of 2 NUMA nodes; free are 6 CPUs on numa0, 8 CPUs on numa1"},
+		"all nodes":                 {text: ofClass("dra.numa", "cpu: 9", "allocationMode: All"), want: "needs 9 CPUs"},
+		"a hyphen":                  {text: asking("hugepages-2Mi: 2Mi"), want: "write hugepages2Mi"},
+		"a domain":                  {text: asking("dra.numa/cpu: 1"), want: `"dra.numa/cpu"; write cpu`},
+		"a plural":                  {text: asking("cpus: 1"), want: "write cpu"},
+		"no such pages":             {text: asking("hugepages1Gi: 1Gi"), want: "provision 1Gi pages"},
+		"no such pool":              {text: ofClass("web.pool.dra.numa", "cpu: 1", ""), want: `there is no pool "web"`},
+		"a missing tier":            {text: ofClass("isolated.dra.numa", "cpu: 1", ""), want: "isolcpus"},
+		"a misspelt class":          {text: ofClass("dra.nuna", "cpu: 1", ""), want: "did you mean dra.numa?"},
+		"another driver":            {text: ofClass("gpu.example.com", "", ""), want: "cannot be simulated"},
+		"another driver's class":    {text: classOf("gpu", `device.driver == "gpu"`) + ofClass("gpu", "", ""), want: "cannot be simulated"},
+		"a selector matches none":   {text: selecting(`device.attributes["dra.numa"].socket == 7`), want: "matches none of numa0, numa1"},
+		"a selector fails":          {text: selecting(`device.attributes["dra.numa"].sock == 7`), want: "no such key: sock"},
+		"requests together":         {text: pair("cpu: 7", "cpu: 7", ""), want: "each request fits alone, but not all together"},
+		"a constraint":              {text: pair("cpu: 5", "cpu: 5", sameNode), want: "not on devices with the same resource.kubernetes.io/numaNode"},
+		"a misspelt attribute":      {text: pair("cpu: 1", "cpu: 1", "constraints: [{matchAttribute: dra.numa/sockets}]"), want: "did you mean dra.numa/socket?"},
+		"alternatives": {
+			text: claimOf("requests: [{name: r, firstAvailable: [{name: one, deviceClassName: dra.numa, capacity: {requests: {cpu: 9}}}, {name: two, deviceClassName: l3.dra.numa}]}]"),
+			want: "no alternative fits: one (needs 9 CPUs on one NUMA node; the most free is 8, on numa1), two (this machine has no device of class l3.dra.numa; set l3Devices",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := run(t, test.cfg, test.text)
+			if last := result.Claims[len(result.Claims)-1]; last.Fits || result.Misfits() != 1 || !strings.Contains(last.Reason, test.want) {
+				t.Errorf("got %+v, want the last claim alone to fail with %q", result.Claims, test.want)
+			}
+		})
+	}
+}
+
+func TestDiagnoseBeyondASimulation(t *testing.T) {
+	in, err := inputOf(asking("cpu: 1"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	view := View{NodeName: "n", Slices: publish.List("n", stockOf(t, v1alpha1.NodeConfig{}).Offer).Items, Classes: publish.Classes()}
+	if got := view.Diagnose(t.Context(), in.Claims[0]); got != "" {
+		t.Errorf("a claim that fits: got %q", got)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if got := view.Diagnose(ended, in.Claims[0]); got != outOfTime {
+		t.Errorf("with no time left: got %q", got)
+	}
+	for i := range view.Slices[0].Spec.Devices {
+		view.Slices[0].Spec.Devices[i].Taints = []resourceapi.DeviceTaint{{Key: "repair", Effect: resourceapi.DeviceTaintEffectNoSchedule}}
+	}
+	if got := view.Diagnose(t.Context(), in.Claims[0]); !strings.Contains(got, "the taint repair") {
+		t.Errorf("with taints: got %q", got)
+	}
+}
