@@ -24,6 +24,7 @@ func TestPlace(t *testing.T) {
 		{name: "nothing takes nothing"},
 		{name: "whole cores in one cache", cpus: 4, want: "0-1,12-13"},
 		{name: "the fullest cache that fits", held: "4-5,16-17", cpus: 4, want: "6-7,18-19"},
+		{name: "of two equal holes, the one beside a small claim", held: "0-1,12-13,4-5,16", cpus: 2, want: "6,18"},
 		{name: "a whole cache rather than a split", held: "0,12", cpus: 8, want: "4-7,16-19"},
 		{name: "an odd thread goes beside another", held: "0-1,12-13,9", cpus: 3, want: "8,20-21", shortfalls: []string{shared}},
 		{name: "a reserved sibling is no holder", reserved: "0", cpus: 1, want: "12"},

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -41,6 +42,15 @@ func (h histogram) cpus() (n int) {
 		n += size * cores
 	}
 	return n
+}
+
+// largest returns the most free threads that any core has.
+func (h histogram) largest() int {
+	size := len(h) - 1
+	for size > 0 && h[size] == 0 {
+		size--
+	}
+	return size
 }
 
 func (h histogram) add(other histogram) {
@@ -116,24 +126,42 @@ func (v vacancy) chooseCaches(n int) []int {
 	}
 }
 
-// bestLastCache returns, of the caches with which pool is enough, the one that
-// strands the fewest threads and, among those, is the fullest.
+// bestLastCache returns, of the caches with which pool is enough, the one with
+// the lowest [cost].
 func (v vacancy) bestLastCache(pool histogram, taken []bool, n, cores int) (best int, found bool) {
-	var bestStranded, bestFree int
+	var lowest cost
+	largest := v.total.largest()
 	with := make(histogram, len(pool))
 	for i, h := range v.byCache {
 		if taken[i] {
 			continue
 		}
-		copy(with, pool)
-		with.add(h)
+		for size := range with {
+			with[size] = pool[size] + h[size]
+		}
 		f, ok := with.fit(n)
 		if !ok || f.cores > cores {
 			continue
 		}
-		if free := h.cpus(); !found || f.stranded < bestStranded || (f.stranded == bestStranded && free < bestFree) {
-			best, bestStranded, bestFree, found = i, f.stranded, free, true
+		if c := (cost{stranded: f.stranded, wholeCores: h[largest], cpus: h.cpus()}); !found || c.below(lowest) {
+			best, lowest, found = i, c, true
 		}
 	}
 	return best, found
+}
+
+// cost is what the use of a cache means for later claims. Earlier fields weigh more.
+type cost struct {
+	// stranded is the threads left on a broken core. Fewer keep cores whole.
+	stranded int
+	// wholeCores is the cache's free cores. The fewest keep other caches whole.
+	wholeCores int
+	// cpus is the cache's free CPUs, of which more are better: beyond its whole
+	// cores they lie beside small claims, and the more claims a cache has, the
+	// less likely it is to fall empty.
+	cpus int
+}
+
+func (c cost) below(other cost) bool {
+	return cmp.Or(c.stranded-other.stranded, c.wholeCores-other.wholeCores, other.cpus-c.cpus) < 0
 }
