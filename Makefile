@@ -3,7 +3,10 @@ export CGO_ENABLED := 0
 
 TOOL := go run ./test/testbed/cmd/tool
 
-.PHONY: help build image test test-unit test-integration lint e2e demo testbed testbed-install clean
+# A module of its own, because it imports the kubelet.
+PLACEMENT_BENCH := test/bench/placement
+
+.PHONY: help build image test test-unit test-integration lint bench e2e demo testbed testbed-install clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,7 +28,12 @@ test-integration: ## Run the tests that use a real control plane
 
 lint: ## Run go vet and golangci-lint
 	go vet -tags=e2e ./...
-	lint=$$($(TOOL) golangci-lint) && "$$lint" run
+	go -C $(PLACEMENT_BENCH) vet .
+	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(PLACEMENT_BENCH) && "$$lint" run
+
+bench: ## Measure against the targets, and merge the figures into out/bench.json
+	go -C $(PLACEMENT_BENCH) test .
+	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
 
 e2e: ## Run the end-to-end tests in a VM; RUN=regexp picks some
 	go test -tags=e2e -count=1 -timeout=90m -v $(if $(RUN),-run='$(RUN)') ./test/e2e
