@@ -11,6 +11,8 @@ type DeviceStatus struct {
 	Mems string `json:"mems"`
 	// Fence says what keeps other work off CPUs.
 	Fence Fence `json:"fence"`
+	// FenceReason says why a [FenceCPUSet] is not a partition.
+	FenceReason string `json:"fenceReason,omitempty"`
 	// Owner is the name of the pod that the claim serves, once a container has
 	// started with it.
 	Owner string `json:"owner,omitempty"`
@@ -27,6 +29,12 @@ const (
 	// FenceCPUSet leaves the CPUs out of the cpuset of every other pod.
 	// Processes outside pods can still run on them.
 	FenceCPUSet Fence = "CPUSet"
+	// FencePartition is a cpuset partition: the kernel keeps all other processes
+	// off the CPUs, whether or not the driver is running.
+	FencePartition Fence = "Partition"
+	// FenceIsolatedPartition is a partition without load balancing, for the CPUs
+	// of the isolated tier.
+	FenceIsolatedPartition Fence = "IsolatedPartition"
 )
 
 // Types of the conditions in status.devices[].conditions.
@@ -34,7 +42,7 @@ const (
 	// ConditionReady is true once the claim is prepared.
 	ConditionReady = "Ready"
 	// ConditionDegraded is true while [DeviceStatus.Warnings] holds anything but
-	// a drift that has been repaired.
+	// what has been repaired: [ReasonDriftRepaired] and [ReasonRecovered].
 	ConditionDegraded = "Degraded"
 )
 
@@ -70,6 +78,12 @@ const (
 	// ReasonMemoryPolicyNotApplied means that a container started while the NRI
 	// plugin was away, and so without the memory policy that it asked for.
 	ReasonMemoryPolicyNotApplied Reason = "MemoryPolicyNotApplied"
+	// ReasonRecovered means that a record on the node was damaged or missing. It
+	// is reported on the Node too.
+	ReasonRecovered Reason = "Recovered"
+	// ReasonWeakFence means that a container runs without a partition. It is an
+	// Event only: the status has [DeviceStatus.FenceReason].
+	ReasonWeakFence Reason = "WeakFence"
 	// ReasonAllocationChanged means that the claim was allocated other devices
 	// while a container ran with it. It is an Event only: the status has no
 	// entry for what the container holds.

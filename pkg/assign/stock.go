@@ -62,9 +62,12 @@ func (s *Stock) Device(name string) (allocatable.Device, bool) {
 	return found.Device, ok
 }
 
+// IsEmpty reports whether no device is published or retiring.
+func (s *Stock) IsEmpty() bool { return len(s.shelves) == 0 }
+
 // Node returns the state of the node while the given CPUs are held.
 func (s *Stock) Node(held mask.Set) enforce.Node {
-	node := enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems}
+	node := enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems, Isolated: s.Machine.Isolated}
 	if node.Unclaimed.IsZero() {
 		// Every CPU that was not held has gone offline. Pods must run somewhere.
 		node.Unclaimed = mask.Of(s.Offer.Ordinary.First())

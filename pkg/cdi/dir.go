@@ -13,6 +13,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/ledger"
 )
 
+const filePrefix = v1alpha1.DriverName + "_claim_"
+
 // Dir is the directory in which the runtime looks for specs.
 type Dir struct {
 	Path string
@@ -61,7 +63,7 @@ func (d Dir) InstallHook(source string) error {
 }
 
 func (d Dir) file(claimUID string) string {
-	return filepath.Join(d.Path, v1alpha1.DriverName+"_claim_"+filepath.Base(claimUID)+".json")
+	return filepath.Join(d.Path, filePrefix+filepath.Base(claimUID)+".json")
 }
 
 func writeIfDifferent(path string, data []byte, perm os.FileMode) error {

@@ -85,8 +85,10 @@ func hugetlbfsMounts(claim *ledger.Claim, request string) []*specs.Mount {
 			Type:          "hugetlbfs",
 			HostPath:      "hugetlbfs",
 			ContainerPath: paths[size],
-			Options:       []string{"nosuid", "nodev", "mode=1777", "pagesize=" + size.MountOption()},
+			Options:       []string{"nosuid", "nodev", "mode=1777", pageSizeOption(size)},
 		})
 	}
 	return mounts
 }
+
+func pageSizeOption(size hugepage.Size) string { return "pagesize=" + size.MountOption() }

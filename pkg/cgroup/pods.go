@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -59,6 +60,23 @@ func (t Tree) Pods() ([]Pod, error) {
 		}
 	}
 	return pods, nil
+}
+
+// AbovePods returns the cgroups between the root and pods, from the bottom up.
+func (t Tree) AbovePods() ([]string, error) {
+	roots, err := t.podsRoots()
+	if err != nil {
+		return nil, err
+	}
+	paths, err := t.childrenOf(roots)
+	paths = slices.DeleteFunc(paths, func(child string) bool {
+		_, isPod := podUID(path.Base(child))
+		return isPod
+	})
+	for _, root := range roots {
+		paths = append(paths, lineage(root)...)
+	}
+	return paths, err
 }
 
 // podsRoots returns the kubelet's cgroups that are nearest to the root. There

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/dranuma/dranuma/pkg/enforce"
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -65,8 +66,19 @@ func (t Tree) Apply(path string, values enforce.Values) ([]Change, error) {
 
 // CPUs returns the CPUs that the cgroup at path lists. One that lists none has
 // all of its parent's.
-func (t Tree) CPUs(path string) (mask.Set, error) {
-	text, err := t.read(path, FileCPUs)
+func (t Tree) CPUs(path string) (mask.Set, error) { return t.readSet(path, FileCPUs) }
+
+// ResetCPUs makes the cgroup at path list no CPUs. Most kernels refuse that while
+// it has processes, and then it lists all, which comes to the same.
+func (t Tree) ResetCPUs(path string, all mask.Set) error {
+	if err := t.write(path, FileCPUs, ""); !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	return t.write(path, FileCPUs, all.String())
+}
+
+func (t Tree) readSet(path, file string) (mask.Set, error) {
+	text, err := t.read(path, file)
 	if err != nil {
 		return mask.Set{}, err
 	}

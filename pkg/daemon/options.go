@@ -25,6 +25,11 @@ type Options struct {
 	ReconcilePeriod time.Duration
 	RescanPeriod    time.Duration
 	SettleTime      time.Duration
+	// Partitions lets the kernel fence held CPUs where it can.
+	Partitions bool
+	// Retire makes the daemon serve only the claims that it has, and clean the
+	// node once they have ended.
+	Retire bool
 }
 
 // Paths say where things are on a node.
@@ -60,15 +65,19 @@ func (o Options) Validate() error {
 
 func (p Paths) dataDir() string { return filepath.Join(p.PluginsDir, v1alpha1.DriverName) }
 
-func (p Paths) ledgerDir() string { return filepath.Join(p.dataDir(), "claims") }
+// LedgerDir returns the directory of the ledger.
+func (p Paths) LedgerDir() string { return filepath.Join(p.dataDir(), "claims") }
 
-func (p Paths) offerFile() string { return filepath.Join(p.dataDir(), "offer.json") }
+// OfferFile returns the file that holds the last offer.
+func (p Paths) OfferFile() string { return filepath.Join(p.dataDir(), "offer.json") }
 
-// cdiDir puts the hook beside the ledger, because /run is often mounted noexec.
-func (p Paths) cdiDir() cdi.Dir {
+// CDI returns the directory of specs. The hook is beside the ledger, because /run
+// is often mounted noexec.
+func (p Paths) CDI() cdi.Dir {
 	return cdi.Dir{Path: p.CDIRoot, HookPath: filepath.Join(p.dataDir(), "bin", grant.HookName), RunDir: p.RunDir}
 }
 
-func (p Paths) node() pin.Node {
+// Node returns the cgroups and the roster.
+func (p Paths) Node() pin.Node {
 	return pin.Node{Cgroups: cgroup.At(p.HostRoot), Roster: roster.At(p.RunDir)}
 }

@@ -24,6 +24,10 @@ type Node struct {
 	// AlwaysMems holds the NUMA nodes of accelerator memory, which stay
 	// reachable whatever a container claims.
 	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
+	// Isolated holds the CPUs of the kernel's isolcpus.
+	Isolated mask.Set `json:"isolated,omitzero"`
+	// NoPartitions leaves the cpusets of pods as the only fence.
+	NoPartitions bool `json:"noPartitions,omitempty"`
 }
 
 // Pod is what the decision needs to know about a pod. The zero Pod is an
@@ -44,6 +48,8 @@ type Container struct {
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string
 	Grants grant.Set
+	// Stopped says that it has ended, and its cgroup is about to go.
+	Stopped bool
 }
 
 // Values are the settings of one cgroup. They are absolute, and a zero field
@@ -69,8 +75,9 @@ type Values struct {
 // State is the desired state of a pod.
 type State struct {
 	Pod Values
-	// Containers has one entry for each of [Pod.Containers], in order.
+	// Containers and Fences have one entry for each of [Pod.Containers], in order.
 	Containers []Values
+	Fences     []Fence
 }
 
 // Desired returns the values that a pod and its containers should have.
@@ -85,7 +92,8 @@ func Desired(node Node, pod Pod) State {
 		// A spec that repeats the claim's amount means the same pages.
 		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: max(bytes, pod.SpecHugepages[size])})
 	}
-	for _, container := range pod.Containers {
+	for i, container := range pod.Containers {
+		state.Fences = append(state.Fences, fenceOf(node, pod, i))
 		state.Containers = append(state.Containers, containerValues(node, pod, held, container.Grants.Total()))
 	}
 	return state

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -92,8 +93,36 @@ func TestDesired(t *testing.T) {
 		},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
-			if diff := cmp.Diff(tc.want, Desired(node, tc.pod), cmp.Transformer("list", mask.Set.String)); diff != "" {
+			if diff := cmp.Diff(tc.want, Desired(node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(State{}, "Fences")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestFences(t *testing.T) {
+	afterInit := podOf(grant.Set{full}, grant.Set{full})
+	afterInit.Containers[0].Stopped = true
+	isolating := func(cpus string) Node { return Node{Isolated: list(cpus)} }
+	for _, tc := range []struct {
+		name     string
+		node     Node
+		pod      Pod
+		want     []Partition
+		obstacle string
+	}{
+		{"each holder gets a partition, and a sidecar none", node, podOf(grant.Set{full}, grant.Set{cpuOnly}, nil), []Partition{PartitionRoot, PartitionRoot, ""}, ""},
+		{"containers that share CPUs get none", node, podOf(grant.Set{full}, grant.Set{full, cpuOnly}), []Partition{"", ""}, "share CPUs"},
+		{"a container that has ended shares nothing", node, afterInit, []Partition{"", PartitionRoot}, ""},
+		{"isolated CPUs stay isolated", isolating("6-9"), podOf(grant.Set{cpuOnly}), []Partition{PartitionIsolated}, ""},
+		{"a mix of isolated and other CPUs gets none", isolating("6-9"), podOf(grant.Set{full, cpuOnly}), []Partition{""}, "both isolated and other"},
+		{"the admin can turn them off", Node{NoPartitions: true}, podOf(grant.Set{full}), []Partition{""}, "turned off"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			for i, got := range Desired(tc.node, tc.pod).Fences {
+				if got.Partition != tc.want[i] || !strings.Contains(got.Obstacle, tc.obstacle) || (got.Obstacle == "") != (tc.obstacle == "") {
+					t.Errorf("container %d: got %q (%s), want %q (%s)", i, got.Partition, got.Obstacle, tc.want[i], tc.obstacle)
+				}
 			}
 		})
 	}

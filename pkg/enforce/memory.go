@@ -22,7 +22,7 @@ func MemoryOverrun(pod Pod, limits MemoryLimits) string {
 	var together int64
 	for i, container := range pod.Containers {
 		claimed := container.Grants.Total().Memory
-		if claimed == 0 {
+		if claimed == 0 || container.Stopped {
 			continue
 		}
 		limit := min(limits.Containers[i], limits.Pod)

@@ -37,6 +37,8 @@ type Options struct {
 	// SettleTime is how long the scheduler may go on allocating from slices that
 	// have been replaced.
 	SettleTime time.Duration
+	// Retire offers nothing, so that the node's claims can only become fewer.
+	Retire bool
 
 	REST     *rest.Config
 	Client   kubernetes.Interface
@@ -97,6 +99,9 @@ func (inv *Inventory) Run(ctx context.Context, changed func() error) error {
 	}
 	return err
 }
+
+// Withdraw deletes the slices, after Run has returned.
+func (inv *Inventory) Withdraw(ctx context.Context) error { return inv.slices.withdraw(ctx) }
 
 func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
 	if err := awaitGates(ctx, inv.Client, inv.NodeName, false); err != nil {

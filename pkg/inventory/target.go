@@ -79,6 +79,9 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 		}
 		complaint += ", because " + editErr.Error()
 	}
+	if inv.Retire {
+		next.offer.Devices, next.pools = nil, nil
+	}
 	inv.target, inv.provision = next, provisioning{}
 	if in.online {
 		inv.Reporter.SetNode(ctx, v1alpha1.ReasonInvalidConfig, complaint)

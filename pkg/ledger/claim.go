@@ -22,6 +22,8 @@ type Claim struct {
 type Share struct {
 	// Request is the result's request, with its subrequest if it has one.
 	Request string `json:"request"`
+	// Device and ShareID are empty in a recovered record, until it has been
+	// fitted to the claim's allocation.
 	Device  string `json:"device"`
 	ShareID string `json:"shareID"`
 	grant.Resources

@@ -29,44 +29,6 @@ type Ledger struct {
 	held   mask.Set
 }
 
-// Open loads the ledger in dir, which it creates if need be.
-func Open(dir string) (*Ledger, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	if err := atomicfile.Tidy(dir); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	l := &Ledger{dir: dir, claims: map[string]*Claim{}}
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".json") {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		if err := l.load(path); err != nil {
-			return nil, fmt.Errorf("read ledger record %s: %w", path, err)
-		}
-	}
-	return l, nil
-}
-
-func (l *Ledger) load(path string) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	claim, err := Decode(data)
-	if err != nil {
-		return err
-	}
-	_, err = l.reserve(func(mask.Set) (*Claim, error) { return claim, nil })
-	return err
-}
-
 // Get returns a claim, or nil.
 func (l *Ledger) Get(uid string) *Claim {
 	l.mu.Lock()

@@ -39,6 +39,15 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func open(t *testing.T, dir string) *Ledger {
+	t.Helper()
+	l, damaged, err := Open(dir)
+	if err != nil || len(damaged) > 0 {
+		t.Fatal(damaged, err)
+	}
+	return l
+}
+
 func holding(uid string, cpus mask.Set) func(mask.Set) (*Claim, error) {
 	return func(mask.Set) (*Claim, error) {
 		return &Claim{Claim: grant.Claim{UID: uid}, Shares: []Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
@@ -80,7 +89,7 @@ func TestNewerRecordIsRefusedAndLeftAlone(t *testing.T) {
 	if err := os.WriteFile(path, newer, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(dir); !errors.Is(err, ErrNewer) {
+	if _, _, err := Open(dir); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v, want %v", err, ErrNewer)
 	}
 	if after := must(os.ReadFile(path)); !bytes.Equal(after, newer) {
@@ -90,7 +99,7 @@ func TestNewerRecordIsRefusedAndLeftAlone(t *testing.T) {
 
 func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 	dir := t.TempDir()
-	l := must(Open(dir))
+	l := open(t, dir)
 	var adders sync.WaitGroup
 	for i := range 16 {
 		adders.Go(func() {
@@ -104,7 +113,7 @@ func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 	if err := l.Remove("7"); err != nil {
 		t.Fatal(err)
 	}
-	reopened := must(Open(dir))
+	reopened := open(t, dir)
 	if l.Held() != want || reopened.Held() != want || !reflect.DeepEqual(reopened.Claims(), l.Claims()) {
 		t.Errorf("held %s, and %s after a restart; want %s", l.Held(), reopened.Held(), want)
 	}
@@ -112,7 +121,7 @@ func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 
 func TestFailedAddHoldsNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "claims")
-	l := must(Open(dir))
+	l := open(t, dir)
 	must(l.Add(holding("a", mask.Of(1, 2))))
 	if _, err := l.Add(holding("b", mask.Of(2, 3))); err == nil {
 		t.Error("a CPU was held twice")

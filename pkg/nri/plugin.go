@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/cgroup"
 	"github.com/dranuma/dranuma/pkg/enforce"
 	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/metrics"
 	"github.com/dranuma/dranuma/pkg/pin"
 	"github.com/dranuma/dranuma/pkg/reconciler"
@@ -34,21 +36,31 @@ import (
 // the work to the reconciler.
 const lockBudget = 500 * time.Millisecond
 
-// Plugin handles the runtime's events once [Plugin.Run] is called.
-type Plugin struct {
+// Options are what a [Plugin] works with.
+type Options struct {
 	Socket     string
 	Node       pin.Node
 	Reconciler *reconciler.Reconciler
 	Reporter   *report.Reporter
 	Metrics    *metrics.Metrics
-
-	connected atomic.Bool
-	unfit     atomic.Pointer[error]
 }
 
+// Plugin handles the runtime's events once [Plugin.Run] is called.
+type Plugin struct {
+	Options
+	connected  atomic.Bool
+	unfit      atomic.Pointer[error]
+	surveyOnce sync.Once
+	surveyed   chan survey
+}
+
+// New returns a plugin.
+func New(opts Options) *Plugin { return &Plugin{Options: opts, surveyed: make(chan survey, 1)} }
+
 // Synchronize has the pods that started while the plugin was away confined.
-func (p *Plugin) Synchronize(ctx context.Context, _ []*api.PodSandbox, _ []*api.Container) ([]*api.ContainerUpdate, error) {
+func (p *Plugin) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
 	klog.FromContext(ctx).Info("Connected to the container runtime")
+	p.surveyOnce.Do(func() { p.surveyed <- p.survey(sandboxes, containers) })
 	p.connected.Store(true)
 	p.Metrics.NRIConnected.Set(1)
 	p.Reconciler.Kick()
@@ -62,7 +74,7 @@ func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error
 	if !ok {
 		return nil
 	}
-	if err := p.Node.ConfineNew(pod); err != nil {
+	if err := p.Node.ConfineNew(pod, p.Reconciler.Node); err != nil {
 		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
 	}
 	return nil
@@ -154,7 +166,13 @@ func (p *Plugin) desired(sandbox *api.PodSandbox, grants grant.Set) (enforce.Val
 	if len(pod.Grants) == 0 {
 		return enforce.Values{}, false, nil
 	}
-	return enforce.Desired(p.Reconciler.Node(), pod).Containers[0], true, nil
+	values := enforce.Desired(p.Reconciler.Node(), pod).Containers[0]
+	if tenant != nil && p.Node.Shares(tenant, grants.Total().CPUs) {
+		// The CPUs may be in a partition, which the runtime cannot dissolve. The
+		// hook does, and then sets them.
+		values.CPUs = mask.Set{}
+	}
+	return values, true, nil
 }
 
 func podOf(sandbox *api.PodSandbox) (cgroup.Pod, bool) {
@@ -164,14 +182,18 @@ func podOf(sandbox *api.PodSandbox) (cgroup.Pod, bool) {
 
 // grantsOf returns the grants in the hooks that CDI gave a container.
 func grantsOf(container *api.Container) (grant.Set, error) {
-	var hooks []grant.Hook
-	for _, hook := range container.GetHooks().GetCreateRuntime() {
-		hooks = append(hooks, grant.Hook{Path: hook.GetPath(), Args: hook.GetArgs()})
-	}
-	grants, err := grant.FromHooks(hooks)
+	grants, err := grant.FromHooks(hooksOf(container))
 	named := slices.ContainsFunc(container.GetCDIDevices(), func(d *api.CDIDevice) bool { return cdi.IsDeviceID(d.GetName()) })
 	if err == nil && named && len(grants) == 0 {
 		return nil, errors.New("the container runtime did not apply the claim's CDI device, so the container would run unpinned; set enable_cdi = true in its configuration")
 	}
 	return grants, err
+}
+
+func hooksOf(container *api.Container) []grant.Hook {
+	var hooks []grant.Hook
+	for _, hook := range container.GetHooks().GetCreateRuntime() {
+		hooks = append(hooks, grant.Hook{Path: hook.GetPath(), Args: hook.GetArgs()})
+	}
+	return hooks
 }

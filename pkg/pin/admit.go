@@ -37,26 +37,59 @@ func (n Node) Admit(ctx context.Context, arrival Arrival) error {
 	if err := n.takeClaims(arrival.Pod.UID, arrival.Holder.Grants.Claims()); err != nil {
 		return err
 	}
-	if err := n.enrol(arrival); err != nil {
+	cpus, path := arrival.Holder.Grants.Total().CPUs, arrival.Pod.Container(arrival.Holder.Cgroup)
+	tenant, err := n.enrol(arrival)
+	if err != nil {
 		return err
+	}
+	// Sharing ends a partition, which may be all that keeps some pods away.
+	if shared := n.sharedWith(tenant, cpus, arrival.Holder.Cgroup); !shared.IsZero() {
+		if err := n.vacate(node, arrival.Pod, shared); err != nil {
+			return err
+		}
 	}
 	outcome, err := n.sync(node, arrival.Pod)
 	if err != nil {
 		return err
 	}
 	// Sync passes over cgroups that vanish, which is no success here.
-	path := arrival.Pod.Container(arrival.Holder.Cgroup)
 	if !slices.ContainsFunc(outcome.Cgroups, func(a Applied) bool { return a.Path == path }) {
 		return fmt.Errorf("cgroup %s does not exist", path)
 	}
-	return n.vacate(node, arrival.Pod, arrival.Holder.Grants.Total().CPUs)
+	// With a partition, the kernel has moved everyone, however many they are.
+	if slices.ContainsFunc(outcome.Fences, func(f Fenced) bool { return f.Path == path && f.Partition != "" }) {
+		return nil
+	}
+	return n.vacate(node, arrival.Pod, cpus)
+}
+
+// Adopt enters running containers into a roster that has lost them.
+func (n Node) Adopt(ctx context.Context, running []Arrival) error {
+	unlock, err := n.Roster.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, arrival := range running {
+		_, err := n.enrol(arrival)
+		if n.Cgroups.Vacant(arrival.Pod.Path, err) {
+			continue
+		}
+		for _, claim := range arrival.Holder.Grants.Claims() {
+			err = errors.Join(err, n.Roster.SetOwner(claim.UID, arrival.Pod.UID))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // enrol adds the container to its pod's entry, and drops those that have ended.
-func (n Node) enrol(arrival Arrival) error {
+func (n Node) enrol(arrival Arrival) (*roster.Tenant, error) {
 	tenant, err := n.Roster.Tenant(arrival.Pod.UID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if tenant == nil {
 		tenant = &roster.Tenant{Namespace: arrival.Namespace, Name: arrival.PodName}
@@ -68,20 +101,20 @@ func (n Node) enrol(arrival Arrival) error {
 		}
 		limit, err := n.Cgroups.Limit(tenant.Path, cgroup.HugetlbFiles(size)[0])
 		if err != nil {
-			return fmt.Errorf("read the pod's hugetlb limit, which needs the hugetlb cgroup controller: %w", err)
+			return nil, fmt.Errorf("read the pod's hugetlb limit, which needs the hugetlb cgroup controller: %w", err)
 		}
 		tenant.SpecHugepages = tenant.SpecHugepages.Plus(hugepage.Amounts{size: limit})
 	}
 	present, err := n.Cgroups.Children(tenant.Path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	tenant.Holders = slices.DeleteFunc(tenant.Holders, func(h roster.Holder) bool {
 		return h.Cgroup == arrival.Holder.Cgroup || !slices.Contains(present, h.Cgroup)
 	})
 	tenant.Holders = append(tenant.Holders, arrival.Holder)
 	tenant.Grants = tenant.Grants.With(arrival.Holder.Grants...)
-	return n.Roster.SetTenant(tenant)
+	return tenant, n.Roster.SetTenant(tenant)
 }
 
 // vacate moves every pod but one off cpus. The reconciler has usually done so

@@ -54,8 +54,11 @@ func (n Node) takeClaims(podUID string, claims []grant.Claim) error {
 	if err != nil {
 		return err
 	}
-	for _, uid := range former {
-		if err := n.Roster.RemoveTenant(uid); err != nil {
+	for _, tenant := range former {
+		if err := n.unfence(tenant, tenant.Holders, tenant.Grants.Total().CPUs); err != nil {
+			return err
+		}
+		if err := n.Roster.RemoveTenant(tenant.UID); err != nil {
 			return err
 		}
 	}
@@ -70,8 +73,8 @@ func (n Node) takeClaims(podUID string, claims []grant.Claim) error {
 // formerOwners returns the other pods that owned the claims and are gone, or an
 // [InUseError] if one is still there. A pod's sandbox keeps its cgroup
 // populated, so it stays the owner while its containers restart.
-func (n Node) formerOwners(podUID string, claims []grant.Claim) ([]string, error) {
-	var former []string
+func (n Node) formerOwners(podUID string, claims []grant.Claim) ([]*roster.Tenant, error) {
+	var former []*roster.Tenant
 	for _, claim := range claims {
 		owner, err := n.owner(claim.UID)
 		if err != nil {
@@ -87,7 +90,7 @@ func (n Node) formerOwners(podUID string, claims []grant.Claim) ([]string, error
 		if live {
 			return nil, &InUseError{Claim: claim, Owner: owner}
 		}
-		former = append(former, owner.UID)
+		former = append(former, owner)
 	}
 	return former, nil
 }
@@ -107,7 +110,7 @@ func (n Node) owner(claimUID string) (*roster.Tenant, error) {
 
 // leave takes a claim from its owner, unless a container still runs with it.
 func (n Node) leave(tenant *roster.Tenant, claimUID string) error {
-	var others []roster.Holder
+	var stopped, others []roster.Holder
 	for _, holder := range tenant.Holders {
 		if len(holder.Grants.Of(claimUID)) == 0 {
 			others = append(others, holder)
@@ -120,6 +123,10 @@ func (n Node) leave(tenant *roster.Tenant, claimUID string) error {
 		if live {
 			return fmt.Errorf("container %q of pod %s/%s still runs with the claim, which stays held until it has stopped", holder.Name, tenant.Namespace, tenant.Name)
 		}
+		stopped = append(stopped, holder)
+	}
+	if err := n.unfence(tenant, stopped, tenant.Grants.Of(claimUID).Total().CPUs); err != nil {
+		return err
 	}
 	tenant.Holders, tenant.Grants = others, tenant.Grants.Without(claimUID)
 	if len(tenant.Grants) == 0 {

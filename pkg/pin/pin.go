@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/dranuma/dranuma/pkg/cgroup"
@@ -26,6 +27,8 @@ type Outcome struct {
 	Tenant *roster.Tenant
 	// Cgroups has the pod's containers, if it is a tenant, and then the pod.
 	Cgroups []Applied
+	// Fences has the running containers that hold CPUs.
+	Fences []Fenced
 	// MemoryOverrun is the finding of [enforce.MemoryOverrun].
 	MemoryOverrun string
 }
@@ -52,21 +55,24 @@ func (n Node) Sync(ctx context.Context, pod cgroup.Pod) (Outcome, error) {
 	return n.sync(node, pod)
 }
 
-// ConfineNew is [Node.Sync] for a pod that has no container yet. It does not
+// ConfineNew sets the cgroup of a pod that has no container yet. It does not
 // wait for the lock, which is safe because no hook can be running for the pod.
-func (n Node) ConfineNew(pod cgroup.Pod) error {
-	var applied enforce.Node
-	for {
-		// A claim may be prepared between the read and the write.
-		node, err := n.Roster.Node()
-		if err != nil || node == applied {
-			return err
-		}
-		if _, err := n.sync(node, pod); err != nil {
-			return err
-		}
-		applied = node
+func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
+	tenant, err := n.Roster.Tenant(pod.UID)
+	if err != nil {
+		return err
 	}
+	var held enforce.Pod
+	if tenant != nil {
+		held = enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages}
+	}
+	// A claim may be prepared between the look at the state and the write.
+	for applied, node := (enforce.Node{}), state(); node != applied; applied, node = node, state() {
+		if _, err := n.Cgroups.Apply(pod.Path, enforce.Desired(node, held).Pod); err != nil && !n.Cgroups.Vacant(pod.Path, err) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
@@ -80,22 +86,18 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 		return outcome, err
 	}
 	desired := enforce.Desired(node, pod)
-
-	// Containers go first, so that a sidecar is off the held CPUs before its
-	// pod gains them.
+	fences := n.fences(cgroups, pod, desired)
 	var errs error
-	apply := func(path string, values enforce.Values) {
-		changes, err := n.Cgroups.Apply(path, values)
-		if n.Cgroups.Vacant(path, err) {
-			return
+	if tenant != nil {
+		errs = n.lower(cgroups, fences)
+	}
+	for path, values := range targets(cgroups, pod, desired) {
+		if changes, err := n.Cgroups.Apply(path, values); !n.Cgroups.Vacant(path, err) {
+			outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})
+			errs = errors.Join(errs, err)
 		}
-		outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})
-		errs = errors.Join(errs, err)
 	}
-	for i, container := range pod.Containers {
-		apply(cgroups.Container(container.Cgroup), desired.Containers[i])
-	}
-	apply(cgroups.Path, desired.Pod)
+	outcome.Fences = n.raise(fences)
 	if errs != nil {
 		return outcome, fmt.Errorf("set the cgroups of pod %s: %w", cgroups.UID, errs)
 	}
@@ -103,6 +105,19 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 		outcome.MemoryOverrun = enforce.MemoryOverrun(pod, n.memoryLimits(cgroups, pod))
 	}
 	return outcome, nil
+}
+
+// targets yields each cgroup with its values. Containers go first, so that a
+// sidecar is off the held CPUs before its pod gains them.
+func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Seq2[string, enforce.Values] {
+	return func(yield func(string, enforce.Values) bool) {
+		for i, container := range pod.Containers {
+			if !yield(cgroups.Container(container.Cgroup), desired.Containers[i]) {
+				return
+			}
+		}
+		yield(cgroups.Path, desired.Pod)
+	}
 }
 
 // observe joins a tenant's entry with the containers that it has now. The
@@ -120,6 +135,11 @@ func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, e
 		container := enforce.Container{Cgroup: name}
 		if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == name }); i >= 0 {
 			container.Name, container.Grants = tenant.Holders[i].Name, tenant.Holders[i].Grants
+			live, err := n.Cgroups.Populated(cgroups.Container(name))
+			if err != nil {
+				return enforce.Pod{}, err
+			}
+			container.Stopped = !live
 		}
 		pod.Containers = append(pod.Containers, container)
 	}
@@ -127,14 +147,11 @@ func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, e
 }
 
 // memoryLimits reads the limits in force. A cgroup that has just ended, and so
-// cannot be read or has no process, can use nothing.
+// cannot be read, can use nothing.
 func (n Node) memoryLimits(cgroups cgroup.Pod, pod enforce.Pod) enforce.MemoryLimits {
 	limit := func(path string) int64 {
-		live, _ := n.Cgroups.Populated(path)
-		if bytes, err := n.Cgroups.Limit(path, cgroup.FileMemory); live && err == nil {
-			return bytes
-		}
-		return 0
+		bytes, _ := n.Cgroups.Limit(path, cgroup.FileMemory)
+		return bytes
 	}
 	limits := enforce.MemoryLimits{Pod: limit(cgroups.Path)}
 	for _, container := range pod.Containers {

@@ -61,6 +61,7 @@ func health(pool string, stock *assign.Stock, claims []*ledger.Claim) []kubeletp
 			lost[share.Device] = lost[share.Device].Union(share.CPUs.Minus(stock.Machine.CPUs))
 		}
 	}
+	delete(lost, "") // the shares of recovered records
 	var devices []kubeletplugin.DeviceHealth
 	for _, name := range slices.Sorted(maps.Keys(lost)) {
 		device := kubeletplugin.DeviceHealth{PoolName: pool, DeviceName: name, Health: kubeletplugin.HealthStatusHealthy}

@@ -137,8 +137,8 @@ func (p *Plugin) reuse(ctx context.Context, order assign.Order) (*ledger.Claim, 
 	if order.FilledBy(record) {
 		return record, p.restore(record)
 	}
-	// The claim was allocated anew with no unprepare in between, which happens
-	// when its pod is deleted by force and another names it.
+	// The record was recovered, or the claim was allocated anew with no unprepare
+	// in between, as when its pod is deleted by force and another names it.
 	if refit := p.Inventory.Stock().Refit(order, record); refit != nil {
 		if err := p.Ledger.Replace(refit); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -21,11 +22,21 @@ import (
 	"github.com/dranuma/dranuma/pkg/metrics"
 	"github.com/dranuma/dranuma/pkg/pin"
 	"github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/systemd"
 )
 
 // stuckAfter is how much later than due a pass may end before the daemon counts
 // as hung.
 const stuckAfter = 2 * time.Minute
+
+// After a pass, the reconciler rests several times as long as that took.
+// Claims that come in a burst then share passes, and cannot keep a CPU busy.
+const (
+	restFactor = 4
+	maxRest    = time.Second
+)
+
+var errNoRoster = errors.New("the run directory was emptied; restarting to rebuild it from the running containers")
 
 // Options are what a [Reconciler] works with.
 type Options struct {
@@ -34,6 +45,7 @@ type Options struct {
 	// State returns the node's present state. It must not block.
 	State    func() enforce.Node
 	Node     pin.Node
+	Systemd  systemd.Manager
 	Reporter *report.Reporter
 	Metrics  *metrics.Metrics
 }
@@ -49,9 +61,10 @@ type Reconciler struct {
 	kickPod  chan cgroup.Pod
 	lastPass atomic.Pointer[time.Time]
 
-	// Only Run uses these, which go by pod UID: the outcome of the last sync,
-	// and its error if the pod is an ordinary one.
-	applied    map[string]pin.Outcome
+	// Only Run uses the rest. The maps go by pod UID, and unconfined has the
+	// errors of ordinary pods.
+	watcher    watcher
+	pods       map[string]*podState
 	unconfined map[string]error
 }
 
@@ -59,7 +72,7 @@ type Reconciler struct {
 func New(opts Options) *Reconciler {
 	r := &Reconciler{
 		opts: opts, kickAll: make(chan struct{}, 1), kickPod: make(chan cgroup.Pod, 64),
-		applied: map[string]pin.Outcome{}, unconfined: map[string]error{},
+		pods: map[string]*podState{}, unconfined: map[string]error{},
 	}
 	r.lastPass.Store(new(time.Now()))
 	return r
@@ -116,11 +129,14 @@ func (r *Reconciler) Healthy() error {
 	return nil
 }
 
-// Run works until ctx ends.
+// Run works until ctx ends. It fails only if the roster is removed under it,
+// which a restart repairs.
 func (r *Reconciler) Run(ctx context.Context) error {
+	r.watcher = startWatcher(ctx, r.opts.Node.Cgroups, r.KickPod, r.Kick)
 	ticker := time.NewTicker(r.opts.Period)
 	defer ticker.Stop()
 	r.Kick()
+	kickAll, rested := r.kickAll, (<-chan time.Time)(nil)
 	for {
 		select {
 		case <-ctx.Done():
@@ -129,23 +145,32 @@ func (r *Reconciler) Run(ctx context.Context) error {
 			r.Kick()
 		case pod := <-r.kickPod:
 			r.syncPod(ctx, pod)
-		case <-r.kickAll:
-			if err := r.pass(ctx); err != nil && ctx.Err() == nil {
+		case <-rested:
+			kickAll = r.kickAll
+		case <-kickAll:
+			start := time.Now()
+			if err := r.pass(ctx); errors.Is(err, errNoRoster) {
+				return err
+			} else if err != nil && ctx.Err() == nil {
 				r.opts.Metrics.ReconcileErrors.Inc()
 				klog.FromContext(ctx).Error(err, "Failed to check the pods' cgroups")
 			}
 			r.lastPass.Store(new(time.Now()))
+			kickAll, rested = nil, time.After(min(restFactor*time.Since(start), maxRest))
 		}
 	}
 }
 
 func (r *Reconciler) pass(ctx context.Context) error {
-	if err := r.refresh(true); err != nil {
-		return err
-	}
 	// Tenants are listed first, so that one whose pod is missing has really ended.
 	uids, err := r.opts.Node.Roster.Tenants()
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNoRoster
+	}
 	if err != nil {
+		return err
+	}
+	if err := r.refresh(true); err != nil {
 		return err
 	}
 	pods, err := r.opts.Node.Cgroups.Pods()
@@ -162,10 +187,10 @@ func (r *Reconciler) pass(ctx context.Context) error {
 			}
 		}
 	}
-	maps.DeleteFunc(r.applied, func(uid string, _ pin.Outcome) bool { return !present.Has(uid) })
+	maps.DeleteFunc(r.pods, func(uid string, _ *podState) bool { return !present.Has(uid) })
 	maps.DeleteFunc(r.unconfined, func(uid string, _ error) bool { return !present.Has(uid) })
 	for uid := range tenants.Difference(present) {
 		err = errors.Join(err, r.opts.Node.Forget(ctx, uid))
 	}
-	return err
+	return errors.Join(err, r.opts.Node.Tidy(ctx))
 }

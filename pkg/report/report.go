@@ -4,6 +4,7 @@
 package report
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,13 @@ import (
 // Pod identifies a pod.
 type Pod struct{ UID, Namespace, Name string }
 
+// Fence is what keeps others off the CPUs of a request.
+type Fence struct {
+	Kind v1alpha1.Fence
+	// Obstacle says why a running container has no partition.
+	Obstacle string
+}
+
 // Reporter reports on the claims of one node. It is safe for concurrent use, and
 // ignores news of a claim that it does not track.
 type Reporter struct {
@@ -43,8 +51,9 @@ type Reporter struct {
 type claimState struct {
 	record *ledger.Claim
 	owner  Pod
-	// warnings are those since prepare, at most one for each reason. The slice
-	// is replaced, never changed.
+	// fences go by request, and warnings are those since prepare, at most one for
+	// each reason. Both are replaced, never changed.
+	fences   map[string]Fence
 	warnings []v1alpha1.Warning
 }
 
@@ -104,6 +113,23 @@ func (r *Reporter) SetOwner(claimUID string, owner Pod) {
 		changed := s.owner != owner
 		s.owner = owner
 		return changed
+	})
+}
+
+// SetFence records the fence of a request, and announces a new obstacle.
+func (r *Reporter) SetFence(claimUID, request string, fence Fence) {
+	r.update(claimUID, func(s *claimState) bool {
+		if s.fences[request] == fence {
+			return false
+		}
+		fences := map[string]Fence{}
+		maps.Copy(fences, s.fences)
+		fences[request], s.fences = fence, fences
+		if fence.Obstacle != "" {
+			message := "request " + request + ": processes outside pods can run on its CPUs, because " + fence.Obstacle
+			r.announce(s.record.Claim, v1alpha1.Warning{Reason: v1alpha1.ReasonWeakFence, Message: message}, s.owner)
+		}
+		return true
 	})
 }
 

@@ -54,19 +54,28 @@ func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
 	data := v1alpha1.DeviceStatus{
 		CPUs:     share.CPUs.String(),
 		Mems:     share.Mems.String(),
-		Fence:    v1alpha1.FenceCPUSet,
 		Owner:    s.owner.Name,
 		Warnings: slices.Concat(share.Warnings, s.warnings),
 	}
-	if share.CPUs.IsZero() {
+	switch fence := s.fences[share.BaseRequest()]; {
+	case share.CPUs.IsZero():
 		data.Fence = v1alpha1.FenceNone
+	case fence.Kind == "" || fence == Fence{Kind: v1alpha1.FenceCPUSet}:
+		data.Fence, data.FenceReason = v1alpha1.FenceCPUSet, "no container runs with the request"
+	default:
+		data.Fence, data.FenceReason = fence.Kind, shorten(fence.Obstacle)
 	}
 	for i, w := range data.Warnings {
-		if len(w.Message) > maxMessage {
-			data.Warnings[i].Message = strings.ToValidUTF8(w.Message[:maxMessage], "") + "…"
-		}
+		data.Warnings[i].Message = shorten(w.Message)
 	}
 	return data
+}
+
+func shorten(message string) string {
+	if len(message) > maxMessage {
+		return strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	}
+	return message
 }
 
 func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceStatus) error {
@@ -80,7 +89,9 @@ func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceSt
 		device.Data = &runtime.RawExtension{Raw: raw}
 	}
 	degraded := metav1.Condition{Type: v1alpha1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: "AsRequested"}
-	if i := slices.IndexFunc(data.Warnings, func(w v1alpha1.Warning) bool { return w.Reason != v1alpha1.ReasonDriftRepaired }); i >= 0 {
+	if i := slices.IndexFunc(data.Warnings, func(w v1alpha1.Warning) bool {
+		return w.Reason != v1alpha1.ReasonDriftRepaired && w.Reason != v1alpha1.ReasonRecovered
+	}); i >= 0 {
 		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionTrue, string(data.Warnings[i].Reason), data.Warnings[i].Message
 	}
 	meta.SetStatusCondition(&device.Conditions, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Prepared"})

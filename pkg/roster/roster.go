@@ -5,6 +5,7 @@
 //	claims/UID       there while the claim is prepared; holds its owner's UID
 //	pods/UID.json    a [Tenant]; written by the hook
 //	lock             held from reading a pod's entry to writing its cgroups
+//	queue            held while waiting for the lock
 //
 // Nothing here waits for a disk, so NRI handlers may use it.
 package roster
@@ -36,20 +37,22 @@ type Roster struct {
 // At returns the roster in dir.
 func At(dir string) Roster { return Roster{dir: dir} }
 
-// Create makes the roster's directories, and keeps what they hold.
+// Create makes the roster's directories, and keeps what they hold. A roster that
+// had lost its tenants has no node afterwards, which marks it as incomplete.
 func (r Roster) Create() error {
-	return errors.Join(os.MkdirAll(r.claimsDir(), 0o700), os.MkdirAll(r.TenantsDir(), 0o700))
+	if _, err := os.Stat(r.tenantsDir()); err != nil {
+		if err := atomicfile.Remove(r.nodeFile()); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.MkdirAll(r.claimsDir(), 0o700), os.MkdirAll(r.tenantsDir(), 0o700), atomicfile.Tidy(r.dir))
 }
 
 // Node returns what [Roster.SetNode] last stored.
-func (r Roster) Node() (enforce.Node, error) {
-	return load[enforce.Node](filepath.Join(r.dir, "node.json"))
-}
+func (r Roster) Node() (enforce.Node, error) { return load[enforce.Node](r.nodeFile()) }
 
 // SetNode stores the state of the node.
-func (r Roster) SetNode(node enforce.Node) error {
-	return store(filepath.Join(r.dir, "node.json"), node)
-}
+func (r Roster) SetNode(node enforce.Node) error { return store(r.nodeFile(), node) }
 
 // AddClaim lists a claim as prepared. A claim that is listed keeps its owner.
 func (r Roster) AddClaim(uid string) error {
@@ -79,6 +82,8 @@ func (r Roster) Owner(claimUID string) (string, error) {
 func (r Roster) SetOwner(claimUID, podUID string) error {
 	return atomicfile.Write(r.claimFile(claimUID), []byte(podUID), 0o600)
 }
+
+func (r Roster) nodeFile() string { return filepath.Join(r.dir, "node.json") }
 
 func (r Roster) claimsDir() string { return filepath.Join(r.dir, "claims") }
 

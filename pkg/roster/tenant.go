@@ -55,11 +55,24 @@ func (r Roster) SetTenant(tenant *Tenant) error { return store(r.tenantFile(tena
 func (r Roster) RemoveTenant(podUID string) error { return atomicfile.Remove(r.tenantFile(podUID)) }
 
 // Tenants returns the UIDs of the pods that have an entry.
-func (r Roster) Tenants() ([]string, error) { return list(r.TenantsDir(), ".json") }
+func (r Roster) Tenants() ([]string, error) { return list(r.tenantsDir(), ".json") }
 
-// TenantsDir returns the directory that changes whenever an entry does.
-func (r Roster) TenantsDir() string { return filepath.Join(r.dir, "pods") }
+// AllTenants returns the entries. It goes on past one that it cannot read.
+func (r Roster) AllTenants() ([]*Tenant, error) {
+	uids, errs := r.Tenants()
+	var tenants []*Tenant
+	for _, uid := range uids {
+		if tenant, err := r.Tenant(uid); err != nil {
+			errs = errors.Join(errs, err)
+		} else if tenant != nil {
+			tenants = append(tenants, tenant)
+		}
+	}
+	return tenants, errs
+}
+
+func (r Roster) tenantsDir() string { return filepath.Join(r.dir, "pods") }
 
 func (r Roster) tenantFile(podUID string) string {
-	return filepath.Join(r.TenantsDir(), filepath.Base(podUID)+".json")
+	return filepath.Join(r.tenantsDir(), filepath.Base(podUID)+".json")
 }

@@ -34,6 +34,9 @@ func UsageOf(claims []*ledger.Claim) Usage {
 	for _, claim := range claims {
 		for i := range claim.Shares {
 			share := &claim.Shares[i]
+			if share.Device == "" {
+				continue // recovered, and so counted with the unprepared claims
+			}
 			usage.Held[share.Device] = usage.Held[share.Device].Union(share.CPUs)
 			usage.Add(share.Device, publish.Amounts{Memory: share.Memory, Hugepages: share.Hugepages})
 		}

@@ -19,6 +19,14 @@ nodeConfig: {}
 #     nodeConfig: {wholeCores: true}
 nodeGroups: []
 
+# Fence held CPUs with cpuset partitions where the kernel can. Making one takes
+# CAP_SYS_ADMIN, which the daemon has only while this is true.
+partitions: true
+
+# The step before "helm uninstall": take no new claims, and clean each node once
+# its claims have ended. A daemon is ready when its node is clean.
+retire: false
+
 # Where things are on the nodes.
 hostPaths:
   # The kubelet's --root-dir. It holds plugins/ and plugins_registry/.

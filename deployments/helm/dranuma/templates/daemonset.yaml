@@ -14,9 +14,14 @@ spec:
   selector:
     matchLabels:
       {{- include "dranuma.selectorLabels" . | nindent 6 }}
-  {{- with .Values.updateStrategy }}
+  {{- if .Values.retire }}
+  # A node that still has claims is not ready, and must not hold up the others.
   updateStrategy:
-    {{- ternary (pick . "type") . (eq .type "OnDelete") | toYaml | nindent 4 }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
+  {{- else }}
+  updateStrategy:
+    {{- ternary (pick .Values.updateStrategy "type") .Values.updateStrategy (eq .Values.updateStrategy.type "OnDelete") | toYaml | nindent 4 }}
   {{- end }}
   template:
     metadata:
@@ -51,6 +56,8 @@ spec:
         - --cdi-root={{ $paths.cdiRoot }}
         - --nri-socket={{ $paths.nriSocket }}
         - --run-dir={{ $paths.runDir }}
+        - --partitions={{ .Values.partitions }}
+        - --retire={{ .Values.retire }}
         - --http-address=:{{ .Values.httpPort }}
         - --logging-format={{ .Values.logging.format }}
         - -v={{ .Values.logging.level }}
@@ -90,7 +97,8 @@ spec:
           {{- toYaml . | nindent 10 }}
         {{- end }}
         securityContext:
-          # Root owns the cgroup files and the sockets, so no capability is needed.
+          # Root owns the cgroup files and the sockets, so only partitions need a
+          # capability.
           runAsUser: 0
           runAsGroup: 0
           privileged: false
@@ -98,6 +106,9 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
+            {{- if .Values.partitions }}
+            add: [SYS_ADMIN]
+            {{- end }}
           seccompProfile:
             type: RuntimeDefault
           # The default container type may not write to host directories.
@@ -110,6 +121,8 @@ spec:
         {{- if $provisions }}
         - {name: numa-nodes, mountPath: /host/sys/devices/system/node}
         {{- end }}
+        # The directory, because systemd makes a new socket when it is upgraded.
+        - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
         # Only the managers' state files and pki/kubelet.crt are read here, but they
         # cannot be mounted alone: the runtime would create a directory in place
@@ -139,6 +152,8 @@ spec:
       - name: numa-nodes
         hostPath: {path: /sys/devices/system/node, type: Directory}
       {{- end }}
+      - name: systemd
+        hostPath: {path: /run/systemd, type: DirectoryOrCreate}
       - name: meminfo
         hostPath: {path: /proc/meminfo, type: File}
       - name: kubelet-root
