@@ -47,15 +47,6 @@ spec:
         command: [/usr/bin/dranuma]
         args:
         - node
-        - --config=/etc/dranuma/config.yaml
-        - --node-groups=/etc/dranuma/groups.yaml
-        - --host-root=/host
-        - --kubelet-root=/host/kubelet
-        - --kubelet-registrar-directory-path={{ $registrar }}
-        - --kubelet-plugins-directory-path={{ $plugins }}
-        - --cdi-root={{ $paths.cdiRoot }}
-        - --nri-socket={{ $paths.nriSocket }}
-        - --run-dir={{ $paths.runDir }}
         - --partitions={{ .Values.partitions }}
         - --retire={{ .Values.retire }}
         - --http-address=:{{ .Values.httpPort }}
@@ -69,6 +60,16 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
+        # Paths are variables, not flags, so that "dranuma doctor" finds them too.
+        - {name: CONFIG, value: /etc/dranuma/config.yaml}
+        - {name: NODE_GROUPS, value: /etc/dranuma/groups.yaml}
+        - {name: HOST_ROOT, value: /host}
+        - {name: KUBELET_ROOT, value: /host/kubelet}
+        - {name: KUBELET_REGISTRAR_DIRECTORY_PATH, value: {{ quote $registrar }}}
+        - {name: KUBELET_PLUGINS_DIRECTORY_PATH, value: {{ quote $plugins }}}
+        - {name: CDI_ROOT, value: {{ quote $paths.cdiRoot }}}
+        - {name: NRI_SOCKET, value: {{ quote $paths.nriSocket }}}
+        - {name: RUN_DIR, value: {{ quote $paths.runDir }}}
         {{- with .Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
