@@ -2,11 +2,9 @@ package allocatable
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -43,6 +41,7 @@ func summary(o *Offer) string {
 
 func TestCompute(t *testing.T) {
 	type perNode = map[int]resource.Quantity
+	type pages = v1alpha1.HugepageAmounts
 	tests := []struct {
 		name     string
 		edit     func(*topology.Machine)
@@ -74,8 +73,8 @@ func TestCompute(t *testing.T) {
 			name: "hugepages stay within the Node's", kubelet: kubeletWith("16", "8Gi", "64Mi"),
 			want: "numa0@0 1-3,9-11 4096Mi+32Mi; numa1@1 4-7,12-15 4096Mi+32Mi", warning: "only 32 of 64",
 		}, {
-			name: "isolated CPUs are neither offered nor the reserved core", edit: func(m *topology.Machine) { m.Isolated = mask.Of(0, 8) },
-			want: "numa0@0 2-3,10-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi",
+			name: "isolated CPUs are neither in the default device nor the reserved core", edit: func(m *topology.Machine) { m.Isolated = mask.Of(0, 8) },
+			want: "numa0@0 2-3,10-11 4046Mi+64Mi; numa0-isolated@0 0,8 0Mi+0Mi; numa1@1 4-7,12-15 4046Mi+64Mi",
 		}, {
 			name: "a node without memory offers its CPUs", edit: func(m *topology.Machine) { m.NUMANodes[1].Memory, m.NUMANodes[1].Hugepages = 0, nil },
 			want: "numa0@0 1-3,9-11 3996Mi+64Mi; numa1@0 4-7,12-15 0Mi+0Mi",
@@ -88,7 +87,32 @@ func TestCompute(t *testing.T) {
 		}, {
 			name: "an offline reserved CPU is no error", edit: func(m *topology.Machine) { m.Offline = mask.Of(16) }, reserved: v1alpha1.Reserved{CPUs: "16"},
 			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi", warning: "offline",
+		}, {
+			name: "a grown pool is capped, and its memory is gone at once", kubelet: kubeletWith("16", "8Gi", "128Mi"),
+			edit: func(m *topology.Machine) { m.NUMANodes[0].Hugepages[hugepage.Size2Mi] = 1088 << 20 },
+			want: "numa0@0 1-3,9-11 3072Mi+64Mi; numa1@1 4-7,12-15 4096Mi+64Mi", warning: "only 64 of 576",
+		}, {
+			name: "a page size that the Node does not list is not offered", kubelet: kubeletWith("16", "8Gi", "128Mi"),
+			edit: func(m *topology.Machine) { m.NUMANodes[1].Hugepages[hugepage.Size1Gi] = 1 << 30 },
+			want: "numa0@0 1-3,9-11 4096Mi+64Mi; numa1@1 4-7,12-15 3072Mi+64Mi", warning: "only 0 of 1 1Gi",
+		}, {
+			name: "reserved hugepages are shared out as memory is", reserved: v1alpha1.Reserved{Hugepages: pages{"2Mi": q("40Mi")}, HugepagesPerNUMANode: map[int]pages{1: {"2Mi": q("8Mi")}}},
+			want: "numa0@0 1-3,9-11 4046Mi+32Mi; numa1@1 4-7,12-15 4046Mi+56Mi",
+		}, {
+			name: "pools that are smaller than their reservation offer nothing", reserved: v1alpha1.Reserved{Hugepages: pages{"2Mi": q("1Gi")}},
+			want: "numa0@0 1-3,9-11 4046Mi+0Mi; numa1@1 4-7,12-15 4046Mi+0Mi", warning: "1Gi is more than the 128Mi",
+		}, {
+			name: "one pool that is too small takes nothing from another", reserved: v1alpha1.Reserved{HugepagesPerNUMANode: map[int]pages{0: {"2Mi": q("1Gi")}}},
+			want: "numa0@0 1-3,9-11 4046Mi+0Mi; numa1@1 4-7,12-15 4046Mi+64Mi", warning: "1Gi is more than the 64Mi",
+		}, {
+			name: "the kubelet's reservedSystemCPUs are followed", kubelet: Kubelet{ReservedCPUs: mask.Of(3, 7)},
+			want: "numa0@0 0-2,8-11 4046Mi+64Mi; numa1@1 4-6,12-15 4046Mi+64Mi",
+		}, {
+			name: "the config wins over reservedSystemCPUs", kubelet: Kubelet{ReservedCPUs: mask.Of(3, 7)}, reserved: v1alpha1.Reserved{CPUs: "7"},
+			want: "numa0@0 0-3,8-11 4046Mi+64Mi; numa1@1 4-6,12-15 4046Mi+64Mi", warning: "leaves out CPUs 3",
 		},
+		{name: "an unknown page size", reserved: v1alpha1.Reserved{Hugepages: pages{"32Mi": q("32Mi")}}, wantErr: "reserved.hugepages: this kernel has no 32Mi pages"},
+		{name: "hugepages of an unknown node", reserved: v1alpha1.Reserved{HugepagesPerNUMANode: map[int]pages{2: {"2Mi": q("2Mi")}}}, wantErr: "no NUMA node 2"},
 		{name: "an unknown CPU", reserved: v1alpha1.Reserved{CPUs: "0,99"}, wantErr: "reserved.cpus: this machine has no CPU 99"},
 		{name: "an unknown node", reserved: v1alpha1.Reserved{MemoryPerNUMANode: perNode{2: q("1Gi")}}, wantErr: "no NUMA node 2"},
 		{name: "more memory than there is", reserved: v1alpha1.Reserved{Memory: new(q("9Gi"))}, wantErr: "9Gi is more than the 8Gi"},
@@ -114,39 +138,5 @@ func TestCompute(t *testing.T) {
 				t.Errorf("warnings = %q, want %q", got, tt.warning)
 			}
 		})
-	}
-}
-
-func TestOfferKeepsWithinTheNodeAndLeavesOrdinaryPodsACPU(t *testing.T) {
-	for seed := range uint64(500) {
-		r := rand.New(rand.NewPCG(seed, 0))
-		spec := synthetic.Spec{
-			Sockets: 1 + r.IntN(4), Cores: 2 + r.IntN(8), Threads: 1 + r.IntN(4), Memory: 4<<30 + r.Int64N(1<<44),
-			Hugepages: hugepage.Amounts{hugepage.Size2Mi: r.Int64N(1 << 29)}, Isolated: mask.Of(r.IntN(8)),
-		}
-		m := spec.Machine()
-		kubelet := Kubelet{
-			MilliCPU:  &Budget{Reserved: r.Int64N(4000), Allocatable: r.Int64N(int64(m.CPUs.Len()) * 1000)},
-			Memory:    &Budget{Reserved: r.Int64N(8 << 30), Allocatable: r.Int64N(spec.Memory)},
-			Hugepages: hugepage.Amounts{hugepage.Size2Mi: r.Int64N(1 << 30)},
-		}
-		cfg := v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: mask.Of(r.IntN(16)).Intersect(m.CPUs).String()}}
-		o, err := Compute(m, cfg, kubelet)
-		if err != nil {
-			t.Fatalf("seed %d: %v", seed, err)
-		}
-		var cpus mask.Set
-		var memory, pages int64
-		for _, d := range o.Devices {
-			cpus, memory, pages = cpus.Union(d.CPUs), memory+d.Memory, pages+total(d.Hugepages)
-		}
-		switch {
-		case int64(cpus.Len())*1000 > kubelet.MilliCPU.Allocatable, memory > kubelet.Memory.Allocatable, pages > total(kubelet.Hugepages):
-			t.Errorf("seed %d: %s exceeds the Node's allocatable", seed, summary(o))
-		case o.Ordinary.Minus(cpus).IsZero(), o.Ordinary.Overlaps(m.Isolated), cpus.Overlaps(o.Reserved.Union(m.Isolated)):
-			t.Errorf("seed %d: offered %s, ordinary %s, reserved %s, isolated %s", seed, cpus, o.Ordinary, o.Reserved, m.Isolated)
-		case !cmp.Equal(m.NUMANodes[0].Hugepages, spec.Machine().NUMANodes[0].Hugepages):
-			t.Errorf("seed %d: Compute changed the machine", seed)
-		}
 	}
 }

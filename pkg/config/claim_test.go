@@ -19,7 +19,11 @@ const (
 )
 
 func mounts(source resourceapi.AllocationConfigSource, entries string, requests ...string) resourceapi.DeviceAllocationConfiguration {
-	raw := `{"apiVersion":"dra.numa/v1alpha1","kind":"ClaimConfig","hugepagesMounts":{` + entries + `}}`
+	return opaque(source, `"hugepagesMounts":{`+entries+`}`, requests...)
+}
+
+func opaque(source resourceapi.AllocationConfigSource, fields string, requests ...string) resourceapi.DeviceAllocationConfiguration {
+	raw := `{"apiVersion":"dra.numa/v1alpha1","kind":"ClaimConfig",` + fields + `}`
 	return resourceapi.DeviceAllocationConfiguration{
 		Source:   source,
 		Requests: requests,
@@ -58,6 +62,31 @@ func TestConfigAppliesToTheRightResults(t *testing.T) {
 	}
 }
 
+func TestPreferencesMergeFieldByField(t *testing.T) {
+	class := opaque(fromClass, `"threads":"Spread","memoryPolicy":"Interleave"`)
+	tests := []struct {
+		name          string
+		configs       configs
+		want, wantErr string
+	}{
+		{name: "the defaults", want: "Pack Local"},
+		{name: "the class alone", configs: configs{class}, want: "Spread Interleave"},
+		{name: "the claim overrides one field", configs: configs{opaque(fromClaim, `"threads":"Pack"`), class}, want: "Pack Interleave"},
+		{name: "null overrides nothing", configs: configs{class, opaque(fromClaim, `"threads":null`)}, want: "Spread Interleave"},
+		{name: "wrong case", configs: configs{class, opaque(fromClaim, `"threads":"spread"`)}, want: "Pack Local", wantErr: `threads: found "spread"; write Pack or Spread`},
+		{name: "an unknown policy", configs: configs{opaque(fromClaim, `"memoryPolicy":"Bind"`)}, want: "Pack Local", wantErr: "write Local or Interleave"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			cfg, err := ForResult(tt.configs, resourceapi.DeviceRequestAllocationResult{Request: "main"})
+			got := string(cfg.Threads) + " " + string(cfg.MemoryPolicy)
+			if got != tt.want || (err == nil) != (tt.wantErr == "") || (err != nil && !strings.Contains(err.Error(), tt.wantErr)) {
+				t.Errorf("got %s, %v; want %s, %q", got, err, tt.want, tt.wantErr)
+			}
+		})
+	}
+}
+
 func TestABadClaimConfigGivesTheDefaults(t *testing.T) {
 	for entries, want := range map[string]string{
 		`"2MB":"/a"`:                         "not a page size",
@@ -78,9 +107,9 @@ func TestABadClaimConfigGivesTheDefaults(t *testing.T) {
 
 // FuzzClaimConfig checks that no input leads to a config that is not valid.
 func FuzzClaimConfig(f *testing.F) {
-	f.Add(`"2Mi":"/dev/hugepages","1Gi":"/big"`)
-	f.Fuzz(func(t *testing.T, entries string) {
-		got, err := ForResult(configs{mounts(fromClaim, entries)}, resourceapi.DeviceRequestAllocationResult{Request: "main"})
+	f.Add(`"threads":"Spread","memoryPolicy":"Interleave","hugepagesMounts":{"2Mi":"/dev/hugepages","1Gi":"/big"}`)
+	f.Fuzz(func(t *testing.T, fields string) {
+		got, err := ForResult(configs{opaque(fromClaim, fields)}, resourceapi.DeviceRequestAllocationResult{Request: "main"})
 		if got.Validate() != nil || (err != nil && got.HugepagesMounts != nil) {
 			t.Errorf("got %v, %v", got.HugepagesMounts, err)
 		}

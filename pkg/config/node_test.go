@@ -18,6 +18,25 @@ import (
 const (
 	header = "apiVersion: dra.numa/v1alpha1\nkind: NodeConfig\n"
 	sample = header + "reserved:\n  cpus: \"0,10\"\n  memory: 2Gi\n  memoryPerNUMANode:\n    1: 512Mi\n"
+	// complete has every field.
+	complete = sample + `  hugepages:
+    2Mi: 64Mi
+  hugepagesPerNUMANode:
+    0:
+      1Gi: 1Gi
+strictReservation: true
+wholeCores: true
+l3Devices: true
+nodeAllocatableMapping: true
+farMemory:
+  numaNodes: "4-5"
+hugepages:
+- size: 2Mi
+  pages: 512
+  numaNodes: "0"
+- size: 1Gi
+  pages: 0
+`
 )
 
 func load(t *testing.T, text string) (v1alpha1.NodeConfig, error) {
@@ -61,6 +80,33 @@ func TestFormMakesNoDifference(t *testing.T) {
 	}
 }
 
+func TestEveryFieldIsDecoded(t *testing.T) {
+	q := resource.MustParse
+	want := v1alpha1.NodeConfig{
+		TypeMeta: v1alpha1.DefaultNodeConfig().TypeMeta,
+		Reserved: v1alpha1.Reserved{
+			CPUs: "0,10", Memory: new(q("2Gi")), MemoryPerNUMANode: map[int]resource.Quantity{1: q("512Mi")},
+			Hugepages:            v1alpha1.HugepageAmounts{"2Mi": q("64Mi")},
+			HugepagesPerNUMANode: map[int]v1alpha1.HugepageAmounts{0: {"1Gi": q("1Gi")}},
+		},
+		StrictReservation: true, WholeCores: true, L3Devices: true, NodeAllocatableMapping: true,
+		FarMemory: v1alpha1.FarMemory{NUMANodes: "4-5"},
+		Hugepages: []v1alpha1.HugepagePool{{Size: "2Mi", Pages: 512, NUMANodes: "0"}, {Size: "1Gi"}},
+	}
+	for name, respell := range map[string]*strings.Replacer{
+		"plain":            strings.NewReplacer(),
+		"quoted":           strings.NewReplacer("true", `"true"`, "pages: 512", `pages: "512"`),
+		"YAML 1.1":         strings.NewReplacer("true", "Yes"),
+		"a float":          strings.NewReplacer("pages: 512", "pages: 5.12e+02"),
+		"other page sizes": strings.NewReplacer(" 2Mi", " 2048 Ki"),
+		"bare ids":         strings.NewReplacer(`"0"`, "0", `"4-5"`, "[5, 4]"),
+	} {
+		if got, err := DecodeNode([]byte(respell.Replace(complete))); err != nil || !cmp.Equal(want, got) {
+			t.Errorf("%s: error %v; config (-want +got):\n%s", name, err, cmp.Diff(want, got))
+		}
+	}
+}
+
 func TestNothingMeansTheDefaults(t *testing.T) {
 	for _, text := range []string{"", "# comment\n", "---\n", "{}", header, header + "reserved:\n"} {
 		if got, err := load(t, text); err != nil || !cmp.Equal(got, v1alpha1.DefaultNodeConfig()) {
@@ -80,7 +126,19 @@ func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 	tests := []struct{ name, text, want string }{
 		{"a typo", reserved("cpu: 0"), `line 4: reserved: unknown field "cpu"; did you mean "cpus"?`},
 		{"wrong case", header + "Reserved: {}", `did you mean "reserved"?`},
-		{"a field of another level", header + "cpus: 0", "the fields here are apiVersion, kind, reserved"},
+		{"a field of another level", header + "cpus: 0", "the fields here are apiVersion, farMemory, hugepages, kind"},
+		{"a switch that is neither on nor off", header + "wholeCores: 2", `wholeCores: found "2"; write true or false`},
+		{"pools as a mapping", header + "hugepages: {2Mi: 512}", "hugepages: found a mapping; write a list"},
+		{"a pool without pages", header + "hugepages: [{size: 2Mi}]", "hugepages[0]: size or pages is missing"},
+		{"an empty pool entry", header + "hugepages: [null]", "hugepages[0]: found"},
+		{"pages as an amount", header + "hugepages: [{size: 2Mi, pages: 1Gi}]", `hugepages[0].pages: "1Gi" is not a count`},
+		{"part of a page", header + "hugepages: [{size: 2Mi, pages: 1.5}]", "not a count"},
+		{"a count that depends on the locale", header + "hugepages: [{size: 2Mi, pages: 2.000}]", "not a count"},
+		{"pages as bytes", header + "hugepages: [{size: 1Gi, pages: 1073741824}]", "not of bytes"},
+		{"a page size in MB", header + "hugepages: [{size: 2MB, pages: 1}]", `hugepages[0].size: "2MB" is not a page size`},
+		{"a reservation as a count", reserved("hugepages: {2Mi: 512}"), "reserved.hugepages.2Mi: 512 is not a multiple of the page size"},
+		{"a page size twice", reserved("hugepages: {2Mi: 2Mi, 2048Ki: 2Mi}"), "page size 2Mi is listed twice"},
+		{"far memory by name", header + "farMemory: {numaNodes: cxl}", `farMemory.numaNodes: "cxl" is not an id`},
 		{"a repeated field", reserved("cpus: 0\n  cpus: 1"), "already set on line 4"},
 		{"GB", reserved("memory: 2GB"), `reserved.memory: "GB" in "2GB" is not a unit of memory; did you mean 2Gi?`},
 		{"millibytes", reserved("memory: 512m"), "did you mean 512Mi?"},
@@ -113,8 +171,8 @@ func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 
 // FuzzNodeConfig checks that whatever is accepted means the same once saved.
 func FuzzNodeConfig(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Add([]byte(header + "reserved: {cpus: [&a 1, *a, 2-3], memory: 1.5G}"))
+	f.Add([]byte(complete))
+	f.Add([]byte(header + "reserved: {cpus: [&a 1, *a, 2-3], memory: 1.1Gi}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		cfg, err := DecodeNode(data)
 		if err != nil {

@@ -32,6 +32,7 @@ func (v value) memory() (resource.Quantity, error) {
 		number, unit := match[1], match[2]
 		if slices.Contains(memoryUnits, unit) {
 			if amount, err := resource.ParseQuantity(number + unit); err == nil {
+				amount.RoundUp(0) // 1.1Gi is not a whole number of bytes.
 				return amount, nil
 			}
 		} else if meant := strings.ToUpper(unit[:1]) + "i"; slices.Contains(memoryUnits, meant) {

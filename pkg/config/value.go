@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/spelling"
 )
 
 // maxErrors keeps the report on a wholly wrong file readable.
@@ -98,7 +99,7 @@ func (v value) object(known fields) error {
 	return v.entries(func(name string, key, item value) error {
 		decode, ok := known[name]
 		if !ok {
-			return key.errorf("unknown field %.40q; %s", name, suggest(name, slices.Sorted(maps.Keys(known))))
+			return key.errorf("unknown field %.40q; %s", name, spelling.SuggestField(name, slices.Sorted(maps.Keys(known))))
 		}
 		if item.isNull() {
 			return nil

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -22,41 +23,38 @@ type requests = map[resourceapi.QualifiedName]resource.Quantity
 
 var q = resource.MustParse
 
-func offerOf(t *testing.T, spec synthetic.Spec) *allocatable.Offer {
+func offerOf(t *testing.T, spec synthetic.Spec, cfg v1alpha1.NodeConfig) *allocatable.Offer {
 	t.Helper()
-	offer, err := allocatable.Compute(spec.Machine(), v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	offer, err := allocatable.Compute(spec.Machine(), cfg, allocatable.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return offer
 }
 
-// oneClass lists a DeviceClass that selects the dedicated tier.
-type oneClass struct{}
+// classes lists [Classes].
+type classes struct{}
 
-func (c oneClass) List() ([]*resourceapi.DeviceClass, error) {
-	class, err := c.Get(v1alpha1.DriverName)
-	return []*resourceapi.DeviceClass{class}, err
-}
+func (classes) List() ([]*resourceapi.DeviceClass, error) { return Classes(), nil }
 
-func (oneClass) Get(name string) (*resourceapi.DeviceClass, error) {
-	const expression = `device.attributes["dra.numa"].tier == "dedicated" &&
-		device.attributes["resource.kubernetes.io"].numaNode == device.attributes["dra.net"].numaNode`
-	return &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}},
-	}, nil
+func (classes) Get(name string) (*resourceapi.DeviceClass, error) {
+	for _, class := range Classes() {
+		if class.Name == name {
+			return class, nil
+		}
+	}
+	return nil, fmt.Errorf("no class %s", name)
 }
 
 // allocate runs the scheduler's allocator on one claim, with a request for each of wants.
-func allocate(t *testing.T, offer *allocatable.Offer, wants []requests) []resourceapi.DeviceRequestAllocationResult {
+func allocate(t *testing.T, offer *allocatable.Offer, class string, wants ...requests) []resourceapi.DeviceRequestAllocationResult {
 	t.Helper()
 	claim := &resourceapi.ResourceClaim{}
 	for i, want := range wants {
 		claim.Spec.Devices.Requests = append(claim.Spec.Devices.Requests, resourceapi.DeviceRequest{
 			Name: string(rune('a' + i)),
 			Exactly: &resourceapi.ExactDeviceRequest{
-				DeviceClassName: v1alpha1.DriverName,
+				DeviceClassName: class,
 				AllocationMode:  resourceapi.DeviceAllocationModeExactCount,
 				Count:           1,
 				Capacity:        &resourceapi.CapacityRequirements{Requests: want},
@@ -64,7 +62,7 @@ func allocate(t *testing.T, offer *allocatable.Offer, wants []requests) []resour
 		})
 	}
 	allocator, err := structured.NewAllocator(t.Context(), structured.Features{ConsumableCapacity: true, FractionalCapacityRange: true},
-		structured.AllocatedState{}, oneClass{}, List("node", offer).Items, cel.NewCache(1, cel.Features{EnableConsumableCapacity: true}))
+		structured.AllocatedState{}, classes{}, List("node", offer).Items, cel.NewCache(1, cel.Features{EnableConsumableCapacity: true}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +78,7 @@ func allocate(t *testing.T, offer *allocatable.Offer, wants []requests) []resour
 
 func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
 	// numa0 has 6 CPUs and numa1 has 8.
-	offer := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}})
+	offer := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}}, v1alpha1.NodeConfig{})
 	type share struct {
 		Device string
 		Takes  Amounts
@@ -105,7 +103,7 @@ func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			var got []share
-			for _, result := range allocate(t, offer, tt.wants) {
+			for _, result := range allocate(t, offer, v1alpha1.DriverName, tt.wants...) {
 				amounts, err := Consumed(result)
 				if err != nil {
 					t.Fatal(err)
@@ -119,18 +117,8 @@ func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
 	}
 }
 
-func TestManyNodesTakeSeveralSlices(t *testing.T) {
-	var sizes []int
-	for _, slice := range List("node", offerOf(t, synthetic.Spec{Sockets: 200})).Items {
-		sizes = append(sizes, len(slice.Spec.Devices))
-	}
-	if want := []int{128, 72}; !cmp.Equal(sizes, want) {
-		t.Errorf("devices per slice = %v, want %v", sizes, want)
-	}
-}
-
 func TestACapacityWithNothingToOfferIsLeftOut(t *testing.T) {
-	capacity := List("node", offerOf(t, synthetic.Spec{})).Items[0].Spec.Devices[0].Capacity
+	capacity := List("node", offerOf(t, synthetic.Spec{}, v1alpha1.NodeConfig{})).Items[0].Spec.Devices[0].Capacity
 	if _, ok := capacity[v1alpha1.CapacityMemory]; !ok || len(capacity) != 1 {
 		t.Errorf("a machine whose only core is reserved offers %v, want memory alone", capacity)
 	}

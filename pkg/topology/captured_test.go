@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
@@ -54,7 +55,12 @@ func TestCapturedMachines(t *testing.T) {
 			}
 			m, err := topology.Read(root)
 			must(t, err)
-			checkNoCPUOfferedTwice(t, m)
+			for _, cfg := range configsFor(m) {
+				checkNoCPUOfferedTwice(t, m, cfg)
+			}
+			checkEfficiency(t, name, m)
+			_, err = topology.Fingerprint(root)
+			must(t, err)
 
 			want, known := expected[name]
 			if !known {
@@ -76,16 +82,63 @@ func TestCapturedMachines(t *testing.T) {
 	}
 }
 
-func checkNoCPUOfferedTwice(t *testing.T, m *topology.Machine) {
+// checkEfficiency relies on the hybrid machines being Intel's, whose efficiency
+// cores are those with one thread, and on their names saying so.
+func checkEfficiency(t *testing.T, name string, m *topology.Machine) {
 	t.Helper()
-	offer, err := allocatable.Compute(m, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
-	must(t, err)
-	left := m.CPUs.Minus(offer.Reserved)
-	for _, d := range offer.Devices {
-		if !left.Contains(d.CPUs) {
-			t.Errorf("%s offers CPUs %s, which are offline, reserved or in another device", d.Name, d.CPUs.Minus(left))
+	var want mask.Set
+	for _, core := range m.Cores {
+		if strings.Contains(name, "hybrid") && core.Len() == 1 {
+			want = want.Union(core)
 		}
-		left = left.Minus(d.CPUs)
+	}
+	if m.Efficiency != want {
+		t.Errorf("efficiency CPUs = %q, want %q", m.Efficiency, want)
+	}
+}
+
+// configsFor returns every combination of the options that shape devices.
+func configsFor(m *topology.Machine) (configs []v1alpha1.NodeConfig) {
+	var far mask.Set
+	for _, node := range m.NUMANodes {
+		if node.CPUs.IsZero() {
+			far.Add(node.ID)
+		}
+	}
+	for bits := range 1 << 7 {
+		on := func(bit int) bool { return bits>>bit&1 == 1 }
+		cfg := v1alpha1.NodeConfig{StrictReservation: on(0), WholeCores: on(1), L3Devices: on(2), NodeAllocatableMapping: on(3)}
+		if on(4) {
+			cfg.FarMemory.NUMANodes = far.String()
+		}
+		if on(5) {
+			cfg.Reserved = v1alpha1.Reserved{CPUs: mask.Of(m.CPUs.First()).String(), Memory: new(resource.MustParse("64Mi"))}
+		}
+		if on(6) && len(m.PageSizes) > 0 {
+			size := m.PageSizes[0].String()
+			cfg.Hugepages = []v1alpha1.HugepagePool{{Size: size, Pages: 2}}
+			cfg.Reserved.Hugepages = v1alpha1.HugepageAmounts{size: resource.MustParse(size)}
+		}
+		configs = append(configs, cfg)
+	}
+	return configs
+}
+
+func checkNoCPUOfferedTwice(t *testing.T, m *topology.Machine, cfg v1alpha1.NodeConfig) {
+	t.Helper()
+	m, err := allocatable.Provisioned(m, cfg)
+	must(t, err)
+	offer, err := allocatable.Compute(m, cfg, allocatable.Kubelet{})
+	must(t, err)
+	left, names := m.CPUs.Minus(offer.Reserved), map[string]bool{}
+	for _, d := range offer.Devices {
+		if !left.Contains(d.CPUs) || names[d.Name] {
+			t.Errorf("%+v: %s is there twice, or its CPUs %s are offline, reserved or in another device", cfg, d.Name, d.CPUs.Minus(left))
+		}
+		left, names[d.Name] = left.Minus(d.CPUs), true
+	}
+	if !offer.Ordinary.Overlaps(left.Union(offer.Reserved)) {
+		t.Errorf("%+v: claims can take all of the ordinary CPUs %s", cfg, offer.Ordinary)
 	}
 }
 

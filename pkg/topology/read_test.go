@@ -21,10 +21,13 @@ var small = synthetic.Spec{Sockets: 2, Cores: 2, Threads: 2, Memory: 8 << 30, Hu
 
 func TestReadFindsWhatWasWritten(t *testing.T) {
 	for name, spec := range map[string]synthetic.Spec{
-		"one CPU":                 {},
-		"two sockets":             small,
-		"a cache over two nodes":  {Cores: 4, Threads: 4, NUMANodesPerSocket: 2},
-		"uneven caches, isolcpus": {Cores: 5, CoresPerL3: 2, Isolated: mask.Of(3, 4)},
+		"one CPU":                   {},
+		"two sockets":               small,
+		"a cache over two nodes":    {Cores: 4, Threads: 4, NUMANodesPerSocket: 2},
+		"uneven caches, isolcpus":   {Cores: 5, CoresPerL3: 2, Isolated: mask.Of(3, 4)},
+		"hybrid":                    {Sockets: 2, Cores: 2, Threads: 2, EfficiencyCores: 4},
+		"no L3, offline CPUs":       {Sockets: 2, Cores: 2, Threads: 2, NoL3: true, Offline: mask.Of(0, 3)},
+		"sparse and odd NUMA nodes": {Sockets: 2, MemoryOnlyNodes: 2, NUMANodeIDs: mask.Of(0, 8, 250, 255), Memoryless: mask.Of(8)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
@@ -55,6 +58,13 @@ func TestReadOddTrees(t *testing.T) {
 		}, {
 			name: "caches are optional", remove: "cpu/cpu*/cache",
 			look: func(m machine) any { return m.L3Caches }, want: "[]",
+		}, {
+			name:  "core ids may repeat, and SMT control may say anything",
+			write: map[string]string{"cpu/cpu0/topology/core_id": "0", "cpu/cpu1/topology/core_id": "0", "cpu/smt/control": "7"},
+			look:  func(m machine) any { return m.Cores }, want: "[0,4 1,5 2,6 3,7]",
+		}, {
+			name: "cache ids that repeat are replaced", write: map[string]string{"cpu/cpu0/cache/index3/id": "1"},
+			look: func(m machine) any { return m.L3CacheIDs }, want: "[0 1]",
 		}, {
 			name: "a hexadecimal mask stands in for a list", remove: "node/node1/cpulist", write: map[string]string{"node/node1/cpumap": "0,000000cc"},
 			look: func(m machine) any { return m.NUMANodes[1].CPUs }, want: "2-3,6-7",
