@@ -18,18 +18,24 @@ import (
 	"github.com/dranuma/dranuma/pkg/publish"
 )
 
-// devices returns the kubelet's answer for a prepared claim.
+// devices returns the kubelet's answer for a prepared claim. Only the first
+// device of a request has its CDI id: of devices with the same id, the kubelet
+// shows the health of one.
 func (p *Plugin) devices(record *ledger.Claim) []kubeletplugin.Device {
 	devices := make([]kubeletplugin.Device, len(record.Shares))
+	named := map[string]bool{}
 	for i := range record.Shares {
 		share := &record.Shares[i]
 		devices[i] = kubeletplugin.Device{
-			Requests:     []string{share.Request},
-			PoolName:     p.NodeName,
-			DeviceName:   share.Device,
-			ShareID:      ptr.To(types.UID(share.ShareID)),
-			CDIDeviceIDs: []string{cdi.DeviceID(record.UID, share.BaseRequest())},
-			Metadata:     &kubeletplugin.DeviceMetadata{Attributes: p.metadata(share)},
+			Requests:   []string{share.Request},
+			PoolName:   p.NodeName,
+			DeviceName: share.Device,
+			ShareID:    ptr.To(types.UID(share.ShareID)),
+			Metadata:   &kubeletplugin.DeviceMetadata{Attributes: p.metadata(share)},
+		}
+		if request := share.BaseRequest(); !named[request] {
+			named[request] = true
+			devices[i].CDIDeviceIDs = []string{cdi.DeviceID(record.UID, request)}
 		}
 	}
 	return devices
