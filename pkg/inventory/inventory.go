@@ -144,7 +144,7 @@ func (inv *Inventory) advance(ctx context.Context, changed func() error) error {
 		}
 	}
 	inv.Reporter.SetNode(ctx, v1alpha1.ReasonChangePending, strings.Join(next.Waiting(inv.target.offer, usage), "; "))
-	inv.Reporter.SetNode(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(slices.Concat(inv.target.machine.Warnings, inv.target.offer.Warnings, inv.kubelet.warnings), "; "))
+	inv.Reporter.SetNode(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(slices.Concat(inv.target.machine.Warnings, inv.target.offer.Warnings, inv.kubelet.warnings(inv.target.config.Reserved)), "; "))
 	inv.Reporter.SetNode(ctx, v1alpha1.ReasonHugepagesNotProvisioned, inv.poolShortfall(usage))
 	return errs
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/kubelet"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -45,8 +46,8 @@ func watchNode(ctx context.Context, client kubernetes.Interface, name string) (f
 
 // reservation is what the kubelet last said of its reservedSystemCPUs.
 type reservation struct {
-	cpus     mask.Set
-	warnings []string
+	cpus mask.Set
+	err  error
 	// askedAt is when it was last asked, and milliCPU its reservation then.
 	askedAt  time.Time
 	milliCPU int64
@@ -63,13 +64,18 @@ func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budge
 	if milliCPU == 0 || milliCPU%1000 != 0 {
 		*r = reservation{}
 	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > askKubeletEvery {
-		r.askedAt, r.milliCPU, r.warnings = time.Now(), milliCPU, nil
-		switch cpus, err := kubelet.ReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot); {
-		case err == nil:
+		cpus, err := kubelet.ReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot)
+		if r.askedAt, r.milliCPU, r.err = time.Now(), milliCPU, err; err == nil {
 			r.cpus = cpus
-		case inv.target.config.Reserved.CPUs == "":
-			r.warnings = []string{fmt.Sprintf("the kubelet's reservedSystemCPUs, if it has any, are unknown, so set reserved.cpus to them: %v", err)}
 		}
 	}
 	return r.cpus
+}
+
+// warnings reports a kubelet that did not answer, unless the config makes up for it.
+func (r reservation) warnings(configured v1alpha1.Reserved) []string {
+	if r.err == nil || configured.CPUs != "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("the kubelet's reservedSystemCPUs, if it has any, are unknown, so set reserved.cpus to them: %v", r.err)}
 }

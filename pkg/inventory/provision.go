@@ -21,6 +21,9 @@ const provisionRetry = 5 * time.Minute
 type provisioning struct {
 	at  time.Time
 	err error
+	// blocked says that the last census found claims in the way. Between two of
+	// those, the claims that are not prepared are out of sight.
+	blocked bool
 }
 
 // poolsCanChange reports whether an attempt is due, and claims would allow one.
@@ -32,6 +35,7 @@ func (inv *Inventory) poolsCanChange(usage transition.Usage) bool {
 // the next look at the machine.
 func (inv *Inventory) resizePools(ctx context.Context, usage transition.Usage) {
 	if !inv.poolsCanChange(usage) {
+		inv.provision.blocked = len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) == 0
 		return
 	}
 	inv.provision = provisioning{at: time.Now()}
@@ -54,7 +58,7 @@ func (inv *Inventory) poolShortfall(usage transition.Usage) string {
 		return ""
 	case attempt.err != nil:
 		why = attempt.err.Error()
-	case len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) == 0:
+	case attempt.blocked || len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) == 0:
 		why = "claims hold the pages or the memory, and the change waits for them to end"
 	case !attempt.at.IsZero() && !usage.Settled:
 		why = "the kernel could not resize the pool that far; free some memory, or allocate the pages on the kernel command line"

@@ -20,6 +20,10 @@ import (
 	"github.com/dranuma/dranuma/pkg/topology"
 )
 
+// gateRetry is how often a config that lacks a feature gate is tried again.
+// Nothing announces that the API server has gained one.
+const gateRetry = time.Minute
+
 // target is what the node would offer if it had no claims.
 type target struct {
 	inputs  inputs
@@ -29,6 +33,12 @@ type target struct {
 	config     v1alpha1.NodeConfig
 	offer      *allocatable.Offer
 	pools      []allocatable.Pool
+	// expires is when to work it out again from the same inputs, if ever.
+	expires time.Time
+}
+
+func (t target) follows(in inputs) bool {
+	return reflect.DeepEqual(in, t.inputs) && (t.expires.IsZero() || time.Now().Before(t.expires))
 }
 
 // inputs is all that a target depends on, in a form that is cheap to get.
@@ -37,7 +47,9 @@ type inputs struct {
 	configText []byte
 	configErr  string
 	kubelet    allocatable.Kubelet
-	online     bool
+	// features are those that the kubelet declares.
+	features []string
+	online   bool
 }
 
 // retarget brings the target up to date. Without a Node it assumes a default
@@ -47,12 +59,15 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 	logger := klog.FromContext(ctx)
 	fingerprint, err := topology.Fingerprint(inv.HostRoot)
 	in := inputs{machine: fingerprint, kubelet: allocatable.KubeletOf(node), online: node != nil}
+	if node != nil {
+		in.features = node.Status.DeclaredFeatures
+	}
 	text, readErr := inv.readConfig(node)
 	if in.configText = text; readErr != nil {
 		in.configErr = readErr.Error()
 	}
 	in.kubelet.ReservedCPUs = inv.reservedCPUs(ctx, node, in.kubelet)
-	if err == nil && reflect.DeepEqual(in, inv.target.inputs) {
+	if err == nil && inv.target.follows(in) {
 		return nil
 	}
 	machine := inv.target.machine
@@ -75,9 +90,12 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 	var complaint string
 	if editErr != nil {
 		if next, complaint, err = inv.fallBack(ctx, machine, in); err != nil {
-			return errors.Join(editErr, err)
+			return fmt.Errorf("%w; %w", editErr, err)
 		}
 		complaint += ", because " + editErr.Error()
+	}
+	if errors.As(editErr, new(*preflight.GateError)) {
+		next.expires = time.Now().Add(gateRetry)
 	}
 	inv.target, inv.provision = next, provisioning{}
 	if in.online {
