@@ -7,12 +7,15 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dranuma/dranuma/pkg/publish"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/process"
@@ -22,14 +25,14 @@ func render(t *testing.T, args ...string) (string, error) {
 	return shared.Helm(t.Context(), append([]string{"template", "other", fakenode.Chart}, args...)...)
 }
 
-// renderConfig returns the NodeConfig file that the chart makes of some values.
-func renderConfig(t *testing.T, args ...string) string {
+// renderConfigMap returns the files that the chart makes of some values.
+func renderConfigMap(t *testing.T, args ...string) map[string]string {
 	t.Helper()
 	manifest, err := render(t, append(args, "--show-only", "templates/configmap.yaml")...)
 	must(t, err)
 	var configMap corev1.ConfigMap
 	must(t, yaml.Unmarshal([]byte(manifest), &configMap))
-	return configMap.Data["config.yaml"]
+	return configMap.Data
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
@@ -45,6 +48,22 @@ func TestChartRefusesBadValues(t *testing.T) {
 			_, err := render(t, test.flag)
 			refused(t, err, test.want)
 		})
+	}
+}
+
+func TestChartInstallsTheClassesThatSimulationAssumes(t *testing.T) {
+	t.Parallel()
+	installed, err := shared.Client.ResourceV1().DeviceClasses().List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=Helm"})
+	must(t, err)
+	got, want := map[string]resourceapi.DeviceClassSpec{}, map[string]resourceapi.DeviceClassSpec{}
+	for _, class := range installed.Items {
+		got[class.Name] = class.Spec
+	}
+	for _, class := range publish.Classes() {
+		want[class.Name] = class.Spec
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("DeviceClasses (-publish.Classes +chart):\n%s", diff)
 	}
 }
 

@@ -47,15 +47,10 @@ func TestClaimConfigAppliesToTheRequestsItNames(t *testing.T) {
 
 func TestNodeConfigFromTheChartReservesCPUs(t *testing.T) {
 	t.Parallel()
-	config := renderConfig(t, "--set-string", "nodeConfig.reserved.cpus=0-11")
+	config := renderConfigMap(t, "--set-string", "nodeConfig.reserved.cpus=0-11")["config.yaml"]
 	n := newNode(t, shared, fakenode.Options{Config: config}).up()
 
-	var offered int64
-	for _, device := range n.slices()[0].Spec.Devices {
-		cpus := device.Capacity["cpu"].Value
-		offered += cpus.Value()
-	}
-	equal(t, "published CPUs", offered, 4)
+	equal(t, "published CPUs", n.offered("cpu"), 4)
 	_, app := n.runHolder("app", amounts{"cpu": "4"})
 	equal(t, "the claim's CPUs", app.FirstCPUs.String(), "12-15")
 }

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
 // driver is the name of the driver and of its DeviceClass.
@@ -30,6 +32,19 @@ func request(name string, a amounts) resourceapi.DeviceRequest {
 		Name:    name,
 		Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: driver, Capacity: a.capacity()},
 	}
+}
+
+// requestOf is a request for the class of a tier.
+func requestOf(tier v1alpha1.Tier, name string, a amounts) resourceapi.DeviceRequest {
+	r := request(name, a)
+	if tier != v1alpha1.TierDedicated {
+		r.Exactly.DeviceClassName = string(tier) + "." + driver
+	}
+	return r
+}
+
+func claimOf(all ...resourceapi.DeviceRequest) resourceapi.DeviceClaim {
+	return resourceapi.DeviceClaim{Requests: all}
 }
 
 func subrequest(name string, count int64, each amounts) resourceapi.DeviceSubRequest {

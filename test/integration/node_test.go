@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -19,6 +20,9 @@ import (
 // allCPUs are those of the default machine. The driver reserves one core, so
 // numa0 offers 6 CPUs and numa1 offers 8.
 var allCPUs = mask.Range(0, 15)
+
+// settleTime is the daemon's --settle-time.
+const settleTime = 300 * time.Millisecond
 
 // node is a test's own node, with a namespace of the same name. Its methods
 // end the test when they fail.
@@ -39,7 +43,7 @@ func startNode(t *testing.T) *node {
 // it did in response to an event.
 func newNode(t *testing.T, cluster *fakenode.Cluster, options fakenode.Options) *node {
 	t.Helper()
-	options.DaemonArgs = append([]string{"--reconcile-period=24h"}, options.DaemonArgs...)
+	options.DaemonArgs = append([]string{"--reconcile-period=24h", "--rescan-period=100ms", "--settle-time=" + settleTime.String()}, options.DaemonArgs...)
 	fake, err := cluster.NewNode(t.Context(), options)
 	must(t, err)
 	n := &node{Node: fake, t: t, cluster: cluster}
@@ -78,6 +82,24 @@ func (n *node) up() *node {
 		return nil
 	})
 	return n
+}
+
+// crash kills the daemon, and starts it again.
+func (n *node) crash() {
+	n.t.Helper()
+	n.Daemon.Kill()
+	n.up()
+}
+
+// nodeConfig returns a NodeConfig with fields, which are YAML.
+func nodeConfig(fields string) string {
+	return "apiVersion: dra.numa/v1alpha1\nkind: NodeConfig\n" + fields + "\n"
+}
+
+// configure replaces the node's NodeConfig by one with fields.
+func (n *node) configure(fields string) {
+	n.t.Helper()
+	must(n.t, n.Mount(map[string]string{filepath.Base(n.Paths.Config): nodeConfig(fields)}))
 }
 
 func (n *node) slices() []resourceapi.ResourceSlice {

@@ -125,6 +125,13 @@ func (n *node) runHolder(name string, a amounts) (*fakenode.Pod, *fakenode.Conta
 	return n.run(pod(name, container("app", name)))
 }
 
+// runClaim is runHolder for any claim.
+func (n *node) runClaim(name string, devices resourceapi.DeviceClaim) (*fakenode.Pod, *fakenode.Container) {
+	n.t.Helper()
+	n.createClaimFor(name, devices)
+	return n.run(pod(name, container("app", name)))
+}
+
 // runOrdinary runs a pod without claims.
 func (n *node) runOrdinary(name string) *fakenode.Container {
 	n.t.Helper()

@@ -52,7 +52,7 @@ func (t *cgroupTree) defaults() cgroupFiles {
 // hugetlb returns both limit files of every page size of the machine.
 func (t *cgroupTree) hugetlb(limit func(hugepage.Size) string) cgroupFiles {
 	files := cgroupFiles{}
-	for size := range hugepagePools(t.machine) {
+	for _, size := range t.machine.PageSizes {
 		prefix := "hugetlb." + size.CgroupName()
 		files[prefix+".max"] = limit(size)
 		files[prefix+".rsvd.max"] = limit(size)
@@ -62,10 +62,16 @@ func (t *cgroupTree) hugetlb(limit func(hugepage.Size) string) cgroupFiles {
 
 // mount makes an empty hierarchy.
 func (t *cgroupTree) mount() error {
+	var mems mask.Set
+	for _, numaNode := range t.machine.NUMANodes {
+		if numaNode.Memory > 0 {
+			mems.Add(numaNode.ID)
+		}
+	}
 	return errors.Join(
 		writeFile(t.root().file("cgroup.controllers"), controllers+"\n"),
 		writeFile(t.root().file("cpuset.cpus.effective"), t.machine.CPUs.String()+"\n"),
-		writeFile(t.root().file("cpuset.mems.effective"), t.machine.NUMANodeIDs().String()+"\n"),
+		writeFile(t.root().file("cpuset.mems.effective"), mems.String()+"\n"),
 	)
 }
 

@@ -70,11 +70,11 @@ func (c *Cluster) writeKubeconfig(ctx context.Context, node *corev1.Node, path s
 	}, path)
 }
 
-// chartConfig returns the NodeConfig that the chart's pod would mount.
-func (c *Cluster) chartConfig(ctx context.Context) (string, error) {
+// chartFiles returns the files of the ConfigMap that the chart's pod would mount.
+func (c *Cluster) chartFiles(ctx context.Context) (map[string]string, error) {
 	configMap, err := c.Client.CoreV1().ConfigMaps(Release).Get(ctx, Release, metav1.GetOptions{})
 	if err != nil {
-		return "", fmt.Errorf("get the chart's NodeConfig: %w", err)
+		return nil, fmt.Errorf("get the chart's ConfigMap: %w", err)
 	}
-	return configMap.Data["config.yaml"], nil
+	return configMap.Data, nil
 }

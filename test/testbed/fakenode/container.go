@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -81,8 +82,10 @@ func (r *Runtime) create(ctx context.Context, nri *adaptation.Adaptation, c *Con
 	if err != nil {
 		return err
 	}
+	maps.Copy(c.Spec.Annotations, response.GetAdjust().GetAnnotations())
 	adjustEnv(c.Spec.Process, response.GetAdjust().GetEnv())
 	adjustResources(c.Spec.Linux.Resources, response.GetAdjust().GetLinux().GetResources())
+	c.Spec.Linux.MemoryPolicy = response.GetAdjust().GetLinux().GetMemoryPolicy().ToOCI()
 	return errors.Join(r.update(response.GetUpdate()), nri.PostCreateContainer(ctx, &api.PostCreateContainerRequest{
 		Pod: c.pod.sandbox, Container: c.describe(api.ContainerState_CONTAINER_CREATED),
 	}))
@@ -129,6 +132,7 @@ func (c *Container) describe(state api.ContainerState) *api.Container {
 		PodSandboxId: c.pod.sandbox.Id,
 		Name:         c.Name,
 		State:        state,
+		Annotations:  maps.Clone(c.Spec.Annotations),
 		Env:          slices.Clone(c.Spec.Process.Env),
 		Mounts:       api.FromOCIMounts(c.Spec.Mounts),
 		Hooks:        api.FromOCIHooks(c.Spec.Hooks),

@@ -29,6 +29,7 @@ func newDaemon(program, nodeName string, paths Paths, extraArgs []string) *Daemo
 		"--node-name=" + nodeName,
 		"--kubeconfig=" + paths.Kubeconfig,
 		"--config=" + paths.Config,
+		"--node-groups=" + paths.Groups,
 		"--host-root=" + paths.Root,
 		"--cdi-root=" + paths.CDI,
 		"--kubelet-root=" + paths.Kubelet,

@@ -13,6 +13,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	healthpb "k8s.io/kubelet/pkg/apis/dra-health/v1"
 	drapb "k8s.io/kubelet/pkg/apis/dra/v1"
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
@@ -87,11 +88,11 @@ func (k *Kubelet) Register(ctx context.Context) (err error) {
 // Prepare makes one NodePrepareResources call, whatever has been prepared
 // before. The answers are in the order of claims.
 func (k *Kubelet) Prepare(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]Prepared, error) {
-	plugin, err := k.pluginClient()
+	plugin, err := k.connection()
 	if err != nil {
 		return nil, err
 	}
-	response, err := plugin.NodePrepareResources(ctx, &drapb.NodePrepareResourcesRequest{Claims: references(claims)})
+	response, err := drapb.NewDRAPluginClient(plugin).NodePrepareResources(ctx, &drapb.NodePrepareResourcesRequest{Claims: references(claims)})
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +106,11 @@ func (k *Kubelet) Prepare(ctx context.Context, claims ...*resourceapi.ResourceCl
 
 // Unprepare makes one NodeUnprepareResources call, and joins the claims' errors.
 func (k *Kubelet) Unprepare(ctx context.Context, claims ...*resourceapi.ResourceClaim) error {
-	plugin, err := k.pluginClient()
+	plugin, err := k.connection()
 	if err != nil {
 		return err
 	}
-	response, err := plugin.NodeUnprepareResources(ctx, &drapb.NodeUnprepareResourcesRequest{Claims: references(claims)})
+	response, err := drapb.NewDRAPluginClient(plugin).NodeUnprepareResources(ctx, &drapb.NodeUnprepareResourcesRequest{Claims: references(claims)})
 	if err != nil {
 		return err
 	}
@@ -121,13 +122,22 @@ func (k *Kubelet) Unprepare(ctx context.Context, claims ...*resourceapi.Resource
 	return errors.Join(errs...)
 }
 
-func (k *Kubelet) pluginClient() (drapb.DRAPluginClient, error) {
+// Health opens the plugin's health stream, which lasts until ctx ends.
+func (k *Kubelet) Health(ctx context.Context) (healthpb.DRAResourceHealth_NodeWatchResourcesClient, error) {
+	plugin, err := k.connection()
+	if err != nil {
+		return nil, err
+	}
+	return healthpb.NewDRAResourceHealthClient(plugin).NodeWatchResources(ctx, &healthpb.NodeWatchResourcesRequest{})
+}
+
+func (k *Kubelet) connection() (*grpc.ClientConn, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.plugin == nil {
 		return nil, errors.New("no DRA plugin is registered")
 	}
-	return drapb.NewDRAPluginClient(k.plugin), nil
+	return k.plugin, nil
 }
 
 // replacePlugin closes the connection to the previous plugin. plugin may be nil.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -28,6 +29,9 @@ type Options struct {
 	CgroupDriver CgroupDriver
 	// Config is the content of the NodeConfig file, and defaults to the chart's.
 	Config string
+	// KubeReserved is what the kubelet takes off the Node's allocatable, beside
+	// its eviction threshold.
+	KubeReserved corev1.ResourceList
 	// DaemonArgs are added to the daemon's flags.
 	DaemonArgs []string
 }
@@ -46,8 +50,10 @@ type Node struct {
 	Runtime *Runtime
 	Daemon  *Daemon
 
-	cluster *Cluster
-	cgroups *cgroupTree
+	cluster  *Cluster
+	cgroups  *cgroupTree
+	spec     synthetic.Spec
+	reserved corev1.ResourceList
 }
 
 // NewNode adds a node whose kubelet and runtime are up, and whose daemon is
@@ -66,14 +72,16 @@ func (c *Cluster) NewNode(ctx context.Context, options Options) (*Node, error) {
 	}
 	cgroups := &cgroupTree{paths: paths, machine: spec.Machine()}
 	n := &Node{
-		Name:    name,
-		Paths:   paths,
-		Machine: cgroups.machine,
-		Kubelet: &Kubelet{client: c.Client, paths: paths, driver: driver, cgroups: cgroups, runtime: runtime},
-		Runtime: runtime,
-		Daemon:  newDaemon(filepath.Join(c.bin, "dranuma"), name, paths, options.DaemonArgs),
-		cluster: c,
-		cgroups: cgroups,
+		Name:     name,
+		Paths:    paths,
+		Machine:  cgroups.machine,
+		Kubelet:  &Kubelet{client: c.Client, paths: paths, driver: driver, cgroups: cgroups, runtime: runtime},
+		Runtime:  runtime,
+		Daemon:   newDaemon(filepath.Join(c.bin, "dranuma"), name, paths, options.DaemonArgs),
+		cluster:  c,
+		cgroups:  cgroups,
+		spec:     *spec,
+		reserved: options.KubeReserved,
 	}
 	if err := n.join(ctx, options.Config); err != nil {
 		return nil, err
@@ -83,16 +91,18 @@ func (c *Cluster) NewNode(ctx context.Context, options Options) (*Node, error) {
 
 // join creates the Node object, and the files that the chart's pod would mount.
 func (n *Node) join(ctx context.Context, config string) error {
-	object, err := n.cluster.createNode(ctx, n.Name, n.Machine)
+	object, err := n.cluster.createNode(ctx, n.Name, nodeStatus(n.Machine, n.reserved))
 	if err != nil {
 		return err
 	}
-	if config == "" {
-		if config, err = n.cluster.chartConfig(ctx); err != nil {
-			return err
-		}
+	files, err := n.cluster.chartFiles(ctx)
+	if err != nil {
+		return err
 	}
-	return errors.Join(writeFile(n.Paths.Config, config), n.cluster.writeKubeconfig(ctx, object, n.Paths.Kubeconfig))
+	if config != "" {
+		files[filepath.Base(n.Paths.Config)] = config
+	}
+	return errors.Join(n.Mount(files), n.cluster.writeKubeconfig(ctx, object, n.Paths.Kubeconfig))
 }
 
 func (n *Node) boot() error {

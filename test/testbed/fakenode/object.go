@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/topology"
@@ -20,12 +21,12 @@ const (
 	maxPods = 10_000
 )
 
-// createNode registers a ready node, as a kubelet with no reservations would.
-func (c *Cluster) createNode(ctx context.Context, name string, machine *topology.Machine) (*corev1.Node, error) {
+// createNode registers a node, as its kubelet would.
+func (c *Cluster) createNode(ctx context.Context, name string, status corev1.NodeStatus) (*corev1.Node, error) {
 	nodes := c.Client.CoreV1().Nodes()
 	_, err := nodes.Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
-		Status:     nodeStatus(machine),
+		Status:     status,
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("create node %s: %w", name, err)
@@ -34,7 +35,34 @@ func (c *Cluster) createNode(ctx context.Context, name string, machine *topology
 	return nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
 }
 
-func nodeStatus(machine *topology.Machine) corev1.NodeStatus {
+// UpdateStatus edits the status of the Node object.
+func (n *Node) UpdateStatus(ctx context.Context, edit func(*corev1.NodeStatus)) error {
+	nodes := n.cluster.Client.CoreV1().Nodes()
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		object, err := nodes.Get(ctx, n.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		edit(&object.Status)
+		_, err = nodes.UpdateStatus(ctx, object, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// Recount gives the Node object the resources that the machine has now, as the
+// kubelet does only when it starts.
+func (n *Node) Recount(ctx context.Context) error {
+	machine, err := topology.Read(n.Paths.Root)
+	if err != nil {
+		return err
+	}
+	counted := nodeStatus(machine, n.reserved)
+	return n.UpdateStatus(ctx, func(status *corev1.NodeStatus) {
+		status.Capacity, status.Allocatable = counted.Capacity, counted.Allocatable
+	})
+}
+
+func nodeStatus(machine *topology.Machine, reserved corev1.ResourceList) corev1.NodeStatus {
 	var memory int64
 	for _, numaNode := range machine.NUMANodes {
 		memory += numaNode.Memory
@@ -50,6 +78,11 @@ func nodeStatus(machine *topology.Machine) corev1.NodeStatus {
 	}
 	allocatable := capacity.DeepCopy()
 	allocatable[corev1.ResourceMemory] = *resource.NewQuantity(memory-evictionThreshold, resource.BinarySI)
+	for name, amount := range reserved {
+		left := allocatable[name]
+		left.Sub(amount)
+		allocatable[name] = left
+	}
 	return corev1.NodeStatus{
 		Capacity:    capacity,
 		Allocatable: allocatable,

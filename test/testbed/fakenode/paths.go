@@ -17,6 +17,7 @@ type Paths struct {
 	Registrar  string
 	Plugins    string
 	Config     string
+	Groups     string
 	Kubeconfig string
 	Log        string
 }
@@ -33,6 +34,7 @@ func pathsUnder(root string) Paths {
 		Registrar:  filepath.Join(root, "kubelet/registry"),
 		Plugins:    filepath.Join(root, "kubelet/plugins"),
 		Config:     filepath.Join(root, "config.yaml"),
+		Groups:     filepath.Join(root, "groups.yaml"),
 		Kubeconfig: filepath.Join(root, "kubeconfig"),
 		Log:        filepath.Join(root, "dranuma.log"),
 	}

@@ -1,0 +1,48 @@
+package integration
+
+import (
+	"testing"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+func TestThreadsAreLaidOverCoresAsAsked(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{Machine: twoCaches}).up()
+	for _, test := range []struct {
+		name, threads string
+		cores         int
+	}{{"spread", "Spread", 4}, {"pack", "Pack", 2}} {
+		claim := claimOf(request("main", amounts{"cpu": "4"}))
+		claim.Config = []resourceapi.DeviceClaimConfiguration{claimConfig(`"threads": "` + test.threads + `"`)}
+		_, app := n.runClaim(test.name, claim)
+		equal(t, "CPUs with "+test.threads, app.FirstCPUs.Len(), 4)
+		equal(t, "cores with "+test.threads, n.coresOf(app.FirstCPUs).Len()/2, test.cores)
+	}
+}
+
+func TestInterleaveIsAppliedOrReported(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	claim := claimOf(request("main", amounts{"cpu": "2", "memory": "1Gi"}))
+	claim.Requests[0].Exactly.Count = 2
+	claim.Config = []resourceapi.DeviceClaimConfiguration{claimConfig(`"memoryPolicy": "Interleave"`)}
+	interleaved := func(c *fakenode.Container) bool {
+		policy := c.Spec.Linux.MemoryPolicy
+		return policy != nil && policy.Mode == oci.MpolInterleave && policy.Nodes == "0-1"
+	}
+	p, app := n.runClaim("app", claim)
+	equal(t, "interleaved", interleaved(app), true)
+	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" && len(r.Warnings) == 0 })
+
+	n.Daemon.Stop()
+	equal(t, "interleaved without the daemon", interleaved(n.restart(p, "app")), false)
+	n.up().awaitWarning("app", v1alpha1.ReasonMemoryPolicyNotApplied)
+
+	equal(t, "interleaved after a restart", interleaved(n.restart(p, "app")), true)
+	n.awaitReport("app", "main", func(r report) bool { return len(r.Warnings) == 0 })
+}
