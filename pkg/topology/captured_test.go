@@ -3,7 +3,6 @@ package topology_test
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/test/testbed/captured"
 )
 
 // facts is an entry of expected.json, which other tools produced.
@@ -28,13 +28,7 @@ type facts struct {
 var setsByList = cmp.Transformer("list", mask.Set.String)
 
 func TestCapturedMachines(t *testing.T) {
-	dir := os.Getenv("DRANUMA_MACHINES")
-	if dir == "" && os.Getenv("CI") != "" {
-		t.Fatal("CI must set DRANUMA_MACHINES")
-	}
-	if dir == "" {
-		t.Skip("set DRANUMA_MACHINES to a directory of captured machines (*.tar.bz2 and expected.json)")
-	}
+	dir := captured.Dir(t)
 	var expected map[string]facts
 	data, err := os.ReadFile(filepath.Join(dir, "expected.json"))
 	must(t, err)
@@ -45,41 +39,33 @@ func TestCapturedMachines(t *testing.T) {
 		t.Fatalf("%s has %d archives for %d expected machines", dir, len(archives), len(expected))
 	}
 
-	for _, archive := range archives {
-		name := strings.TrimSuffix(filepath.Base(archive), ".tar.bz2")
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			root := t.TempDir()
-			if out, err := exec.Command("tar", "-xjf", archive, "-C", root, "--strip-components=1").CombinedOutput(); err != nil {
-				t.Fatalf("unpack: %v: %s", err, out)
-			}
-			m, err := topology.Read(root)
-			must(t, err)
-			for _, cfg := range configsFor(m) {
-				checkNoCPUOfferedTwice(t, m, cfg)
-			}
-			checkEfficiency(t, name, m)
-			_, err = topology.Fingerprint(root)
-			must(t, err)
+	captured.Each(t, func(t *testing.T, name, root string) {
+		m, err := topology.Read(root)
+		must(t, err)
+		for _, cfg := range configsFor(m) {
+			checkNoCPUOfferedTwice(t, m, cfg)
+		}
+		checkEfficiency(t, name, m)
+		_, err = topology.Fingerprint(root)
+		must(t, err)
 
-			want, known := expected[name]
-			if !known {
-				if len(m.Warnings) == 0 {
-					t.Error("a machine on which other tools disagree gave no warning")
-				}
-				return
+		want, known := expected[name]
+		if !known {
+			if len(m.Warnings) == 0 {
+				t.Error("a machine on which other tools disagree gave no warning")
 			}
-			got := facts{CPUs: m.CPUs, Cores: m.Cores, L3Caches: m.L3Caches, NUMACPUs: map[int]mask.Set{}}
-			for _, node := range m.NUMANodes {
-				if !node.CPUs.IsZero() {
-					got.NUMACPUs[node.ID] = node.CPUs
-				}
+			return
+		}
+		got := facts{CPUs: m.CPUs, Cores: m.Cores, L3Caches: m.L3Caches, NUMACPUs: map[int]mask.Set{}}
+		for _, node := range m.NUMANodes {
+			if !node.CPUs.IsZero() {
+				got.NUMACPUs[node.ID] = node.CPUs
 			}
-			if diff := cmp.Diff(want, got, setsByList); diff != "" {
-				t.Errorf("machine (-want +got):\n%s", diff)
-			}
-		})
-	}
+		}
+		if diff := cmp.Diff(want, got, setsByList); diff != "" {
+			t.Errorf("machine (-want +got):\n%s", diff)
+		}
+	})
 }
 
 // checkEfficiency relies on the hybrid machines being Intel's, whose efficiency

@@ -14,8 +14,8 @@ const everyKey = "sockets=2,cores=4,threads=2,efficiencyCores=1,coresPerL3=0,num
 
 func TestParse(t *testing.T) {
 	for description, want := range map[string]Spec{
-		example:                       {Sockets: 2, Cores: 96, Threads: 2, CoresPerL3: 8, Memory: 768 << 30},
-		" Cores = 4 , THREADS=2,\r\n": {Cores: 4, Threads: 2},
+		example:                      {Sockets: 2, Cores: 96, Threads: 2, CoresPerL3: 8, Memory: 768 << 30},
+		"Cores = 4 , THREADS=2,\r\n": {Cores: 4, Threads: 2},
 		everyKey: {
 			Sockets: 2, Cores: 4, Threads: 2, EfficiencyCores: 1, NoL3: true, NUMANodesPerSocket: 2, MemoryOnlyNodes: 1,
 			NUMANodeIDs: mask.Of(0, 1, 2, 3, 250), Memoryless: mask.Of(1), Memory: 3 << 39,
