@@ -3,17 +3,18 @@ package topology_test
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/test/testbed/captured"
 )
 
 // facts is an entry of expected.json, which other tools produced.
@@ -27,13 +28,7 @@ type facts struct {
 var setsByList = cmp.Transformer("list", mask.Set.String)
 
 func TestCapturedMachines(t *testing.T) {
-	dir := os.Getenv("DRANUMA_MACHINES")
-	if dir == "" && os.Getenv("CI") != "" {
-		t.Fatal("CI must set DRANUMA_MACHINES")
-	}
-	if dir == "" {
-		t.Skip("set DRANUMA_MACHINES to a directory of captured machines (*.tar.bz2 and expected.json)")
-	}
+	dir := captured.Dir(t)
 	var expected map[string]facts
 	data, err := os.ReadFile(filepath.Join(dir, "expected.json"))
 	must(t, err)
@@ -44,48 +39,92 @@ func TestCapturedMachines(t *testing.T) {
 		t.Fatalf("%s has %d archives for %d expected machines", dir, len(archives), len(expected))
 	}
 
-	for _, archive := range archives {
-		name := strings.TrimSuffix(filepath.Base(archive), ".tar.bz2")
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			root := t.TempDir()
-			if out, err := exec.Command("tar", "-xjf", archive, "-C", root, "--strip-components=1").CombinedOutput(); err != nil {
-				t.Fatalf("unpack: %v: %s", err, out)
-			}
-			m, err := topology.Read(root)
-			must(t, err)
-			checkNoCPUOfferedTwice(t, m)
+	captured.Each(t, func(t *testing.T, name, root string) {
+		m, err := topology.Read(root)
+		must(t, err)
+		for _, cfg := range configsFor(m) {
+			checkNoCPUOfferedTwice(t, m, cfg)
+		}
+		checkEfficiency(t, name, m)
+		_, err = topology.Fingerprint(root)
+		must(t, err)
 
-			want, known := expected[name]
-			if !known {
-				if len(m.Warnings) == 0 {
-					t.Error("a machine on which other tools disagree gave no warning")
-				}
-				return
+		want, known := expected[name]
+		if !known {
+			if len(m.Warnings) == 0 {
+				t.Error("a machine on which other tools disagree gave no warning")
 			}
-			got := facts{CPUs: m.CPUs, Cores: m.Cores, L3Caches: m.L3Caches, NUMACPUs: map[int]mask.Set{}}
-			for _, node := range m.NUMANodes {
-				if !node.CPUs.IsZero() {
-					got.NUMACPUs[node.ID] = node.CPUs
-				}
+			return
+		}
+		got := facts{CPUs: m.CPUs, Cores: m.Cores, L3Caches: m.L3Caches, NUMACPUs: map[int]mask.Set{}}
+		for _, node := range m.NUMANodes {
+			if !node.CPUs.IsZero() {
+				got.NUMACPUs[node.ID] = node.CPUs
 			}
-			if diff := cmp.Diff(want, got, setsByList); diff != "" {
-				t.Errorf("machine (-want +got):\n%s", diff)
-			}
-		})
+		}
+		if diff := cmp.Diff(want, got, setsByList); diff != "" {
+			t.Errorf("machine (-want +got):\n%s", diff)
+		}
+	})
+}
+
+// checkEfficiency relies on the hybrid machines being Intel's, whose efficiency
+// cores are those with one thread, and on their names saying so.
+func checkEfficiency(t *testing.T, name string, m *topology.Machine) {
+	t.Helper()
+	var want mask.Set
+	for _, core := range m.Cores {
+		if strings.Contains(name, "hybrid") && core.Len() == 1 {
+			want = want.Union(core)
+		}
+	}
+	if m.Efficiency != want {
+		t.Errorf("efficiency CPUs = %q, want %q", m.Efficiency, want)
 	}
 }
 
-func checkNoCPUOfferedTwice(t *testing.T, m *topology.Machine) {
-	t.Helper()
-	offer, err := allocatable.Compute(m, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
-	must(t, err)
-	left := m.CPUs.Minus(offer.Reserved)
-	for _, d := range offer.Devices {
-		if !left.Contains(d.CPUs) {
-			t.Errorf("%s offers CPUs %s, which are offline, reserved or in another device", d.Name, d.CPUs.Minus(left))
+// configsFor returns every combination of the options that shape devices.
+func configsFor(m *topology.Machine) (configs []v1alpha1.NodeConfig) {
+	var far mask.Set
+	for _, node := range m.NUMANodes {
+		if node.CPUs.IsZero() {
+			far.Add(node.ID)
 		}
-		left = left.Minus(d.CPUs)
+	}
+	for bits := range 1 << 7 {
+		on := func(bit int) bool { return bits>>bit&1 == 1 }
+		cfg := v1alpha1.NodeConfig{StrictReservation: on(0), WholeCores: on(1), L3Devices: on(2), NodeAllocatableMapping: on(3)}
+		if on(4) {
+			cfg.FarMemory.NUMANodes = far.String()
+		}
+		if on(5) {
+			cfg.Reserved = v1alpha1.Reserved{CPUs: mask.Of(m.CPUs.First()).String(), Memory: new(resource.MustParse("64Mi"))}
+		}
+		if on(6) && len(m.PageSizes) > 0 {
+			size := m.PageSizes[0].String()
+			cfg.Hugepages = []v1alpha1.HugepagePool{{Size: size, Pages: 2}}
+			cfg.Reserved.Hugepages = v1alpha1.HugepageAmounts{size: resource.MustParse(size)}
+		}
+		configs = append(configs, cfg)
+	}
+	return configs
+}
+
+func checkNoCPUOfferedTwice(t *testing.T, m *topology.Machine, cfg v1alpha1.NodeConfig) {
+	t.Helper()
+	m, err := allocatable.Provisioned(m, cfg)
+	must(t, err)
+	offer, err := allocatable.Compute(m, cfg, allocatable.Kubelet{})
+	must(t, err)
+	left, names := m.CPUs.Minus(offer.Reserved), map[string]bool{}
+	for _, d := range offer.Devices {
+		if !left.Contains(d.CPUs) || names[d.Name] {
+			t.Errorf("%+v: %s is there twice, or its CPUs %s are offline, reserved or in another device", cfg, d.Name, d.CPUs.Minus(left))
+		}
+		left, names[d.Name] = left.Minus(d.CPUs), true
+	}
+	if !offer.Ordinary.Overlaps(left.Union(offer.Reserved)) {
+		t.Errorf("%+v: claims can take all of the ordinary CPUs %s", cfg, offer.Ordinary)
 	}
 }
 
