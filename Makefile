@@ -6,10 +6,10 @@ TOOL := go run ./test/testbed/cmd/tool
 # A module of its own, because it imports the kubelet.
 PLACEMENT_BENCH := test/bench/placement
 
-.PHONY: help build image test test-unit test-integration lint bench e2e demo testbed testbed-install clean
+.PHONY: help build image test test-unit test-integration test-integration-1.34 test-crash lint bench e2e demo testbed testbed-install clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
 	go build -o bin/ ./cmd/...
@@ -17,14 +17,26 @@ build: ## Build the commands into bin/
 image: ## Write out/dranuma-image.tar; IMAGE=registry/name:tag and ARCH=arm64 are optional
 	go run ./deployments/image/cmd/image $(if $(IMAGE),-tag=$(IMAGE)) $(if $(ARCH),-arch=$(ARCH))
 
-test: test-unit test-integration ## Run the unit and integration tests; needs no root
+test: test-unit test-integration test-crash ## Run the unit, integration and crash tests; needs no root
 
 test-unit: ## Run the unit tests, the quick loop
-	go test $$(go list ./... | grep -v /test/integration)
+	go test $$(go list ./... | grep -v -e /test/integration -e /test/crash)
 
 test-integration: ## Run the tests that use a real control plane
 	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
 	go test -count=1 -timeout=30m ./test/integration/...
+
+test-integration-1.34: out/kubernetes-1.34.3/bin/kube-apiserver ## Run those against Kubernetes 1.34; needs micromamba
+	@$(TOOL) etcd kubectl helm >/dev/null
+	DRANUMA_KUBERNETES=$(abspath $(<D)) go test -count=1 -timeout=30m ./test/integration/...
+
+out/kubernetes-%/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "micromamba is missing, and fetches Kubernetes $* from conda-forge; install it, and put it on the PATH" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/out/kubernetes-$* --override-channels --channel conda-forge kubernetes-server=$*
+
+test-crash: ## Kill the daemon, and fail its writes, under load; SEED=n picks other faults
+	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager helm >/dev/null
+	go test -count=1 -timeout=30m -v ./test/crash $(if $(SEED),-seed=$(SEED))
 
 lint: ## Run go vet and golangci-lint
 	go vet -tags=e2e ./...
@@ -35,8 +47,21 @@ bench: ## Measure against the targets, and merge the figures into out/bench.json
 	go -C $(PLACEMENT_BENCH) test .
 	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
 
+E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
+
+.PHONY: e2e-cgroupfs e2e-full
+
 e2e: ## Run the end-to-end tests in a VM; RUN=regexp picks some
-	go test -tags=e2e -count=1 -timeout=90m -v $(if $(RUN),-run='$(RUN)') ./test/e2e
+	$(E2E) $(if $(RUN),-run='$(RUN)')
+
+e2e-cgroupfs: ## Run some of them on the cgroupfs driver, with isolcpus
+	$(E2E) -run='$(or $(RUN),TestHolder|TestIsolated|TestUninstall)' -skip='TestHolder/(systemd|upgrade|containerd|reboot)' \
+		-cgroup-driver=cgroupfs -isolcpus=12-15
+
+e2e-full: ## Run e2e, e2e-cgroupfs and test-integration-1.34, one at a time
+	$(MAKE) e2e
+	$(MAKE) e2e-cgroupfs
+	$(MAKE) test-integration-1.34
 
 demo: ## Boot a NUMA node in a VM and run demo/examples; KEEP=1 leaves it up
 	@echo "==> Compiling the demo"

@@ -6,6 +6,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 var (
@@ -22,7 +24,22 @@ var (
 	allCPUs   mask.Set
 )
 
+// What the node is booted with. A kept cluster must have been given the same.
+var (
+	cgroupDriver = flag.String("cgroup-driver", string(guest.Systemd), "systemd or cgroupfs")
+	isolcpus     = flag.String("isolcpus", "", "CPUs for the kernel to isolate")
+)
+
+func guestOptions() guest.Options {
+	options := guest.Options{CgroupDriver: guest.CgroupDriver(*cgroupDriver)}
+	if *isolcpus != "" {
+		options.KernelArgs = []string{"isolcpus=" + *isolcpus}
+	}
+	return options
+}
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, "e2e:", err)
 		os.Exit(1)
@@ -37,7 +54,7 @@ func run(m *testing.M) (err error) {
 	if dir != "" {
 		cluster, err = testbed.Connect(ctx, dir)
 	} else {
-		cluster, err = testbed.Start(ctx, testbed.Options{})
+		cluster, err = testbed.Start(ctx, testbed.Options{Guest: guestOptions()})
 	}
 	if err != nil {
 		return err

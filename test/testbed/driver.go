@@ -52,11 +52,45 @@ func (c *Cluster) InstallDriver(ctx context.Context, helmArgs ...string) error {
 	})
 }
 
+// UpgradeDriver runs "helm upgrade" with the release's values and helmArgs, and
+// returns once the DaemonSet has rolled out. It undoes StopDriver too.
+func (c *Cluster) UpgradeDriver(ctx context.Context, helmArgs ...string) error {
+	if err := c.BeginUpgrade(ctx, helmArgs...); err != nil {
+		return err
+	}
+	return c.AwaitRollout(ctx)
+}
+
+// BeginUpgrade is UpgradeDriver without the wait.
+func (c *Cluster) BeginUpgrade(ctx context.Context, helmArgs ...string) error {
+	command := []string{"upgrade", release, chart, "-n", DriverNamespace, "--reuse-values", "--force-conflicts"}
+	_, err := c.Helm(ctx, append(command, helmArgs...)...)
+	return err
+}
+
+// AwaitRollout returns once the daemon is of the latest revision, and ready.
+func (c *Cluster) AwaitRollout(ctx context.Context) error {
+	_, err := c.Kubectl(ctx, "rollout", "status", "daemonset/"+release, "-n", DriverNamespace, "--timeout", Patience.String())
+	return err
+}
+
+// UninstallDriver removes the release, and returns once the daemon's pod is gone.
+func (c *Cluster) UninstallDriver(ctx context.Context) error {
+	if _, err := c.Helm(ctx, "uninstall", release, "-n", DriverNamespace); err != nil {
+		return err
+	}
+	return c.awaitNoDriver(ctx)
+}
+
 // StopDriver takes the daemon off the node, and returns once its pod is gone.
 func (c *Cluster) StopDriver(ctx context.Context) error {
 	if err := c.setStopSelector(ctx, `"true"`); err != nil {
 		return err
 	}
+	return c.awaitNoDriver(ctx)
+}
+
+func (c *Cluster) awaitNoDriver(ctx context.Context) error {
 	return Eventually(ctx, func(ctx context.Context) error {
 		pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{})
 		if err == nil && len(pods.Items) > 0 {

@@ -1,0 +1,201 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/test/testbed"
+)
+
+const (
+	// pluginConnected matches what containerd logs when the NRI plugin connects.
+	pluginConnected = "40-dranuma.*connected and synchronized"
+	// maxSliceGap is how long the slices may be missing. The library's own delay is 30 s.
+	maxSliceGap = 5 * time.Second
+)
+
+func (h *holder) restartContainer(t *testing.T) {
+	before := containerStatus(h.pod, app).RestartCount
+	cgroupOf(t, h.pod, app).kill(t)
+	h.awaitNewContainer(t)
+	equal(t, "attempts to start", containerStatus(h.pod, app).RestartCount-before, 1)
+}
+
+// With the daemon down nothing is repaired, so what stays is what systemd has.
+func (h *holder) reloadSystemd(t *testing.T) {
+	h.awaitSystemdTold(t)
+	must(t, cluster.StopDriver(t.Context()))
+	// systemd answers the second command after it has written the cgroups.
+	onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
+	h.check(t)
+}
+
+func (h *holder) awaitSystemdTold(t *testing.T) {
+	t.Helper()
+	container := cgroupOf(t, h.pod, app)
+	eventually(t, func() error {
+		for _, c := range []cgroup{container, container.parent()} {
+			if quota := c.property(t, "CPUQuotaPerSecUSec"); quota != "infinity" {
+				return fmt.Errorf("systemd has the quota %s for %s", quota, c)
+			}
+		}
+		return nil
+	})
+	equal(t, "systemd's CPUs for the container", container.property(t, "AllowedCPUs"), h.cpus.String())
+}
+
+func (h *holder) startContainersWithoutDaemon(t *testing.T) {
+	must(t, cluster.StopDriver(t.Context()))
+	h.createPod(t, "latecomer")
+	latecomer := h.awaitPod(t, "latecomer")
+	t.Run("the kernel keeps an ordinary pod off the CPUs", func(t *testing.T) {
+		equal(t, "CPUs at the start", startingCPUs(t, latecomer, app), allCPUs.Minus(h.cpus))
+	})
+	t.Run("the hook makes the holder a partition again", h.restartContainer)
+
+	// This spares the resize a restart of the daemon.
+	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
+	t.Run("the daemon catches up", func(t *testing.T) {
+		equal(t, "the ordinary pod's list", cgroupOf(t, latecomer, app).parent().read(t, "cpuset.cpus"), ordinaryCPUs(t).Minus(h.cpus).String())
+		if *cgroupDriver == "systemd" {
+			h.awaitSystemdTold(t)
+		}
+		h.check(t)
+	})
+	h.deletePod(t, "latecomer")
+}
+
+// The kubelet zeroes the pod's hugetlb limit, and sends the container's quota again.
+func (h *holder) resize(t *testing.T) {
+	const (
+		memory  = 768 << 20
+		repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
+	)
+	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
+	before := metric(t, repairs)
+	patch := fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "resources": {"requests": {"memory": "%d"}, "limits": {"memory": "%[2]d"}}}]}}`, app, memory)
+	_, err := cluster.Client.CoreV1().Pods(h.pod.Namespace).Patch(t.Context(), h.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
+	must(t, err)
+
+	container := cgroupOf(t, h.pod, app)
+	eventually(t, func() error {
+		// A pod shrinks after its containers.
+		if limit := container.parent().read(t, "memory.max"); limit != strconv.Itoa(memory) {
+			return fmt.Errorf("the pod's memory limit is still %s", limit)
+		}
+		if metric(t, repairs) == before {
+			return errors.New("the daemon has counted no repair of a hugetlb limit")
+		}
+		if limits := container.parent().hugepageLimits(t); limits != claimedHugepages {
+			return fmt.Errorf("the pod's hugepage limits are %v", limits)
+		}
+		return nil
+	})
+	equal(t, "the container's memory limit", container.read(t, "memory.max"), strconv.Itoa(memory))
+	h.check(t)
+}
+
+func (h *holder) upgrade(t *testing.T) {
+	tag := strconv.FormatInt(time.Now().Unix(), 10)
+	image := "localhost/dranuma:v" + tag
+	onNode(t, fmt.Sprintf("ctr --namespace k8s.io images tag %s %s", daemonPod(t).Spec.Containers[0].Image, image))
+	must(t, cluster.BeginUpgrade(t.Context(), "--set=image.tag=v"+tag, withPeriodicPass))
+	h.createPod(t, "bystander")
+	must(t, cluster.AwaitRollout(t.Context()))
+
+	daemon, bystander := daemonPod(t), h.awaitPod(t, "bystander")
+	equal(t, "the daemon's image", daemon.Spec.Containers[0].Image, image)
+	equal(t, "restarts of the new daemon", containerStatus(daemon, daemonName).RestartCount, 0)
+	equal(t, "restarts of a pod that started meanwhile", containerStatus(bystander, app).RestartCount, 0)
+	equal(t, "its warnings", h.warningsOf(t, bystander.Name), "")
+	equal(t, "its CPUs", cgroupOf(t, bystander, app).cpus(t), ordinaryCPUs(t).Minus(h.cpus))
+	h.check(t)
+	h.deletePod(t, "bystander")
+}
+
+func (h *holder) restartKubelet(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	slices := cluster.Client.ResourceV1().ResourceSlices()
+	before, err := slices.List(ctx, metav1.ListOptions{})
+	must(t, err)
+	changes, err := slices.Watch(ctx, metav1.ListOptions{ResourceVersion: before.ResourceVersion})
+	must(t, err)
+	defer changes.Stop()
+
+	onNode(t, "systemctl restart --no-block kubelet")
+	gap, err := timeUntilRestored(changes.ResultChan(), len(before.Items))
+	must(t, err)
+	t.Logf("the slices were missing for %s", gap.Round(time.Millisecond))
+	if gap > maxSliceGap {
+		t.Errorf("that is longer than %s", maxSliceGap)
+	}
+	// The kubelet writes its own cgroups before it serves logs.
+	equal(t, "CPUs at the start", startingCPUs(t, h.pod, app), h.cpus)
+	h.check(t)
+}
+
+// timeUntilRestored returns the time from the first deletion that a watch shows
+// until count objects have been added.
+func timeUntilRestored(events <-chan watch.Event, count int) (time.Duration, error) {
+	var deleted time.Time
+	for event := range events {
+		switch {
+		case event.Type == watch.Deleted && deleted.IsZero():
+			deleted = time.Now()
+		case event.Type == watch.Added && !deleted.IsZero():
+			if count--; count == 0 {
+				return time.Since(deleted), nil
+			}
+		}
+	}
+	if deleted.IsZero() {
+		return 0, errors.New("nothing was deleted")
+	}
+	return 0, fmt.Errorf("%d objects did not come back", count)
+}
+
+func (h *holder) restartRuntime(t *testing.T) {
+	daemon, connections := containerStatus(daemonPod(t), daemonName), runtimeLogCount(t, pluginConnected)
+	onNode(t, "systemctl restart containerd")
+	eventually(t, func() error {
+		if runtimeLogCount(t, pluginConnected) == connections {
+			return errors.New("the daemon has not connected to the new runtime")
+		}
+		return nil
+	})
+	equal(t, "dranuma_nri_connected", metric(t, "dranuma_nri_connected"), "1")
+	equal(t, "the daemon's container", containerStatus(daemonPod(t), daemonName).ContainerID, daemon.ContainerID)
+	h.check(t)
+}
+
+func (h *holder) reboot(t *testing.T) {
+	must(t, cluster.Reboot(t.Context()))
+	h.awaitNewContainer(t)
+	awaitFence(t, h.pod, v1alpha1.FencePartition, "")
+}
+
+// warningsOf returns the reasons and messages of a pod's warning Events.
+func (n namespace) warningsOf(t *testing.T, pod string) (text string) {
+	t.Helper()
+	events, err := cluster.Client.CoreV1().Events(string(n)).List(t.Context(), metav1.ListOptions{
+		FieldSelector: fmt.Sprintf("involvedObject.kind=Pod,involvedObject.name=%s,type=%s", pod, corev1.EventTypeWarning),
+	})
+	must(t, err)
+	for i := range events.Items {
+		text += fmt.Sprintf("%s: %s\n", events.Items[i].Reason, events.Items[i].Message)
+	}
+	return text
+}

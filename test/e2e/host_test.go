@@ -1,0 +1,84 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+const (
+	rootCgroup cgroup = "/sys/fs/cgroup"
+	// daemonName names the container of the daemon's pod.
+	daemonName = "node"
+)
+
+// ordinaryCPUs returns the CPUs of an ordinary pod while nothing is claimed.
+func ordinaryCPUs(t *testing.T) mask.Set {
+	t.Helper()
+	return allCPUs.Minus(parseList(t, *isolcpus))
+}
+
+// hostDaemonCPUs returns the CPUs that PID 1 and the kubelet may run on.
+func hostDaemonCPUs(t *testing.T) map[string]mask.Set {
+	t.Helper()
+	lists := strings.Fields(onNode(t, `sed -n 's/^Cpus_allowed_list://p' /proc/1/status /proc/$(pidof -s kubelet)/status`))
+	if len(lists) != 2 {
+		t.Fatalf("PID 1 and the kubelet have the CPU lists %q, want two", lists)
+	}
+	return map[string]mask.Set{"PID 1": parseList(t, lists[0]), "the kubelet": parseList(t, lists[1])}
+}
+
+// exclusiveCPUs returns a line for each cgroup that lists exclusive CPUs.
+func exclusiveCPUs(t *testing.T) string {
+	t.Helper()
+	// grep fails if there is none, and on a cgroup that has just been removed.
+	return onNode(t, fmt.Sprintf("grep -rs --include=cpuset.cpus.exclusive . %s || true", rootCgroup))
+}
+
+// kill ends every process of the cgroup.
+func (c cgroup) kill(t *testing.T) {
+	t.Helper()
+	onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.kill'", c))
+}
+
+// property returns systemd's idea of one of the cgroup's values.
+func (c cgroup) property(t *testing.T, name string) string {
+	t.Helper()
+	return onNode(t, fmt.Sprintf("systemctl show --value --property=%s '%s'", name, path.Base(string(c))))
+}
+
+// daemonPod returns the daemon's pod once it is ready.
+func daemonPod(t *testing.T) (pod *corev1.Pod) {
+	t.Helper()
+	eventually(t, func() (err error) {
+		pod, err = cluster.DriverPod(t.Context())
+		return err
+	})
+	return pod
+}
+
+// metric returns the value of one of the daemon's series, or "" if it has none.
+func metric(t *testing.T, series string) string {
+	t.Helper()
+	for line := range strings.Lines(onNode(t, fmt.Sprintf("busybox wget -qO- http://%s:8080/metrics", daemonPod(t).Status.PodIP))) {
+		if value, ok := strings.CutPrefix(line, series+" "); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// runtimeLogCount returns how many lines of containerd's log, over all boots,
+// match a regular expression.
+func runtimeLogCount(t *testing.T, pattern string) int {
+	t.Helper()
+	matches := onNode(t, fmt.Sprintf("journalctl --unit=containerd --output=cat | sed -n '/%s/s/.*/x/p'", pattern))
+	return len(strings.Fields(matches))
+}
