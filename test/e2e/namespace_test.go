@@ -48,13 +48,13 @@ func (n namespace) runExample(t *testing.T, name string) *corev1.Pod {
 	return n.awaitPod(t, name)
 }
 
-func (n namespace) createClaim(t *testing.T, name string, wanted amounts) {
+func (n namespace) createClaim(t *testing.T, name string, wanted amounts, options ...func(*resourceapi.DeviceClaim)) {
 	t.Helper()
 	requests := map[resourceapi.QualifiedName]resource.Quantity{}
 	for capacity, amount := range wanted {
 		requests[capacity] = resource.MustParse(amount)
 	}
-	_, err := cluster.Client.ResourceV1().ResourceClaims(string(n)).Create(t.Context(), &resourceapi.ResourceClaim{
+	claim := &resourceapi.ResourceClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: []resourceapi.DeviceRequest{{
 			Name: "main",
@@ -63,7 +63,11 @@ func (n namespace) createClaim(t *testing.T, name string, wanted amounts) {
 				Capacity:        &resourceapi.CapacityRequirements{Requests: requests},
 			},
 		}}}},
-	}, metav1.CreateOptions{})
+	}
+	for _, apply := range options {
+		apply(&claim.Spec.Devices)
+	}
+	_, err := cluster.Client.ResourceV1().ResourceClaims(string(n)).Create(t.Context(), claim, metav1.CreateOptions{})
 	must(t, err)
 }
 
