@@ -94,13 +94,29 @@ func (d *division) reserveHugepages(accounts []*Account, size hugepage.Size) err
 	return nil
 }
 
-// keepWithinHugepageBudget cuts the largest pools. The Node does not say which
-// pool has grown, but of pools that were equal it is the largest.
+// keepWithinHugepageBudget cuts the pools that have grown the most. The Node does
+// not say which those are, but without a history, the largest are a good guess.
 func (d *division) keepWithinHugepageBudget(accounts []*Account, size hugepage.Size) {
 	have, limit := allocatableOf(accounts), d.kubelet.Hugepages[size]
 	if d.kubelet.Hugepages == nil || have <= limit {
 		return
 	}
 	d.warn("offering only %d of %d %s pages, which is all that the Node lists as allocatable; restart the kubelet if the pool has grown", limit/int64(size), have/int64(size), size)
-	levelDown(accounts, ReasonNodeAllocatable, limit, int64(size))
+	counted := make([]int64, len(accounts))
+	var total int64
+	for i, account := range accounts {
+		counted[i] = min(account.Allocatable, d.kubelet.CountedHugepages[account.NUMANode][size])
+		total += counted[i]
+	}
+	if total > limit {
+		clear(counted)
+		total = 0
+	}
+	for i, account := range accounts {
+		account.Allocatable -= counted[i]
+	}
+	levelDown(accounts, ReasonNodeAllocatable, limit-total, int64(size))
+	for i, account := range accounts {
+		account.Allocatable += counted[i]
+	}
 }

@@ -25,6 +25,9 @@ type Kubelet struct {
 	// Hugepages is the allocatable bytes of each page size. Nil means unknown;
 	// otherwise a size that is missing has none.
 	Hugepages hugepage.Amounts
+	// CountedHugepages is what each NUMA node is known to have offered within
+	// Hugepages before. If the pools now exceed that, these pages are cut last.
+	CountedHugepages map[int]hugepage.Amounts
 }
 
 // Budget is the kubelet's division of one resource.

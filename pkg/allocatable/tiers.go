@@ -13,7 +13,7 @@ import (
 // Names and attributes are settled here, so that no reservation changes them.
 func (d *division) devicesOf(node topology.NUMANode) []Device {
 	m := d.machine
-	whole := Device{Name: fmt.Sprintf("numa%d", node.ID), NUMANode: node.ID, HomeNode: m.HomeNode(node)}
+	whole := Device{Name: MemoryDeviceName(node.ID), NUMANode: node.ID, HomeNode: m.HomeNode(node)}
 	if d.far.Has(node.ID) {
 		home, _ := m.NUMANode(whole.HomeNode)
 		whole.Tier, whole.Socket = v1alpha1.TierFarMemory, m.SocketOf(home.CPUs)
@@ -75,3 +75,7 @@ func wholeCoresOf(m *topology.Machine, cpus mask.Set, threads int) (whole mask.S
 	}
 	return whole
 }
+
+// MemoryDeviceName returns the name of the device that has a NUMA node's memory
+// and hugepages. The names of its other devices start with it.
+func MemoryDeviceName(numaNode int) string { return fmt.Sprintf("numa%d", numaNode) }

@@ -72,6 +72,10 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 		return err
 	}
 	reporter := report.New(opts.NodeName, reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
+	// The reconciler's first pass may have news of them.
+	for _, record := range claims.Claims() {
+		reporter.Track(record)
+	}
 
 	inv, err := inventory.Take(ctx, inventory.Options{
 		NodeName: opts.NodeName, HostRoot: opts.HostRoot, KubeletRoot: opts.KubeletRoot,

@@ -51,13 +51,15 @@ type Inventory struct {
 	known chan struct{}
 
 	// Only Run uses the rest.
-	stored    stored
-	state     transition.State
-	target    target
-	kubelet   reservation
-	census    census
-	provision provisioning
-	slices    publisher
+	stored stored
+	state  transition.State
+	target target
+	// machineErr says why the target may be out of date.
+	machineErr error
+	kubelet    reservation
+	census     census
+	provision  provisioning
+	slices     publisher
 }
 
 // Take reads the machine, and what the node last offered. That is enough to keep
@@ -113,7 +115,7 @@ func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
 			return err
 		}
 		var failure string
-		if err := inv.advance(ctx, changed); err != nil && ctx.Err() == nil {
+		if err := errors.Join(inv.machineErr, inv.advance(ctx, changed), inv.slices.refusal(ctx, inv.state.Offer)); err != nil && ctx.Err() == nil {
 			failure = err.Error()
 		}
 		inv.Reporter.SetNode(ctx, v1alpha1.ReasonPublishFailed, failure)

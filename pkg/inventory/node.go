@@ -63,13 +63,22 @@ func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budge
 	milliCPU := budget.MilliCPU.Reserved
 	if milliCPU == 0 || milliCPU%1000 != 0 {
 		*r = reservation{}
-	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > askKubeletEvery {
+	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > r.patience() {
 		cpus, err := kubelet.ReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot)
 		if r.askedAt, r.milliCPU, r.err = time.Now(), milliCPU, err; err == nil {
 			r.cpus = cpus
 		}
 	}
 	return r.cpus
+}
+
+// patience is short after a failure, because until the kubelet answers, its
+// reserved CPUs may be on offer.
+func (r reservation) patience() time.Duration {
+	if r.err != nil {
+		return askKubeletEvery / 10
+	}
+	return askKubeletEvery
 }
 
 // warnings reports a kubelet that did not answer, unless the config makes up for it.

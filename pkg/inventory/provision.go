@@ -28,18 +28,18 @@ type provisioning struct {
 
 // poolsCanChange reports whether an attempt is due, and claims would allow one.
 func (inv *Inventory) poolsCanChange(usage transition.Usage) bool {
-	return time.Since(inv.provision.at) > provisionRetry && len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) > 0
+	return time.Since(inv.provision.at) > provisionRetry && len(inv.target.resize(usage)) > 0
 }
 
 // resizePools asks the kernel for the configured pools. What it gives shows at
 // the next look at the machine.
 func (inv *Inventory) resizePools(ctx context.Context, usage transition.Usage) {
 	if !inv.poolsCanChange(usage) {
-		inv.provision.blocked = len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) == 0
+		inv.provision.blocked = len(inv.target.resize(usage)) == 0
 		return
 	}
 	inv.provision = provisioning{at: time.Now()}
-	for _, pool := range inv.state.Resize(inv.target.pools, inv.target.machine, usage) {
+	for _, pool := range inv.target.resize(usage) {
 		klog.FromContext(ctx).Info("Resizing a hugepage pool", "numaNode", pool.NUMANode, "size", pool.Size.String(), "pages", pool.Pages)
 		inv.provision.err = errors.Join(inv.provision.err, topology.SetHugepages(inv.HostRoot, pool.NUMANode, pool.Size, pool.Pages))
 	}
@@ -58,7 +58,7 @@ func (inv *Inventory) poolShortfall(usage transition.Usage) string {
 		return ""
 	case attempt.err != nil:
 		why = attempt.err.Error()
-	case attempt.blocked || len(inv.state.Resize(inv.target.pools, inv.target.machine, usage)) == 0:
+	case attempt.blocked || len(inv.target.resize(usage)) == 0:
 		why = "claims hold the pages or the memory, and the change waits for them to end"
 	case !attempt.at.IsZero() && !usage.Settled:
 		why = "the kernel could not resize the pool that far; free some memory, or allocate the pages on the kernel command line"

@@ -32,6 +32,7 @@ type publisher struct {
 	nodeName   string
 	controller *resourceslice.Controller
 	dropped    atomic.Pointer[error]
+	refused    atomic.Pointer[error]
 }
 
 func (p *publisher) started() bool { return p.controller != nil }
@@ -65,11 +66,26 @@ func (p *publisher) publish(ctx context.Context, offer *allocatable.Offer) (err 
 
 func (p *publisher) handleError(ctx context.Context, err error, msg string) {
 	klog.FromContext(ctx).Error(err, msg)
+	p.refused.Store(new(fmt.Errorf("%s: %w", msg, err)))
 	if fields := (*resourceslice.DroppedFieldsError)(nil); errors.As(err, &fields) {
 		if err := preflight.Dropped(fields.DesiredSlice, fields.ActualSlice); err != nil {
 			p.dropped.Store(&err)
 		}
 	}
+}
+
+// refusal returns the controller's last error, unless it has since published the
+// offer.
+func (p *publisher) refusal(ctx context.Context, offer *allocatable.Offer) error {
+	last := p.refused.Load()
+	if last == nil {
+		return nil
+	}
+	if visible, _ := p.visible(ctx, offer); !visible {
+		return *last
+	}
+	p.refused.CompareAndSwap(last, nil)
+	return nil
 }
 
 // visible reports whether the API has the devices of the offer, and no others.

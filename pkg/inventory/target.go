@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +33,10 @@ type target struct {
 	configText []byte
 	config     v1alpha1.NodeConfig
 	offer      *allocatable.Offer
-	pools      []allocatable.Pool
+	// pools are those to provision, and room is what the machine has for claims
+	// while they are as they are.
+	pools []allocatable.Pool
+	room  *allocatable.Offer
 	// expires is when to work it out again from the same inputs, if ever.
 	expires time.Time
 }
@@ -53,10 +57,9 @@ type inputs struct {
 }
 
 // retarget brings the target up to date. Without a Node it assumes a default
-// kubelet, and the group that the node was last in. It fails only if the node has no target at
-// all, or one that the cluster cannot take.
+// kubelet, and the group that the node was last in. It fails only if the node
+// has never had a target.
 func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
-	logger := klog.FromContext(ctx)
 	fingerprint, err := topology.Fingerprint(inv.HostRoot)
 	in := inputs{machine: fingerprint, kubelet: allocatable.KubeletOf(node), online: node != nil}
 	if node != nil {
@@ -67,6 +70,7 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 		in.configErr = readErr.Error()
 	}
 	in.kubelet.ReservedCPUs = inv.reservedCPUs(ctx, node, in.kubelet)
+	inv.machineErr = nil
 	if err == nil && inv.target.follows(in) {
 		return nil
 	}
@@ -76,7 +80,7 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 	}
 	if err != nil && inv.target.machine != nil {
 		// sysfs is inconsistent for a moment while a CPU goes offline.
-		logger.Error(err, "Failed to read the machine; trying again")
+		inv.machineErr = fmt.Errorf("read the machine: %w", err)
 		return nil
 	}
 	if err != nil {
@@ -111,11 +115,11 @@ func (inv *Inventory) fallBack(ctx context.Context, machine *topology.Machine, i
 		return target{}, "", errors.New("the node has no earlier config to keep")
 	}
 	t, err := inv.targetOf(ctx, machine, in, inv.stored.Config)
-	if gate := (*preflight.GateError)(nil); err == nil || errors.As(err, &gate) {
-		return t, "keeping the last good config", err
+	if err == nil {
+		return t, "keeping the last good config", nil
 	}
-	// The machine has changed under that one too. The defaults could hand out
-	// what it reserves, but running claims still need the daemon.
+	// The machine or the cluster has changed under that one too. The defaults
+	// could hand out what it reserves, but running claims still need the daemon.
 	if t, err = inv.targetOf(ctx, machine, in, nil); err == nil {
 		t.configText, t.offer.Devices = inv.stored.Config, nil
 	}
@@ -125,15 +129,13 @@ func (inv *Inventory) fallBack(ctx context.Context, machine *topology.Machine, i
 func (inv *Inventory) targetOf(ctx context.Context, machine *topology.Machine, in inputs, configText []byte) (t target, err error) {
 	t = target{inputs: in, machine: machine, configText: configText}
 	if t.config, err = config.DecodeNode(configText); err == nil {
-		t.offer, err = allocatable.Compute(machine, t.config, in.kubelet)
-	}
-	if err == nil {
-		t.pools, err = allocatable.Pools(machine, t.config)
+		in.kubelet.CountedHugepages = inv.countedHugepages()
+		err = t.divide(in.kubelet)
 	}
 	if err != nil {
 		return target{}, fmt.Errorf("the NodeConfig does not apply: %w", err)
 	}
-	checked := inv.target.inputs.online && inv.target.config.NodeAllocatableMapping
+	checked := inv.target.inputs.online && inv.target.config.NodeAllocatableMapping && slices.Equal(in.features, inv.target.inputs.features)
 	if in.online && t.config.NodeAllocatableMapping && !checked {
 		err = awaitGates(ctx, inv.Client, inv.NodeName, true)
 	}

@@ -31,10 +31,12 @@ func (v value) decodeQuantity(target *resource.Quantity) error {
 		return err
 	}
 	number, unit := match[1], match[2]
-	switch name := v.path[strings.LastIndexAny(v.path, "./")+1:]; {
+	name := v.path[strings.LastIndexAny(v.path, "./")+1:]
+	isBytes := name == "memory" || strings.HasPrefix(name, "hugepages")
+	switch {
 	case name == "cpu" && !slices.Contains(cpuUnits, unit):
 		return v.errorf("%q in %q is not a unit of CPUs; write a number such as 4, or thousandths such as 500m", unit, text)
-	case (name == "memory" || strings.HasPrefix(name, "hugepages")) && !slices.Contains(byteUnits, unit):
+	case isBytes && !slices.Contains(byteUnits, unit):
 		if meant := strings.ToUpper(strings.TrimSpace(unit)[:1]) + "i"; slices.Contains(byteUnits, meant) {
 			return v.errorf("%q in %q is not a unit of memory; did you mean %s%s?", unit, text, number, meant)
 		}
@@ -43,6 +45,10 @@ func (v value) decodeQuantity(target *resource.Quantity) error {
 	amount, err := resource.ParseQuantity(text)
 	if err != nil {
 		return v.mismatch("an amount such as 4, 500m or 2Gi")
+	}
+	// The least that is granted is 1Mi or a page, so a small number is a lost unit.
+	if isBytes && unit == "" && amount.Sign() > 0 && amount.CmpInt64(1<<16) < 0 {
+		return v.errorf("%s would be that many bytes; give it a unit, as in %[1]sMi", text)
 	}
 	*target = amount
 	return nil

@@ -33,10 +33,6 @@ func (p *Plugin) checkPool(numaNode int, size hugepage.Size, want int64) error {
 	if err != nil {
 		return err
 	}
-	// The scheduler keeps the claims within the pool, so an unused one has room.
-	if free == total && free >= want {
-		return nil
-	}
 	var promised int64
 	for _, record := range p.Ledger.Claims() {
 		for i := range record.Shares {

@@ -1,6 +1,7 @@
 package transition
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/dranuma/dranuma/pkg/allocatable"
@@ -18,24 +19,44 @@ func Pages(pool allocatable.Pool, machine *topology.Machine) int64 {
 	return node.Hugepages[pool.Size] / int64(pool.Size)
 }
 
-// Resize returns the sizes nearest to those wanted that take neither pages nor
-// memory from a claim. It leaves out pools that cannot change. The usage must be
-// settled.
-func (s State) Resize(wanted []allocatable.Pool, machine *topology.Machine, usage Usage) []allocatable.Pool {
-	loads, room := map[int]Load{}, map[int]int64{}
-	for _, device := range s.devices(machine.CPUs) {
-		if load := usage.Allocated[device.Name]; load.Memory > 0 || len(load.Hugepages) > 0 {
-			loads[device.NUMANode], room[device.NUMANode] = load, device.Memory-load.Memory
+// Earmark returns the offer of a machine without the memory and pages that it
+// will not have once its pools are resized. That is published first, so that no
+// claim is granted them while they go.
+func Earmark(now, resized *allocatable.Offer) *allocatable.Offer {
+	offer := *now
+	offer.Devices = slices.Clone(now.Devices)
+	for i := range offer.Devices {
+		device := &offer.Devices[i]
+		later, _ := resized.Device(device.Name)
+		device.Memory, device.Hugepages = min(device.Memory, later.Memory), maps.Clone(device.Hugepages)
+		for size, bytes := range device.Hugepages {
+			if device.Hugepages[size] = min(bytes, later.Hugepages[size]); device.Hugepages[size] == 0 {
+				delete(device.Hugepages, size)
+			}
 		}
 	}
+	return &offer
+}
+
+// Resize returns the sizes nearest to those wanted that take neither pages nor
+// memory from a claim, or from a reservation beside one. It leaves out pools that
+// cannot change. The offer is of the machine as it is, with nothing earmarked,
+// and the usage must be settled.
+func Resize(wanted []allocatable.Pool, machine *topology.Machine, offer *allocatable.Offer, usage Usage) []allocatable.Pool {
 	var pools []allocatable.Pool
+	grown := map[int]int64{}
 	for _, pool := range wanted {
-		have, size, load := Pages(pool, machine), int64(pool.Size), loads[pool.NUMANode]
-		if pool.Pages < have {
-			pool.Pages = min(max(pool.Pages, load.Hugepages[pool.Size]/size), have)
-		} else if load.Memory > 0 {
-			pool.Pages = min(pool.Pages, have+max(room[pool.NUMANode], 0)/size)
-			room[pool.NUMANode] -= (pool.Pages - have) * size
+		name := allocatable.MemoryDeviceName(pool.NUMANode)
+		device, _ := offer.Device(name)
+		have, size, load := Pages(pool, machine), int64(pool.Size), usage.Allocated[name]
+		switch {
+		case pool.Pages < have && load.Hugepages[pool.Size] > 0:
+			unclaimed := max(device.Hugepages[pool.Size]-load.Hugepages[pool.Size], 0)
+			pool.Pages = max(pool.Pages, have-unclaimed/size)
+		case pool.Pages > have && load.Memory > 0:
+			unclaimed := max(device.Memory-load.Memory-grown[pool.NUMANode], 0)
+			pool.Pages = min(pool.Pages, have+unclaimed/size)
+			grown[pool.NUMANode] += (pool.Pages - have) * size
 		}
 		pools = append(pools, pool)
 	}

@@ -59,8 +59,12 @@ func Next(current State, target *allocatable.Offer, machine *topology.Machine, u
 	// they are, those pods keep the ones that they had.
 	if next.spare(usage).IsZero() && current.Offer != nil {
 		offer.Ordinary = offer.Ordinary.Union(current.Offer.Ordinary.Intersect(machine.CPUs).Minus(machine.Isolated))
+		theirs := current.spare(usage).Intersect(offer.Ordinary)
+		if theirs.IsZero() {
+			theirs = offer.Ordinary.Minus(taken)
+		}
 		for i, device := range offer.Devices {
-			offer.Devices[i] = without(device, offer.Ordinary.Minus(taken), machine)
+			offer.Devices[i] = without(device, theirs, machine)
 		}
 	}
 	offer.Devices = slices.DeleteFunc(offer.Devices, func(d allocatable.Device) bool {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -75,6 +77,10 @@ func TestNext(t *testing.T) {
 		from: reserving("0"), to: reserving("4"), usage: holding("numa1", "4"),
 		atOnce: "1-3 5-7 (numa1 4)", settled: "1-3 5-7", waiting: "reserved CPUs 4 stay",
 	}, {
+		name: "they keep no more than they had",
+		from: reserving("0"), to: v1alpha1.NodeConfig{L3Devices: true, Reserved: v1alpha1.Reserved{CPUs: "4"}}, usage: holding("numa1", "4"),
+		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "1 2-3 (numa1 4-7)", waiting: "does not offer CPUs 0 yet",
+	}, {
 		name: "a split waits for the claims of that device only",
 		from: reserving("0"), to: v1alpha1.NodeConfig{L3Devices: true}, usage: holding("numa0", "1"),
 		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "4-5 6-7 (numa0 1-3)", waiting: "device numa0 takes no new claims",
@@ -104,21 +110,26 @@ func TestNext(t *testing.T) {
 }
 
 func TestResizeTakesNothingFromAClaim(t *testing.T) {
-	state := State{Offer: offerOf(t, v1alpha1.NodeConfig{})}
+	offer := offerOf(t, v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{
+		HugepagesPerNUMANode: map[int]v1alpha1.HugepageAmounts{1: {"1Gi": resource.MustParse("1Gi")}},
+	}})
+	onePage := Load{Hugepages: hugepage.Amounts{hugepage.Size1Gi: 1 << 30}}
 	for _, tc := range []struct {
 		name   string
+		node   int
 		load   Load
 		wanted int64
 		want   []int64
 	}{
-		{"an idle pool shrinks", Load{}, 0, []int64{0}},
-		{"claimed pages stay", Load{Hugepages: hugepage.Amounts{hugepage.Size1Gi: 1 << 30}}, 0, []int64{1}},
-		{"a pool grows into free memory", Load{Memory: 512 << 20}, 4, []int64{3}},
-		{"claimed memory stays", Load{Memory: 1 << 30}, 4, nil},
+		{"an idle pool shrinks", 0, Load{}, 0, []int64{0}},
+		{"claimed pages stay", 0, onePage, 0, []int64{1}},
+		{"so do reserved ones beside them", 1, onePage, 0, nil},
+		{"a pool grows into free memory", 0, Load{Memory: 512 << 20}, 4, []int64{3}},
+		{"claimed memory stays", 0, Load{Memory: 1 << 30}, 4, nil},
 	} {
 		var got []int64
-		usage := Usage{Allocated: map[string]Load{"numa0": tc.load}, Settled: true}
-		for _, pool := range state.Resize([]allocatable.Pool{{Size: hugepage.Size1Gi, Pages: tc.wanted}}, machine, usage) {
+		usage := Usage{Allocated: map[string]Load{allocatable.MemoryDeviceName(tc.node): tc.load}, Settled: true}
+		for _, pool := range Resize([]allocatable.Pool{{NUMANode: tc.node, Size: hugepage.Size1Gi, Pages: tc.wanted}}, machine, offer, usage) {
 			got = append(got, pool.Pages)
 		}
 		if !slices.Equal(got, tc.want) {
