@@ -64,6 +64,10 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	if p.ledger, damaged, err = ledger.Open(opts.LedgerDir()); err != nil {
 		return nil, err
 	}
+	// The reconciler's first pass may have news of them.
+	for _, record := range p.ledger.Claims() {
+		p.reporter.Track(record)
+	}
 	if p.inventory, err = inventory.Take(ctx, inventory.Options{
 		NodeName: opts.NodeName, HostRoot: opts.HostRoot, KubeletRoot: opts.KubeletRoot,
 		ConfigFile: opts.ConfigFile, GroupsFile: opts.GroupsFile, StateFile: opts.OfferFile(),
