@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/test/bench/workload"
+	"github.com/dranuma/dranuma/test/testbed/controlplane"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+	"github.com/dranuma/dranuma/test/testbed/process"
+	"github.com/dranuma/dranuma/test/testbed/programs"
+)
+
+// machine has 384 CPUs.
+var machine = synthetic.Spec{Sockets: 2, Cores: 96, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
+
+// rateLimits are out of reach. Two plugins that waited for the same limiter
+// would look alike, however slow one was.
+var rateLimits = []string{"--kube-api-qps=10000", "--kube-api-burst=10000"}
+
+// rig is the cluster. As on a real node, a plugin's own directory is on a disk,
+// and the CDI specs, the run directory and the cgroups are in memory.
+type rig struct {
+	*fakenode.Cluster
+	diskDir, memoryDir string
+	cleanups           []func() error
+}
+
+// start may leave work for close even if it fails.
+func (r *rig) start(ctx context.Context, disk string) (err error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(disk, &fs); err == nil && fs.Type == unix.TMPFS_MAGIC {
+		return fmt.Errorf("%s is a tmpfs, where a sync costs nothing; give another -disk", disk)
+	}
+	if r.diskDir, err = r.tempDir(disk); err != nil {
+		return err
+	}
+	if r.memoryDir, err = r.tempDir("/dev/shm"); err != nil {
+		return err
+	}
+	if err := errors.Join(fakenode.Build(ctx, r.diskDir), programs.Build(ctx, "./test/bench/floor", r.floorProgram())); err != nil {
+		return err
+	}
+	unix.Sync() // or the first syncs would wait for the binaries
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: r.memoryDir})
+	if err != nil {
+		return err
+	}
+	r.onClose(func() error { plane.Stop(); return nil })
+	if r.Cluster, err = fakenode.Install(ctx, plane, r.diskDir, r.memoryDir); err != nil {
+		return err
+	}
+	return workload.CreateTemplate(ctx, r.Client, workload.Size(1))
+}
+
+func (r *rig) onClose(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *rig) close() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		if err := cleanup(); err != nil {
+			fmt.Fprintln(os.Stderr, "clean up:", err)
+		}
+	}
+}
+
+func (r *rig) tempDir(parent string) (string, error) {
+	dir, err := os.MkdirTemp(parent, "dranuma")
+	if err != nil {
+		return "", err
+	}
+	r.onClose(func() error { return os.RemoveAll(dir) })
+	return filepath.Abs(dir)
+}
+
+func (r *rig) floorProgram() string { return filepath.Join(r.diskDir, "floor") }
+
+// bareNode returns a node on which no plugin runs yet.
+func (r *rig) bareNode(ctx context.Context, daemonArgs ...string) (*fakenode.Node, error) {
+	n, err := r.NewNode(ctx, fakenode.Options{Machine: &machine, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs)})
+	if err != nil {
+		return nil, err
+	}
+	r.onClose(n.Close)
+	onDisk := filepath.Join(r.diskDir, n.Name)
+	return n, errors.Join(os.Mkdir(onDisk, 0o755), os.Remove(n.Paths.Plugin()), os.Symlink(onDisk, n.Paths.Plugin()))
+}
+
+// floorKubelet returns the kubelet of a node that runs the floor.
+func (r *rig) floorKubelet(ctx context.Context) (*fakenode.Kubelet, error) {
+	n, err := r.bareNode(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(r.floorProgram(), "--kubeconfig="+n.Paths.Kubeconfig, "--registrar-dir="+n.Paths.Registrar, "--data-dir="+n.Paths.Plugin())
+	cmd.Args, cmd.Env = append(cmd.Args, rateLimits...), []string{}
+	floor, err := process.Start(cmd, n.Paths.Log)
+	if err != nil {
+		return nil, err
+	}
+	r.onClose(func() error { floor.Kill(); return nil })
+	return n.Kubelet, floor.Await(ctx, n.Kubelet.Register)
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// A pod's status has whole seconds only, and containerd's log has nanoseconds.
+const printRuntimeLog = "journalctl --unit containerd --output cat | grep -E 'CreateContainer|StartContainer'"
+
+var (
+	creating = regexp.MustCompile(`^time="(\S+)" level=info msg="CreateContainer within sandbox \\"(\w+)\\" for container `)
+	created  = regexp.MustCompile(`msg="CreateContainer within sandbox \\"(\w+)\\" for .* returns container id \\"(\w+)\\"`)
+	started  = regexp.MustCompile(`^time="(\S+)" level=info msg="StartContainer for \\"(\w+)\\" returns successfully`)
+)
+
+// createToRunning returns the time from the kubelet's CreateContainer call for a
+// container until containerd answered its StartContainer.
+func createToRunning(log, containerID string) (time.Duration, error) {
+	var begin string
+	latestCall := map[string]string{} // by sandbox
+	for line := range strings.Lines(log) {
+		if m := creating.FindStringSubmatch(line); m != nil {
+			latestCall[m[2]] = m[1]
+		} else if m := created.FindStringSubmatch(line); m != nil && m[2] == containerID {
+			begin = latestCall[m[1]]
+		} else if m := started.FindStringSubmatch(line); m != nil && m[2] == containerID && begin != "" {
+			return between(begin, m[1])
+		}
+	}
+	return 0, fmt.Errorf("containerd's log does not show both the creation and the start of container %s", containerID)
+}
+
+func between(begin, end string) (time.Duration, error) {
+	from, fromErr := time.Parse(time.RFC3339Nano, begin)
+	to, toErr := time.Parse(time.RFC3339Nano, end)
+	return to.Sub(from), errors.Join(fromErr, toErr)
+}
