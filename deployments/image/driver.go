@@ -13,6 +13,10 @@ import (
 // DefaultReference is the image that the chart installs when given no values.
 const DefaultReference = "localhost/dranuma:0.1.0"
 
+// buildTags leave out gRPC's debug pages. Their templates can call any method by
+// name, so the linker would keep every method: over a third of the binary.
+const buildTags = "grpcnotrace"
+
 // Driver compiles the checkout at root for arch, and returns an image that
 // holds the driver's binaries and nothing else.
 func Driver(ctx context.Context, root, reference, arch string) (Image, error) {
@@ -48,7 +52,7 @@ func Compile(ctx context.Context, root, pkg, arch string) ([]byte, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 
 	binary := filepath.Join(dir, "binary")
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, pkg)
+	cmd := exec.CommandContext(ctx, "go", "build", "-tags="+buildTags, "-ldflags=-s -w", "-o", binary, pkg)
 	cmd.Dir = root
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	if output, err := cmd.CombinedOutput(); err != nil {

@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/dranuma/dranuma/deployments/image"
 	"github.com/dranuma/dranuma/pkg/topology/synthetic"
 	"github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
@@ -46,7 +48,7 @@ func (r *rig) start(ctx context.Context, disk string) (err error) {
 	if r.memoryDir, err = r.tempDir("/dev/shm"); err != nil {
 		return err
 	}
-	if err := errors.Join(fakenode.Build(ctx, r.diskDir), programs.Build(ctx, "./test/bench/floor", r.floorProgram())); err != nil {
+	if err := r.build(ctx); err != nil {
 		return err
 	}
 	unix.Sync() // or the first syncs would wait for the binaries
@@ -59,6 +61,20 @@ func (r *rig) start(ctx context.Context, disk string) (err error) {
 		return err
 	}
 	return workload.CreateTemplate(ctx, r.Client, workload.Size(1))
+}
+
+// build compiles the programs as for the image.
+func (r *rig) build(ctx context.Context) error {
+	for _, pkg := range []string{"./cmd/dranuma", "./cmd/dranuma-hook", "./test/bench/floor"} {
+		binary, err := image.Compile(ctx, programs.Root(), pkg, runtime.GOARCH)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(r.diskDir, filepath.Base(pkg)), binary, 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *rig) onClose(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
@@ -80,8 +96,6 @@ func (r *rig) tempDir(parent string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-func (r *rig) floorProgram() string { return filepath.Join(r.diskDir, "floor") }
-
 // bareNode returns a node on which no plugin runs yet.
 func (r *rig) bareNode(ctx context.Context, daemonArgs ...string) (*fakenode.Node, error) {
 	n, err := r.NewNode(ctx, fakenode.Options{Machine: &machine, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs)})
@@ -99,7 +113,7 @@ func (r *rig) floorKubelet(ctx context.Context) (*fakenode.Kubelet, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(r.floorProgram(), "--kubeconfig="+n.Paths.Kubeconfig, "--registrar-dir="+n.Paths.Registrar, "--data-dir="+n.Paths.Plugin())
+	cmd := exec.Command(filepath.Join(r.diskDir, "floor"), "--kubeconfig="+n.Paths.Kubeconfig, "--registrar-dir="+n.Paths.Registrar, "--data-dir="+n.Paths.Plugin())
 	cmd.Args, cmd.Env = append(cmd.Args, rateLimits...), []string{}
 	floor, err := process.Start(cmd, n.Paths.Log)
 	if err != nil {
