@@ -56,6 +56,10 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 		if err := p.restoreRoster(ctx); err != nil {
 			return err
 		}
+		// What the first pass repairs is reported only for claims that are tracked.
+		for _, record := range p.ledger.Claims() {
+			p.reporter.Track(record)
+		}
 		start(p.reconciler.Run)
 		start(p.kubelet.Run)
 		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.stockChanged) })
