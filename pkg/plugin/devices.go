@@ -1,18 +1,11 @@
 package plugin
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
-	"slices"
-
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/utils/ptr"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/atomicfile"
 	"github.com/dranuma/dranuma/pkg/cdi"
 	"github.com/dranuma/dranuma/pkg/ledger"
 	"github.com/dranuma/dranuma/pkg/publish"
@@ -54,19 +47,4 @@ func (p *Plugin) metadata(share *ledger.Share) map[string]resourceapi.DeviceAttr
 		}
 	}
 	return attributes
-}
-
-// removeMetadata removes the files that the kubeletplugin package wrote for a
-// released claim. That package does so itself only when the kubelet unprepares.
-func (p *Plugin) removeMetadata(record *ledger.Claim) error {
-	var errs error
-	for _, g := range record.Grants() {
-		name := v1alpha1.DriverName + "_metadata_" + record.UID + "_" + g.Request + ".json"
-		errs = errors.Join(errs, atomicfile.Remove(filepath.Join(p.CDI.Path, name)))
-	}
-	// The directory goes by name, and so may belong to a successor by now.
-	if slices.ContainsFunc(p.Ledger.Claims(), func(c *ledger.Claim) bool { return c.String() == record.String() }) {
-		return errs
-	}
-	return errors.Join(errs, os.RemoveAll(filepath.Join(p.DataDir, "dra-device-metadata", record.Namespace+"_"+record.Name)))
 }

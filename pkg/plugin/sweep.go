@@ -68,8 +68,10 @@ func (p *Plugin) sweep(ctx context.Context, uid string) error {
 			return err
 		}
 		if len(order.Items) > 0 {
-			_, err := p.fill(ctx, order, claim.Status.ReservedFor)
-			return err
+			if record, err = p.fill(ctx, order, claim.Status.ReservedFor); err != nil {
+				return err
+			}
+			return p.restoreMetadata(claim, record)
 		}
 	}
 	if err := p.release(ctx, uid); err != nil {
