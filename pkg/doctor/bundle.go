@@ -19,6 +19,10 @@ import (
 // bundleDir is the one directory that a bundle unpacks into.
 const bundleDir = "dranuma-bundle"
 
+// cpuNodeLinks matches the links from CPUs to their NUMA nodes. Their names
+// decide where the firmware puts a CPU in several.
+const cpuNodeLinks = "sys/devices/system/cpu/cpu[0-9]*/node[0-9]*"
+
 // WriteBundle writes a gzipped tar of the report, the driver's records, the pods'
 // cgroup values and the machine, whose directory works as a host root. It holds
 // the names of pods and claims, but no credentials and nothing from inside a pod.
@@ -27,6 +31,7 @@ func WriteBundle(w io.Writer, paths daemon.Paths, report Report) error {
 	b := bundle{archive: tar.NewWriter(zipped), now: time.Now()}
 	b.add("report.txt", []byte(report.String()))
 	b.copy("machine", paths.HostRoot, topology.Files(paths.HostRoot))
+	b.addDirs("machine", paths.HostRoot, cpuNodeLinks)
 	b.copyMatches("ledger", paths.LedgerDir(), "*")
 	b.copyMatches(".", filepath.Dir(paths.OfferFile()), filepath.Base(paths.OfferFile()))
 	b.copyMatches("cdi", paths.CDIRoot, v1alpha1.DriverName+"_*")
@@ -72,6 +77,16 @@ func (b *bundle) copy(to, from string, names []string) {
 	for _, name := range names {
 		if data, err := os.ReadFile(filepath.Join(from, name)); err == nil {
 			b.add(path.Join(to, name), data)
+		}
+	}
+}
+
+// addDirs adds an empty directory for each match.
+func (b *bundle) addDirs(to, from, pattern string) {
+	names, _ := fs.Glob(os.DirFS(from), pattern) // fails only on a bad pattern
+	for _, name := range names {
+		if b.err == nil {
+			b.err = b.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path.Join(bundleDir, to, name) + "/", Mode: 0o755, ModTime: b.now})
 		}
 	}
 }
