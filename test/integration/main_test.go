@@ -6,6 +6,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,6 +20,8 @@ var (
 	workDir string
 	// shared is the cluster of all tests that do not break or reconfigure it.
 	shared *fakenode.Cluster
+	// kubernetesMinor is 34 for a control plane of Kubernetes 1.34.
+	kubernetesMinor uint
 )
 
 func TestMain(m *testing.M) {
@@ -34,6 +37,9 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	if err := fakenode.Build(ctx, filepath.Join(workDir, "bin")); err != nil {
+		return err
+	}
+	if kubernetesMinor, err = controlplane.Minor(ctx); err != nil {
 		return err
 	}
 	if shared, err = startCluster(ctx, nil); err != nil {
@@ -52,7 +58,12 @@ func startCluster(ctx context.Context, gates map[string]bool) (*fakenode.Cluster
 	if err != nil {
 		return nil, err
 	}
-	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, FeatureGates: gates})
+	allGates := map[string]bool{}
+	if kubernetesMinor < 36 {
+		allGates["DRAConsumableCapacity"] = true
+	}
+	maps.Copy(allGates, gates)
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, FeatureGates: allGates})
 	if err != nil {
 		return nil, err
 	}
@@ -71,4 +82,12 @@ func privateCluster(t *testing.T, gates map[string]bool) *fakenode.Cluster {
 	must(t, err)
 	t.Cleanup(cluster.Stop)
 	return cluster
+}
+
+// needsKubernetes skips a test of a feature that came with Kubernetes 1.minor.
+func needsKubernetes(t *testing.T, minor uint, feature string) {
+	t.Helper()
+	if kubernetesMinor < minor {
+		t.Skipf("%s needs Kubernetes 1.%d, and this is 1.%d", feature, minor, kubernetesMinor)
+	}
 }

@@ -22,6 +22,7 @@ func (n *node) declareMapping() {
 
 func TestNodeAllocatableMapping(t *testing.T) {
 	t.Parallel()
+	needsKubernetes(t, 37, "nodeAllocatableMapping")
 	cluster := privateCluster(t, map[string]bool{mappingGate: true})
 
 	for _, test := range []struct {

@@ -91,6 +91,17 @@ func (n *node) crash() {
 	n.up()
 }
 
+// awaitExit returns the daemon's exit error, once it has ended by itself.
+func (n *node) awaitExit() error {
+	n.t.Helper()
+	select {
+	case <-n.Daemon.Done():
+	case <-time.After(patience):
+		n.t.Fatal("the daemon keeps running")
+	}
+	return n.Daemon.Wait()
+}
+
 // nodeConfig returns a NodeConfig with fields, which are YAML.
 func nodeConfig(fields string) string {
 	return "apiVersion: dra.numa/v1alpha1\nkind: NodeConfig\n" + fields + "\n"

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,12 +15,7 @@ import (
 func (n *node) lastWords() string {
 	n.t.Helper()
 	must(n.t, n.Daemon.Launch())
-	select {
-	case <-n.Daemon.Done():
-	case <-time.After(patience):
-		n.t.Fatal("the daemon keeps running")
-	}
-	refused(n.t, n.Daemon.Wait(), "exit status")
+	refused(n.t, n.awaitExit(), "exit status")
 	log := strings.TrimSpace(n.Daemon.Tail())
 	return log[strings.LastIndexByte(log, '\n')+1:]
 }
@@ -69,7 +63,11 @@ func TestPreflightNamesWhatIsWrong(t *testing.T) {
 
 func TestSlicesAreWithdrawnWithoutConsumableCapacity(t *testing.T) {
 	t.Parallel()
-	cluster := privateCluster(t, map[string]bool{"DRAConsumableCapacity": false, "DRAFractionalCapacityRange": false})
+	gates := map[string]bool{"DRAConsumableCapacity": false}
+	if kubernetesMinor >= 37 {
+		gates["DRAFractionalCapacityRange"] = false // depends on the other
+	}
+	cluster := privateCluster(t, gates)
 	n := newNode(t, cluster, fakenode.Options{})
 	// A slice from before the gate was turned off offers a NUMA node as one exclusive device.
 	_, err := cluster.Client.ResourceV1().ResourceSlices().Create(t.Context(), slice(driver, n.Name), metav1.CreateOptions{})

@@ -19,7 +19,8 @@ func (n *node) awaitWarning(claimName string, reason v1alpha1.Reason) string {
 		return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == reason })
 	})
 	// What has been repaired leaves the claim no worse off.
-	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), reason != v1alpha1.ReasonDriftRepaired)
+	repaired := reason == v1alpha1.ReasonDriftRepaired || reason == v1alpha1.ReasonRecovered
+	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), !repaired)
 	n.awaitMetric(`dranuma_\w+\{.*reason="` + string(reason) + `".*\} [1-9]`)
 	return n.awaitEvent(claimName, reason)
 }

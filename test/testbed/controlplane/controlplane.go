@@ -21,7 +21,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/test/testbed/process"
-	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
 const (
@@ -127,7 +126,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 
 func (c *ControlPlane) build(ctx context.Context) (err error) {
 	for _, name := range []string{etcd, apiServer, scheduler, controllerManager} {
-		if c.binaries[name], err = programs.Path(ctx, name); err != nil {
+		if c.binaries[name], err = binary(ctx, name); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,8 @@ type cgroupFiles map[string]string
 type cgroupTree struct {
 	paths   Paths
 	machine *topology.Machine
+	// partitions adds the files of cpuset partitions.
+	partitions bool
 }
 
 func (t *cgroupTree) root() Cgroup { return Cgroup{Path: "/", tree: t} }
@@ -44,6 +46,9 @@ func (t *cgroupTree) defaults() cgroupFiles {
 		"cpuset.mems":        "",
 		"cpu.max":            cpuMax(0),
 		"memory.max":         "max",
+	}
+	if t.partitions {
+		files["cpuset.cpus.exclusive"], files["cpuset.cpus.partition"] = "", "member"
 	}
 	maps.Copy(files, t.hugetlb(func(hugepage.Size) string { return "max" }))
 	return files
@@ -170,7 +175,11 @@ func (c Cgroup) remove() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(c.dir(), filepath.Join(trash, "removed")), os.RemoveAll(trash))
+	if err := errors.Join(os.Rename(c.dir(), filepath.Join(trash, "removed")), os.RemoveAll(trash)); err != nil {
+		return err
+	}
+	// Inotify must report a removal, as for rmdir. Readers see no dangling link.
+	return errors.Join(os.Symlink(trash, c.dir()), os.Remove(c.dir()))
 }
 
 func (c Cgroup) setPopulated(populated bool) error {

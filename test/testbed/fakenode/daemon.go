@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"github.com/dranuma/dranuma/test/testbed/process"
@@ -17,15 +18,18 @@ type Daemon struct {
 	// Process is the latest run, or nil before the first.
 	*process.Process
 
+	// Args are added to the flags of later runs, and Env is their environment.
+	Args, Env []string
+
 	program string
-	args    []string
-	log     string
-	address string
+	// nodeFlags keep every command within the node's files and sockets.
+	nodeFlags []string
+	log       string
+	address   string
 }
 
 func newDaemon(program, nodeName string, paths Paths, extraArgs []string) *Daemon {
-	args := []string{
-		"node",
+	nodeFlags := []string{
 		"--node-name=" + nodeName,
 		"--kubeconfig=" + paths.Kubeconfig,
 		"--config=" + paths.Config,
@@ -37,9 +41,27 @@ func newDaemon(program, nodeName string, paths Paths, extraArgs []string) *Daemo
 		"--kubelet-plugins-directory-path=" + paths.Plugins,
 		"--run-dir=" + paths.Run,
 		"--nri-socket=" + paths.NRISocket,
-		"-v=4",
 	}
-	return &Daemon{program: program, args: append(args, extraArgs...), log: paths.Log}
+	return &Daemon{Args: append([]string{"-v=4"}, extraArgs...), program: program, nodeFlags: nodeFlags, log: paths.Log}
+}
+
+// Twin returns a second daemon for the same node, with a log of its own. The
+// caller launches it, and ends it.
+func (d *Daemon) Twin() *Daemon {
+	return &Daemon{Args: slices.Clone(d.Args), Env: slices.Clone(d.Env), program: d.program, nodeFlags: d.nodeFlags, log: d.log + ".twin"}
+}
+
+// Doctor runs "dranuma doctor" as in the daemon's pod, and returns its standard
+// output, even with an error.
+func (d *Daemon) Doctor(args ...string) (string, error) {
+	return process.Output(d.command("doctor", args))
+}
+
+func (d *Daemon) command(name string, args []string) *exec.Cmd {
+	cmd := exec.Command(d.program, slices.Concat([]string{name}, d.nodeFlags, args)...)
+	// Every flag can also come from the environment, so the caller's stays out.
+	cmd.Env = append([]string{}, d.Env...)
+	return cmd
 }
 
 // Launch starts the process and waits for nothing. Node.StartDaemon also
@@ -50,10 +72,8 @@ func (d *Daemon) Launch() error {
 		return err
 	}
 	d.address = fmt.Sprintf("127.0.0.1:%d", ports[0])
-	cmd := exec.Command(d.program, d.args...)
+	cmd := d.command("node", d.Args)
 	cmd.Args = append(cmd.Args, "--http-address="+d.address)
-	// Every flag can also come from the environment, so the caller's stays out.
-	cmd.Env = []string{}
 	d.Process, err = process.Start(cmd, d.log)
 	return err
 }

@@ -27,6 +27,9 @@ type Options struct {
 	Machine *synthetic.Spec
 	// CgroupDriver defaults to Systemd.
 	CgroupDriver CgroupDriver
+	// PartitionFiles gives cgroups the files of cpuset partitions, as Linux 6.7
+	// does. They keep what is written to them, and take CPUs from nobody.
+	PartitionFiles bool
 	// Config is the content of the NodeConfig file, and defaults to the chart's.
 	Config string
 	// KubeReserved is what the kubelet takes off the Node's allocatable, beside
@@ -70,7 +73,7 @@ func (c *Cluster) NewNode(ctx context.Context, options Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	cgroups := &cgroupTree{paths: paths, machine: spec.Machine()}
+	cgroups := &cgroupTree{paths: paths, machine: spec.Machine(), partitions: options.PartitionFiles}
 	n := &Node{
 		Name:     name,
 		Paths:    paths,

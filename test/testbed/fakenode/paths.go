@@ -43,6 +43,12 @@ func pathsUnder(root string) Paths {
 // Plugin returns the directory of the daemon's durable state.
 func (p Paths) Plugin() string { return filepath.Join(p.Plugins, "dra.numa") }
 
+// Ledger returns the directory of the daemon's records of claims.
+func (p Paths) Ledger() string { return filepath.Join(p.Plugin(), "claims") }
+
+// Metadata returns the directory of the claims' device metadata.
+func (p Paths) Metadata() string { return filepath.Join(p.Plugin(), "dra-device-metadata") }
+
 // create makes the directories that the chart's pod would find mounted.
 func (p Paths) create() error {
 	for _, dir := range []string{p.CDI, p.Run, p.Registrar, p.Plugin()} {

@@ -82,6 +82,11 @@ func Build(ctx context.Context, pkg, out string) error {
 	return goBuild(ctx, Root(), pkg, out, false, "-ldflags=-s -w")
 }
 
+// BuildRace is like Build, with the race detector, which needs a C compiler.
+func BuildRace(ctx context.Context, pkg, out string) error {
+	return goBuild(ctx, Root(), pkg, out, true, "-race", "-ldflags=-s -w")
+}
+
 // Root returns the top directory of the checkout that holds the working
 // directory, or else of the one that this package was compiled from.
 func Root() string {

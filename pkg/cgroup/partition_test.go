@@ -1,0 +1,36 @@
+package cgroup
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+func TestPartitionThatDoesNotReadBackLeavesNoTrace(t *testing.T) {
+	tree := At(t.TempDir())
+	const container = "/kubepods/pod/app"
+	// The CPUs above the pod are those of another pod's partition.
+	before := map[string]string{"/kubepods": "6-7", "/kubepods/pod": "", container: ""}
+	err := os.MkdirAll(tree.Dir(container), 0o700)
+	for path, cpus := range before {
+		err = errors.Join(err, os.WriteFile(filepath.Join(tree.Dir(path), fileExclusive), []byte(cpus+"\n"), 0o600))
+	}
+	// Like the kernel's file, this takes any write, and need not read the same.
+	if err := errors.Join(err, os.Symlink(os.DevNull, filepath.Join(tree.Dir(container), FilePartition))); err != nil {
+		t.Fatal(err)
+	}
+
+	if err := tree.MakePartition(container, enforce.PartitionRoot, mask.Of(2, 3)); err == nil || !strings.Contains(err.Error(), "it reads") {
+		t.Errorf("got %v, want what the file reads", err)
+	}
+	for path, want := range before {
+		if got, err := tree.Exclusive(path); err != nil || got.String() != want {
+			t.Errorf("%s lists %q (%v), want %q", path, got, err, want)
+		}
+	}
+}
