@@ -11,13 +11,13 @@ import (
 
 // Acquire waits for the exclusive lock on the file at path, which it creates.
 // The lock excludes other goroutines as it does other processes.
-func Acquire(ctx context.Context, path string) (release func(), err error) {
+func Acquire(ctx context.Context, path string) (func(), error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	// Nothing was written, so closing cannot lose anything.
-	release = func() { _ = file.Close() }
+	release := func() { _ = file.Close() }
 	if lock(file, syscall.LOCK_NB) == nil {
 		return release, nil
 	}

@@ -20,6 +20,7 @@ func TestAWaiterThatGaveUpDoesNotKeepTheLock(t *testing.T) {
 		t.Fatalf("a second holder got %v", err)
 	}
 	release()
+	time.Sleep(50 * time.Millisecond) // lets the waiter that gave up get the lock first
 
 	patient, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
