@@ -5,12 +5,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/atomicfile"
 )
+
+const metadataKind = v1alpha1.DriverName + "/metadata"
+
+// IsMetadataID reports whether id is that of a request's device metadata.
+func IsMetadataID(id string) bool { return strings.HasPrefix(id, metadataKind+"=") }
 
 // RestoreMetadata writes the spec that mounts a request's device metadata from
 // source at target, as upstream's kubeletplugin package did, if it is missing.
@@ -19,7 +25,7 @@ func (d Dir) RestoreMetadata(claimUID, request, source, target string) error {
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	data, err := json.Marshal(specs.Spec{Version: specVersion, Kind: v1alpha1.DriverName + "/metadata", Devices: []specs.Device{{
+	data, err := json.Marshal(specs.Spec{Version: specVersion, Kind: metadataKind, Devices: []specs.Device{{
 		Name:           deviceName(claimUID, request),
 		ContainerEdits: specs.ContainerEdits{Mounts: []*specs.Mount{{HostPath: source, ContainerPath: target, Options: []string{"ro", "bind"}}}},
 	}}})

@@ -1,24 +1,46 @@
 package plugin
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"google.golang.org/grpc"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/api/metadata"
+	drapb "k8s.io/kubelet/pkg/apis/dra/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/cdi"
 	"github.com/dranuma/dranuma/pkg/ledger"
 )
 
 // The kubeletplugin package writes a metadata file and a CDI spec for each
 // request, and removes them, but only within the kubelet's calls. This file does
-// what is needed between those.
+// the rest.
+
+const metadataSubdir = "dra-device-metadata"
 
 func (p *Plugin) metadataDir(record *ledger.Claim) string {
-	return filepath.Join(p.DataDir, "dra-device-metadata", record.Namespace+"_"+record.Name)
+	return filepath.Join(p.DataDir, metadataSubdir, record.Namespace+"_"+record.Name)
+}
+
+// requireMetadata fails the prepare of a claim whose metadata was not written.
+// The kubeletplugin package only logs that, and the pod would never get the files.
+func (p *Plugin) requireMetadata(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	response, err := handler(ctx, req)
+	prepared, _ := response.(*drapb.NodePrepareResourcesResponse)
+	for _, claim := range prepared.GetClaims() {
+		if len(claim.Devices) > 0 && !slices.ContainsFunc(claim.Devices[0].CdiDeviceIds, cdi.IsMetadataID) {
+			claim.Devices = nil
+			claim.Error = fmt.Sprintf("the device metadata could not be written to %s and %s; the daemon's log has the cause, and the kubelet will try again",
+				filepath.Join(p.DataDir, metadataSubdir), p.CDI.Path)
+		}
+	}
+	return response, err
 }
 
 // restoreMetadata writes the CDI specs that a claim's metadata files have lost.

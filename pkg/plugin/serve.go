@@ -41,6 +41,7 @@ func (p *Plugin) Run(ctx context.Context) error {
 		kubeletplugin.PluginDataDirectoryPath(p.DataDir),
 		kubeletplugin.Serialize(false),
 		kubeletplugin.GRPCInterceptor(p.registration.intercept),
+		kubeletplugin.GRPCInterceptor(p.requireMetadata),
 		kubeletplugin.CDIDirectory(p.CDI.Path),
 		kubeletplugin.EnableDeviceMetadata(true, []schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
 		// The kubelet prepares again after a reboot, so these need no sync.

@@ -15,9 +15,8 @@ import (
 // fault is a way to make the daemon's writes fail.
 type fault struct {
 	name string
-	// The fault has struck once a call fails with errno, for a file below dir.
-	errno syscall.Errno
-	dir   string
+	// The fault has struck once a call fails with an error that names both.
+	cause, dir string
 	// inject is called again and again until then.
 	inject, heal func() error
 }
@@ -31,7 +30,12 @@ func faultsOf(t *testing.T, node *fakenode.Node) []fault {
 			lacks(t, "a user namespace that may mount, for full and read-only disks", err)
 			break
 		}
-		faults = append(faults, fullDisk(dir), readOnlyDisk(dir))
+		for _, f := range []fault{fullDisk(dir), readOnlyDisk(dir)} {
+			if dir == node.Paths.Metadata() {
+				f.cause = "could not be written" // Upstream's code only logs the errno.
+			}
+			faults = append(faults, f)
+		}
 	}
 	return faults
 }
@@ -56,7 +60,7 @@ func shortWrites(node *fakenode.Node) fault {
 		return errors.Join(err, unix.Prlimit(node.Daemon.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: usual.Max}, nil))
 	}
 	return fault{
-		name: "short writes", errno: syscall.EFBIG, dir: node.Paths.Root,
+		name: "short writes", cause: syscall.EFBIG.Error(), dir: node.Paths.Root,
 		inject: func() error { return limit(200) },
 		heal:   func() error { return except(limit(usual.Cur), syscall.ESRCH) },
 	}
@@ -65,7 +69,7 @@ func shortWrites(node *fakenode.Node) fault {
 func fullDisk(dir string) fault {
 	ballast := filepath.Join(dir, "ballast")
 	return fault{
-		name: "full " + filepath.Base(dir), errno: syscall.ENOSPC, dir: dir,
+		name: "full " + filepath.Base(dir), cause: syscall.ENOSPC.Error(), dir: dir,
 		inject: func() error {
 			file, err := os.OpenFile(ballast, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 			if err != nil {
@@ -85,7 +89,7 @@ func fullDisk(dir string) fault {
 func readOnlyDisk(dir string) fault {
 	remount := func(flags uintptr) error { return unix.Mount("", dir, "", unix.MS_REMOUNT|unix.MS_BIND|flags, "") }
 	return fault{
-		name: "read-only " + filepath.Base(dir), errno: syscall.EROFS, dir: dir,
+		name: "read-only " + filepath.Base(dir), cause: syscall.EROFS.Error(), dir: dir,
 		// The kernel refuses while a file is open for writing.
 		inject: func() error { return except(remount(unix.MS_RDONLY), syscall.EBUSY) },
 		heal:   func() error { return remount(0) },

@@ -25,7 +25,7 @@ import (
 const (
 	namespace = metav1.NamespaceDefault
 	// patience bounds every wait. It only ends a test that would hang.
-	patience = 2 * time.Minute
+	patience = time.Minute
 	// maxCPUs keeps the claims of all workers and holders just within the devices,
 	// so that a freed CPU is soon taken again.
 	maxCPUs = 3
@@ -126,6 +126,10 @@ func (l *load) allocate(ctx context.Context, numaNode, cpus int, consumer *corev
 		Request: "main", Driver: v1alpha1.DriverName, Pool: l.node.Name, Device: fmt.Sprint("numa", numaNode),
 		ShareID: new(uuid.NewUUID()), ConsumedCapacity: amounts,
 	}}}}
+	// Without this, the daemon may not write the claim's status.
+	claim.Status.Allocation.NodeSelector = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{l.node.Name}}},
+	}}}
 	if consumer != nil {
 		claim.Status.ReservedFor = []resourceapi.ResourceClaimConsumerReference{{Resource: "pods", Name: consumer.Name, UID: consumer.UID}}
 	}

@@ -110,6 +110,6 @@ func (w *witness) struck(f fault) bool {
 	refusals := w.refusals
 	w.refusals = nil
 	return slices.ContainsFunc(refusals, func(message string) bool {
-		return strings.Contains(message, f.errno.Error()) && strings.Contains(message, f.dir)
+		return strings.Contains(message, f.cause) && strings.Contains(message, f.dir)
 	})
 }
