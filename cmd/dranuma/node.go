@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -23,6 +25,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/daemon"
 )
 
+// gcPercent is below Go's default of 100: the heap is small, so it is cheap to collect.
+const gcPercent = 40
+
 func newNodeCommand() *cobra.Command {
 	var opts daemon.Options
 	var kube kubeFlags
@@ -42,6 +47,9 @@ func newNodeCommand() *cobra.Command {
 			defer logs.FlushLogs()
 			if opts.REST, err = kube.config(); err != nil {
 				return cli.BadInput(err)
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()

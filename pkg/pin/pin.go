@@ -91,6 +91,7 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	if tenant != nil {
 		errs = n.lower(cgroups, fences)
 	}
+	outcome.Cgroups = make([]Applied, 0, len(pod.Containers)+1) // each is over a kilobyte
 	for path, values := range targets(cgroups, pod, desired) {
 		if changes, err := n.Cgroups.Apply(path, values); !n.Cgroups.Vacant(path, err) {
 			outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})

@@ -22,7 +22,9 @@ func TestOnlyAWriteTowardsUnchangedValuesIsDrift(t *testing.T) {
 		{"a claim came or went", wrote("/a", "0-7"), 0},
 		{"a new cgroup", wrote("/b", "0-3"), 0},
 	} {
-		if got := drift(tc.before, wrote("/a", "0-3")); len(got) != tc.want {
+		var state podState
+		state.remember(tc.before)
+		if got := state.drift(wrote("/a", "0-3")); len(got) != tc.want {
 			t.Errorf("%s: got %v", tc.name, got)
 		}
 	}
