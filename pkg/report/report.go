@@ -22,6 +22,10 @@ import (
 	"github.com/dranuma/dranuma/pkg/metrics"
 )
 
+// firstWriteDelay keeps a new claim's status from competing with the prepares
+// that come with it. A container that starts meanwhile has it written at once.
+const firstWriteDelay = time.Second
+
 // Pod identifies a pod.
 type Pod struct{ UID, Namespace, Name string }
 
@@ -68,20 +72,22 @@ func New(nodeName string, client kubernetes.Interface, events record.EventRecord
 }
 
 // Track starts to keep a claim's status up to date.
-func (r *Reporter) Track(record *ledger.Claim) {
+func (r *Reporter) Track(record *ledger.Claim) { r.track(record, 0) }
+
+func (r *Reporter) track(record *ledger.Claim, delay time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if state := r.claims[record.UID]; state.record != record {
 		state.record = record
 		r.claims[record.UID] = state
-		r.queue.Add(record.UID)
+		r.queue.AddAfter(record.UID, delay)
 	}
 }
 
 // Prepared tracks a claim that has just been placed, and announces the warnings
 // of its placement to the pods that it is reserved for.
 func (r *Reporter) Prepared(record *ledger.Claim, consumers []resourceapi.ResourceClaimConsumerReference) {
-	r.Track(record)
+	r.track(record, firstWriteDelay)
 	var pods []Pod
 	for _, c := range consumers {
 		if c.APIGroup == "" && c.Resource == "pods" {
