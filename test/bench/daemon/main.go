@@ -16,7 +16,7 @@ import (
 var (
 	out    = flag.String("out", "bench.json", "the `file` into which the figures are merged")
 	disk   = flag.String("disk", "/var/tmp", "a `directory` on a real disk, for the plugins' records")
-	rounds = flag.Int("rounds", 15, "turns that each side of a comparison takes")
+	rounds = flag.Int("rounds", 10, "turns that each side of a comparison takes")
 	cycles = flag.Int("cycles", 10_000, "prepares and unprepares over which memory is watched")
 )
 

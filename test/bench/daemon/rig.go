@@ -21,8 +21,8 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// machine has 384 CPUs.
-var machine = synthetic.Spec{Sockets: 2, Cores: 96, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
+// machine has 768 CPUs, for 250 claims of a core each and more that come and go.
+var machine = synthetic.Spec{Sockets: 2, Cores: 192, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
 
 // rateLimits are out of reach. Two plugins that waited for the same limiter
 // would look alike, however slow one was.
@@ -60,7 +60,7 @@ func (r *rig) start(ctx context.Context, disk string) (err error) {
 	if r.Cluster, err = fakenode.Install(ctx, plane, r.diskDir, r.memoryDir); err != nil {
 		return err
 	}
-	return workload.CreateTemplate(ctx, r.Client, workload.Size(1))
+	return workload.CreateTemplate(ctx, r.Client, workload.Size(2))
 }
 
 // build compiles the programs as for the image.
