@@ -12,7 +12,7 @@ help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
-	go build -o bin/ ./cmd/...
+	go build -tags=grpcnotrace -o bin/ ./cmd/...
 
 image: ## Write out/dranuma-image.tar; IMAGE=registry/name:tag and ARCH=arm64 are optional
 	go run ./deployments/image/cmd/image $(if $(IMAGE),-tag=$(IMAGE)) $(if $(ARCH),-arch=$(ARCH))
@@ -46,6 +46,13 @@ lint: ## Run go vet and golangci-lint
 bench: ## Measure against the targets, and merge the figures into out/bench.json
 	go -C $(PLACEMENT_BENCH) test .
 	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
+	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager helm >/dev/null
+	go run ./test/bench/daemon -out=out/bench.json
+
+.PHONY: bench-node
+
+bench-node: ## Measure starts in a VM, and merge those figures too; REPEATS=n sets how many
+	go run ./test/bench/start -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 
