@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +25,7 @@ func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 		spec.Containers[0].Command = []string{"sh", "-c", "trap 'echo ignored' TERM; while true; do sleep infinity & wait; done"}
 	})
 	stubborn := ns.awaitPod(t, "stubborn")
-	held, container := placementOf(t, stubborn).cpus, cgroupOf(t, stubborn, app)
+	placed, container := placementOf(t, stubborn), cgroupOf(t, stubborn, app)
 
 	// The kubelet does not shorten a grace period that has begun, so the container
 	// outlives its pod for as long as the test needs.
@@ -50,13 +51,28 @@ func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 		successor, err := pods.Get(t.Context(), "successor", metav1.GetOptions{})
 		must(t, err)
 		equal(t, "the successor's container", containerStatus(successor, app).ContainerID, "")
-		checkPartition(t, container, "root", held)
+		checkPartition(t, container, "root", placed.cpus)
 	})
 	t.Run("it starts once they have ended", func(t *testing.T) {
+		eventually(t, func() error {
+			if records := onNode(t, "ls /var/lib/kubelet/plugins/dra.numa/claims"); strings.Contains(records, string(placed.claim.UID)) {
+				return errors.New("the old claim is still prepared")
+			}
+			return nil
+		})
+		ns.hurry(t, "successor")
 		successor := ns.awaitPod(t, "successor")
 		cpus := startingCPUs(t, successor, app)
 		equal(t, "CPUs", cpus.Len(), 7)
 		awaitFence(t, successor, v1alpha1.FencePartition, "")
 		checkPartition(t, cgroupOf(t, successor, app), "root", cpus)
 	})
+}
+
+// hurry touches a pod, so that the kubelet repeats a failed prepare now rather
+// than in a minute or more.
+func (n namespace) hurry(t *testing.T, pod string) {
+	t.Helper()
+	_, err := cluster.Kubectl(t.Context(), "annotate", "pod", pod, "--namespace", string(n), "--overwrite", "testbed/touched="+time.Now().Format(time.RFC3339Nano))
+	must(t, err)
 }

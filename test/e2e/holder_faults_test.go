@@ -77,33 +77,33 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 	h.deletePod(t, "latecomer")
 }
 
-// The kubelet zeroes the pod's hugetlb limit, and sends the container's quota again.
+// The kubelet zeroes the pod's hugetlb limit, and sets a quota on pod and container.
 func (h *holder) resize(t *testing.T) {
-	const (
-		memory  = 768 << 20
-		repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
-	)
+	const repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
-	before := metric(t, repairs)
-	patch := fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "resources": {"requests": {"memory": "%d"}, "limits": {"memory": "%[2]d"}}}]}}`, app, memory)
+	container := cgroupOf(t, h.pod, app)
+	pod := container.parent()
+	repaired, weight := metric(t, repairs), pod.read(t, "cpu.weight")
+
+	patch := fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "resources": {"requests": {"cpu": 3}, "limits": {"cpu": 3}}}]}}`, app)
 	_, err := cluster.Client.CoreV1().Pods(h.pod.Namespace).Patch(t.Context(), h.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
 	must(t, err)
-
-	container := cgroupOf(t, h.pod, app)
 	eventually(t, func() error {
 		// A pod shrinks after its containers.
-		if limit := container.parent().read(t, "memory.max"); limit != strconv.Itoa(memory) {
-			return fmt.Errorf("the pod's memory limit is still %s", limit)
+		if pod.read(t, "cpu.weight") == weight {
+			return errors.New("the kubelet has not resized the pod")
 		}
-		if metric(t, repairs) == before {
+		if metric(t, repairs) == repaired {
 			return errors.New("the daemon has counted no repair of a hugetlb limit")
 		}
-		if limits := container.parent().hugepageLimits(t); limits != claimedHugepages {
-			return fmt.Errorf("the pod's hugepage limits are %v", limits)
+		if limits, quota := pod.hugepageLimits(t), pod.quota(t); limits != claimedHugepages || quota != "max" {
+			return fmt.Errorf("the pod has the hugepage limits %v and the quota %s", limits, quota)
 		}
 		return nil
 	})
-	equal(t, "the container's memory limit", container.read(t, "memory.max"), strconv.Itoa(memory))
+	if *cgroupDriver == "systemd" {
+		h.awaitSystemdTold(t)
+	}
 	h.check(t)
 }
 
