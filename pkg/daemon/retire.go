@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
@@ -15,6 +16,15 @@ import (
 
 // errRetired stops the parts of a daemon that has no claims left to serve.
 var errRetired = errors.New("retired")
+
+// sweepDelay lets the kubelet, which tries every minute, unprepare its claims
+// before a retiring daemon frees them and leaves. Otherwise it would try for ever.
+func (o Options) sweepDelay() time.Duration {
+	if o.Retire {
+		return 3 * time.Minute
+	}
+	return 0
+}
 
 // retiring says why a retiring daemon is not ready. Readiness tells the admin
 // that the node is clean, and the chart can go.

@@ -36,6 +36,9 @@ func WriteBundle(w io.Writer, paths daemon.Paths, report Report) error {
 	b.copyMatches(".", filepath.Dir(paths.OfferFile()), filepath.Base(paths.OfferFile()))
 	b.copyMatches("cdi", paths.CDIRoot, v1alpha1.DriverName+"_*")
 	b.copyMatches("roster", paths.RunDir, "*.json", "*/*")
+	if paths.GroupsFile != "" {
+		b.copyMatches("config", filepath.Dir(paths.GroupsFile), "group*.yaml")
+	}
 	if paths.ConfigFile != "" {
 		b.copy("config", filepath.Dir(paths.ConfigFile), []string{filepath.Base(paths.ConfigFile)})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/roster"
 )
 
@@ -37,7 +38,7 @@ func (n Node) Release(ctx context.Context, claimUID string) error {
 	defer unlock()
 
 	owner, err := n.owner(claimUID)
-	if err != nil && !errors.Is(err, roster.ErrNotPrepared) {
+	if err != nil && !errors.Is(err, roster.ErrNotPrepared) && !n.forgetIfEnded(claimUID) {
 		return err
 	}
 	if owner != nil {
@@ -46,6 +47,25 @@ func (n Node) Release(ctx context.Context, claimUID string) error {
 		}
 	}
 	return n.Roster.RemoveClaim(claimUID)
+}
+
+// forgetIfEnded drops the unreadable entry of a claim's owner, and reports whether
+// it could, which it cannot while anything runs in that pod.
+func (n Node) forgetIfEnded(claimUID string) bool {
+	podUID, ownerErr := n.Roster.Owner(claimUID)
+	pods, podsErr := n.Cgroups.Pods()
+	if ownerErr != nil || podsErr != nil {
+		return false
+	}
+	for _, pod := range pods {
+		if pod.UID != podUID {
+			continue
+		}
+		if live, err := n.Cgroups.Populated(pod.Path); live || err != nil || n.Cgroups.SetExclusive(pod.Path, mask.Set{}) != nil {
+			return false
+		}
+	}
+	return n.Roster.RemoveTenant(podUID) == nil
 }
 
 // takeClaims makes a pod the owner of all of the claims, or of none.

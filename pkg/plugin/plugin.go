@@ -33,6 +33,8 @@ type Options struct {
 	// RegistrarDir is where the kubelet looks for plugins. DataDir is the
 	// driver's own directory.
 	RegistrarDir, DataDir string
+	// SweepDelay holds back the first search for claims that have ended.
+	SweepDelay time.Duration
 
 	Client     kubernetes.Interface
 	Inventory  *inventory.Inventory

@@ -31,6 +31,11 @@ func (p *Plugin) requestSweep() {
 // were deleted while the node was down, and follows those that were allocated
 // again without a prepare.
 func (p *Plugin) sweepLoop(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(p.SweepDelay):
+	}
 	for {
 		wait := sweepPeriod
 		for _, record := range p.Ledger.Claims() {

@@ -22,6 +22,9 @@ type podState struct {
 	// told and watched hold the cgroups whose values systemd has been given, and
 	// those that the watcher has.
 	told, watched sets.Set[string]
+	// failed leaves the pod to the next pass. A write that the kernel refuses is
+	// an event too, and would otherwise be tried again without end.
+	failed bool
 }
 
 // syncPod applies a pod's values, and reports what that brought to light.
@@ -36,8 +39,10 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		state = &podState{told: sets.New[string](), watched: sets.New[string]()}
 		r.pods[pod.UID] = state
 	}
-	drifted := state.drift(outcome)
+	drifted, outdated := state.drift(outcome), state.outdated(outcome)
 	state.remember(outcome)
+	state.failed = err != nil
+	r.watcher.unwatch(state)
 
 	if err != nil {
 		r.opts.Metrics.ReconcileErrors.Inc()
@@ -56,7 +61,7 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		return
 	}
 	r.reportTenant(outcome, drifted, err)
-	if r.tellSystemd(ctx, outcome, drifted, state) {
+	if r.tellSystemd(ctx, outcome, drifted, outdated, state) {
 		// systemd has written all of the unit's files, which is no drift.
 		state.values = nil
 		r.KickPod(pod)
@@ -74,9 +79,19 @@ func (s *podState) remember(outcome pin.Outcome) {
 	for _, applied := range outcome.Cgroups {
 		s.values[applied.Path] = fmt.Sprint(applied.Values)
 	}
-	for _, paths := range []sets.Set[string]{s.told, s.watched} {
-		maps.DeleteFunc(paths, func(path string, _ sets.Empty) bool { return s.values[path] == "" })
+	maps.DeleteFunc(s.told, func(path string, _ sets.Empty) bool { return s.values[path] == "" })
+}
+
+// outdated returns the cgroups whose desired values have changed since the last
+// time.
+func (s *podState) outdated(now pin.Outcome) sets.Set[string] {
+	paths := sets.New[string]()
+	for _, applied := range now.Cgroups {
+		if before := s.values[applied.Path]; before != "" && before != fmt.Sprint(applied.Values) {
+			paths.Insert(applied.Path)
+		}
 	}
+	return paths
 }
 
 // drift returns the changes that were needed although the desired values were

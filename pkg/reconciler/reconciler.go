@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,9 +62,10 @@ type Reconciler struct {
 
 	// Only Run uses the rest. The maps go by pod UID, and unconfined has the
 	// errors of ordinary pods.
-	watcher    watcher
-	pods       map[string]*podState
-	unconfined map[string]error
+	watcher       watcher
+	pods          map[string]*podState
+	unconfined    map[string]error
+	systemdFailed time.Time
 }
 
 // New returns a reconciler.
@@ -144,7 +144,9 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		case <-ticker.C:
 			r.Kick()
 		case pod := <-r.kickPod:
-			r.syncPod(ctx, pod)
+			if state := r.pods[pod.UID]; state == nil || !state.failed {
+				r.syncPod(ctx, pod)
+			}
 		case <-rested:
 			kickAll = r.kickAll
 		case <-kickAll:
@@ -187,8 +189,14 @@ func (r *Reconciler) pass(ctx context.Context) error {
 			}
 		}
 	}
-	maps.DeleteFunc(r.pods, func(uid string, _ *podState) bool { return !present.Has(uid) })
-	maps.DeleteFunc(r.unconfined, func(uid string, _ error) bool { return !present.Has(uid) })
+	for uid, state := range r.pods {
+		if !present.Has(uid) {
+			state.remember(pin.Outcome{})
+			r.watcher.unwatch(state)
+			delete(r.pods, uid)
+			delete(r.unconfined, uid)
+		}
+	}
 	for uid := range tenants.Difference(present) {
 		err = errors.Join(err, r.opts.Node.Forget(ctx, uid))
 	}

@@ -46,7 +46,7 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, kick func(cgroup.Pod
 }
 
 // watch adds a tenant's cgroups that are not watched yet, and reports whether
-// there were any. A watch ends with its cgroup.
+// there were any.
 func (w watcher) watch(tenant *roster.Tenant, state *podState) (added bool) {
 	paths := []string{tenant.Path}
 	for _, holder := range tenant.Holders {
@@ -59,6 +59,17 @@ func (w watcher) watch(tenant *roster.Tenant, state *podState) (added bool) {
 		}
 	}
 	return added
+}
+
+// unwatch ends the watches of the cgroups that a pod no longer has. The kernel
+// does not end one when it removes a cgroup, as it would for another directory.
+func (w watcher) unwatch(state *podState) {
+	for path := range state.watched {
+		if state.values[path] == "" {
+			_ = w.notify.Remove(w.cgroups.Dir(path)) // fails only if it has ended
+			state.watched.Delete(path)
+		}
+	}
 }
 
 // affected returns the pod of an event that can mean drift, or the end of a
