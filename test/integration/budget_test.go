@@ -44,6 +44,7 @@ func TestPublishedSumsStayWithinTheNodesAllocatable(t *testing.T) {
 
 func TestKubeletsReservedSystemCPUsAreFollowed(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := newNode(t, shared, fakenode.Options{KubeReserved: kubeReserved("2", "0")})
 	must(t, n.ServeConfigz(t.Context(), "7,15"))
 	equal(t, "CPUs of claims", n.up().takeAllOffered().String(), "0-6,8-14")

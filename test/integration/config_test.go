@@ -47,6 +47,7 @@ func TestClaimConfigAppliesToTheRequestsItNames(t *testing.T) {
 
 func TestNodeConfigFromTheChartReservesCPUs(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	config := renderConfigMap(t, "--set-string", "nodeConfig.reserved.cpus=0-11")["config.yaml"]
 	n := newNode(t, shared, fakenode.Options{Config: config}).up()
 

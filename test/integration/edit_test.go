@@ -12,6 +12,7 @@ import (
 
 func TestBadEditKeepsTheLastGoodConfig(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	for _, test := range []struct {
 		name, edit, want string
 		args             []string

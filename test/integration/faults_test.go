@@ -55,6 +55,7 @@ func TestClaimDoesNotWaitForAnothersStalledIO(t *testing.T) {
 
 func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	old, oldApp := n.runHolder("old", amounts{"cpu": "8"})
 	n.deletePod("old")

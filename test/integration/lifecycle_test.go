@@ -63,6 +63,7 @@ func TestContainerLearnsItsPlacement(t *testing.T) {
 
 func TestOrdinaryPodsKeepCPUsWhenEveryPublishedOneIsClaimed(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	neighbour := n.runOrdinary("neighbour")
 	_, large := n.runHolder("large", amounts{"cpu": "8"})
@@ -78,6 +79,7 @@ func TestOrdinaryPodsKeepCPUsWhenEveryPublishedOneIsClaimed(t *testing.T) {
 
 func TestPodsThatStartAtOnceShareNoCPU(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	const holders = 12
 	var names []string
@@ -120,6 +122,7 @@ func TestPodsThatStartAtOnceShareNoCPU(t *testing.T) {
 
 func TestClaimThatFitsNoNUMANodeWaitsForRoom(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	first, firstApp := n.runHolder("first", amounts{"cpu": "7"})
 	n.createClaim("second", request("main", amounts{"cpu": "7"}))

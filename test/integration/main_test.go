@@ -91,3 +91,10 @@ func needsKubernetes(t *testing.T, minor uint, feature string) {
 		t.Skipf("%s needs Kubernetes 1.%d, and this is 1.%d", feature, minor, kubernetesMinor)
 	}
 }
+
+// needsSecondDevice skips a test in which a claim must go beyond a node's first
+// device. The scheduler of 1.34 checks such a claim against the first one's capacity.
+func needsSecondDevice(t *testing.T) {
+	t.Helper()
+	needsKubernetes(t, 35, "a scheduler that checks the capacity of the right device")
+}

@@ -27,6 +27,7 @@ func TestThreadsAreLaidOverCoresAsAsked(t *testing.T) {
 
 func TestInterleaveIsAppliedOrReported(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	claim := claimOf(request("main", amounts{"cpu": "2", "memory": "1Gi"}))
 	claim.Requests[0].Exactly.Count = 2

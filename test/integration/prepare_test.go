@@ -43,6 +43,7 @@ func TestPreparingAgainGivesTheSameAnswerAndLeaksNothing(t *testing.T) {
 
 func TestFailedPrepareHoldsNothingAndCanBeRetried(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	for name, dirOf := range map[string]func(fakenode.Paths) string{
 		"CDI directory": func(p fakenode.Paths) string { return p.CDI },
 		"ledger":        func(p fakenode.Paths) string { return filepath.Join(p.Plugin(), "claims") },
@@ -137,6 +138,7 @@ func TestResultsOfOtherDriversAreIgnored(t *testing.T) {
 
 func TestAdminAccessGetsNothingExclusive(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	monitoring := request("main", amounts{"cpu": "8"})
 	monitoring.Exactly.AdminAccess = new(true)

@@ -104,6 +104,7 @@ func (n *node) stillHolds(p *fakenode.Pod, app *fakenode.Container) {
 
 func TestClaimIsRecoveredFromADamagedLedger(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	removeLedger := func(n *node) { must(n.t, os.RemoveAll(n.Paths.Ledger())) }
 	for _, test := range []struct {
 		name string
@@ -163,6 +164,7 @@ func TestClaimWithNoContainerIsRecoveredFromItsCDISpec(t *testing.T) {
 
 func TestEmptiedRunDirectoryIsRebuiltFromTheContainers(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := newNode(t, shared, fakenode.Options{DaemonArgs: []string{"--reconcile-period=200ms"}}).up()
 	p, app := n.runAboveAGap()
 

@@ -67,6 +67,7 @@ func TestRetiringDaemonWaitsForAClaimThatIsOnlyAllocated(t *testing.T) {
 
 func TestSecondDaemonWaitsForTheFirst(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	second := n.Daemon.Twin()
 	must(t, second.Launch())

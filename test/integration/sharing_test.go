@@ -53,6 +53,7 @@ func TestSidecarFollowsTheUnclaimedCPUs(t *testing.T) {
 
 func TestContainerGetsTheUnionOfItsClaims(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	n.createClaim("large", request("main", amounts{"cpu": "7", "memory": "1Gi", "hugepages2Mi": "8Mi"}))
 	n.createClaim("small", request("main", amounts{"cpu": "2", "memory": "1Gi", "hugepages2Mi": "4Mi"}))

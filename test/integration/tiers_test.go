@@ -15,6 +15,7 @@ import (
 
 func TestSpecialCPUsGoOnlyToClaimsOfTheirClass(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	for _, test := range []struct {
 		tier                         v1alpha1.Tier
 		machine                      synthetic.Spec
@@ -49,6 +50,7 @@ func TestSpecialCPUsGoOnlyToClaimsOfTheirClass(t *testing.T) {
 
 func TestStrictReservationKeepsOrdinaryPodsOffTheReservedCPUs(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	n := startNode(t)
 	ordinary := n.runOrdinary("ordinary")
 	n.configure("strictReservation: true")
@@ -62,6 +64,7 @@ func TestStrictReservationKeepsOrdinaryPodsOffTheReservedCPUs(t *testing.T) {
 
 func TestCPUsWithoutMemoryJoinTheNearestMemory(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	machine := &synthetic.Spec{Sockets: 2, NUMANodesPerSocket: 2, Cores: 4, Threads: 2, Memoryless: mask.Of(3)}
 	n := newNode(t, shared, fakenode.Options{Machine: machine}).up()
 	cpus := request("cpus", amounts{"cpu": "4"})
@@ -78,6 +81,7 @@ func TestCPUsWithoutMemoryJoinTheNearestMemory(t *testing.T) {
 
 func TestMemoryWithoutCPUsIsOfferedOnlyWhenListed(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	machine := &synthetic.Spec{Sockets: 2, Cores: 4, MemoryOnlyNodes: 32}
 	n := newNode(t, shared, fakenode.Options{Machine: machine}).up()
 	equal(t, "devices", len(n.devices()), 2)

@@ -57,6 +57,7 @@ func (n *node) takeAllOffered() (taken mask.Set) {
 
 func TestReshapedDevicesWaitForTheirClaims(t *testing.T) {
 	t.Parallel()
+	needsSecondDevice(t)
 	const dedicated, l3 = v1alpha1.TierDedicated, v1alpha1.TierL3
 	for _, test := range []struct {
 		name, from, to string
