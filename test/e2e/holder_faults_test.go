@@ -182,7 +182,15 @@ func (h *holder) restartRuntime(t *testing.T) {
 }
 
 func (h *holder) reboot(t *testing.T) {
+	daemon := containerStatus(daemonPod(t), daemonName).ContainerID
 	must(t, cluster.Reboot(t.Context()))
+	eventually(t, func() error {
+		if containerStatus(daemonPod(t), daemonName).ContainerID == daemon {
+			return errors.New("the daemon has not started again")
+		}
+		return nil
+	})
+	h.hurry(t, h.pod.Name)
 	h.awaitNewContainer(t)
 	awaitFence(t, h.pod, v1alpha1.FencePartition, "")
 }

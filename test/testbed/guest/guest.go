@@ -30,6 +30,9 @@ const (
 
 	shellFile   = "shell.json"
 	printBootID = `read -r id </proc/sys/kernel/random/boot_id; printf %s "$id"`
+	// Sandboxes ignore SIGTERM, and systemd would wait 90 seconds for them.
+	rebootScript = "systemctl stop kubelet containerd; echo 1 | tee /sys/fs/cgroup/kubepods*/cgroup.kill; systemctl reboot --force"
+
 	bootTimeout = 10 * time.Minute
 	pingTimeout = 3 * time.Second
 )
@@ -159,12 +162,12 @@ func (g *Guest) ImportImage(ctx context.Context, archive io.Reader) error {
 	return err
 }
 
-// Reboot restarts the guest without stopping its pods first, and keeps its
+// Reboot restarts the guest, unknown to the kubelet and its pods, and keeps its
 // disk. It returns the new boot id once scripts can be run again.
 func (g *Guest) Reboot(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
 	defer cancel()
-	before, err := g.Run(ctx, printBootID+"; systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1 systemctl reboot --force")
+	before, err := g.Run(ctx, printBootID+"; systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1 sh -c '"+rebootScript+"'")
 	if err != nil {
 		return "", err
 	}
