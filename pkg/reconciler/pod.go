@@ -40,6 +40,10 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		r.pods[pod.UID] = state
 	}
 	drifted, outdated := state.drift(outcome), state.outdated(outcome)
+	// systemd can make a new pod's cpuset afresh as its sandbox starts.
+	drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool {
+		return c.Path == pod.Path && c.File == cgroup.FileCPUs && !r.hasContainers(pod)
+	})
 	state.remember(outcome)
 	state.failed = err != nil
 	r.watcher.unwatch(state)
