@@ -33,7 +33,8 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, kick func(cgroup.Pod
 			select {
 			case <-ctx.Done():
 				return
-			case <-notify.Errors:
+			case err := <-notify.Errors:
+				klog.FromContext(ctx).V(2).Info("Missed events of cgroups; checking all", "err", err)
 				lost()
 			case event := <-notify.Events:
 				if pod, ok := affected(cgroups, event); ok {

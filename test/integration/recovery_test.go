@@ -195,3 +195,15 @@ func TestNewerLedgerIsRefusedAndLeftAlone(t *testing.T) {
 	equal(t, "files in the ledger", len(n.contents(n.Paths.Ledger())), 2)
 	must(t, runsOn(app, app.FirstCPUs)())
 }
+
+func TestPodWhoseRosterEntryIsUnreadableCanStillEnd(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	neighbour := n.runOrdinary("neighbour")
+	p, _ := n.runHolder("app", amounts{"cpu": "2"})
+	must(t, os.WriteFile(filepath.Join(n.Paths.Run, "pods", string(p.Object.UID)+".json"), []byte("{"), 0o600))
+
+	refused(t, n.Kubelet.Unprepare(t.Context(), p.Claims["app"]), "decode")
+	n.end(p)
+	eventually(t, runsOn(neighbour, allCPUs))
+}
