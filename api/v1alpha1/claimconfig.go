@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -21,6 +22,9 @@ const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
 
 // maxPathLength is the kernel's PATH_MAX, less the terminator.
 const maxPathLength = 4095
+
+// maxCPUs is more CPUs than any machine has.
+const maxCPUs = 4096
 
 // Threads says how a request's CPUs are laid over cores.
 type Threads string
@@ -44,6 +48,23 @@ const (
 	MemoryPolicyInterleave MemoryPolicy = "Interleave"
 )
 
+// CPULimit says what becomes of the CPU limit of a container with exclusive CPUs.
+type CPULimit string
+
+// The values of [CPULimit]. The empty one means CPULimitLift.
+const (
+	// CPULimitLift removes the container's CFS quota.
+	CPULimitLift CPULimit = "Lift"
+	// CPULimitKeep leaves it, for containers that share the CPUs.
+	CPULimitKeep CPULimit = "Keep"
+)
+
+// ContainerLimit is the most that one container may use.
+type ContainerLimit struct {
+	CPU    *resource.Quantity `json:"cpu,omitempty"`
+	Memory *resource.Quantity `json:"memory,omitempty"`
+}
+
 // ClaimConfig is the opaque configuration of a DeviceClass or a claim. It holds
 // preferences only, since the scheduler does not see it. Every field is
 // optional, and the zero value means the defaults.
@@ -59,6 +80,14 @@ type ClaimConfig struct {
 	// HugepagesMounts maps a page size, such as "2Mi", to the path of its
 	// hugetlbfs in the container, such as "/dev/hugepages".
 	HugepagesMounts map[string]string `json:"hugepagesMounts,omitempty"`
+
+	// CPULimit defaults to [CPULimitLift].
+	CPULimit CPULimit `json:"cpuLimit,omitempty"`
+
+	// ContainerLimits caps the containers that name the request, by their name.
+	// It only ever lowers a limit. It is for nodes with nodeAllocatableMapping,
+	// where the kubelet adds the whole claim to each such container's limits.
+	ContainerLimits map[string]ContainerLimit `json:"containerLimits,omitempty"`
 }
 
 // DefaultClaimConfig returns the configuration of a claim that was given none.
@@ -67,6 +96,7 @@ func DefaultClaimConfig() ClaimConfig {
 		TypeMeta:     metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind},
 		Threads:      ThreadsPack,
 		MemoryPolicy: MemoryPolicyLocal,
+		CPULimit:     CPULimitLift,
 	}
 }
 
@@ -88,6 +118,12 @@ func (c ClaimConfig) Validate() error {
 	if !slices.Contains([]MemoryPolicy{"", MemoryPolicyLocal, MemoryPolicyInterleave}, c.MemoryPolicy) {
 		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s", c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
 	}
+	if !slices.Contains([]CPULimit{"", CPULimitLift, CPULimitKeep}, c.CPULimit) {
+		errs = append(errs, fmt.Errorf("cpuLimit: found %.40q; write %s or %s", c.CPULimit, CPULimitLift, CPULimitKeep))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.ContainerLimits)) {
+		errs = append(errs, c.ContainerLimits[name].validate(fmt.Sprintf("containerLimits.%.63s", name)))
+	}
 	sizes := slices.Sorted(maps.Keys(c.HugepagesMounts))
 	for i, size := range sizes {
 		if _, err := pageSize("hugepagesMounts", size); err != nil {
@@ -95,6 +131,17 @@ func (c ClaimConfig) Validate() error {
 		} else if err := c.validateMount(size, sizes[:i]); err != nil {
 			errs = append(errs, fmt.Errorf("hugepagesMounts.%s: %w", size, err))
 		}
+	}
+	return errors.Join(errs...)
+}
+
+func (l ContainerLimit) validate(field string) error {
+	var errs []error
+	if l.CPU != nil && (l.CPU.Sign() <= 0 || l.CPU.CmpInt64(maxCPUs) > 0) {
+		errs = append(errs, fmt.Errorf("%s.cpu: %s is not between 1m and %d; write an amount such as 500m", field, l.CPU, maxCPUs))
+	}
+	if l.Memory != nil && (l.Memory.CmpInt64(1e6) < 0 || l.Memory.CmpInt64(maxBytes) > 0) {
+		errs = append(errs, fmt.Errorf("%s.memory: %s is not between a megabyte and 1Pi; write an amount such as 512Mi", field, l.Memory))
 	}
 	return errors.Join(errs...)
 }

@@ -39,6 +39,16 @@ func ForResult(configs []resourceapi.DeviceAllocationConfiguration, result resou
 	return cfg, nil
 }
 
+// DecodeClaim decodes and validates one ClaimConfig. It sets only the fields that
+// data has, so that the result can stand over another config.
+func DecodeClaim(data []byte) (v1alpha1.ClaimConfig, error) {
+	cfg := v1alpha1.ClaimConfig{TypeMeta: v1alpha1.DefaultClaimConfig().TypeMeta}
+	if err := decodeClaim(data, &cfg); err != nil {
+		return cfg, err
+	}
+	return cfg, cfg.Validate()
+}
+
 // decodeClaim overwrites the fields of cfg that data sets.
 func decodeClaim(data []byte, cfg *v1alpha1.ClaimConfig) error {
 	root, err := parse(data)
@@ -49,6 +59,8 @@ func decodeClaim(data []byte, cfg *v1alpha1.ClaimConfig) error {
 		"threads":         into(&cfg.Threads, oneOf(v1alpha1.ThreadsPack, v1alpha1.ThreadsSpread)),
 		"memoryPolicy":    into(&cfg.MemoryPolicy, oneOf(v1alpha1.MemoryPolicyLocal, v1alpha1.MemoryPolicyInterleave)),
 		"hugepagesMounts": func(v value) error { return decodeMounts(v, cfg) },
+		"cpuLimit":        into(&cfg.CPULimit, oneOf(v1alpha1.CPULimitLift, v1alpha1.CPULimitKeep)),
+		"containerLimits": into(&cfg.ContainerLimits, mapOf("container", value.label, decodeContainerLimit)),
 	})
 }
 
@@ -59,4 +71,9 @@ func decodeMounts(v value, cfg *v1alpha1.ClaimConfig) error {
 	}
 	maps.Copy(cfg.HugepagesMounts, mounts)
 	return err
+}
+
+func decodeContainerLimit(v value) (limit v1alpha1.ContainerLimit, err error) {
+	err = v.object(fields{"cpu": into(&limit.CPU, optional(value.cpu)), "memory": into(&limit.Memory, optional(value.memory))})
+	return limit, err
 }

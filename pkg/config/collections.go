@@ -20,6 +20,14 @@ func into[T any](target *T, decode decoder[T]) func(value) error {
 	}
 }
 
+// optional decodes a field whose absence differs from its zero value.
+func optional[T any](decode decoder[T]) decoder[*T] {
+	return func(v value) (*T, error) {
+		item, err := decode(v)
+		return &item, err
+	}
+}
+
 // listOf decodes a YAML list, and stops at its first bad item.
 func listOf[T any](decode decoder[T]) decoder[[]T] {
 	return func(v value) ([]T, error) {

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -40,6 +41,29 @@ func (v value) memory() (resource.Quantity, error) {
 		}
 	}
 	return resource.Quantity{}, v.errorf("%.40q is not an amount of memory; write one such as 512Mi or 2Gi", text)
+}
+
+// cpu decodes a Kubernetes quantity of CPUs.
+func (v value) cpu() (resource.Quantity, error) {
+	text, err := v.text("500m")
+	if err != nil {
+		return resource.Quantity{}, err
+	}
+	if match := amountPattern.FindStringSubmatch(text); match != nil && (match[2] == "" || match[2] == "m") {
+		if amount, err := resource.ParseQuantity(match[1] + match[2]); err == nil {
+			return amount, nil
+		}
+	}
+	return resource.Quantity{}, v.errorf("%.40q is not an amount of CPU; write one such as 500m or 2", text)
+}
+
+// label decodes a name of the kind that Kubernetes gives containers.
+func (v value) label() (string, error) {
+	text, err := v.text("app")
+	if err == nil && len(validation.IsDNS1123Label(text)) > 0 {
+		err = v.errorf("%.70q is not a name; write up to 63 lower-case letters, digits and inner hyphens", text)
+	}
+	return text, err
 }
 
 // ids decodes a list of CPUs or NUMA nodes in the kernel's format, or a YAML list
