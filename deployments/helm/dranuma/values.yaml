@@ -72,3 +72,36 @@ updateStrategy:
   rollingUpdate:
     maxSurge: 0
     maxUnavailable: 1
+
+# An optional Deployment that converts pods labelled dra.numa/align: "true", and
+# refuses claims that could never work. It uses image, imagePullSecrets and
+# logging from above.
+controller:
+  enabled: false
+  # While none is ready, labelled pods cannot be created.
+  replicas: 2
+  # Whether pods are converted for nodes with nodeAllocatableMapping. "auto"
+  # follows nodeConfig and nodeGroups, which must then agree.
+  nodeAllocatableMapping: auto
+  # Without cert-manager, the controller issues and renews its own certificate.
+  certManager:
+    enabled: false
+    # Empty means a self-signed Issuer. For example:
+    #   {kind: ClusterIssuer, name: internal-ca}
+    issuerRef: {}
+  # The API server must be able to reach this port on the pods.
+  webhookPort: 9443
+  httpPort: 8080
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi

@@ -1,0 +1,32 @@
+{{/* The name of the controller's objects. A Service's name has at most 63 characters. */}}
+{{- define "dranuma.controller.fullname" -}}
+{{ include "dranuma.fullname" . | trunc 52 | trimSuffix "-" }}-controller
+{{- end }}
+
+{{- define "dranuma.controller.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "dranuma.name" . }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/component: controller
+{{- end }}
+
+{{/* The name and labels of one of the controller's objects. */}}
+{{- define "dranuma.controller.metadata" -}}
+name: {{ include "dranuma.controller.fullname" . }}
+labels:
+  {{- include "dranuma.labels" . | nindent 2 }}
+  app.kubernetes.io/component: controller
+{{- end }}
+
+{{/* A pod is converted before it has a node, so one answer must hold for all nodes. */}}
+{{- define "dranuma.controller.mapping" -}}
+{{- $mapping := .Values.controller.nodeAllocatableMapping }}
+{{- if eq (toString $mapping) "auto" }}
+{{- $mapping = (.Values.nodeConfig).nodeAllocatableMapping | default false }}
+{{- range .Values.nodeGroups }}
+{{- if ne (toString (.nodeConfig.nodeAllocatableMapping | default false)) (toString $mapping) }}
+{{- fail (printf "node group %s and nodeConfig differ in nodeAllocatableMapping; set controller.nodeAllocatableMapping to true or false, as on the nodes that run labelled pods" .name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $mapping }}
+{{- end }}

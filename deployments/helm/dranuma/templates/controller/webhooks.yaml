@@ -1,0 +1,74 @@
+{{- if (.Values.controller).enabled }}
+{{- $name := include "dranuma.controller.fullname" . }}
+{{- $service := dict "namespace" .Release.Namespace "name" $name "port" .Values.controller.webhookPort }}
+{{- $injection := dict }}
+{{- if .Values.controller.certManager.enabled }}
+{{- $injection = dict "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- end -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "dranuma.controller.metadata" . | nindent 2 }}
+  {{- with $injection }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+- name: align.dra.numa
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      {{- merge (dict "path" "/align") $service | toYaml | nindent 6 }}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  objectSelector:
+    matchLabels:
+      dra.numa/align: "true"
+  # A pod that asked to be aligned must not run unaligned.
+  failurePolicy: Fail
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 15
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "dranuma.controller.metadata" . | nindent 2 }}
+  {{- with $injection }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+- name: validate.dra.numa
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      {{- merge (dict "path" "/validate") $service | toYaml | nindent 6 }}
+  rules:
+  # The specs of these two are immutable.
+  - apiGroups: [resource.k8s.io]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [resourceclaims, resourceclaimtemplates]
+  - apiGroups: [resource.k8s.io]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [deviceclasses]
+  matchConditions:
+  # It is the template that gets checked, so a pod's start never waits for this.
+  - name: not-made-for-a-pod
+    expression: '!object.metadata.?annotations[?"resource.kubernetes.io/pod-claim-name"].hasValue()'
+  - name: has-our-config-or-a-capacity
+    expression: >-
+      [has(object.spec.spec) ? object.spec.spec.?devices.orValue({}) : object.spec.?devices.orValue(object.spec)].exists(devices,
+        devices.?config.orValue([]).exists(c, c.?opaque.?driver.orValue("") == "dra.numa") ||
+        devices.?requests.orValue([]).exists(r,
+          r.?exactly.?capacity.hasValue() || r.?firstAvailable.orValue([]).exists(s, has(s.capacity))))
+  # The API server cannot tell an admin's class of this driver from another
+  # driver's, whose claims must not depend on the controller.
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+{{- end }}
