@@ -14,8 +14,9 @@ const (
 	// AnnotationMaxNUMANodes is the most NUMA nodes that the pod may span. The
 	// default is 1.
 	AnnotationMaxNUMANodes = DriverName + "/max-numa-nodes"
-	// AnnotationClass names the DeviceClass of the pod's CPUs. The default is
-	// [DriverName].
+	// AnnotationClass names the DeviceClass of the pod's requests. The default is
+	// [DriverName]. A class below that name, such as l3.dra.numa, has CPUs only, and
+	// leaves memory to the default.
 	AnnotationClass = DriverName + "/class"
 	// AnnotationConfig holds a [ClaimConfig] in YAML or JSON.
 	AnnotationConfig = DriverName + "/config"

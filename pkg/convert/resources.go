@@ -1,0 +1,181 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/dranuma/dranuma/pkg/hugepage"
+)
+
+// The bounds of one amount, which keep sums far from overflow.
+const (
+	maxCPUs  = 4096
+	maxBytes = 1 << 50
+)
+
+// containersOf returns the containers in the order of their start. Ephemeral
+// ones can have neither resources nor claims, and are left out.
+func containersOf(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
+func isSidecar(c *corev1.Container) bool {
+	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+func hasBudget(spec *corev1.PodSpec) bool {
+	return resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *spec})
+}
+
+// namesIn returns the sorted names of the CPUs, memory and hugepages in lists.
+func namesIn(lists ...corev1.ResourceList) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for _, list := range lists {
+		names = slices.AppendSeq(names, maps.Keys(list))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name corev1.ResourceName) bool { return !resourcehelper.IsSupportedPodLevelResource(name) })
+}
+
+// peakRequests returns the most that the containers request at any one time.
+func peakRequests(spec *corev1.PodSpec) corev1.ResourceList {
+	return resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+}
+
+// defaulted returns a copy with the resources that the API server of Kubernetes
+// 1.37 fills in, so that a manifest and the pod made from it convert alike.
+func defaulted(written *corev1.PodSpec) *corev1.PodSpec {
+	spec := written.DeepCopy()
+	containers := containersOf(spec)
+	for _, c := range containers {
+		for name, limit := range c.Resources.Limits {
+			setDefault(&c.Resources.Requests, name, limit)
+		}
+	}
+	if !hasBudget(spec) {
+		return spec
+	}
+	pod, requests := spec.Resources, peakRequests(spec)
+	limits := resourcehelper.AggregateContainerLimits(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+	for _, name := range namesIn(pod.Requests, pod.Limits, requests) {
+		if request, ok := requests[name]; ok && !isHugepages(name) {
+			setDefault(&pod.Requests, name, request)
+		} else if _, set := pod.Requests[name]; ok && !set {
+			setDefault(&pod.Limits, name, limits[name])
+		}
+		if limit, ok := pod.Limits[name]; ok {
+			setDefault(&pod.Requests, name, limit)
+		}
+		if !slices.ContainsFunc(containers, func(c *corev1.Container) bool { return !has(c.Resources.Limits, name) }) {
+			setDefault(&pod.Limits, name, slices.MaxFunc([]resource.Quantity{limits[name], pod.Requests[name]}, compare))
+		}
+	}
+	return spec
+}
+
+func compare(a, b resource.Quantity) int { return a.Cmp(b) }
+
+func has(list corev1.ResourceList, name corev1.ResourceName) bool {
+	_, ok := list[name]
+	return ok
+}
+
+func set(list *corev1.ResourceList, name corev1.ResourceName, amount resource.Quantity) {
+	if *list == nil {
+		*list = corev1.ResourceList{}
+	}
+	(*list)[name] = amount.DeepCopy()
+}
+
+func setDefault(list *corev1.ResourceList, name corev1.ResourceName, amount resource.Quantity) {
+	if !has(*list, name) {
+		set(list, name, amount)
+	}
+}
+
+func isHugepages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+func pageSize(name corev1.ResourceName) (hugepage.Size, error) {
+	return hugepage.ParseSize(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+}
+
+// checkContainers refuses the names and amounts that planning cannot work with.
+// Neither a file nor a pod in admission has been validated yet.
+func checkContainers(spec *corev1.PodSpec) error {
+	if len(spec.Containers) == 0 {
+		return errors.New("spec.containers is empty; add a container")
+	}
+	seen := map[string]bool{}
+	for _, c := range containersOf(spec) {
+		if seen[c.Name] || len(validation.IsDNS1123Label(c.Name)) > 0 {
+			return fmt.Errorf("container %.80q: give each container a name of its own, from up to 63 lower-case letters, digits and hyphens", c.Name)
+		}
+		seen[c.Name] = true
+	}
+	return nil
+}
+
+// checkAmounts checks defaulted resources.
+func checkAmounts(r corev1.ResourceRequirements) error {
+	for _, name := range namesIn(r.Requests, r.Limits) {
+		request, limit, most := r.Requests[name], r.Limits[name], resource.NewQuantity(maxBytes, resource.BinarySI)
+		if name == corev1.ResourceCPU {
+			most = resource.NewQuantity(maxCPUs, resource.DecimalSI)
+		}
+		for _, amount := range []resource.Quantity{request, limit} {
+			if amount.Sign() < 0 || amount.Cmp(*most) > 0 {
+				return fmt.Errorf("%.40s: %.40s is not between 0 and %s; check its unit", name, &amount, most)
+			}
+		}
+		if !isHugepages(name) {
+			continue
+		}
+		switch size, err := pageSize(name); {
+		case err != nil:
+			return fmt.Errorf("%.40s: %w", name, err)
+		case !request.Equal(limit):
+			return fmt.Errorf("%s: the request is %s and the limit %s; make them equal", name, &request, &limit)
+		case limit.Value()%int64(size) != 0:
+			return fmt.Errorf("%s: %s is not a multiple of the page size; write an amount of memory in whole pages", name, &limit)
+		}
+	}
+	return nil
+}
+
+// checkGuaranteed says why defaulted resources are not those of a Guaranteed pod.
+func checkGuaranteed(r corev1.ResourceRequirements) error {
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		switch request, limit := r.Requests[name], r.Limits[name]; {
+		case limit.IsZero():
+			return fmt.Errorf("has no %s limit", name)
+		case !request.Equal(limit):
+			return fmt.Errorf("has a %s request of %s and a limit of %s", name, &request, &limit)
+		}
+	}
+	return nil
+}
+
+// ownCPUs returns how many CPUs a defaulted container gets to itself.
+func ownCPUs(c *corev1.Container) int64 {
+	requests, limits := c.Resources.Requests, c.Resources.Limits
+	if !requests.Cpu().Equal(*limits.Cpu()) || !requests.Memory().Equal(*limits.Memory()) || limits.Cpu().MilliValue()%1000 != 0 {
+		return 0
+	}
+	return limits.Cpu().Value()
+}
