@@ -42,7 +42,8 @@ const (
 	// ConditionReady is true once the claim is prepared.
 	ConditionReady = "Ready"
 	// ConditionDegraded is true while [DeviceStatus.Warnings] holds anything but
-	// what has been repaired: [ReasonDriftRepaired] and [ReasonRecovered].
+	// what has been repaired, [ReasonDriftRepaired] and [ReasonRecovered], and what
+	// costs the pod nothing, [ReasonClaimUnused] and [ReasonUnaccounted].
 	ConditionDegraded = "Degraded"
 )
 
@@ -68,6 +69,14 @@ const (
 	// ReasonMemoryExceedsClaim means that the pod's limits let it use more
 	// memory than it claimed.
 	ReasonMemoryExceedsClaim Reason = "MemoryExceedsClaim"
+	// ReasonClaimUnused means that no container of the pod names a request.
+	ReasonClaimUnused Reason = "ClaimUnused"
+	// ReasonUnaccounted means that the pod requests less than its claims hold, so
+	// that the scheduler overcommits the node.
+	ReasonUnaccounted Reason = "Unaccounted"
+	// ReasonClaimMismatch means that the pod or a container asks for another number
+	// of CPUs than it is pinned to, as after an in-place resize.
+	ReasonClaimMismatch Reason = "ClaimMismatch"
 	// ReasonDriftRepaired means that something overwrote a cgroup value, and
 	// the driver put it back.
 	ReasonDriftRepaired Reason = "DriftRepaired"

@@ -11,6 +11,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/ledger"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -157,6 +158,7 @@ func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
 		warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
 	}
 	share.CPUs, share.Memory, share.Hugepages = placed.CPUs, want.Memory, want.Hugepages
+	share.KeepQuota, share.Caps = want.CPUs > 0 && item.Config.CPULimit == v1alpha1.CPULimitKeep, caps(item.Config)
 
 	switch {
 	case want.Memory > 0 || len(want.Hugepages) > 0:
@@ -172,4 +174,22 @@ func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
 		share.HugepagesMounts[size] = item.Config.HugepagesMount(size.String())
 	}
 	return share, nil
+}
+
+func caps(config v1alpha1.ClaimConfig) map[string]grant.Cap {
+	if len(config.ContainerLimits) == 0 {
+		return nil
+	}
+	byName := map[string]grant.Cap{}
+	for name, limit := range config.ContainerLimits {
+		var c grant.Cap
+		if limit.CPU != nil {
+			c.MilliCPU = limit.CPU.MilliValue()
+		}
+		if limit.Memory != nil {
+			c.Memory = limit.Memory.Value()
+		}
+		byName[name] = c
+	}
+	return byName
 }

@@ -17,6 +17,7 @@ const (
 	FileCPUs   = "cpuset.cpus"
 	FileMems   = "cpuset.mems"
 	FileQuota  = "cpu.max"
+	FileWeight = "cpu.weight"
 	FileMemory = "memory.max"
 )
 
@@ -42,8 +43,8 @@ func (t Tree) Diff(path string, values enforce.Values) ([]Change, error) {
 		current, err := t.read(path, s.file)
 		if err != nil {
 			errs = errors.Join(errs, err)
-		} else if !s.metBy(current) {
-			changes = append(changes, Change{Path: path, File: s.file, From: current, To: s.value})
+		} else if value, met := s.want(current); !met {
+			changes = append(changes, Change{Path: path, File: s.file, From: current, To: value})
 		}
 	}
 	return changes, errs
@@ -98,6 +99,20 @@ func (t Tree) Limit(path, file string) (int64, error) {
 	return limit, nil
 }
 
+// Quota returns a cgroup's CFS quota in milli-CPUs, or [enforce.Unlimited].
+func (t Tree) Quota(path string) (int64, error) {
+	text, err := t.read(path, FileQuota)
+	return parseQuota(text), err
+}
+
+// Size returns text that changes when the kubelet resizes the pod at path.
+func (t Tree) Size(path string) string {
+	// A file that cannot be read counts as empty.
+	weight, _ := t.read(path, FileWeight)
+	memory, _ := t.read(path, FileMemory)
+	return weight + " " + memory
+}
+
 // HugepagesOn returns the bytes that the cgroup at path and those below it use of
 // one NUMA node's pool. It needs Linux 5.17.
 func (t Tree) HugepagesOn(path string, size hugepage.Size, numaNode int) (int64, error) {
@@ -108,63 +123,4 @@ func (t Tree) HugepagesOn(path string, size hugepage.Size, numaNode int) (int64,
 		}
 	}
 	return 0, err
-}
-
-// setting is the value to write to a file, unless its content meets the need.
-type setting struct {
-	file, value string
-	metBy       func(current string) bool
-}
-
-func settings(v enforce.Values) []setting {
-	var out []setting
-	if !v.CPUs.IsZero() {
-		out = append(out, setSetting(FileCPUs, v.CPUs))
-	}
-	if !v.Mems.IsZero() {
-		out = append(out, setSetting(FileMems, v.Mems))
-	}
-	if v.Unthrottled {
-		out = append(out, setting{FileQuota, "max", func(current string) bool { return strings.HasPrefix(current, "max") }})
-	}
-	if v.DefaultMemory > 0 {
-		out = append(out, limitSetting(FileMemory, v.DefaultMemory, func(n int64) bool { return n != enforce.Unlimited }))
-	}
-	for _, size := range v.Hugepages.Sizes() {
-		for _, file := range HugetlbFiles(size) {
-			out = append(out, limitSetting(file, v.Hugepages[size], func(n int64) bool { return n == v.Hugepages[size] }))
-		}
-	}
-	for _, size := range v.HugepagesAtMost.Sizes() {
-		for _, file := range HugetlbFiles(size) {
-			out = append(out, limitSetting(file, v.HugepagesAtMost[size], func(n int64) bool { return n <= v.HugepagesAtMost[size] }))
-		}
-	}
-	return out
-}
-
-func setSetting(file string, want mask.Set) setting {
-	// The kernel prints lists in the same canonical form.
-	list := want.String()
-	return setting{file, list, func(current string) bool { return current == list }}
-}
-
-func limitSetting(file string, want int64, enough func(int64) bool) setting {
-	value := "max"
-	if want != enforce.Unlimited {
-		value = strconv.FormatInt(want, 10)
-	}
-	return setting{file, value, func(current string) bool {
-		n, ok := parseLimit(current)
-		return ok && enough(n)
-	}}
-}
-
-func parseLimit(text string) (int64, bool) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	// A hugetlb limit that was never written reads as a number near 2^63.
-	if text == "max" || err == nil && n >= 1<<62 {
-		return enforce.Unlimited, true
-	}
-	return n, err == nil
 }

@@ -10,6 +10,8 @@
 package enforce
 
 import (
+	"cmp"
+
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -38,7 +40,9 @@ type Pod struct {
 	Grants grant.Set
 	// SpecHugepages holds the pod's hugetlb limits as the kubelet set them.
 	SpecHugepages hugepage.Amounts
-	Containers    []Container
+	// SpecQuota is the pod's CFS quota as the kubelet set it, in milli-CPUs, or 0.
+	SpecQuota  int64
+	Containers []Container
 }
 
 // Container is one container of a [Pod].
@@ -62,14 +66,29 @@ type Values struct {
 	Interleave mask.Set
 	// Unthrottled lifts the CFS quota.
 	Unthrottled bool
-	// DefaultMemory is the memory limit of a cgroup that has none. A limit
-	// that is there came from the pod's spec, and stays.
-	DefaultMemory int64
+	// Quota is in milli-CPUs, and is zero if Unthrottled is set. Memory is in bytes.
+	Quota, Memory Bound
 	// Hugepages are the limits on both use and reservations. The latter makes
 	// mmap fail, where the former alone would kill with SIGBUS at first touch.
 	Hugepages hugepage.Amounts
 	// HugepagesAtMost are like Hugepages, but only ever lower a limit.
 	HugepagesAtMost hugepage.Amounts
+}
+
+// Bound narrows a limit that comes from the pod's spec, and never raises one.
+type Bound struct {
+	// Default is the limit of a cgroup that has none.
+	Default int64
+	// AtMost is the highest limit that a cgroup may keep.
+	AtMost int64
+}
+
+// Over returns the limit for a cgroup whose own is given. Either may be [Unlimited].
+func (b Bound) Over(limit int64) int64 {
+	if limit == Unlimited {
+		limit = cmp.Or(b.Default, limit)
+	}
+	return min(limit, cmp.Or(b.AtMost, limit))
 }
 
 // State is the desired state of a pod.
@@ -94,18 +113,28 @@ func Desired(node Node, pod Pod) State {
 	}
 	for i, container := range pod.Containers {
 		state.Fences = append(state.Fences, fenceOf(node, pod, i))
-		state.Containers = append(state.Containers, containerValues(node, pod, held, container.Grants.Total()))
+		state.Containers = append(state.Containers, containerValues(node, pod, held, container))
 	}
 	return state
 }
 
-func containerValues(node Node, pod Pod, podHolds, own grant.Resources) Values {
-	values := Values{DefaultMemory: own.Memory, Hugepages: own.Hugepages}
+func containerValues(node Node, pod Pod, podHolds grant.Resources, container Container) Values {
+	own := container.Grants.Total()
+	limit := own.Caps[container.Name]
+	values := Values{Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages}
 	switch {
 	case !own.CPUs.IsZero():
-		values.CPUs, values.Unthrottled = own.CPUs, true
+		capped := limit.MilliCPU > 0 && limit.MilliCPU < int64(own.CPUs.Len())*1000
+		values.CPUs, values.Unthrottled = own.CPUs, !own.KeepQuota && !capped
 	case !podHolds.CPUs.IsZero():
 		values.CPUs = node.Online.Minus(podHolds.CPUs)
+	}
+	if !values.Unthrottled {
+		values.Quota.AtMost = limit.MilliCPU
+	}
+	if own.CPUs.IsZero() && !podHolds.CPUs.IsZero() {
+		// A container without a limit, such as an ephemeral one, was under the pod's.
+		values.Quota.Default = pod.SpecQuota
 	}
 	if !own.Mems.IsZero() {
 		values.Mems = own.Mems.Union(node.AlwaysMems)

@@ -42,10 +42,14 @@ func podOf(containers ...grant.Set) Pod {
 }
 
 func TestDesired(t *testing.T) {
-	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, DefaultMemory: 1024 * mi, Hugepages: pages(64)}
+	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, Memory: Bound{Default: 1024 * mi}, Hugepages: pages(64)}
 	fullPod := Values{CPUs: list("0-5,10-15"), Unthrottled: true, Hugepages: pages(64)}
 	withSpec := podOf(grant.Set{full}, nil)
 	withSpec.SpecHugepages = pages(96)
+	withQuota := podOf(grant.Set{cpuOnly}, nil)
+	withQuota.SpecQuota = 2500
+	cpuPod := Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true}
+	with := func(r grant.Resources) Pod { return podOf(grant.Set{grantOf("cpu", cpuOnly.Plus(r))}) }
 
 	for _, tc := range []struct {
 		name string
@@ -71,18 +75,34 @@ func TestDesired(t *testing.T) {
 		pod:  podOf(grant.Set{full, cpuOnly, farMemory}),
 		want: State{
 			Pod:        Values{CPUs: list("0-7,10-15"), Unthrottled: true, Hugepages: pages(96)},
-			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, DefaultMemory: 1536 * mi, Hugepages: pages(96)}},
+			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, Memory: Bound{Default: 1536 * mi}, Hugepages: pages(96)}},
 		},
 	}, {
 		name: "CPUs alone leave memory free",
 		pod:  podOf(grant.Set{cpuOnly}),
 		want: State{Pod: Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true}, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
 	}, {
+		name: "a container without a limit takes over the quota that its pod loses",
+		pod:  withQuota,
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Quota: Bound{Default: 2500}}}},
+	}, {
+		name: "a claim can leave a container its quota",
+		pod:  with(grant.Resources{KeepQuota: true}),
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7")}}},
+	}, {
+		name: "a cap holds the container that it names",
+		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 500, Memory: mi}, "other": {MilliCPU: 100}}}),
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{AtMost: 500}, Memory: Bound{AtMost: mi}}}},
+	}, {
+		name: "a cap of all its CPUs throttles nothing",
+		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 2000}}}),
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
+	}, {
 		name: "memory alone leaves CPUs and quota ordinary",
 		pod:  podOf(grant.Set{farMemory}),
 		want: State{
 			Pod:        Values{CPUs: node.Unclaimed, Hugepages: pages(32)},
-			Containers: []Values{{Mems: list("1,250"), DefaultMemory: 512 * mi, Hugepages: pages(32)}},
+			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: 512 * mi}, Hugepages: pages(32)}},
 		},
 	}, {
 		name: "hugepages that the spec asks for are not taken away",

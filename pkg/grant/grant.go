@@ -8,6 +8,7 @@
 package grant
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -35,16 +36,33 @@ type Resources struct {
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
 	// Interleave spreads memory over Mems page by page.
 	Interleave bool `json:"interleave,omitempty"`
+	// KeepQuota leaves a container its CFS quota although it has CPUs.
+	KeepQuota bool `json:"keepQuota,omitempty"`
+	// Caps are the most that containers may use, by their name.
+	Caps map[string]Cap `json:"caps,omitempty"`
+}
+
+// Cap is the most that a container may use. A zero field is no cap.
+type Cap struct {
+	MilliCPU int64 `json:"milliCPU,omitempty"`
+	Memory   int64 `json:"memory,omitempty"`
 }
 
 // Plus returns what r and o hold together.
 func (r Resources) Plus(o Resources) Resources {
+	caps := r.Caps
+	if len(o.Caps) > 0 {
+		caps = maps.Clone(o.Caps)
+		maps.Copy(caps, r.Caps)
+	}
 	return Resources{
 		CPUs:       r.CPUs.Union(o.CPUs),
 		Mems:       r.Mems.Union(o.Mems),
 		Memory:     r.Memory + o.Memory,
 		Hugepages:  r.Hugepages.Plus(o.Hugepages),
 		Interleave: r.Interleave || o.Interleave,
+		KeepQuota:  r.KeepQuota || o.KeepQuota,
+		Caps:       caps,
 	}
 }
 

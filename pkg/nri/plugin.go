@@ -93,7 +93,7 @@ func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, con
 	if err != nil {
 		return nil, nil, fmt.Errorf("dranuma: %w", err)
 	}
-	values, ok, err := p.desired(sandbox, grants)
+	values, ok, err := p.desired(sandbox, container, grants)
 	if !ok {
 		return nil, nil, err
 	}
@@ -135,7 +135,7 @@ func (p *Plugin) UpdateContainer(_ context.Context, sandbox *api.PodSandbox, con
 	if err != nil {
 		return nil, fmt.Errorf("dranuma: %w", err)
 	}
-	values, ok, err := p.desired(sandbox, grants)
+	values, ok, err := p.desired(sandbox, container, grants)
 	if !ok {
 		return nil, err
 	}
@@ -145,23 +145,25 @@ func (p *Plugin) UpdateContainer(_ context.Context, sandbox *api.PodSandbox, con
 }
 
 // PostUpdateContainer has the pod checked after a resize.
-func (p *Plugin) PostUpdateContainer(_ context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
+func (p *Plugin) PostUpdateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container) error {
 	if pod, ok := podOf(sandbox); ok {
 		p.Reconciler.KickPod(pod)
 	}
+	grants, _ := grantsOf(container) // UpdateContainer has refused those that fail
+	p.Reporter.Review(grants.Claims())
 	return nil
 }
 
 // desired returns the values of a container with these grants. It reports false
 // on an error, and for the containers of an ordinary pod, which have none.
-func (p *Plugin) desired(sandbox *api.PodSandbox, grants grant.Set) (enforce.Values, bool, error) {
+func (p *Plugin) desired(sandbox *api.PodSandbox, container *api.Container, grants grant.Set) (enforce.Values, bool, error) {
 	tenant, err := p.Node.Roster.Tenant(sandbox.GetUid())
 	if err != nil {
 		return enforce.Values{}, false, fmt.Errorf("dranuma: %w", err)
 	}
-	pod := enforce.Pod{Grants: grants, Containers: []enforce.Container{{Grants: grants}}}
+	pod := enforce.Pod{Grants: grants, Containers: []enforce.Container{{Name: container.GetName(), Grants: grants}}}
 	if tenant != nil {
-		pod.Grants = tenant.Grants.With(grants...)
+		pod.Grants, pod.SpecQuota = tenant.Grants.With(grants...), tenant.SpecQuota
 	}
 	if len(pod.Grants) == 0 {
 		return enforce.Values{}, false, nil

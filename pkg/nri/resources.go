@@ -14,6 +14,7 @@ type resourceSetter interface {
 	SetLinuxCPUSetCPUs(string)
 	SetLinuxCPUSetMems(string)
 	SetLinuxCPUQuota(int64)
+	SetLinuxCPUPeriod(int64)
 	SetLinuxMemoryLimit(int64)
 	AddLinuxUnified(key, value string)
 }
@@ -30,8 +31,17 @@ func setResources(to resourceSetter, values enforce.Values, requested *api.Linux
 	if values.Unthrottled {
 		to.SetLinuxCPUQuota(-1)
 	}
-	if values.DefaultMemory > 0 && requested.GetMemory().GetLimit().GetValue() <= 0 {
-		to.SetLinuxMemoryLimit(values.DefaultMemory)
+	quota := cgroup.MilliCPU(requested.GetCpu().GetQuota().GetValue(), int64(requested.GetCpu().GetPeriod().GetValue()))
+	if bounded := values.Quota.Over(quota); bounded != quota {
+		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))
+		to.SetLinuxCPUPeriod(cgroup.QuotaPeriod)
+	}
+	memory := requested.GetMemory().GetLimit().GetValue()
+	if memory <= 0 {
+		memory = enforce.Unlimited
+	}
+	if bounded := values.Memory.Over(memory); bounded != memory {
+		to.SetLinuxMemoryLimit(bounded)
 	}
 	// By default containerd discards hugepage limits, but not unified keys.
 	for size, bytes := range values.Hugepages {

@@ -31,6 +31,8 @@ type Outcome struct {
 	Fences []Fenced
 	// MemoryOverrun is the finding of [enforce.MemoryOverrun].
 	MemoryOverrun string
+	// Size is text that changes when a tenant is resized.
+	Size string
 }
 
 // Applied is the work on one cgroup.
@@ -81,6 +83,12 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 		return Outcome{}, err
 	}
 	outcome := Outcome{Tenant: tenant}
+	if tenant != nil {
+		if err := n.noteQuota(tenant); err != nil {
+			return outcome, err
+		}
+		outcome.Size = fmt.Sprint(n.Cgroups.Size(cgroups.Path), " ", tenant.SpecQuota)
+	}
 	pod, err := n.observe(cgroups, tenant)
 	if err != nil {
 		return outcome, err
@@ -108,6 +116,17 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	return outcome, nil
 }
 
+// noteQuota records the quota that the kubelet has given a tenant, at its start or
+// in a resize, before that is lifted.
+func (n Node) noteQuota(tenant *roster.Tenant) error {
+	quota, _ := n.Cgroups.Quota(tenant.Path) // none, if the pod has ended
+	if quota == enforce.Unlimited || quota == tenant.SpecQuota {
+		return nil
+	}
+	tenant.SpecQuota = quota
+	return n.Roster.SetTenant(tenant)
+}
+
 // targets yields each cgroup with its values. Containers go first, so that a
 // sidecar is off the held CPUs before its pod gains them.
 func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Seq2[string, enforce.Values] {
@@ -131,7 +150,7 @@ func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, e
 	if err != nil && !cgroup.IsGone(err) {
 		return enforce.Pod{}, err
 	}
-	pod := enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages}
+	pod := enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages, SpecQuota: tenant.SpecQuota}
 	for _, name := range names {
 		container := enforce.Container{Cgroup: name}
 		if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == name }); i >= 0 {

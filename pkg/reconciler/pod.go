@@ -44,6 +44,9 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool {
 		return c.Path == pod.Path && c.File == cgroup.FileCPUs && !r.hasContainers(pod)
 	})
+	if before := state.outcome; before.Tenant != nil && outcome.Tenant != nil && before.Size != outcome.Size {
+		r.opts.Reporter.Review(outcome.Tenant.Grants.Claims())
+	}
 	state.remember(outcome)
 	state.failed = err != nil
 	r.watcher.unwatch(state)
@@ -105,6 +108,10 @@ func (s *podState) drift(now pin.Outcome) []cgroup.Change {
 	for _, applied := range now.Cgroups {
 		if len(applied.Changes) > 0 && s.values[applied.Path] == fmt.Sprint(applied.Values) {
 			drifted = append(drifted, applied.Changes...)
+		}
+		if applied.Values.Quota.AtMost == 0 && !applied.Values.Unthrottled {
+			// systemd takes the default quota from the sandbox at every reload.
+			drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool { return c.Path == applied.Path && c.File == cgroup.FileQuota })
 		}
 	}
 	for _, fence := range now.Fences {

@@ -37,8 +37,8 @@ func (r *Reconciler) tellSystemd(ctx context.Context, outcome pin.Outcome, drift
 		values := applied.Values
 		if applied.Path == outcome.Tenant.Path {
 			values = enforce.Values{Unthrottled: values.Unthrottled}
-		} else if limit, _ := r.opts.Node.Cgroups.Limit(applied.Path, cgroup.FileMemory); limit != values.DefaultMemory {
-			values.DefaultMemory = 0 // the limit is the user's
+		} else if limit, _ := r.opts.Node.Cgroups.Limit(applied.Path, cgroup.FileMemory); limit != values.Memory.Over(enforce.Unlimited) {
+			values.Memory = enforce.Bound{} // the limit is the user's
 		}
 		done, err := r.opts.Systemd.Set(ctx, applied.Path, values)
 		if err != nil && ctx.Err() == nil {

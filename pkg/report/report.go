@@ -59,6 +59,8 @@ type claimState struct {
 	// each reason. Both are replaced, never changed.
 	fences   map[string]Fence
 	warnings []v1alpha1.Warning
+	// reviewed says that the claim has been compared with its pod as that is now.
+	reviewed bool
 }
 
 // New returns a reporter that writes status once [Reporter.Run] is called.
@@ -78,7 +80,7 @@ func (r *Reporter) track(record *ledger.Claim, delay time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if state := r.claims[record.UID]; state.record != record {
-		state.record = record
+		state.record, state.reviewed = record, false
 		r.claims[record.UID] = state
 		r.queue.AddAfter(record.UID, delay)
 	}
@@ -88,12 +90,7 @@ func (r *Reporter) track(record *ledger.Claim, delay time.Duration) {
 // of its placement to the pods that it is reserved for.
 func (r *Reporter) Prepared(record *ledger.Claim, consumers []resourceapi.ResourceClaimConsumerReference) {
 	r.track(record, firstWriteDelay)
-	var pods []Pod
-	for _, c := range consumers {
-		if c.APIGroup == "" && c.Resource == "pods" {
-			pods = append(pods, Pod{UID: string(c.UID), Namespace: record.Namespace, Name: c.Name})
-		}
-	}
+	pods := podsOf(record.Namespace, consumers)
 	for i := range record.Shares {
 		for _, warning := range record.Shares[i].Warnings {
 			r.announce(record.Claim, warning, pods...)
@@ -142,13 +139,22 @@ func (r *Reporter) SetFence(claimUID, request string, fence Fence) {
 // Set reports a lasting condition, which is announced only when its message is
 // new. An empty message says that it is over.
 func (r *Reporter) Set(claimUID string, reason v1alpha1.Reason, message string) {
-	r.setWarning(claimUID, v1alpha1.Warning{Reason: reason, Message: message}, false)
+	r.update(claimUID, func(s *claimState) bool {
+		return r.setWarning(s, v1alpha1.Warning{Reason: reason, Message: message}, s.owner)
+	})
 }
 
 // Warn reports something that has just happened. The status keeps the latest
 // message for each reason.
 func (r *Reporter) Warn(claimUID string, reason v1alpha1.Reason, message string) {
-	r.setWarning(claimUID, v1alpha1.Warning{Reason: reason, Message: message}, true)
+	r.update(claimUID, func(s *claimState) bool {
+		warning := v1alpha1.Warning{Reason: reason, Message: message}
+		changed := r.setWarning(s, warning, s.owner)
+		if !changed {
+			r.announce(s.record.Claim, warning, s.owner)
+		}
+		return changed
+	})
 }
 
 // Refused announces that a pod was denied a claim.
@@ -156,23 +162,20 @@ func (r *Reporter) Refused(claim grant.Claim, pod Pod, why error) {
 	r.announce(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonClaimInUse, Message: "pod " + pod.Name + " must wait: " + why.Error()}, pod)
 }
 
-func (r *Reporter) setWarning(claimUID string, warning v1alpha1.Warning, repeat bool) {
-	r.update(claimUID, func(s *claimState) bool {
-		warnings := slices.DeleteFunc(slices.Clone(s.warnings), func(w v1alpha1.Warning) bool { return w.Reason == warning.Reason })
-		if warning.Message == "" {
-			changed := len(warnings) < len(s.warnings)
-			s.warnings = warnings
-			return changed
-		}
-		known := slices.Contains(s.warnings, warning)
-		if !known || repeat {
-			r.announce(s.record.Claim, warning, s.owner)
-		}
-		if !known {
-			s.warnings = slices.Concat(warnings, []v1alpha1.Warning{warning})
-		}
-		return !known
-	})
+// setWarning puts a warning in the place of the one with its reason, announces it
+// if it is new, and reports whether the state has changed.
+func (r *Reporter) setWarning(s *claimState, warning v1alpha1.Warning, pod Pod) bool {
+	if slices.Contains(s.warnings, warning) {
+		return false
+	}
+	before := len(s.warnings)
+	s.warnings = slices.DeleteFunc(slices.Clone(s.warnings), func(w v1alpha1.Warning) bool { return w.Reason == warning.Reason })
+	if warning.Message == "" {
+		return len(s.warnings) < before
+	}
+	s.warnings = append(s.warnings, warning)
+	r.announce(s.record.Claim, warning, pod)
+	return true
 }
 
 // update has the claim's status written again if change reports a change.

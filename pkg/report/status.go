@@ -19,6 +19,9 @@ import (
 // maxMessage keeps a device's data within the API's 10 KiB.
 const maxMessage = 500
 
+// harmless are the warnings that leave a claim with all that it should have.
+var harmless = []v1alpha1.Reason{v1alpha1.ReasonDriftRepaired, v1alpha1.ReasonRecovered, v1alpha1.ReasonClaimUnused, v1alpha1.ReasonUnaccounted}
+
 // describes reports whether the record is of the claim's present allocation.
 func (s *claimState) describes(claim *resourceapi.ResourceClaim) bool {
 	return slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
@@ -90,7 +93,7 @@ func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceSt
 	}
 	degraded := metav1.Condition{Type: v1alpha1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: "AsRequested"}
 	if i := slices.IndexFunc(data.Warnings, func(w v1alpha1.Warning) bool {
-		return w.Reason != v1alpha1.ReasonDriftRepaired && w.Reason != v1alpha1.ReasonRecovered
+		return !slices.Contains(harmless, w.Reason)
 	}); i >= 0 {
 		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionTrue, string(data.Warnings[i].Reason), data.Warnings[i].Message
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -39,9 +40,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 }
 
 func (r *Reporter) sync(ctx context.Context, uid string) error {
-	r.mu.Lock()
-	state, tracked := r.claims[uid]
-	r.mu.Unlock()
+	state, tracked := r.state(uid)
 	if !tracked {
 		return nil
 	}
@@ -58,15 +57,27 @@ func (r *Reporter) sync(ctx context.Context, uid string) error {
 		}
 		return nil
 	}
+	// The status is written even if the pod cannot be read just now.
+	reviewErr := r.review(ctx, claim)
+	if state, tracked = r.state(uid); !tracked {
+		return nil
+	}
 	devices, err := state.devices(claim)
 	if err != nil || equality.Semantic.DeepEqual(devices, claim.Status.Devices) {
-		return err
+		return errors.Join(err, reviewErr)
 	}
 	claim.Status.Devices = devices
 	if err := r.write(ctx, claim); err != nil {
 		return fmt.Errorf("claim %s: %w", state.record, err)
 	}
-	return nil
+	return reviewErr
+}
+
+func (r *Reporter) state(uid string) (claimState, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	state, tracked := r.claims[uid]
+	return state, tracked
 }
 
 // write stores status.devices, unless the claim has changed since it was read.

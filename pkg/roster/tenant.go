@@ -22,7 +22,10 @@ type Tenant struct {
 	// SpecHugepages holds the pod's hugetlb limits from before the driver
 	// first raised them.
 	SpecHugepages hugepage.Amounts `json:"specHugepages,omitempty"`
-	Holders       []Holder         `json:"holders"`
+	// SpecQuota is the pod's CFS quota, in milli-CPUs, from before the driver last
+	// lifted it. It is 0 if the pod had none.
+	SpecQuota int64    `json:"specQuota,omitempty"`
+	Holders   []Holder `json:"holders"`
 }
 
 // Holder is a container that started with grants.

@@ -91,8 +91,8 @@ func properties(values enforce.Values) []property {
 	if values.Unthrottled {
 		props = append(props, property{"CPUQuotaPerSecUSec", dbus.MakeVariant(uint64(math.MaxUint64))})
 	}
-	if values.DefaultMemory > 0 {
-		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(values.DefaultMemory))})
+	if limit := values.Memory.Over(enforce.Unlimited); limit != enforce.Unlimited {
+		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(limit))})
 	}
 	return props
 }

@@ -88,7 +88,7 @@ func authenticate(in *bufio.Reader, out io.Writer) error {
 
 func TestSetTellsTheUnitItsValuesUntilItEnds(t *testing.T) {
 	manager, calls := mock(t, "")
-	values := enforce.Values{CPUs: mask.Of(0, 3, 17), Mems: mask.Of(1), Unthrottled: true, DefaultMemory: 1 << 30}
+	values := enforce.Values{CPUs: mask.Of(0, 3, 17), Mems: mask.Of(1), Unthrottled: true, Memory: enforce.Bound{Default: 1 << 30}}
 	if told, err := manager.Set(t.Context(), "/kubepods.slice/app.scope", values); !told || err != nil {
 		t.Fatalf("got %t, %v", told, err)
 	}

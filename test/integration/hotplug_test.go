@@ -52,7 +52,7 @@ func TestHolderIsToldOfALostCPUUntilItReturns(t *testing.T) {
 	must(t, n.SetCPUOnline(lost, true))
 	n.awaitOffer("cpu", 14)
 	awaitHealth(t, health, device, healthpb.HealthStatus_HEALTHY)
-	n.awaitReport("app", "main", func(r report) bool { return len(r.Warnings) == 0 })
+	n.awaitReport("app", "main", func(r report) bool { return r.warnsOnly(v1alpha1.ReasonUnaccounted) })
 	eventually(t, runsOn(app, held))
 	equal(t, "an ordinary pod's first CPUs", n.runOrdinary("ordinary").FirstCPUs, allCPUs.Minus(held))
 }

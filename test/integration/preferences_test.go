@@ -38,12 +38,12 @@ func TestInterleaveIsAppliedOrReported(t *testing.T) {
 	}
 	p, app := n.runClaim("app", claim)
 	equal(t, "interleaved", interleaved(app), true)
-	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" && len(r.Warnings) == 0 })
+	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" && r.warnsOnly(v1alpha1.ReasonUnaccounted) })
 
 	n.Daemon.Stop()
 	equal(t, "interleaved without the daemon", interleaved(n.restart(p, "app")), false)
 	n.up().awaitWarning("app", v1alpha1.ReasonMemoryPolicyNotApplied)
 
 	equal(t, "interleaved after a restart", interleaved(n.restart(p, "app")), true)
-	n.awaitReport("app", "main", func(r report) bool { return len(r.Warnings) == 0 })
+	n.awaitReport("app", "main", func(r report) bool { return r.warnsOnly(v1alpha1.ReasonUnaccounted) })
 }

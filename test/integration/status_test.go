@@ -18,17 +18,24 @@ func (n *node) awaitWarning(claimName string, reason v1alpha1.Reason) string {
 	r := n.awaitReport(claimName, "main", func(r report) bool {
 		return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == reason })
 	})
-	// What has been repaired leaves the claim no worse off.
-	repaired := reason == v1alpha1.ReasonDriftRepaired || reason == v1alpha1.ReasonRecovered
-	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), !repaired)
+	harmless := slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonDriftRepaired, v1alpha1.ReasonRecovered, v1alpha1.ReasonClaimUnused, v1alpha1.ReasonUnaccounted,
+	}, reason)
+	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), !harmless)
 	n.awaitMetric(`dranuma_\w+\{.*reason="` + string(reason) + `".*\} [1-9]`)
 	return n.awaitEvent(claimName, reason)
+}
+
+// warnsOnly reports whether there is one warning, and for that reason.
+func (r report) warnsOnly(reason v1alpha1.Reason) bool {
+	return len(r.Warnings) == 1 && r.Warnings[0].Reason == reason
 }
 
 func TestStatusShowsThePlacementAndItsOwner(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
-	_, app := n.runHolder("database", amounts{"cpu": "4", "memory": "1Gi"})
+	n.createClaim("database", request("main", amounts{"cpu": "4", "memory": "1Gi"}))
+	_, app := n.run(pod("database", limited(container("app", "database"), "4", "1Gi")))
 
 	r := n.awaitReport("database", "main", func(r report) bool { return r.Owner != "" })
 	equal(t, "cpus", r.CPUs, app.FirstCPUs.String())

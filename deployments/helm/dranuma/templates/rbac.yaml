@@ -21,6 +21,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes/configz]
   verbs: [get]
+# A prepared claim is compared with its pod, at its start and after a resize.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
