@@ -19,6 +19,9 @@ const (
 
 	release = "dranuma"
 	chart   = "deployments/helm/dranuma"
+
+	daemonPods  = "app.kubernetes.io/component=node"
+	releasePods = "app.kubernetes.io/instance=" + release
 )
 
 // InstallDriver builds the image from the checkout, installs the chart, and
@@ -74,12 +77,12 @@ func (c *Cluster) AwaitRollout(ctx context.Context) error {
 	return err
 }
 
-// UninstallDriver removes the release, and returns once the daemon's pod is gone.
+// UninstallDriver removes the release, and returns once its pods are gone.
 func (c *Cluster) UninstallDriver(ctx context.Context) error {
 	if _, err := c.Helm(ctx, "uninstall", release, "-n", DriverNamespace); err != nil {
 		return err
 	}
-	return c.awaitNoDriver(ctx)
+	return c.awaitNoPods(ctx, releasePods)
 }
 
 // StopDriver takes the daemon off the node, and returns once its pod is gone.
@@ -87,14 +90,14 @@ func (c *Cluster) StopDriver(ctx context.Context) error {
 	if err := c.setStopSelector(ctx, `"true"`); err != nil {
 		return err
 	}
-	return c.awaitNoDriver(ctx)
+	return c.awaitNoPods(ctx, daemonPods)
 }
 
-func (c *Cluster) awaitNoDriver(ctx context.Context) error {
+func (c *Cluster) awaitNoPods(ctx context.Context, selector string) error {
 	return Eventually(ctx, func(ctx context.Context) error {
-		pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{})
+		pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err == nil && len(pods.Items) > 0 {
-			return errors.New("the driver's pod is still there")
+			return fmt.Errorf("pod %s is still there", pods.Items[0].Name)
 		}
 		return err
 	})
@@ -120,12 +123,12 @@ func (c *Cluster) StartDriver(ctx context.Context) error {
 
 // DriverPod returns the daemon's pod, or an error if none is ready.
 func (c *Cluster) DriverPod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{})
+	pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{LabelSelector: daemonPods})
 	if err != nil {
 		return nil, err
 	}
 	if len(pods.Items) != 1 {
-		return nil, fmt.Errorf("the driver has %d pods, want 1", len(pods.Items))
+		return nil, fmt.Errorf("the daemon has %d pods, want 1", len(pods.Items))
 	}
 	return &pods.Items[0], checkReady(&pods.Items[0])
 }

@@ -26,11 +26,12 @@ func (c *Cluster) CreateNamespace(ctx context.Context, prefix string) (string, e
 // and so have given back what they held.
 func (c *Cluster) DeleteNamespace(ctx context.Context, name string) error {
 	pods := c.Client.CoreV1().Pods(name)
-	// The namespace controller would do this too, but only after a pause.
-	if err := pods.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+	// This comes first, so that no controller can replace a pod.
+	if err := c.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
-	if err := c.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+	// The namespace controller would do this too, but only after a pause.
+	if err := pods.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
 		return err
 	}
 	return Eventually(ctx, func(ctx context.Context) error {

@@ -24,6 +24,24 @@ func (c *Cluster) AwaitPod(ctx context.Context, namespace, name string) (pod *co
 	return pod, err
 }
 
+// AwaitExample returns the pod of one of demo/examples once it is ready. It has the
+// example's name, or one that a controller has made from that.
+func (c *Cluster) AwaitExample(ctx context.Context, namespace, name string) (pod *corev1.Pod, err error) {
+	err = Eventually(ctx, func(ctx context.Context) error {
+		pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, name) })
+		if i < 0 {
+			return fmt.Errorf("namespace %s has no pod of the example %s", namespace, name)
+		}
+		pod = &pods.Items[i]
+		return checkReady(pod)
+	})
+	return pod, err
+}
+
 // Exec runs a command in a container and returns its standard output. An error
 // holds its standard error. A pod's only container need not be named.
 func (c *Cluster) Exec(ctx context.Context, pod *corev1.Pod, container string, command ...string) (string, error) {

@@ -132,8 +132,12 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if options.Guest.FeatureGates == nil {
 		options.Guest.FeatureGates = options.FeatureGates
 	}
-	err := Step("Starting the control plane", func() (err error) {
-		c.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: c.Dir, FeatureGates: options.FeatureGates})
+	route, err := guest.APIServerArgs(c.Dir)
+	if err != nil {
+		return err
+	}
+	err = Step("Starting the control plane", func() (err error) {
+		c.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: c.Dir, FeatureGates: options.FeatureGates, APIServerArgs: route})
 		return err
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -62,7 +63,9 @@ type Options struct {
 // Guest is a booted virtual machine.
 type Guest struct {
 	shell shell.Client
-	qemu  *process.Process // nil if another process started the guest
+	// Both are nil if another process started the guest.
+	qemu   *process.Process
+	egress *http.Server
 }
 
 // Build fills the cache with everything that Start needs, and installs the
@@ -110,7 +113,11 @@ func Start(ctx context.Context, dir string, plane *controlplane.ControlPlane, op
 	if err := g.save(dir); err != nil {
 		return nil, err
 	}
+	if g.egress, err = m.serveEgress(g.shell.Dialer()); err != nil {
+		return nil, fmt.Errorf("open the API server's route to the guest: %w", err)
+	}
 	if g.qemu, err = process.Start(m.command(ctx), filepath.Join(dir, "console.log")); err != nil {
+		g.Stop()
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
@@ -147,6 +154,9 @@ func (g *Guest) save(dir string) error {
 func (g *Guest) Stop() {
 	if g.qemu != nil {
 		g.qemu.Kill()
+	}
+	if g.egress != nil {
+		_ = g.egress.Close() // nothing is left to reach
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package shell runs shell scripts in the guest over HTTP. It stands in for
-// SSH, whose handshake takes seconds under emulation.
+// Package shell runs shell scripts in the guest, and forwards connections to it,
+// over HTTP. It stands in for SSH, whose handshake takes seconds under emulation.
 package shell
 
 import (
@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/dranuma/dranuma/test/testbed/guest/tunnel"
 )
 
 const (
@@ -31,11 +33,15 @@ type result struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// Handler runs the scripts of clients that present token.
+// Handler serves the clients that present token.
 func Handler(token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get(tokenHeader)), []byte(token)) != 1 {
 			http.Error(w, "wrong token", http.StatusUnauthorized)
+			return
+		}
+		if r.Method == http.MethodConnect {
+			tunnel.Handler(tunnel.Direct).ServeHTTP(w, r)
 			return
 		}
 		var stdout, stderr strings.Builder
@@ -69,6 +75,11 @@ func (c Client) Run(ctx context.Context, script string, stdin io.Reader) (string
 		err = fmt.Errorf("run %q in the guest: %s: %s", script, reply.Failure, reply.Stderr)
 	}
 	return string(reply.Stdout), err
+}
+
+// Dialer returns a way to connect to an address from within the guest.
+func (c Client) Dialer() tunnel.Dialer {
+	return tunnel.Via(c.Address, http.Header{tokenHeader: {c.Token}})
 }
 
 func (c Client) post(ctx context.Context, script string, stdin io.Reader) (result, error) {
