@@ -23,7 +23,7 @@ func newRootCommand() *cobra.Command {
 		Short:   "Plan claims for exclusive CPUs, NUMA-local memory and hugepages",
 		Version: version,
 	}
-	root.AddCommand(newSimulateCommand())
+	root.AddCommand(newConvertCommand(), newSimulateCommand())
 	cli.IgnoreEnvironment(root)
 	return root
 }

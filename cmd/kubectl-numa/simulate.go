@@ -1,14 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/manifest"
 	"github.com/dranuma/dranuma/pkg/simulate"
 )
 
@@ -28,8 +25,7 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 		Args: cobra.NoArgs,
 	}
 	machine := addMachineFlags(cmd)
-	files := cmd.Flags().StringArrayP("filename", "f", nil, "a `file` of manifests in YAML or JSON, or - for standard input; may be repeated")
-	cmd.MarkFlagsOneRequired("filename")
+	files := addFilenameFlag(cmd)
 	output := cli.AddOutput(cmd, cli.Text, cli.JSON)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -60,31 +56,17 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 
 func readInput(cmd *cobra.Command, files []string) (simulate.Input, error) {
 	var input simulate.Input
-	for _, file := range files {
-		objects, err := readManifest(cmd, file)
-		if err != nil {
+	objects, err := readManifests(cmd, files)
+	if err != nil {
+		return input, err
+	}
+	for _, object := range objects {
+		if err := input.Add(object); err != nil {
 			return input, err
-		}
-		for _, object := range objects {
-			if err := input.Add(object); err != nil {
-				return input, err
-			}
 		}
 	}
 	if len(input.Claims) == 0 {
 		cli.Warn(cmd, []string{"the files hold no ResourceClaim or ResourceClaimTemplate"})
 	}
 	return input, nil
-}
-
-func readManifest(cmd *cobra.Command, path string) ([]manifest.Object, error) {
-	if path == "-" {
-		return manifest.Read("standard input", cmd.InOrStdin())
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := manifest.Read(path, file)
-	return objects, errors.Join(err, file.Close())
 }

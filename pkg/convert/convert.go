@@ -119,6 +119,10 @@ func refer(spec *corev1.PodSpec, template string, requests []request) {
 				references = append(references, corev1.ResourceClaim{Name: v1alpha1.PodClaimName, Request: r.name})
 			}
 		}
+		if len(references) == len(requests) {
+			// Server-side apply takes only one reference to a claim from a container.
+			references = []corev1.ResourceClaim{{Name: v1alpha1.PodClaimName}}
+		}
 		c.Resources.Claims = replace(c.Resources.Claims, func(r corev1.ResourceClaim) bool { return r.Name == v1alpha1.PodClaimName }, references...)
 	}
 }

@@ -2,7 +2,9 @@ package convert
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,9 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
+
+// hugeExponent finds an amount in JSON that would take minutes to parse or compare.
+var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3,}[\s\pZ\x{85}\v]*"?\s*[,}]`)
 
 // original is the value of [v1alpha1.AnnotationOriginalResources].
 type original struct {
@@ -118,7 +123,11 @@ func restoreResources(pod *corev1.PodTemplateSpec) error {
 	}
 	delete(pod.Annotations, v1alpha1.AnnotationOriginalResources)
 	var record original
-	if err := json.Unmarshal([]byte(data), &record); err != nil {
+	err := errors.New("an amount is out of range")
+	if !hugeExponent.MatchString(data) {
+		err = json.Unmarshal([]byte(data), &record)
+	}
+	if err != nil {
 		return fmt.Errorf("annotation %s is damaged (%w); remove it, and write the containers' resources again", v1alpha1.AnnotationOriginalResources, err)
 	}
 	if record.Budget != nil && equality.Semantic.DeepEqual(pod.Spec.Resources, record.Budget) {

@@ -15,9 +15,17 @@ import (
 	"github.com/dranuma/dranuma/pkg/spelling"
 )
 
+// unknownFields says what becomes of a field that the target lacks.
+type unknownFields bool
+
+const (
+	refuseUnknown unknownFields = false
+	skipUnknown   unknownFields = true
+)
+
 // decode sets target. The target's type, not YAML, says how a scalar is read,
 // which is why quotes make no difference. A null leaves the target unset.
-func (v value) decode(target reflect.Value) error {
+func (v value) decode(target reflect.Value, unknown unknownFields) error {
 	if document.IsNull(v.node) {
 		if _, isAmount := target.Interface().(resource.Quantity); isAmount {
 			return v.errorf("the amount is missing; write one or remove the line")
@@ -33,19 +41,19 @@ func (v value) decode(target reflect.Value) error {
 	switch target.Kind() {
 	case reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return v.decode(target.Elem())
+		return v.decode(target.Elem(), unknown)
 	case reflect.Struct:
-		return v.decodeStruct(target)
+		return v.decodeStruct(target, unknown)
 	case reflect.Map:
-		return v.decodeMap(target)
+		return v.decodeMap(target, unknown)
 	case reflect.Slice:
-		return v.decodeSlice(target)
+		return v.decodeSlice(target, unknown)
 	default:
 		return v.decodeScalar(target)
 	}
 }
 
-func (v value) decodeStruct(target reflect.Value) error {
+func (v value) decodeStruct(target reflect.Value, unknown unknownFields) error {
 	entries, err := v.entries()
 	if err != nil {
 		return err
@@ -53,10 +61,13 @@ func (v value) decodeStruct(target reflect.Value) error {
 	fields := fieldsOf(target)
 	for _, e := range entries {
 		field, known := fields[e.name]
+		if !known && unknown == skipUnknown {
+			continue
+		}
 		if !known {
 			return e.key.errorf("unknown field %.40q; %s", e.name, spelling.SuggestField(e.name, slices.Sorted(maps.Keys(fields))))
 		}
-		if err := e.decode(field); err != nil {
+		if err := e.decode(field, unknown); err != nil {
 			return err
 		}
 	}
@@ -77,7 +88,7 @@ func fieldsOf(object reflect.Value) map[string]reflect.Value {
 	return fields
 }
 
-func (v value) decodeMap(target reflect.Value) error {
+func (v value) decodeMap(target reflect.Value, unknown unknownFields) error {
 	entries, err := v.entries()
 	if err != nil {
 		return err
@@ -85,7 +96,7 @@ func (v value) decodeMap(target reflect.Value) error {
 	target.Set(reflect.MakeMap(target.Type()))
 	for _, e := range entries {
 		item := reflect.New(target.Type().Elem()).Elem()
-		if err := e.decode(item); err != nil {
+		if err := e.decode(item, unknown); err != nil {
 			return err
 		}
 		target.SetMapIndex(reflect.ValueOf(e.name).Convert(target.Type().Key()), item)
@@ -93,14 +104,14 @@ func (v value) decodeMap(target reflect.Value) error {
 	return nil
 }
 
-func (v value) decodeSlice(target reflect.Value) error {
+func (v value) decodeSlice(target reflect.Value, unknown unknownFields) error {
 	items, err := v.items()
 	if err != nil {
 		return err
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 	for i, item := range items {
-		if err := item.decode(target.Index(i)); err != nil {
+		if err := item.decode(target.Index(i), unknown); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,5 @@
-// Package manifest reads Kubernetes objects from YAML or JSON files.
+// Package manifest reads Kubernetes objects from YAML or JSON files, and writes
+// them back with edits.
 //
 // It is strict about meaning and forgiving about form: an unknown field, a
 // repeated one or a wrong unit is an error that names the line and the fix,
@@ -101,14 +102,14 @@ func open(root value, implied metav1.TypeMeta) ([]Object, error) {
 		return openAll(items.Content, metav1.TypeMeta{APIVersion: object.APIVersion, Kind: itemKind})
 	case object.Kind == "List":
 		// It is empty or wrong, and decoding tells which.
-		return nil, root.decode(reflect.ValueOf(&metav1.List{}).Elem())
+		return nil, root.decode(reflect.ValueOf(&metav1.List{}).Elem(), refuseUnknown)
 	}
 	return []Object{object}, nil
 }
 
 // Decode fills the API type that into points to.
 func (o Object) Decode(into any) error {
-	if err := o.root.decode(reflect.ValueOf(into).Elem()); err != nil {
+	if err := o.root.decode(reflect.ValueOf(into).Elem(), refuseUnknown); err != nil {
 		return fmt.Errorf("%s: %w", o.file, err)
 	}
 	return nil

@@ -36,6 +36,8 @@ func (v value) decodeQuantity(target *resource.Quantity) error {
 	switch {
 	case name == "cpu" && !slices.Contains(cpuUnits, unit):
 		return v.errorf("%q in %q is not a unit of CPUs; write a number such as 4, or thousandths such as 500m", unit, text)
+	case isBytes && unit == "m" && len(number) > 9:
+		// The API server's own spelling of an amount such as 1.2Gi.
 	case isBytes && !slices.Contains(byteUnits, unit):
 		if meant := strings.ToUpper(strings.TrimSpace(unit)[:1]) + "i"; slices.Contains(byteUnits, meant) {
 			return v.errorf("%q in %q is not a unit of memory; did you mean %s%s?", unit, text, number, meant)
