@@ -25,6 +25,7 @@ func newRootCommand() *cobra.Command {
 		Version: version,
 	}
 	root.AddCommand(
+		newControllerCommand(),
 		newDoctorCommand(),
 		newNodeCommand(),
 		newSlicesCommand(),

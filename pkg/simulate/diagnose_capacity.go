@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/spelling"
 )
 
@@ -27,14 +26,14 @@ func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, op
 		if offered.Has(string(name)) {
 			continue
 		}
-		if meant, ok := respell(string(name)); ok && meant != string(name) {
+		if meant, ok := spelling.Capacity(string(name)); ok && meant != string(name) {
 			return fmt.Sprintf("there is no capacity %q; write %s", name, meant)
 		}
 		reason := fmt.Sprintf("class %s has no %s here, only %s", option.DeviceClassName, name, strings.Join(sets.List(offered), ", "))
 		if other := v.classWith(ctx, name); other != "" && other != option.DeviceClassName {
 			return fmt.Sprintf("%s; ask for it in a request of class %s", reason, other)
 		}
-		if size, ok := pageSize(string(name)); ok {
+		if size, ok := spelling.PageSize(string(name)); ok {
 			return fmt.Sprintf("%s; provision %s pages under hugepages in the NodeConfig, or at boot", reason, size)
 		}
 		return reason
@@ -51,22 +50,6 @@ func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) str
 		}
 	}
 	return ""
-}
-
-// respell returns this driver's spelling of a capacity's name.
-func respell(name string) (string, bool) {
-	name = name[strings.LastIndex(name, "/")+1:]
-	if size, ok := pageSize(name); ok {
-		return v1alpha1.CapacityHugepagesPrefix + size.String(), true
-	}
-	return spelling.Closest(name, []string{v1alpha1.CapacityCPU, v1alpha1.CapacityMemory})
-}
-
-// pageSize finds the size in any likely spelling of a hugepage capacity.
-func pageSize(name string) (hugepage.Size, bool) {
-	text, ok := strings.CutPrefix(strings.ToLower(name), "hugepage")
-	size, err := hugepage.ParseSize(strings.ToUpper(strings.Trim(text, "s-_.ib")) + "i")
-	return size, ok && err == nil
 }
 
 // diagnoseAmounts returns "" if enough of the candidates have the amounts left.

@@ -3,7 +3,6 @@ package simulate
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
@@ -201,19 +200,8 @@ func (p *problems) config(c resourceapi.DeviceConfiguration, path *field.Path) {
 	case len(c.Opaque.Parameters.Raw) > resourceapi.OpaqueParametersMaxLength:
 		p.add(field.TooLong(path.Child("parameters"), "", resourceapi.OpaqueParametersMaxLength))
 	case c.Opaque.Driver == v1alpha1.DriverName:
-		if err := checkClaimConfig(c); err != nil {
+		if err := config.CheckParameters(c.Opaque.Parameters.Raw); err != nil {
 			p.add(field.Invalid(path.Child("parameters"), field.OmitValueType{}, err.Error()))
 		}
 	}
-}
-
-// checkClaimConfig decodes one config as prepare would. Its errors lose what
-// refers to an allocation, or to the lines of the config once it is JSON.
-func checkClaimConfig(c resourceapi.DeviceConfiguration) error {
-	configs := []resourceapi.DeviceAllocationConfiguration{{Source: resourceapi.AllocationConfigSourceClaim, DeviceConfiguration: c}}
-	_, err := config.ForResult(configs, resourceapi.DeviceRequestAllocationResult{Driver: v1alpha1.DriverName})
-	if err == nil {
-		return nil
-	}
-	return errors.New(strings.ReplaceAll(cmp.Or(errors.Unwrap(err), err).Error(), "line 1: ", ""))
 }

@@ -19,9 +19,9 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaimtemplates]
   verbs: [get, list, watch, create, update, delete]
-# A class's selectors say whether its claims are this driver's.
+# These say whether a request, or a pod's own claim, is for this driver.
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses]
+  resources: [deviceclasses, resourceclaims]
   verbs: [get]
 {{- if $issues }}
 # The controller tells the API server which certificate to trust.

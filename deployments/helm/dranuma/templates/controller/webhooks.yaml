@@ -30,6 +30,8 @@ webhooks:
   # A pod that asked to be aligned must not run unaligned.
   failurePolicy: Fail
   sideEffects: NoneOnDryRun
+  # A container that a later webhook injects is converted too.
+  reinvocationPolicy: IfNeeded
   timeoutSeconds: 15
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/controller"
+)
+
+func newControllerCommand() *cobra.Command {
+	var opts controller.Options
+	var kube kubeFlags
+	logging := logsapi.NewLoggingConfiguration()
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run the optional admission webhooks",
+		Long:  "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := opts.Validate(); err != nil {
+				return cli.BadInput(err)
+			}
+			if err := startLogging(logging); err != nil {
+				return cli.BadInput(err)
+			}
+			defer logs.FlushLogs()
+			if opts.REST, err = kube.config(); err != nil {
+				return cli.BadInput(err)
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+			defer stop()
+			klog.FromContext(ctx).Info("Starting", "version", version, "nodeAllocatableMapping", opts.Conversion.NodeAllocatableMapping)
+			return controller.Run(ctx, opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Name, "name", "dranuma-controller", "name of the controller's Service, Secret, Lease and webhook configurations")
+	flags.StringVar(&opts.Namespace, "namespace", "", "namespace of that Service, Secret and Lease")
+	flags.StringVar(&opts.WebhookAddress, "webhook-address", ":9443", "address of the webhooks")
+	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
+	flags.StringVar(&opts.CertDir, "cert-dir", "", "directory with tls.crt and tls.key; without one, the controller issues its own certificate")
+	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "let only one replica clean up and restore templates")
+	flags.BoolVar(&opts.Conversion.NodeAllocatableMapping, "node-allocatable-mapping", false, "convert pods for nodes that have nodeAllocatableMapping on")
+	flags.DurationVar(&opts.TemplateGracePeriod, "template-grace-period", 2*time.Minute, "time for which a template outlives its last pod")
+	kube.add(flags)
+	logsapi.AddFlags(logging, flags)
+	return cmd
+}

@@ -1,0 +1,63 @@
+package claimtemplate
+
+import (
+	"context"
+	"fmt"
+
+	resourceapi "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Store reads and writes templates at the API server.
+type Store struct {
+	// Client must have no cache, which would hide other people's templates and
+	// show deleted ones.
+	Client client.Client
+}
+
+// Ensure makes sure that a template exists, and will for the grace period to
+// come. A dry run makes the same checks and changes nothing.
+func (s Store) Ensure(ctx context.Context, template *resourceapi.ResourceClaimTemplate, dryRun bool) error {
+	api := s.Client
+	if dryRun {
+		api = client.NewDryRunClient(api)
+	}
+	raced := func(err error) bool {
+		return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
+	}
+	err := retry.OnError(retry.DefaultRetry, raced, func() error { return ensure(ctx, api, template) })
+	if err != nil {
+		return fmt.Errorf("provide ResourceClaimTemplate %s: %w", template.Name, err)
+	}
+	return nil
+}
+
+func ensure(ctx context.Context, api client.Client, template *resourceapi.ResourceClaimTemplate) error {
+	var stored resourceapi.ResourceClaimTemplate
+	switch err := api.Get(ctx, client.ObjectKeyFromObject(template), &stored); {
+	case apierrors.IsNotFound(err):
+		if err := checkRequests(ctx, api, template.Spec.Spec.Devices.Requests); err != nil {
+			return err
+		}
+		klog.FromContext(ctx).V(2).Info("Creating a template", "template", klog.KObj(template))
+		return api.Create(ctx, template.DeepCopy())
+	case err != nil:
+		return err
+	case !ours(&stored):
+		return refuse("one of that name exists that is not the controller's, or has other content; delete it")
+	}
+	return unmark(ctx, api, &stored)
+}
+
+// unmark updates rather than patches: a patch would encode opaque parameters anew,
+// which the API server can take for a change to the immutable spec.
+func unmark(ctx context.Context, api client.Writer, template *resourceapi.ResourceClaimTemplate) error {
+	if _, marked := template.Annotations[annotationUnusedSince]; !marked {
+		return nil
+	}
+	delete(template.Annotations, annotationUnusedSince)
+	return api.Update(ctx, template)
+}

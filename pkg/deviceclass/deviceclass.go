@@ -1,0 +1,44 @@
+// Package deviceclass tells this driver's DeviceClasses from other drivers'.
+package deviceclass
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+)
+
+// Ours reports whether a request with this class and these selectors of its own
+// can only get devices of this driver. In doubt, and for an unknown class outside
+// the driver's domain, it says no.
+func Ours(ctx context.Context, classes client.Reader, name string, selectors []resourceapi.DeviceSelector) (bool, error) {
+	if name == v1alpha1.DriverName || strings.HasSuffix(name, "."+v1alpha1.DriverName) || selectOurs(selectors) {
+		return true, nil
+	}
+	var class resourceapi.DeviceClass
+	if err := classes.Get(ctx, client.ObjectKey{Name: name}, &class); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read DeviceClass %q: %w", name, err)
+	}
+	return selectOurs(class.Spec.Selectors), nil
+}
+
+// Options returns the ways to meet a request, each with its class, selectors and
+// capacities.
+func Options(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
+	options := slices.Clone(request.FirstAvailable)
+	if e := request.Exactly; e != nil {
+		options = append(options, resourceapi.DeviceSubRequest{DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, Capacity: e.Capacity})
+	}
+	return options
+}
+
+func selectOurs(selectors []resourceapi.DeviceSelector) bool {
+	return slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool {
+		return s.CEL != nil && requiresDriver(s.CEL.Expression)
+	})
+}
