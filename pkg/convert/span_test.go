@@ -1,0 +1,68 @@
+package convert
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/assign"
+	"github.com/dranuma/dranuma/pkg/simulate"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+func TestSpanningThroughTheAllocator(t *testing.T) {
+	budget := func(cpus int, more string) string {
+		return fmt.Sprintf("resources: {requests: {cpu: %d, %s}, limits: {cpu: %[1]d, %[2]s}}, ", cpus, more)
+	}
+	// The first NUMA node offers 6 CPUs, and the other three 8.
+	machine, err := synthetic.Parse("sockets=4,cores=4,threads=2,memory=32Gi,hugepages2Mi=1Gi")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		name, spec, nodes string
+		config            v1alpha1.NodeConfig
+		// want has the CPUs, MiB of memory and MiB of hugepages from each device.
+		want string
+	}{
+		{name: "one node by default", spec: containers("", "a:4 b:3"), nodes: "1", want: "numa1 7 2048 0"},
+		{name: "too large for one", spec: containers("", "a:9"), nodes: "1"},
+		{name: "a small pod need not span", spec: containers("", "a:3"), nodes: "2", want: "numa0 3 1024 0"},
+		{name: "odd amounts stay exact", spec: budget(11, "memory: 1025Mi, hugepages-2Mi: 6Mi") + containers("", "a"), nodes: "2", want: "numa0 6 513 4, numa1 5 512 2"},
+		{name: "thirds", spec: budget(20, "memory: 1Gi") + containers("", "a:13 b"), nodes: "3", want: "numa0 6 341 0, numa1 7 342 0, numa2 7 341 0"},
+		{name: "too large for three", spec: containers("", "a:25"), nodes: "3"},
+		{name: "memory alone spans", spec: budget(1, "memory: 10Gi") + containers("", "a"), nodes: "2", want: "numa0 1 5120 0, numa1 0 5120 0"},
+		{name: "whole cores are not cut", spec: containers("", "a:10"), nodes: "2", config: v1alpha1.NodeConfig{WholeCores: true}, want: "numa0 6 512 0, numa1 4 512 0"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			offer, err := allocatable.Compute(machine.Machine(), test.config, allocatable.Kubelet{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			template := mustConvert(t, podOf(t, test.spec, v1alpha1.AnnotationMaxNUMANodes, test.nodes), Options{}).Template
+			result, err := simulate.Run(t.Context(), assign.NewStock(machine.Machine(), offer), simulate.Input{Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for _, device := range offer.Devices {
+				var cpus, memory, hugepages int64
+				for _, p := range result.Claims[0].Placements {
+					if p.Device == device.Name {
+						cpus, memory, hugepages = cpus+int64(p.CPUs.Len()), memory+p.Memory>>20, hugepages+p.Hugepages[2<<20]>>20
+					}
+				}
+				if cpus+memory > 0 {
+					got = append(got, fmt.Sprint(device.Name, " ", cpus, memory, hugepages))
+				}
+			}
+			if got := strings.Join(got, ", "); got != test.want {
+				t.Errorf("got %q, want %q; %s", got, test.want, result.Claims[0].Reason)
+			}
+		})
+	}
+}
