@@ -46,6 +46,9 @@ func run(ctx context.Context, keep bool) (err error) {
 	if err := cluster.InstallDriver(ctx); err != nil {
 		return err
 	}
+	if err := testbed.Step("Starting the controller", func() error { return cluster.StartController(ctx) }); err != nil {
+		return err
+	}
 	if err := showMachine(ctx, cluster); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// Each directory here has a README.md, and a pod of the directory's name.
+// Each directory here has a README.md, and a pod or a Deployment of the directory's name.
 const examplesDir = "demo/examples"
 
 func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
@@ -69,7 +69,7 @@ func showExample(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.
 	if err := cluster.Apply(ctx, namespace, dir); err != nil {
 		return err
 	}
-	pod, err := cluster.AwaitPod(ctx, namespace, name)
+	pod, err := cluster.AwaitExample(ctx, namespace, name)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,9 @@ func newNamespace(t *testing.T) namespace {
 func (n namespace) runExample(t *testing.T, name string) *corev1.Pod {
 	t.Helper()
 	must(t, cluster.Apply(t.Context(), string(n), path.Join("demo/examples", name)))
-	return n.awaitPod(t, name)
+	pod, err := cluster.AwaitExample(t.Context(), string(n), name)
+	must(t, err)
+	return pod
 }
 
 func (n namespace) createClaim(t *testing.T, name string, wanted amounts, options ...func(*resourceapi.DeviceClaim)) {

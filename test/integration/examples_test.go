@@ -6,8 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
+	"github.com/dranuma/dranuma/pkg/convert"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
@@ -17,12 +22,15 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 	// held is how many CPUs each container holds; 0 means the unclaimed ones.
 	// Each example has one pod, of its directory's name.
 	examples := map[string]struct {
-		held      map[string]int
-		numaNodes int
+		held             map[string]int
+		total, numaNodes int
+		// labelled examples have a Deployment and no claim.
+		labelled bool
 	}{
-		"basic":    {held: map[string]int{"app": 4}, numaNodes: 1},
-		"sidecar":  {held: map[string]int{"init": 2, "sidecar": 0, "app": 2}, numaNodes: 1},
-		"spanning": {held: map[string]int{"app": 12}, numaNodes: 2},
+		"basic":     {held: map[string]int{"app": 4}, total: 4, numaNodes: 1},
+		"pod-level": {held: map[string]int{"app": 3, "logs": 2, "metrics": 2}, total: 5, numaNodes: 1, labelled: true},
+		"sidecar":   {held: map[string]int{"init": 2, "sidecar": 0, "app": 2}, total: 2, numaNodes: 1},
+		"spanning":  {held: map[string]int{"app": 12}, total: 12, numaNodes: 2},
 	}
 	dir := filepath.Join(programs.Root(), "demo", "examples")
 	entries, err := os.ReadDir(dir)
@@ -37,21 +45,43 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 				t.Fatal("the example is missing from this test's table")
 			}
 			n := startNode(t)
-			must(t, n.cluster.Apply(t.Context(), n.Name, filepath.Join(dir, entry.Name())))
+			if want.labelled {
+				n.createPodOfDeployment(filepath.Join(dir, entry.Name(), "deployment.yaml"))
+			} else {
+				must(t, n.cluster.Apply(t.Context(), n.Name, filepath.Join(dir, entry.Name())))
+			}
 			p := n.admit(n.awaitScheduler(entry.Name(), corev1.ConditionTrue))
 			unclaimed := n.runOrdinary("ordinary").FirstCPUs
 
+			var held mask.Set
 			for _, spec := range slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers) {
 				c := n.start(p, spec.Name)
 				if want.held[c.Name] == 0 {
 					equal(t, "first CPUs of "+c.Name, c.FirstCPUs, unclaimed)
 				} else {
-					equal(t, "first CPUs of "+c.Name, c.FirstCPUs, allCPUs.Minus(unclaimed))
+					held = held.Union(c.FirstCPUs)
 					equal(t, "number of CPUs of "+c.Name, c.FirstCPUs.Len(), want.held[c.Name])
 					equal(t, "number of NUMA nodes of "+c.Name, c.FirstMems.Len(), want.numaNodes)
 				}
 				must(t, p.Exit(t.Context(), c.Name))
 			}
+			equal(t, "held CPUs", held, allCPUs.Minus(unclaimed))
+			equal(t, "number of held CPUs", held.Len(), want.total)
 		})
 	}
+}
+
+// createPodOfDeployment stands in for the webhook, which the shared cluster lacks.
+func (n *node) createPodOfDeployment(path string) {
+	n.t.Helper()
+	data, err := os.ReadFile(path)
+	must(n.t, err)
+	var deployment appsv1.Deployment
+	must(n.t, yaml.UnmarshalStrict(data, &deployment))
+	converted, err := convert.Pod(deployment.Spec.Template, convert.Options{})
+	must(n.t, err)
+	_, err = n.cluster.Client.ResourceV1().ResourceClaimTemplates(n.Name).Create(n.t.Context(), converted.Template, metav1.CreateOptions{})
+	must(n.t, err)
+	converted.Pod.Name = deployment.Name
+	n.createPod(&corev1.Pod{ObjectMeta: converted.Pod.ObjectMeta, Spec: converted.Pod.Spec})
 }
