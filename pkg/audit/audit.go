@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
@@ -23,12 +24,12 @@ const rounding = 1 << 20
 // Findings returns one warning for each reason that it checks a claim for. The
 // message is empty where nothing is wrong. Grants that are not of the pod's
 // claims are ignored.
-func Findings(pod *corev1.Pod, grants grant.Set, claimUID string) []v1alpha1.Warning {
+func Findings(pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClaim) []v1alpha1.Warning {
 	s := newSubject(pod, grants)
 	return []v1alpha1.Warning{
-		{Reason: v1alpha1.ReasonClaimUnused, Message: s.unused(claimUID)},
+		{Reason: v1alpha1.ReasonClaimUnused, Message: s.unused(string(claim.UID))},
 		{Reason: v1alpha1.ReasonUnaccounted, Message: s.unaccounted()},
-		{Reason: v1alpha1.ReasonClaimMismatch, Message: s.mismatch(claimUID)},
+		{Reason: v1alpha1.ReasonClaimMismatch, Message: s.mismatch(claim)},
 	}
 }
 
@@ -92,7 +93,7 @@ func (s *subject) unused(claimUID string) string {
 		return fmt.Sprintf("no container of pod %s names the claim, so what it holds lies idle; add {name: %s} to a container's resources.claims",
 			s.pod.Name, s.names[claimUID])
 	default:
-		return fmt.Sprintf("no container of pod %s names request %s, so what it holds lies idle; add {name: %s, request: %s} to a container's resources.claims",
+		return fmt.Sprintf("no container of pod %s names request %s, so what it holds lies idle; lower the pod's resources if it was converted, and otherwise add {name: %s, request: %s} to a container's resources.claims",
 			s.pod.Name, strings.Join(idle, " or "), s.names[claimUID], idle[0])
 	}
 }
@@ -104,8 +105,14 @@ func (s *subject) unaccounted() string {
 	requests := resourcehelper.PodRequests(s.pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
 	held := s.held.Total()
 	var short []string
-	if cpus := int64(held.CPUs.Len()); requests.Cpu().CmpInt64(cpus) < 0 {
-		short = append(short, fmt.Sprintf("cpu: %d", cpus))
+	cpus := resource.NewQuantity(int64(held.CPUs.Len()), resource.DecimalSI)
+	for _, c := range s.containers {
+		if c.lasting && c.grants.Total().CPUs.IsZero() {
+			cpus.Add(*c.Resources.Requests.Cpu())
+		}
+	}
+	if requests.Cpu().Cmp(*cpus) < 0 {
+		short = append(short, "cpu: "+cpus.String())
 	}
 	if slack := rounding * int64(len(s.held)*held.Mems.Len()); held.Memory > 0 && requests.Memory().CmpInt64(max(held.Memory-slack, 1)) < 0 {
 		short = append(short, "memory: "+resource.NewQuantity(held.Memory, resource.BinarySI).String())
@@ -117,37 +124,7 @@ func (s *subject) unaccounted() string {
 		return fmt.Sprintf("pod %s requests nothing, so it is BestEffort and first to be evicted, and the scheduler fills the node as if its claims were free; put {%s} in its requests and limits",
 			s.pod.Name, strings.Join(short, ", "))
 	default:
-		return fmt.Sprintf("pod %s requests less than its claims hold, so the scheduler can overcommit the node; request {%s} in all, or start the pod again with a smaller claim",
+		return fmt.Sprintf("pod %s requests less than its claims and its other containers take, so the scheduler can overcommit the node; request {%s} in all, or start the pod again with a smaller claim",
 			s.pod.Name, strings.Join(short, ", "))
 	}
-}
-
-func (s *subject) mismatch(claimUID string) string {
-	const fix = "a claim cannot be resized, so undo the change, or start the pod again with a claim of that size"
-	allPinned := true
-	for _, c := range s.containers {
-		cpus := int64(c.grants.Total().CPUs.Len())
-		allPinned = allPinned && (cpus > 0 || !c.lasting)
-		if asked := c.Resources.Requests.Cpu(); !s.mapped && c.lasting && !c.grants.Of(claimUID).Total().CPUs.IsZero() &&
-			(asked.CmpInt64(cpus) > 0 || asked.CmpInt64(cpus) < 0 && s.wantsOwnCPUs(c)) {
-			return fmt.Sprintf("container %q asks for %s CPUs but is pinned to %d; %s", c.Name, asked, cpus, fix)
-		}
-	}
-	cpus := int64(s.held.Total().CPUs.Len())
-	if s.pod.Spec.Resources != nil && allPinned && !s.held.Of(claimUID).Total().CPUs.IsZero() {
-		if asked := s.pod.Spec.Resources.Requests.Cpu(); asked.CmpInt64(cpus) > 0 {
-			return fmt.Sprintf("pod %s asks for %s CPUs but its containers are pinned to %d; %s", s.pod.Name, asked, cpus, fix)
-		}
-	}
-	return ""
-}
-
-// wantsOwnCPUs reports whether a container asks for exactly so many whole CPUs,
-// and shares those that it has with no other.
-func (s *subject) wantsOwnCPUs(c container) bool {
-	asked, cpus := c.Resources.Requests.Cpu(), c.grants.Total().CPUs
-	return !asked.IsZero() && asked.Equal(*c.Resources.Limits.Cpu()) && asked.MilliValue()%1000 == 0 &&
-		!slices.ContainsFunc(s.containers, func(o container) bool {
-			return o.lasting && o.Name != c.Name && o.grants.Total().CPUs.Overlaps(cpus)
-		})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -16,7 +17,7 @@ func TestFindings(t *testing.T) {
 	claim := grant.Claim{UID: "uid", Name: "generated"}
 	grants := grant.Set{
 		{Claim: claim, Request: "own", Resources: grant.Resources{CPUs: mask.Range(1, 3)}},
-		{Claim: claim, Request: "rest", Resources: grant.Resources{CPUs: mask.Range(4, 5), Mems: mask.Of(0), Memory: 954 << 20}},
+		{Claim: claim, Request: "rest", Resources: grant.Resources{CPUs: mask.Range(4, 5), Mems: mask.Of(0), Memory: 954 << 20, KeepQuota: true, Caps: map[string]grant.Cap{"capped": {Memory: 1 << 20}}}},
 		{Claim: grant.Claim{UID: "other", Name: "another pod's"}, Request: "own", Resources: grant.Resources{CPUs: mask.Range(8, 15)}},
 	}
 	container := func(name, request, amounts string) string {
@@ -28,11 +29,27 @@ func TestFindings(t *testing.T) {
 	const whole = "cpu: 5, memory: 1G"
 	for _, tc := range []struct {
 		name, spec, status string
+		claim              string
 		reason             v1alpha1.Reason
 		words              string
 	}{
 		{name: "a pod that repeats its claim is fine, whatever the rounding of memory", spec: "containers: [" + container("a", "", whole) + "]"},
 		{name: "so is a pod-level budget", spec: podLevel(whole, "cpu: 3")},
+		{name: "a sharer may ask for whole CPUs", spec: strings.Replace(podLevel(whole, "cpu: 3"), "500m", "1", 2)},
+		{
+			name: "what the scheduler rounded up is no mismatch", spec: podLevel(whole, "cpu: 2"),
+			claim: `spec: {devices: {requests: [{name: own, firstAvailable: [{name: one, capacity: {requests: {cpu: 2}}}]}]}},
+				status: {allocation: {devices: {results: [{request: own/one, consumedCapacity: {cpu: 3}}]}}},`,
+		},
+		{
+			name: "a container outside the claim adds to it", spec: "initContainers: [" + container("i", "", whole) + "], containers: [" + container("a", "", "cpu: 2") + ", " + container("b", "", "") + ", {name: c, resources: {requests: {cpu: 1500m}}}]",
+			reason: v1alpha1.ReasonUnaccounted, words: "request {cpu: 6500m}",
+		},
+		{name: "a container that has shrunk to a fraction", spec: podLevel(whole, "cpu: 1500m"), reason: v1alpha1.ReasonClaimMismatch, words: `"a" asks for 1500m CPUs`},
+		{
+			name: "a limit that the claim's cap overrides", spec: "containers: [" + container("capped", "", "memory: 2Mi") + "]",
+			status: "nodeAllocatableResourceClaimStatuses: [{resourceClaimName: generated}],", reason: v1alpha1.ReasonClaimMismatch, words: "containerLimits",
+		},
 		{name: "an init container may need less", spec: "initContainers: [" + container("i", "own", "cpu: 1") + "], " + podLevel(whole, "cpu: 3")},
 		{name: "containers that share CPUs may each ask for a part", spec: "containers: [" + container("a", "", "cpu: 3") + ", " + container("b", "", "cpu: 2, memory: 1G") + "]"},
 		{
@@ -63,7 +80,11 @@ func TestFindings(t *testing.T) {
 				"status: {"+tc.status+" resourceClaimStatuses: [{name: numa, resourceClaimName: generated}]}}"), &pod); err != nil {
 				t.Fatal(err)
 			}
-			for _, finding := range Findings(&pod, grants, claim.UID) {
+			var object resourceapi.ResourceClaim
+			if err := yaml.UnmarshalStrict([]byte("{"+tc.claim+" metadata: {uid: uid}}"), &object); err != nil {
+				t.Fatal(err)
+			}
+			for _, finding := range Findings(&pod, grants, &object) {
 				if wanted := finding.Reason == tc.reason; wanted != (finding.Message != "") || wanted && !strings.Contains(finding.Message, tc.words) {
 					t.Errorf("%s: %q; want only %s, with %q", finding.Reason, finding.Message, tc.reason, tc.words)
 				}

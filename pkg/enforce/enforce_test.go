@@ -156,6 +156,7 @@ func TestMemoryOverrun(t *testing.T) {
 		want   string
 	}{
 		{"limits within the claim are fine, whatever a sidecar has", MemoryLimits{Unlimited, []int64{512 * mi, 512 * mi, Unlimited}}, ""},
+		{"a fraction of a mebibyte is rounding", MemoryLimits{1024*mi + 4096, []int64{Unlimited, Unlimited, 0}}, ""},
 		{"one container can exceed it", MemoryLimits{Unlimited, []int64{2048 * mi, 0, 0}}, "may use 2048Mi of memory but claims 1024Mi"},
 		{"containers can exceed it together", MemoryLimits{Unlimited, []int64{1024 * mi, 1024 * mi, 0}}, "2048Mi of memory together"},
 		{"a pod-level limit caps them", MemoryLimits{1024 * mi, []int64{1024 * mi, Unlimited, 0}}, ""},

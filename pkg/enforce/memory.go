@@ -26,19 +26,22 @@ func MemoryOverrun(pod Pod, limits MemoryLimits) string {
 			continue
 		}
 		limit := min(limits.Containers[i], limits.Pod)
-		if limit > claimed {
+		if exceeds(limit, claimed) {
 			return fmt.Sprintf("container %q may use %s of memory but claims %s; lower its memory limit or claim more",
 				container.Name, mebibytes(limit), mebibytes(claimed))
 		}
 		together += limit
 	}
 	together = min(together, limits.Pod)
-	if claimed := pod.Grants.Total().Memory; together > claimed {
+	if claimed := pod.Grants.Total().Memory; exceeds(together, claimed) {
 		return fmt.Sprintf("the containers that share the claim may use %s of memory together but claim %s; lower their memory limits, set a pod-level limit or claim more",
 			mebibytes(together), mebibytes(claimed))
 	}
 	return ""
 }
+
+// exceeds passes over less than a mebibyte, the unit in which memory is claimed.
+func exceeds(limit, claimed int64) bool { return limit-claimed >= 1<<20 }
 
 func mebibytes(bytes int64) string {
 	if bytes == Unlimited {

@@ -64,7 +64,7 @@ func (r *Reporter) review(ctx context.Context, claim *resourceapi.ResourceClaim)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if state, tracked := r.claims[uid]; tracked {
-		for _, finding := range audit.Findings(pod, r.grantsFor(pod, state), uid) {
+		for _, finding := range audit.Findings(pod, r.grantsFor(pod, state), claim) {
 			r.setWarning(&state, finding, who)
 		}
 		r.claims[uid] = state
