@@ -24,6 +24,7 @@ func (s Store) Ensure(ctx context.Context, template *resourceapi.ResourceClaimTe
 	api := s.Client
 	if dryRun {
 		api = client.NewDryRunClient(api)
+		ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("dryRun", true))
 	}
 	raced := func(err error) bool {
 		return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)

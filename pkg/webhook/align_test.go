@@ -99,6 +99,22 @@ func TestPatchKeepsUnknownFieldsAndIsMadeOnce(t *testing.T) {
 	}
 }
 
+func TestInjectedContainerIsConvertedToo(t *testing.T) {
+	a := aligner()
+	var pod corev1.Pod
+	must(t, json.Unmarshal([]byte(admit(t, a, labelled)), &pod))
+	proxy := corev1.Container{Name: "proxy", Resources: pod.Spec.Containers[0].Resources}
+	proxy.Resources.Claims = nil
+	pod.Spec.Containers = append(pod.Spec.Containers, proxy)
+	injected, err := json.Marshal(pod)
+	must(t, err)
+
+	must(t, json.Unmarshal([]byte(admit(t, a, string(injected))), &pod))
+	if len(pod.Spec.Containers[1].Resources.Claims) == 0 || len(pod.Spec.ResourceClaims) != 1 {
+		t.Errorf("got the pod %+v", pod.Spec)
+	}
+}
+
 func TestCopyOfAnAdmittedPodGetsItsTemplate(t *testing.T) {
 	elsewhere := aligner()
 	stored := admit(t, elsewhere, admit(t, aligner(), labelled))

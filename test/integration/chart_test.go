@@ -42,6 +42,11 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"misspelt nested value", "--set=image.tags=1", "tags"},
 		{"relative host path", "--set=hostPaths.cdiRoot=cdi", "cdiRoot"},
 		{"two daemons on a node", "--set=updateStrategy.rollingUpdate.maxSurge=1", "maxSurge"},
+		{"misspelt value of the controller", "--set=controller.replica=1", "replica"},
+		{"controller without replicas", "--set=controller.replicas=0", "replicas"},
+		{"one port for two servers", "--set=controller.enabled=true,controller.httpPort=9443", "must differ"},
+		{"issuer without cert-manager", "--set=controller.enabled=true,controller.certManager.issuerRef.name=ca", "certManager.enabled"},
+		{"nodes that disagree on the mapping", "--set=controller.enabled=true," + mappedGroup, "set controller.nodeAllocatableMapping"},
 		{"Kubernetes without the v1 DRA API", "--kube-version=1.33.0", "kubeVersion"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -84,7 +89,6 @@ func TestDaemonMayWriteOnlyItsOwnSlices(t *testing.T) {
 	daemon, err := controlplane.Connect(own.Paths.Kubeconfig)
 	must(t, err)
 	api := daemon.Client.ResourceV1().ResourceSlices()
-	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 
 	// A new policy takes a moment to come into force.
 	eventually(t, func() error {

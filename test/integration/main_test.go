@@ -53,7 +53,7 @@ func run(m *testing.M) (err error) {
 	return os.RemoveAll(workDir)
 }
 
-func startCluster(ctx context.Context, gates map[string]bool) (*fakenode.Cluster, error) {
+func startCluster(ctx context.Context, gates map[string]bool, apiServerArgs ...string) (*fakenode.Cluster, error) {
 	dir, err := os.MkdirTemp(workDir, "")
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func startCluster(ctx context.Context, gates map[string]bool) (*fakenode.Cluster
 		allGates["DRAConsumableCapacity"] = true
 	}
 	maps.Copy(allGates, gates)
-	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, FeatureGates: allGates})
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, FeatureGates: allGates, APIServerArgs: apiServerArgs})
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +76,9 @@ func startCluster(ctx context.Context, gates map[string]bool) (*fakenode.Cluster
 }
 
 // privateCluster starts a cluster that no other test uses.
-func privateCluster(t *testing.T, gates map[string]bool) *fakenode.Cluster {
+func privateCluster(t *testing.T, gates map[string]bool, apiServerArgs ...string) *fakenode.Cluster {
 	t.Helper()
-	cluster, err := startCluster(t.Context(), gates)
+	cluster, err := startCluster(t.Context(), gates, apiServerArgs...)
 	must(t, err)
 	t.Cleanup(cluster.Stop)
 	return cluster
