@@ -58,6 +58,9 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	}
 	requests := divide(p, settings.numaNodes, options)
 	if options.NodeAllocatableMapping {
+		if requests, err = fold(p, requests, settings); err != nil {
+			return Result{}, err
+		}
 		if err := moveResources(out, &p, requests); err != nil {
 			return Result{}, err
 		}
@@ -120,7 +123,7 @@ func refer(spec *corev1.PodSpec, template string, requests []request) {
 			}
 		}
 		if len(references) == len(requests) {
-			// Server-side apply takes only one reference to a claim from a container.
+			// Server-side apply and the mapping allow only one reference to a claim.
 			references = []corev1.ResourceClaim{{Name: v1alpha1.PodClaimName}}
 		}
 		c.Resources.Claims = replace(c.Resources.Claims, func(r corev1.ResourceClaim) bool { return r.Name == v1alpha1.PodClaimName }, references...)

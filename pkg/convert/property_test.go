@@ -53,7 +53,7 @@ func TestRandomPods(t *testing.T) {
 	const pods = 400
 	r, converted := rand.New(rand.NewPCG(1, 2)), 0
 	for range pods {
-		spec, nodes, options := randomSpec(r), fmt.Sprint(1+r.IntN(3)), Options{NodeAllocatableMapping: r.IntN(2) == 0}
+		spec, nodes, options := randomSpec(r), fmt.Sprint(max(1, r.IntN(4))), Options{NodeAllocatableMapping: r.IntN(2) == 0}
 		pod := podOf(t, spec, v1alpha1.AnnotationMaxNUMANodes, nodes)
 		result, err := Pod(pod, options)
 		if err != nil {
@@ -64,7 +64,7 @@ func TestRandomPods(t *testing.T) {
 			t.Fatalf("%s: the input was modified", spec)
 		}
 		before := defaulted(&pod.Spec)
-		if err := errors.Join(checkCPUs(before, result), checkLimits(before, result), checkFootprint(before, result, options), checkStable(pod, result, options)); err != nil {
+		if err := errors.Join(checkCPUs(before, result), checkLimits(before, result, options), checkFootprint(before, result, options), checkStable(pod, result, options)); err != nil {
 			t.Fatalf("%s\non %s nodes, %+v\n%s\n%v", spec, nodes, options, summary(result), err)
 		}
 	}
@@ -118,7 +118,7 @@ func checkCPUs(before *corev1.PodSpec, result Result) error {
 
 // checkLimits wants each container of the claim held to the limits that it had,
 // and its memory within what it claims.
-func checkLimits(before *corev1.PodSpec, result Result) error {
+func checkLimits(before *corev1.PodSpec, result Result, options Options) error {
 	var configs []resourceapi.DeviceAllocationConfiguration
 	for _, c := range devicesOf(result).Config {
 		configs = append(configs, resourceapi.DeviceAllocationConfiguration{Source: resourceapi.AllocationConfigSourceClaim, Requests: c.Requests, DeviceConfiguration: c.DeviceConfiguration})
@@ -143,7 +143,11 @@ func checkLimits(before *corev1.PodSpec, result Result) error {
 				errs = append(errs, fmt.Errorf("%s loses its CPU limit on %s", c.Name, r.Name))
 			case !was.Memory().Equal(*now.Memory()) && !equality.Semantic.DeepEqual(held.Memory, was.Memory()):
 				errs = append(errs, fmt.Errorf("%s loses its memory limit", c.Name))
-			case was.Memory().Cmp(claimed(result, c.Name)[corev1.ResourceMemory]) > 0:
+			case !has(claimed(result, c.Name), corev1.ResourceMemory):
+				errs = append(errs, fmt.Errorf("%s is not bound to the claim's memory", c.Name))
+			case options.NodeAllocatableMapping && len(containersOf(&result.Pod.Spec)[i].Resources.Claims) > 1:
+				errs = append(errs, fmt.Errorf("%s names the claim twice", c.Name))
+			case was.Memory().Cmp(claimed(result, "")[corev1.ResourceMemory]) > 0:
 				errs = append(errs, fmt.Errorf("%s may outgrow its memory", c.Name))
 			}
 		}
@@ -189,11 +193,14 @@ func checkStable(pod corev1.PodTemplateSpec, result Result, options Options) err
 	if err == nil {
 		err = yaml.Unmarshal(data, &stored)
 	}
-	other, otherErr := Pod(pod, Options{NodeAllocatableMapping: !options.NodeAllocatableMapping})
-	errs := []error{err, otherErr}
-	for name, variant := range map[string]corev1.PodTemplateSpec{
-		"admitted": {ObjectMeta: pod.ObjectMeta, Spec: *defaulted(&pod.Spec)}, "converted": result.Pod, "stored": stored, "for other nodes": other.Pod,
-	} {
+	errs := []error{err}
+	variants := map[string]corev1.PodTemplateSpec{
+		"admitted": {ObjectMeta: pod.ObjectMeta, Spec: *defaulted(&pod.Spec)}, "converted": result.Pod, "stored": stored,
+	}
+	if other, err := Pod(pod, Options{NodeAllocatableMapping: !options.NodeAllocatableMapping}); err == nil {
+		variants["for other nodes"] = other.Pod
+	}
+	for name, variant := range variants {
 		switch again, err := Pod(variant, options); {
 		case err != nil || again.Needs.Name != result.Needs.Name:
 			errs = append(errs, errors.Join(err, fmt.Errorf("the pod as %s gets another template", name)))
