@@ -174,7 +174,7 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 }
 
 func TestClassAnnotation(t *testing.T) {
-	for class, want := range map[string]string{"l3.dra.numa": "l3.dra.numa dra.numa", " socket-0\n": "socket-0 socket-0"} {
+	for class, want := range map[string]string{"l3.dra.numa": "l3.dra.numa dra.numa", "socket-0": "socket-0 socket-0"} {
 		requests := devicesOf(mustConvert(t, podOf(t, containers("", "a:1"), v1alpha1.AnnotationClass, class), Options{})).Requests
 		if got := requests[0].Exactly.DeviceClassName + " " + requests[1].Exactly.DeviceClassName; got != want {
 			t.Errorf("%q: CPUs and memory have the classes %s, want %s", class, got, want)

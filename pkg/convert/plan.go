@@ -55,7 +55,8 @@ func planOf(spec *corev1.PodSpec) (plan, error) {
 			p.sets = append(p.sets, own[c.Name])
 		}
 	}
-	shared, err := &cpuSet{name: sharedRequest}, error(nil)
+	shared := &cpuSet{name: sharedRequest}
+	var err error
 	if hasBudget(spec) {
 		err = p.takeBudget(shared)
 	} else {
