@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -47,14 +48,18 @@ func (n *node) admitConverted(object *corev1.Pod, options convert.Options) *fake
 // checkCountedOnce wants exactly cpus to be taken, beside the daemon's request.
 func (n *node) checkCountedOnce(cpus int64) {
 	n.t.Helper()
-	pods, err := n.cluster.Client.CoreV1().Pods("").List(n.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
-	must(n.t, err)
 	left := 1000 * (int64(allCPUs.Len()) - cpus)
-	for _, p := range pods.Items {
-		if p.Namespace != n.Name {
+	eventually(n.t, func() error {
+		selector := "spec.nodeName=" + n.Name + ",metadata.namespace!=" + n.Name
+		pods, err := n.cluster.Client.CoreV1().Pods("").List(n.t.Context(), metav1.ListOptions{FieldSelector: selector})
+		if err != nil || len(pods.Items) == 0 {
+			return errors.Join(err, errors.New("the daemon's pod is not on the node"))
+		}
+		for _, p := range pods.Items {
 			left -= p.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
 		}
-	}
+		return nil
+	})
 	n.schedule(pod("rest", limited(container("app"), fmt.Sprintf("%dm", left), "64Mi")))
 	n.createPod(pod("excess", limited(container("app"), "1m", "64Mi")))
 	n.awaitScheduler("excess", corev1.ConditionFalse)
