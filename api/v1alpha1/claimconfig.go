@@ -88,6 +88,13 @@ type ClaimConfig struct {
 	// It only ever lowers a limit. It is for nodes with nodeAllocatableMapping,
 	// where the kubelet adds the whole claim to each such container's limits.
 	ContainerLimits map[string]ContainerLimit `json:"containerLimits,omitempty"`
+
+	// Group names the kind of work, for the AwayFrom of other claims on the node.
+	Group string `json:"group,omitempty"`
+
+	// AwayFrom lists groups with whose exclusive CPUs the request would rather not
+	// share an L3 cache, whichever of the two comes first.
+	AwayFrom []string `json:"awayFrom,omitempty"`
 }
 
 // DefaultClaimConfig returns the configuration of a claim that was given none.

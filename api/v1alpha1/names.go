@@ -11,7 +11,7 @@ const APIVersion = DriverName + "/v1alpha1"
 // Tier says what kind of resources a device hands out.
 type Tier string
 
-// The tiers. No CPU is in two devices.
+// The tiers. No CPU is in two devices, [TierReclaimed] aside.
 const (
 	// TierDedicated is exclusive CPUs, memory and hugepages of one NUMA node.
 	TierDedicated Tier = "dedicated"
@@ -23,6 +23,10 @@ const (
 	TierIsolated Tier = "isolated"
 	// TierFarMemory is memory and hugepages of a NUMA node without CPUs.
 	TierFarMemory Tier = "far-memory"
+	// TierShared is fractions of the CPUs of a [CPUPool].
+	TierShared Tier = "shared"
+	// TierReclaimed is fractions of the time that unheld CPUs spend idle.
+	TierReclaimed Tier = "reclaimed"
 )
 
 // The attributes of a device. Those without a domain are in the driver's.
@@ -43,6 +47,10 @@ const (
 	AttributeWholeCores = "wholeCores"
 	// AttributeL3Cache identifies the cache of a [TierL3] device on its machine.
 	AttributeL3Cache = "l3Cache"
+	// AttributePool is the name of a [TierShared] device's pool, and otherwise empty.
+	AttributePool = "pool"
+	// AttributeRole is the [Role] of the NUMA node, or empty.
+	AttributeRole = "role"
 )
 
 // The capacities of a device. Requests must spell them without a domain.
@@ -56,8 +64,11 @@ const (
 // The environment of a container that holds a claim. Values are lists such as
 // "0-3,8".
 const (
-	// EnvCPUs names the container's CPUs.
+	// EnvCPUs names the container's exclusive CPUs.
 	EnvCPUs = "DRANUMA_CPUS"
+	// EnvPoolCPUs names the floors of the container's pools. It also runs on the
+	// CPUs that those borrow.
+	EnvPoolCPUs = "DRANUMA_POOL_CPUS"
 	// EnvMems names the NUMA nodes of the container's memory.
 	EnvMems = "DRANUMA_MEMS"
 	// EnvCPUSetPrefix, followed by a claim's UID, names that claim's CPUs for

@@ -44,6 +44,22 @@ type NodeConfig struct {
 
 	// Hugepages are the pools that the driver provisions. It leaves others alone.
 	Hugepages []HugepagePool `json:"hugepages,omitempty"`
+
+	// Pools are CPUs that claims share.
+	Pools []CPUPool `json:"pools,omitempty"`
+
+	// Reclaimed offers the time that unheld CPUs spend idle.
+	Reclaimed bool `json:"reclaimed,omitempty"`
+
+	// Roles keep kinds of work on different NUMA nodes.
+	Roles []Role `json:"roles,omitempty"`
+
+	// ProtectMemory keeps ordinary pods off the memory of a NUMA node when they would
+	// take what claims were promised, so long as other NUMA nodes have room.
+	ProtectMemory bool `json:"protectMemory,omitempty"`
+
+	// NodeAgents are the pods that run on the reserved CPUs only.
+	NodeAgents []NodeAgent `json:"nodeAgents,omitempty"`
 }
 
 // Reserved is kept for system daemons, ordinary pods and other resource

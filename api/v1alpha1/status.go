@@ -6,6 +6,8 @@ type DeviceStatus struct {
 	// CPUs lists the exclusive CPUs, such as "2-3,18-19". It is empty if the
 	// request holds none.
 	CPUs string `json:"cpus"`
+	// PoolCPUs lists the floor of the request's pool, as of prepare.
+	PoolCPUs string `json:"poolCPUs,omitempty"`
 	// Mems lists the NUMA nodes that memory and hugepages come from. It is
 	// empty if the request holds neither.
 	Mems string `json:"mems"`
@@ -77,6 +79,12 @@ const (
 	// ReasonClaimMismatch means that the pod or a container asks for another number
 	// of CPUs than it is pinned to, as after an in-place resize.
 	ReasonClaimMismatch Reason = "ClaimMismatch"
+	// ReasonSqueezed means that reclaimed CPU time is rationed, because other pods
+	// want the CPUs.
+	ReasonSqueezed Reason = "Squeezed"
+	// ReasonEvicted means that a pod with only reclaimed CPUs is being evicted,
+	// because the node has been short of memory for a while.
+	ReasonEvicted Reason = "Evicted"
 	// ReasonDriftRepaired means that something overwrote a cgroup value, and
 	// the driver put it back.
 	ReasonDriftRepaired Reason = "DriftRepaired"
@@ -111,6 +119,12 @@ const (
 	ReasonOfferAdjusted Reason = "OfferAdjusted"
 	// ReasonHugepagesNotProvisioned means that a pool is not of its configured size.
 	ReasonHugepagesNotProvisioned Reason = "HugepagesNotProvisioned"
+	// ReasonSamplingFailed means that load cannot be measured, so that pools stay at
+	// their floors and nothing is reclaimed.
+	ReasonSamplingFailed Reason = "SamplingFailed"
+	// ReasonMemoryProtected means that ordinary pods are kept off a NUMA node's
+	// memory, or should be and have nowhere else to go.
+	ReasonMemoryProtected Reason = "MemoryProtected"
 	// ReasonPublishFailed means that the slices may be out of date.
 	ReasonPublishFailed Reason = "PublishFailed"
 )

@@ -28,6 +28,10 @@ type Offer struct {
 	// NodeAllocatableMapping has the scheduler charge what claims consume to the
 	// Node's allocatable resources too.
 	NodeAllocatableMapping bool `json:"nodeAllocatableMapping,omitempty"`
+	// Reclaimed, ProtectMemory and NodeAgents are those of the configuration.
+	Reclaimed     bool                 `json:"reclaimed,omitempty"`
+	ProtectMemory bool                 `json:"protectMemory,omitempty"`
+	NodeAgents    []v1alpha1.NodeAgent `json:"nodeAgents,omitempty"`
 	// Warnings say where the offer departs from the configuration or the
 	// hardware. They do not repeat the machine's.
 	Warnings []string `json:"warnings,omitempty"`
@@ -49,6 +53,16 @@ type Device struct {
 	WholeCores bool `json:"wholeCores,omitempty"`
 	// L3Cache is the id of the cache of a device of [v1alpha1.TierL3].
 	L3Cache int `json:"l3Cache,omitempty"`
+	// Role is that of the NUMA node.
+	Role string `json:"role,omitempty"`
+	// Pool, MaxCPUs and Overcommit belong to a device of [v1alpha1.TierShared], whose
+	// CPUs are its floor.
+	Pool       string  `json:"pool,omitempty"`
+	MaxCPUs    int     `json:"maxCPUs,omitempty"`
+	Overcommit float64 `json:"overcommit,omitempty"`
+	// Headroom is the milli-CPUs of a device of [v1alpha1.TierReclaimed], which has
+	// no CPUs of its own.
+	Headroom int64 `json:"headroom,omitempty"`
 	// Memory is in bytes, a multiple of [MemoryUnit], and excludes hugepages.
 	Memory int64 `json:"memory"`
 	// Hugepages holds whole pages, and no empty pool.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/enforce"
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/ledger"
@@ -24,6 +23,7 @@ type Stock struct {
 	Machine *topology.Machine
 	Offer   *allocatable.Offer
 	shelves map[string]shelf
+	pools   []allocatable.Device
 }
 
 // shelf is one device. Its CPUs are the published ones, of which a withdrawn
@@ -54,6 +54,7 @@ func NewStock(machine *topology.Machine, offer *allocatable.Offer, retiring ...a
 		s.layout = placement.NewLayout(machine, s.CPUs.Union(s.retiring))
 		stock.shelves[name] = s
 	}
+	stock.pools = poolsOf(stock.shelves)
 	return stock
 }
 
@@ -65,16 +66,6 @@ func (s *Stock) Device(name string) (allocatable.Device, bool) {
 
 // IsEmpty reports whether no device is published or retiring.
 func (s *Stock) IsEmpty() bool { return len(s.shelves) == 0 }
-
-// Node returns the state of the node while the given CPUs are held.
-func (s *Stock) Node(held mask.Set) enforce.Node {
-	node := enforce.Node{Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems, Isolated: s.Machine.Isolated}
-	if node.Unclaimed.IsZero() {
-		// Every CPU that was not held has gone offline. Pods must run somewhere.
-		node.Unclaimed = mask.Of(s.Offer.Ordinary.First())
-	}
-	return node
-}
 
 // FullError says that a device has too few free CPUs for a request.
 type FullError struct {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/atomicfile"
 	"github.com/dranuma/dranuma/pkg/enforce"
 	"github.com/dranuma/dranuma/pkg/flock"
@@ -100,7 +101,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 }
 
 func (p *parts) nodeState() enforce.Node {
-	state := p.inventory.Stock().Node(p.ledger.Held())
+	state := p.inventory.Stock().Node(p.ledger.Held(), assign.Adjustment{})
 	state.NoPartitions = !p.opts.Partitions
 	return state
 }

@@ -11,6 +11,8 @@ package enforce
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
@@ -30,6 +32,32 @@ type Node struct {
 	Isolated mask.Set `json:"isolated,omitzero"`
 	// NoPartitions leaves the cpusets of pods as the only fence.
 	NoPartitions bool `json:"noPartitions,omitempty"`
+	// Pools are the named pools, by device.
+	Pools map[string]Pool `json:"pools,omitempty"`
+	// Rations has the NUMA nodes whose reclaimed time is squeezed. Each value is the
+	// thousandths of its claimed amount that a container may use, 0 or more.
+	Rations map[int]int64 `json:"rations,omitempty"`
+	// OrdinaryMems holds the NUMA nodes for memory that no claim covers. If it is
+	// empty, the cpuset.mems of such pods and containers is left alone.
+	OrdinaryMems mask.Set `json:"ordinaryMems,omitzero"`
+	// Agents holds the UIDs of the pods that run on AgentCPUs instead of Unclaimed,
+	// in order.
+	Agents    []string `json:"agents,omitempty"`
+	AgentCPUs mask.Set `json:"agentCPUs,omitzero"`
+}
+
+// Pool is the CPUs of a named pool on one NUMA node.
+type Pool struct {
+	Floor mask.Set `json:"floor"`
+	// CPUs are the floor, and what is borrowed now.
+	CPUs mask.Set `json:"cpus"`
+}
+
+// Equal reports whether two states are the same.
+func (n Node) Equal(o Node) bool {
+	return n.Online == o.Online && n.Unclaimed == o.Unclaimed && n.AlwaysMems == o.AlwaysMems && n.Isolated == o.Isolated &&
+		n.NoPartitions == o.NoPartitions && n.OrdinaryMems == o.OrdinaryMems && n.AgentCPUs == o.AgentCPUs &&
+		maps.Equal(n.Pools, o.Pools) && maps.Equal(n.Rations, o.Rations) && slices.Equal(n.Agents, o.Agents)
 }
 
 // Pod is what the decision needs to know about a pod. The zero Pod is an

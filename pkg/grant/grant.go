@@ -29,6 +29,8 @@ func (c Claim) String() string { return c.Namespace + "/" + c.Name }
 type Resources struct {
 	// CPUs are held exclusively.
 	CPUs mask.Set `json:"cpus,omitzero"`
+	// Fractions are of CPUs that are shared.
+	Fractions []Fraction `json:"fractions,omitempty"`
 	// Mems are the NUMA nodes of Memory and Hugepages.
 	Mems mask.Set `json:"mems,omitzero"`
 	// Memory is in bytes.
@@ -57,6 +59,7 @@ func (r Resources) Plus(o Resources) Resources {
 	}
 	return Resources{
 		CPUs:       r.CPUs.Union(o.CPUs),
+		Fractions:  slices.Concat(r.Fractions, o.Fractions),
 		Mems:       r.Mems.Union(o.Mems),
 		Memory:     r.Memory + o.Memory,
 		Hugepages:  r.Hugepages.Plus(o.Hugepages),

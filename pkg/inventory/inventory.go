@@ -39,6 +39,9 @@ type Options struct {
 	SettleTime time.Duration
 	// Retire offers nothing, so that the node's claims can only become fewer.
 	Retire bool
+	// Headroom returns the milli-CPUs to offer as reclaimed, by NUMA node. It must
+	// not block. Without it nothing is offered.
+	Headroom func() map[int]int64
 
 	REST     *rest.Config
 	Client   kubernetes.Interface

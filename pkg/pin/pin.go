@@ -69,7 +69,7 @@ func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
 		held = enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages}
 	}
 	// A claim may be prepared between the look at the state and the write.
-	for applied, node := (enforce.Node{}), state(); node != applied; applied, node = node, state() {
+	for applied, node := (enforce.Node{}), state(); !node.Equal(applied); applied, node = node, state() {
 		if _, err := n.Cgroups.Apply(pod.Path, enforce.Desired(node, held).Pod); err != nil && !n.Cgroups.Vacant(pod.Path, err) {
 			return err
 		}

@@ -20,6 +20,8 @@ const maxAmount = 1 << 52
 // Amounts is what one allocation result takes from its device.
 type Amounts struct {
 	CPUs int `json:"cpus,omitempty"`
+	// MilliCPU stands in for CPUs on a device that hands out fractions.
+	MilliCPU int64 `json:"milliCPU,omitempty"`
 	// Memory is in bytes.
 	Memory int64 `json:"memory,omitempty"`
 	// Hugepages has no entry for a size of which nothing is taken.

@@ -93,7 +93,7 @@ func (r *Reconciler) refresh(verify bool) error {
 		r.stored, _ = r.opts.Node.Roster.Node()
 	}
 	state := r.opts.State()
-	if state == r.stored {
+	if state.Equal(r.stored) {
 		return nil
 	}
 	if err := r.opts.Node.Roster.SetNode(state); err != nil {
