@@ -45,6 +45,8 @@ func (t *cgroupTree) defaults() cgroupFiles {
 		"cpuset.cpus":        "",
 		"cpuset.mems":        "",
 		"cpu.max":            cpuMax(0),
+		"cpu.weight":         "100",
+		"cpu.idle":           "0",
 		"memory.max":         "max",
 	}
 	if t.partitions {
