@@ -85,7 +85,7 @@ type ClaimConfig struct {
 	CPULimit CPULimit `json:"cpuLimit,omitempty"`
 
 	// ContainerLimits caps the containers that name the request, by their name.
-	// It only ever lowers a limit. It is for nodes with nodeAllocatableMapping,
+	// It only ever lowers a limit. It is chiefly for nodeAllocatableMapping,
 	// where the kubelet adds the whole claim to each such container's limits.
 	ContainerLimits map[string]ContainerLimit `json:"containerLimits,omitempty"`
 }

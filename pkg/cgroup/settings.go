@@ -73,7 +73,10 @@ func quotaSetting(bound enforce.Bound) setting {
 	return setting{FileQuota, func(current string) (string, bool) {
 		have := parseQuota(current)
 		want := bound.Over(have)
-		return fmt.Sprint(Microseconds(want), QuotaPeriod), want == have || have != enforce.Unlimited && Microseconds(want) == Microseconds(have)
+		if want == enforce.Unlimited {
+			return "max", have == want
+		}
+		return fmt.Sprint(Microseconds(want), QuotaPeriod), have != enforce.Unlimited && Microseconds(want) == Microseconds(have)
 	}}
 }
 

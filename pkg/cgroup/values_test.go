@@ -29,6 +29,8 @@ func TestApply(t *testing.T) {
 		{"no quota gets the default", enforce.Values{Quota: enforce.Bound{Default: 2500}}, []string{FileQuota}, "max 100000", "250000 100000"},
 		{"the user's quota stays", enforce.Values{Quota: enforce.Bound{Default: 100}}, []string{FileQuota}, "25000 50000", "25000 50000"},
 		{"a quota cap lowers, whatever the period", enforce.Values{Quota: enforce.Bound{AtMost: 400}}, []string{FileQuota}, "25000 50000", "40000 100000"},
+		{"a quota of all its CPUs is lifted", enforce.Values{Quota: enforce.Bound{MootFrom: 2000}}, []string{FileQuota}, "200000 100000", "max"},
+		{"a lower one is kept", enforce.Values{Quota: enforce.Bound{MootFrom: 2000}}, []string{FileQuota}, "150000 100000", "150000 100000"},
 		{"the kernel's least quota meets a smaller cap", enforce.Values{Quota: enforce.Bound{AtMost: 1}}, []string{FileQuota}, "1000 100000", "1000 100000"},
 		{"hugepages are raised", enforce.Values{Hugepages: four}, hugetlb, "0", "4194304"},
 		{"a ceiling lowers", enforce.Values{HugepagesAtMost: four}, hugetlb, "9223372036854771712", "4194304"},

@@ -80,17 +80,6 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	return Result{Pod: *out, Template: template, Needs: template}, nil
 }
 
-// UsesDriver reports whether a claim asks for one of this driver's classes. A pod
-// that names such a claim of its own would, once converted, hold its CPUs twice.
-// [Pod] sees only the names of claims, and leaves that check to its caller.
-func UsesDriver(claim resourceapi.ResourceClaimSpec) bool {
-	ours := func(class string) bool { return class == v1alpha1.DriverName || isTierClass(class) }
-	return slices.ContainsFunc(claim.Devices.Requests, func(r resourceapi.DeviceRequest) bool {
-		return r.Exactly != nil && ours(r.Exactly.DeviceClassName) ||
-			slices.ContainsFunc(r.FirstAvailable, func(s resourceapi.DeviceSubRequest) bool { return ours(s.DeviceClassName) })
-	})
-}
-
 func checkConvertible(spec *corev1.PodSpec) error {
 	if spec.OS != nil && spec.OS.Name == corev1.Windows {
 		return errors.New("the driver runs on Linux only; leave Windows pods as they are")

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"reflect"
 	"maps"
 	"slices"
 	"strings"
@@ -188,7 +189,7 @@ func TestConfig(t *testing.T) {
 		options                Options
 		want                   []string
 	}{
-		{"none, so that the class's holds", fiveCPUs + containers("", "a:3 b"), "", Options{}, nil},
+		{"none, so that the class's holds", containers("", "a:3"), "", Options{}, nil},
 		{"YAML without a kind", containers("", "a:1"), "threads: Spread", Options{}, []string{`[] "threads":"Spread"`}},
 		{"JSON with one", containers("", "a:1"), `{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "threads": "Spread"}`, Options{}, []string{`[] "threads":"Spread"`}},
 		{"a sharer keeps its CPU limit", fiveCPUs + containers("", "a:3 b:500m"), "", Options{}, []string{`[shared] "cpuLimit":"Keep"`}},
@@ -249,6 +250,21 @@ func TestEditedPodConvertsAfresh(t *testing.T) {
 					t.Errorf("got  %s\nwant %s, from one new template; the pod names %v", got, test.want, result.Pod.Spec.ResourceClaims)
 				}
 			})
+		}
+	}
+}
+
+func TestLimitRangeDefaultsDoNotReplaceMovedAmounts(t *testing.T) {
+	for _, spec := range []string{containers("i:2", "a:3"), fiveCPUs + containers("i:2", "a:3")} {
+		first := mustConvert(t, podOf(t, spec), mapping)
+		pod, defaults := *first.Pod.DeepCopy(), podOf(t, "resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 500m, memory: 512Mi}}").Spec.Resources
+		for _, c := range containersOf(&pod.Spec) {
+			c.Resources.Requests, c.Resources.Limits = defaults.Requests.DeepCopy(), defaults.Limits.DeepCopy()
+		}
+		pod.Annotations["kubernetes.io/limit-ranger"] = "LimitRanger plugin set: cpu, memory request for container a; cpu, memory limit for container a; " +
+			"cpu, memory request for init container i; cpu, memory limit for init container i"
+		if again := mustConvert(t, pod, mapping); !reflect.DeepEqual(again.Needs, first.Needs) {
+			t.Errorf("got %s, want %s", summary(again), summary(first))
 		}
 	}
 }

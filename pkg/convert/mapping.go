@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -115,7 +116,8 @@ func (o original) take(from, defaulted *corev1.Container, name corev1.ResourceNa
 	delete(from.Resources.Limits, name)
 }
 
-// restoreResources undoes moveResources. An amount that was written since wins.
+// restoreResources undoes moveResources. An amount that was written since wins,
+// unless it is a LimitRange's default for one that was moved.
 func restoreResources(pod *corev1.PodTemplateSpec) error {
 	data, ok := pod.Annotations[v1alpha1.AnnotationOriginalResources]
 	if !ok {
@@ -136,6 +138,12 @@ func restoreResources(pod *corev1.PodTemplateSpec) error {
 	for _, c := range containersOf(&pod.Spec) {
 		now, taken := &c.Resources, record.Containers[c.Name]
 		for _, name := range namesIn(taken.Requests) {
+			if isLimitRangeDefault(pod, c.Name, name, "request") {
+				delete(now.Requests, name)
+			}
+			if isLimitRangeDefault(pod, c.Name, name, "limit") {
+				delete(now.Limits, name)
+			}
 			switch request := now.Requests[name]; {
 			case !request.IsZero():
 			case has(now.Limits, name):
@@ -149,4 +157,18 @@ func restoreResources(pod *corev1.PodTemplateSpec) error {
 		}
 	}
 	return nil
+}
+
+// isLimitRangeDefault reports whether the API server filled in a container's
+// "request" or "limit", as it does between two calls of the webhook. It says so in
+// the form "LimitRanger plugin set: cpu, memory limit for init container a; …".
+func isLimitRangeDefault(pod *corev1.PodTemplateSpec, container string, name corev1.ResourceName, kind string) bool {
+	_, entries, _ := strings.Cut(pod.Annotations["kubernetes.io/limit-ranger"], ": ")
+	for entry := range strings.SplitSeq(entries, "; ") {
+		names, rest, _ := strings.Cut(entry, " "+kind+" for ")
+		if strings.TrimPrefix(rest, "init ") == "container "+container && slices.Contains(strings.Split(names, ", "), string(name)) {
+			return true
+		}
+	}
+	return false
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/dranuma/dranuma/pkg/deviceclass"
 	"github.com/dranuma/dranuma/pkg/manifest"
 )
 
@@ -93,6 +94,17 @@ func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
 // claimsIn says of each claim and template whether it uses this driver.
 func claimsIn(objects []manifest.Object) (map[reference]bool, error) {
 	paths := map[string][]string{claimKind: {"spec"}, templateKind: {"spec", "spec"}}
+	classes := map[string][]resourceapi.DeviceSelector{}
+	for _, object := range objects {
+		if object.Kind == "DeviceClass" && object.GroupVersionKind().Group == resourceapi.GroupName {
+			var meta metadata
+			var spec resourceapi.DeviceClassSpec
+			if err := cmp.Or(object.Peek(&meta, "metadata"), object.Peek(&spec, "spec")); err != nil {
+				return nil, err
+			}
+			classes[meta.Name] = spec.Selectors
+		}
+	}
 	claims := map[reference]bool{}
 	for _, object := range objects {
 		path, ok := paths[object.Kind]
@@ -104,7 +116,18 @@ func claimsIn(objects []manifest.Object) (map[reference]bool, error) {
 		if err := cmp.Or(object.Peek(&meta, "metadata"), object.Peek(&spec, path...)); err != nil {
 			return nil, err
 		}
-		claims[reference{object.Kind, meta.Namespace, meta.Name}] = UsesDriver(spec)
+		claims[reference{object.Kind, meta.Namespace, meta.Name}] = usesDriver(spec, classes)
 	}
 	return claims, nil
+}
+
+// usesDriver reports whether a claim asks for this driver's devices, given the
+// selectors of the classes that are known. A pod that names such a claim of its
+// own would, once converted, hold its CPUs twice.
+func usesDriver(claim resourceapi.ResourceClaimSpec, classes map[string][]resourceapi.DeviceSelector) bool {
+	return slices.ContainsFunc(claim.Devices.Requests, func(request resourceapi.DeviceRequest) bool {
+		return slices.ContainsFunc(deviceclass.Options(request), func(option resourceapi.DeviceSubRequest) bool {
+			return deviceclass.Selects(option.DeviceClassName, slices.Concat(option.Selectors, classes[option.DeviceClassName]))
+		})
+	})
 }

@@ -36,7 +36,8 @@ type cpuSet struct {
 	name  string
 	cpus  int64
 	users []string
-	// keepsLimit says that a user has a CPU limit to spare the others.
+	// keepsLimit says that the users share the CPUs, each within any limit that it
+	// has or gains in a resize.
 	keepsLimit bool
 }
 
@@ -99,7 +100,7 @@ func (p *plan) takeBudget(shared *cpuSet) error {
 			return fmt.Errorf("the containers request %s of %s, but spec.resources has %s; raise it, or lower theirs", &need, name, &have)
 		}
 	}
-	p.memory = budget.Limits
+	p.memory, shared.keepsLimit = budget.Limits, true
 
 	shared.cpus = cpus.Value() - total(p.sets)
 	for i, c := range containersOf(p.spec) {
@@ -107,7 +108,6 @@ func (p *plan) takeBudget(shared *cpuSet) error {
 			continue
 		}
 		shared.users = append(shared.users, c.Name)
-		shared.keepsLimit = shared.keepsLimit || !c.Resources.Limits.Cpu().IsZero()
 		if taken := p.takenBeside(i); taken >= cpus.Value() {
 			return fmt.Errorf("nothing is left for container %q: the containers with CPUs of their own take all %d of the pod's; raise the cpu in spec.resources, or lower theirs", c.Name, taken)
 		}

@@ -13,18 +13,25 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Ours reports whether a request with this class and these selectors of its own
-// can only get devices of this driver. In doubt, and for an unknown class outside
-// the driver's domain, it says no.
+// Selects reports whether a request for the class of this name can only get
+// devices of this driver, given the selectors of both that are known. In doubt it
+// says no.
+func Selects(class string, selectors []resourceapi.DeviceSelector) bool {
+	return class == v1alpha1.DriverName || strings.HasSuffix(class, "."+v1alpha1.DriverName) ||
+		slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool { return s.CEL != nil && requiresDriver(s.CEL.Expression) })
+}
+
+// Ours is [Selects] for a request with these selectors of its own. It reads the
+// class if need be.
 func Ours(ctx context.Context, classes client.Reader, name string, selectors []resourceapi.DeviceSelector) (bool, error) {
-	if name == v1alpha1.DriverName || strings.HasSuffix(name, "."+v1alpha1.DriverName) || selectOurs(selectors) {
+	if Selects(name, selectors) {
 		return true, nil
 	}
 	var class resourceapi.DeviceClass
 	if err := classes.Get(ctx, client.ObjectKey{Name: name}, &class); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("read DeviceClass %q: %w", name, err)
 	}
-	return selectOurs(class.Spec.Selectors), nil
+	return Selects(name, class.Spec.Selectors), nil
 }
 
 // Options returns the ways to meet a request, each with its class, selectors and
@@ -35,10 +42,4 @@ func Options(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
 		options = append(options, resourceapi.DeviceSubRequest{DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, Capacity: e.Capacity})
 	}
 	return options
-}
-
-func selectOurs(selectors []resourceapi.DeviceSelector) bool {
-	return slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool {
-		return s.CEL != nil && requiresDriver(s.CEL.Expression)
-	})
 }

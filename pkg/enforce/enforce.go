@@ -75,12 +75,15 @@ type Values struct {
 	HugepagesAtMost hugepage.Amounts
 }
 
-// Bound narrows a limit that comes from the pod's spec, and never raises one.
+// Bound adjusts a limit that comes from the pod's spec.
 type Bound struct {
 	// Default is the limit of a cgroup that has none.
 	Default int64
 	// AtMost is the highest limit that a cgroup may keep.
 	AtMost int64
+	// MootFrom is as much as the cgroup could use with no limit. One that is no
+	// lower is removed.
+	MootFrom int64
 }
 
 // Over returns the limit for a cgroup whose own is given. Either may be [Unlimited].
@@ -88,7 +91,10 @@ func (b Bound) Over(limit int64) int64 {
 	if limit == Unlimited {
 		limit = cmp.Or(b.Default, limit)
 	}
-	return min(limit, cmp.Or(b.AtMost, limit))
+	if limit = min(limit, cmp.Or(b.AtMost, limit)); b.MootFrom > 0 && limit >= b.MootFrom {
+		return Unlimited
+	}
+	return limit
 }
 
 // State is the desired state of a pod.
@@ -130,7 +136,7 @@ func containerValues(node Node, pod Pod, podHolds grant.Resources, container Con
 		values.CPUs = node.Online.Minus(podHolds.CPUs)
 	}
 	if !values.Unthrottled {
-		values.Quota.AtMost = limit.MilliCPU
+		values.Quota = Bound{AtMost: limit.MilliCPU, MootFrom: int64(own.CPUs.Len()) * 1000}
 	}
 	if own.CPUs.IsZero() && !podHolds.CPUs.IsZero() {
 		// A container without a limit, such as an ephemeral one, was under the pod's.

@@ -88,11 +88,11 @@ func TestDesired(t *testing.T) {
 	}, {
 		name: "a claim can leave a container its quota",
 		pod:  with(grant.Resources{KeepQuota: true}),
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7")}}},
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{MootFrom: 2000}}}},
 	}, {
 		name: "a cap holds the container that it names",
 		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 500, Memory: mi}, "other": {MilliCPU: 100}}}),
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{AtMost: 500}, Memory: Bound{AtMost: mi}}}},
+		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{AtMost: 500, MootFrom: 2000}, Memory: Bound{AtMost: mi}}}},
 	}, {
 		name: "a cap of all its CPUs throttles nothing",
 		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 2000}}}),

@@ -21,9 +21,16 @@ type MemoryLimits struct {
 func MemoryOverrun(pod Pod, limits MemoryLimits) string {
 	var together int64
 	for i, container := range pod.Containers {
-		claimed := container.Grants.Total().Memory
-		if claimed == 0 || container.Stopped {
+		own := container.Grants.Total()
+		if own.Memory == 0 || container.Stopped {
 			continue
+		}
+		// Containers may share out what their requests hold on the same NUMA nodes.
+		var claimed int64
+		for i := range pod.Grants {
+			if own.Mems.Contains(pod.Grants[i].Mems) {
+				claimed += pod.Grants[i].Memory
+			}
 		}
 		limit := min(limits.Containers[i], limits.Pod)
 		if exceeds(limit, claimed) {

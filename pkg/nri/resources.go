@@ -28,11 +28,11 @@ func setResources(to resourceSetter, values enforce.Values, requested *api.Linux
 	if !values.Mems.IsZero() {
 		to.SetLinuxCPUSetMems(values.Mems.String())
 	}
-	if values.Unthrottled {
-		to.SetLinuxCPUQuota(-1)
-	}
 	quota := cgroup.MilliCPU(requested.GetCpu().GetQuota().GetValue(), int64(requested.GetCpu().GetPeriod().GetValue()))
-	if bounded := values.Quota.Over(quota); bounded != quota {
+	switch bounded := values.Quota.Over(quota); {
+	case values.Unthrottled || bounded == enforce.Unlimited && quota != bounded:
+		to.SetLinuxCPUQuota(-1)
+	case bounded != quota:
 		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))
 		to.SetLinuxCPUPeriod(cgroup.QuotaPeriod)
 	}
