@@ -131,6 +131,10 @@ func (c ClaimConfig) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(c.ContainerLimits)) {
 		errs = append(errs, c.ContainerLimits[name].validate(fmt.Sprintf("containerLimits.%.63s", name)))
 	}
+	if c.Group != "" {
+		errs = append(errs, validateGroup(c.Group, "group", nil))
+	}
+	errs = append(errs, validateList("awayFrom", c.AwayFrom, validateGroup))
 	sizes := slices.Sorted(maps.Keys(c.HugepagesMounts))
 	for i, size := range sizes {
 		if _, err := pageSize("hugepagesMounts", size); err != nil {

@@ -102,7 +102,12 @@ func DefaultNodeConfig() NodeConfig {
 // Validate reports every amount that is wrong on any machine. CPUs and NUMA
 // nodes are checked when the configuration meets a machine.
 func (c NodeConfig) Validate() error {
-	errs := []error{c.Reserved.validate()}
+	errs := []error{
+		c.Reserved.validate(),
+		validateList("pools", c.Pools, CPUPool.validate),
+		validateList("roles", c.Roles, Role.validate),
+		validateList("nodeAgents", c.NodeAgents, NodeAgent.validate),
+	}
 	for i, pool := range c.Hugepages {
 		errs = append(errs, pool.validate(fmt.Sprintf("hugepages[%d]", i)))
 	}

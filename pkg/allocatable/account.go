@@ -33,6 +33,8 @@ const (
 	ReasonNodeAllocatable Reason = "Node allocatable"
 	// ReasonRounding is what is left over from the last [MemoryUnit].
 	ReasonRounding Reason = "rounding"
+	// reasonPool, followed by its name, is the floor of a pool.
+	reasonPool Reason = "pool "
 )
 
 // Account shows how much of one resource of one NUMA node is offered, and why not
@@ -44,7 +46,7 @@ type Account struct {
 	Capacity   int64       `json:"capacity"`
 	Deductions []Deduction `json:"deductions"`
 	// Allocatable is Capacity less the Deductions, which is the sum over the NUMA
-	// node's devices.
+	// node's devices, those that hand out fractions aside.
 	Allocatable int64 `json:"allocatable"`
 }
 

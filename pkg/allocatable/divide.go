@@ -26,15 +26,14 @@ func Explain(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Of
 		return nil, nil, err
 	}
 	d := &division{machine: m, config: cfg, kubelet: kubelet}
-	d.offer.NodeAllocatableMapping = cfg.NodeAllocatableMapping
-	for _, step := range []func() error{d.sortMemory, d.divideCPUs, d.divideMemory, d.divideHugepages} {
+	d.offer = Offer{NodeAllocatableMapping: cfg.NodeAllocatableMapping, Reclaimed: cfg.Reclaimed, ProtectMemory: cfg.ProtectMemory, NodeAgents: cfg.NodeAgents}
+	for _, step := range []func() error{d.sortMemory, d.divideCPUs, d.divideMemory, d.divideHugepages, d.carvePools, d.offerIdleTime, d.assignRoles} {
 		if err := step(); err != nil {
 			return nil, nil, err
 		}
 	}
-	d.offer.Devices = slices.DeleteFunc(d.offer.Devices, func(d Device) bool {
-		return d.CPUs.IsZero() && d.Memory == 0 && len(d.Hugepages) == 0
-	})
+	d.offer.Devices = slices.DeleteFunc(d.offer.Devices, Device.IsEmpty)
+	slices.SortStableFunc(d.offer.Devices, func(a, b Device) int { return a.NUMANode - b.NUMANode })
 	if len(d.offer.Devices) == 0 {
 		d.warn("nothing is left to offer after the reservations")
 	}

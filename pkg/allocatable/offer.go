@@ -3,6 +3,8 @@
 package allocatable
 
 import (
+	"math"
+
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -20,7 +22,8 @@ type Offer struct {
 	Reserved mask.Set `json:"reserved"`
 	// Ordinary are the CPUs that ordinary pods may use while nothing is held.
 	// None is isolated, and one at least is in no device. Under strict reservation
-	// none is reserved, unless that would leave none.
+	// none is reserved, unless that would leave none. The floors of pools are among
+	// them, and closed to those pods only for as long as a device has them.
 	Ordinary mask.Set `json:"ordinary"`
 	// AlwaysMems are the NUMA nodes with memory but no CPUs, such as a GPU's,
 	// that are not offered as far memory. Every container must still reach them.
@@ -76,6 +79,14 @@ func (d Device) Step() int {
 	}
 	return 1
 }
+
+// MilliCPU returns how much claims may take of the device's CPUs.
+func (d Device) MilliCPU() int64 {
+	return d.Headroom + int64(d.CPUs.Len())*int64(math.Round(1000*max(d.Overcommit, 1)))
+}
+
+// IsEmpty reports whether the device has nothing to hand out.
+func (d Device) IsEmpty() bool { return d.MilliCPU() == 0 && d.Memory == 0 && len(d.Hugepages) == 0 }
 
 // Device returns the device with the given name.
 func (o *Offer) Device(name string) (Device, bool) {

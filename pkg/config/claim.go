@@ -61,6 +61,8 @@ func decodeClaim(data []byte, cfg *v1alpha1.ClaimConfig) error {
 		"hugepagesMounts": func(v value) error { return decodeMounts(v, cfg) },
 		"cpuLimit":        into(&cfg.CPULimit, oneOf(v1alpha1.CPULimitLift, v1alpha1.CPULimitKeep)),
 		"containerLimits": into(&cfg.ContainerLimits, mapOf("container", value.label, decodeContainerLimit)),
+		"group":           into(&cfg.Group, value.label),
+		"awayFrom":        into(&cfg.AwayFrom, listOf(value.label)),
 	})
 }
 

@@ -58,6 +58,11 @@ func DecodeNode(data []byte) (v1alpha1.NodeConfig, error) {
 		"nodeAllocatableMapping": into(&cfg.NodeAllocatableMapping, value.boolean),
 		"farMemory":              into(&cfg.FarMemory, decodeFarMemory),
 		"hugepages":              into(&cfg.Hugepages, listOf(decodePool)),
+		"pools":                  into(&cfg.Pools, listOf(decodeCPUPool)),
+		"reclaimed":              into(&cfg.Reclaimed, value.boolean),
+		"roles":                  into(&cfg.Roles, listOf(decodeRole)),
+		"protectMemory":          into(&cfg.ProtectMemory, value.boolean),
+		"nodeAgents":             into(&cfg.NodeAgents, listOf(decodeNodeAgent)),
 	})
 	if err == nil {
 		err = cfg.Validate()

@@ -35,7 +35,7 @@ func (inv *Inventory) worthACensus(usage transition.Usage) bool {
 		return false
 	}
 	usage.Settled = true
-	return inv.state.Releases(usage) || inv.poolsCanChange(usage)
+	return inv.state.Releases(inv.target.offer, usage) || inv.poolsCanChange(usage)
 }
 
 // takeCensus returns the settled usage, or if it is too early, the one given.
@@ -44,7 +44,7 @@ func (inv *Inventory) takeCensus(ctx context.Context, unsettled transition.Usage
 	defer cancel()
 	c := &inv.census
 	if c.due.IsZero() {
-		visible, err := inv.slices.visible(ctx, inv.state.Offer)
+		visible, err := inv.slices.visible(ctx, inv.state.Offer, isReclaimed)
 		if visible {
 			*c = census{due: time.Now().Add(inv.SettleTime), backoff: inv.SettleTime}
 		}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/ledger"
 	"github.com/dranuma/dranuma/pkg/preflight"
@@ -57,6 +58,7 @@ type Inventory struct {
 
 	// Only Run uses the rest.
 	stored stored
+	// state has the reclaimed devices of an idle machine, so that load never changes it.
 	state  transition.State
 	target target
 	// machineErr says why the target may be out of date.
@@ -81,7 +83,8 @@ func Take(ctx context.Context, opts Options) (*Inventory, error) {
 	if err := inv.retarget(ctx, nil); err != nil {
 		return nil, err
 	}
-	inv.stock.Store(inv.stockOf(transition.Next(inv.state, inv.target.offer, inv.target.machine, inv.usage())))
+	next := transition.Next(inv.state, inv.target.offer, inv.target.machine, inv.usage())
+	inv.stock.Store(assign.NewStock(inv.target.machine, next.Offer.WithHeadroom(nil), next.Retiring...))
 	return inv, nil
 }
 
@@ -123,7 +126,7 @@ func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
 			return err
 		}
 		var failure string
-		if err := errors.Join(inv.machineErr, inv.advance(ctx, changed), inv.slices.refusal(ctx, inv.state.Offer)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(inv.machineErr, inv.advance(ctx, changed), inv.slices.refusal(ctx, inv.Stock().Offer)); err != nil && ctx.Err() == nil {
 			failure = err.Error()
 		}
 		inv.Reporter.SetNode(ctx, v1alpha1.ReasonPublishFailed, failure)
@@ -148,8 +151,12 @@ func (inv *Inventory) advance(ctx context.Context, changed func() error) error {
 	if err := inv.store(next); err != nil {
 		return err
 	}
-	if !inv.slices.started() || inv.Stock().Machine != inv.target.machine || !reflect.DeepEqual(next, inv.state) {
-		if err := inv.enter(ctx, next, changed); err != nil {
+	moved := !inv.slices.started() || inv.Stock().Machine != inv.target.machine || !reflect.DeepEqual(next, inv.state)
+	if moved {
+		inv.state, inv.census = next, census{}
+	}
+	if offer := inv.measured(next.Offer); moved || !reflect.DeepEqual(offer, inv.Stock().Offer) {
+		if err := inv.enter(ctx, offer, changed); err != nil {
 			return err
 		}
 	}
@@ -159,29 +166,23 @@ func (inv *Inventory) advance(ctx context.Context, changed func() error) error {
 	return errs
 }
 
-// enter makes a state the present one: for prepare, then for pods, and last for
-// the scheduler.
-func (inv *Inventory) enter(ctx context.Context, next transition.State, changed func() error) error {
-	inv.state = next
-	inv.stock.Store(inv.stockOf(next))
-	inv.census = census{}
+// enter passes on the present state and its offer: to prepare, then to pods, and
+// last to the scheduler.
+func (inv *Inventory) enter(ctx context.Context, offer *allocatable.Offer, changed func() error) error {
+	inv.stock.Store(assign.NewStock(inv.target.machine, offer, inv.state.Retiring...))
 	// The reconciler tries again by itself.
 	if err := changed(); err != nil {
 		klog.FromContext(ctx).Error(err, "Failed to pass on a change of the node's CPUs")
 	}
 	first := !inv.slices.started()
-	if err := inv.slices.publish(ctx, next.Offer); err != nil {
+	if err := inv.slices.publish(ctx, offer); err != nil {
 		return fmt.Errorf("publish the slices: %w", err)
 	}
 	if first {
 		close(inv.known)
 	}
-	klog.FromContext(ctx).Info("Published", "devices", len(next.Offer.Devices), "retiring", len(next.Retiring), "reservedCPUs", next.Offer.Reserved.String())
+	klog.FromContext(ctx).Info("Published", "devices", len(offer.Devices), "retiring", len(inv.state.Retiring), "reservedCPUs", offer.Reserved.String())
 	return nil
 }
 
 func (inv *Inventory) usage() transition.Usage { return transition.UsageOf(inv.Ledger.Claims()) }
-
-func (inv *Inventory) stockOf(state transition.State) *assign.Stock {
-	return assign.NewStock(inv.target.machine, state.Offer, state.Retiring...)
-}

@@ -81,15 +81,16 @@ func (p *publisher) refusal(ctx context.Context, offer *allocatable.Offer) error
 	if last == nil {
 		return nil
 	}
-	if visible, _ := p.visible(ctx, offer); !visible {
+	if visible, _ := p.visible(ctx, offer, func(string) bool { return false }); !visible {
 		return *last
 	}
 	p.refused.CompareAndSwap(last, nil)
 	return nil
 }
 
-// visible reports whether the API has the devices of the offer, and no others.
-func (p *publisher) visible(ctx context.Context, offer *allocatable.Offer) (bool, error) {
+// visible reports whether the API has the devices of the offer, and no others,
+// but for those to ignore.
+func (p *publisher) visible(ctx context.Context, offer *allocatable.Offer, ignore func(device string) bool) (bool, error) {
 	stored, err := p.list(ctx)
 	if err != nil {
 		return false, fmt.Errorf("list the node's slices: %w", err)
@@ -98,14 +99,16 @@ func (p *publisher) visible(ctx context.Context, offer *allocatable.Offer) (bool
 	for _, slice := range publish.List(p.nodeName, offer).Items {
 		desired = append(desired, *slice)
 	}
-	return equality.Semantic.DeepEqual(capacities(stored), capacities(desired)), nil
+	return equality.Semantic.DeepEqual(capacities(stored, ignore), capacities(desired, ignore)), nil
 }
 
-func capacities(slices []resourceapi.ResourceSlice) map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
+func capacities(slices []resourceapi.ResourceSlice, ignore func(string) bool) map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
 	byDevice := map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{}
 	for i := range slices {
 		for _, device := range slices[i].Spec.Devices {
-			byDevice[device.Name] = device.Capacity
+			if !ignore(device.Name) {
+				byDevice[device.Name] = device.Capacity
+			}
 		}
 	}
 	return byDevice

@@ -27,7 +27,8 @@ type stored struct {
 	Config              []byte   `json:"config,omitempty"`
 	KubeletReservedCPUs mask.Set `json:"kubeletReservedCPUs,omitzero"`
 	// Ordinary and the devices are those of a [transition.State]. Amounts of
-	// memory are left out, because they differ from one boot to the next.
+	// memory are left out, because they differ from one boot to the next, and so
+	// are reclaimed devices.
 	Ordinary mask.Set       `json:"ordinary"`
 	Devices  []storedDevice `json:"devices,omitempty"`
 	Retiring []storedDevice `json:"retiring,omitempty"`
@@ -40,6 +41,9 @@ type storedDevice struct {
 	CPUs           mask.Set      `json:"cpus"`
 	ThreadsPerCore int           `json:"threadsPerCore"`
 	WholeCores     bool          `json:"wholeCores,omitempty"`
+	Role           string        `json:"role,omitempty"`
+	MaxCPUs        int           `json:"maxCPUs,omitempty"`
+	Overcommit     float64       `json:"overcommit,omitempty"`
 }
 
 // exists reports whether the node has ever published.
@@ -51,7 +55,11 @@ func (s stored) state() transition.State {
 	}
 	devices := func(from []storedDevice) (to []allocatable.Device) {
 		for _, d := range from {
-			to = append(to, allocatable.Device{Name: d.Name, Tier: d.Tier, NUMANode: d.NUMANode, CPUs: d.CPUs, ThreadsPerCore: d.ThreadsPerCore, WholeCores: d.WholeCores})
+			named, _ := allocatable.Fractional(d.Name)
+			to = append(to, allocatable.Device{
+				Name: d.Name, Tier: d.Tier, NUMANode: d.NUMANode, CPUs: d.CPUs, ThreadsPerCore: d.ThreadsPerCore, WholeCores: d.WholeCores,
+				Role: d.Role, Pool: named.Pool, MaxCPUs: d.MaxCPUs, Overcommit: d.Overcommit,
+			})
 		}
 		return to
 	}
@@ -60,7 +68,13 @@ func (s stored) state() transition.State {
 
 func storedDevices(from []allocatable.Device) (to []storedDevice) {
 	for _, d := range from {
-		to = append(to, storedDevice{Name: d.Name, Tier: d.Tier, NUMANode: d.NUMANode, CPUs: d.CPUs, ThreadsPerCore: d.ThreadsPerCore, WholeCores: d.WholeCores})
+		if isReclaimed(d.Name) {
+			continue
+		}
+		to = append(to, storedDevice{
+			Name: d.Name, Tier: d.Tier, NUMANode: d.NUMANode, CPUs: d.CPUs, ThreadsPerCore: d.ThreadsPerCore, WholeCores: d.WholeCores,
+			Role: d.Role, MaxCPUs: d.MaxCPUs, Overcommit: d.Overcommit,
+		})
 	}
 	return to
 }

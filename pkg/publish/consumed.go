@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 )
 
@@ -20,7 +21,8 @@ const maxAmount = 1 << 52
 // Amounts is what one allocation result takes from its device.
 type Amounts struct {
 	CPUs int `json:"cpus,omitempty"`
-	// MilliCPU stands in for CPUs on a device that hands out fractions.
+	// MilliCPU stands in for CPUs on a device that hands out fractions. It is
+	// rounded up.
 	MilliCPU int64 `json:"milliCPU,omitempty"`
 	// Memory is in bytes.
 	Memory int64 `json:"memory,omitempty"`
@@ -41,16 +43,21 @@ func Consumed(result resourceapi.DeviceRequestAllocationResult) (Amounts, error)
 	if len(result.ConsumedCapacity) == 0 && result.ShareID == nil {
 		return amounts, fmt.Errorf("request %q was allocated device %s without amounts; enable the feature gate DRAConsumableCapacity on the API server and the scheduler, then recreate the claim", result.Request, result.Device)
 	}
+	_, fractional := allocatable.Fractional(result.Device)
 	for _, name := range slices.Sorted(maps.Keys(result.ConsumedCapacity)) {
-		if err := amounts.add(string(name), result.ConsumedCapacity[name]); err != nil {
+		if err := amounts.add(string(name), result.ConsumedCapacity[name], fractional); err != nil {
 			return Amounts{}, fmt.Errorf("request %q on device %s: consumed capacity %s: %w", result.Request, result.Device, name, err)
 		}
 	}
 	return amounts, nil
 }
 
-func (a *Amounts) add(name string, amount resource.Quantity) error {
+func (a *Amounts) add(name string, amount resource.Quantity, fractional bool) error {
 	if amount.IsZero() {
+		return nil
+	}
+	if fractional && name == v1alpha1.CapacityCPU && amount.Sign() > 0 && amount.CmpInt64(maxAmount/1000) <= 0 {
+		a.MilliCPU = amount.MilliValue()
 		return nil
 	}
 	if amount.Sign() < 0 || amount.CmpInt64(maxAmount) > 0 || amount.CmpInt64(amount.Value()) != 0 {

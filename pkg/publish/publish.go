@@ -41,6 +41,8 @@ func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.
 		v1alpha1.AttributeThreadsPerCore: {IntValue: new(int64(d.ThreadsPerCore))},
 		v1alpha1.AttributeTier:           {StringValue: new(string(d.Tier))},
 		v1alpha1.AttributeWholeCores:     {BoolValue: new(d.WholeCores)},
+		v1alpha1.AttributePool:           {StringValue: new(d.Pool)},
+		v1alpha1.AttributeRole:           {StringValue: new(d.Role)},
 	}
 	if d.Tier == v1alpha1.TierL3 {
 		attributes[v1alpha1.AttributeL3Cache] = resourceapi.DeviceAttribute{IntValue: new(int64(d.L3Cache))}
@@ -61,12 +63,20 @@ func device(d allocatable.Device, mapped bool) resourceapi.Device {
 		if value < step {
 			return
 		}
-		published.Capacity[name] = capacity(value, step, format)
-		mappings[nodeResource] = resourceapi.NodeAllocatableResource{
-			Mapping: &resourceapi.NodeAllocatableMapping{CapacityKey: &name, CapacityMultiplier: resource.NewQuantity(1, resource.DecimalSI)},
-		}
+		published.Capacity[name] = capacity(resource.NewQuantity(value, format), resource.NewQuantity(step, format))
+		mappings[nodeResource] = mapping(name, resource.NewQuantity(1, resource.DecimalSI))
 	}
-	add(v1alpha1.CapacityCPU, corev1.ResourceCPU, int64(d.CPUs.Len()), int64(d.Step()), resource.DecimalSI)
+	switch d.Tier {
+	case v1alpha1.TierShared:
+		// A full pool is charged its floor, and rounding down keeps that so.
+		perCPU := int64(1e6 / max(d.Overcommit, 1))
+		mappings[corev1.ResourceCPU] = mapping(v1alpha1.CapacityCPU, resource.NewScaledQuantity(perCPU, resource.Micro))
+		fallthrough
+	case v1alpha1.TierReclaimed:
+		published.Capacity[v1alpha1.CapacityCPU] = capacity(resource.NewMilliQuantity(d.MilliCPU(), resource.DecimalSI), nil)
+	default:
+		add(v1alpha1.CapacityCPU, corev1.ResourceCPU, int64(d.CPUs.Len()), int64(d.Step()), resource.DecimalSI)
+	}
 	add(v1alpha1.CapacityMemory, corev1.ResourceMemory, d.Memory, allocatable.MemoryUnit, resource.BinarySI)
 	for size, bytes := range d.Hugepages {
 		add(resourceapi.QualifiedName(v1alpha1.CapacityHugepagesPrefix+size.String()),
@@ -78,17 +88,19 @@ func device(d allocatable.Device, mapped bool) resourceapi.Device {
 	return published
 }
 
-// capacity rounds requests up to step. Without the default of 0, a request that
-// does not name the capacity would consume all of it.
-func capacity(value, step int64, format resource.Format) resourceapi.DeviceCapacity {
+func mapping(name resourceapi.QualifiedName, multiplier *resource.Quantity) resourceapi.NodeAllocatableResource {
+	return resourceapi.NodeAllocatableResource{Mapping: &resourceapi.NodeAllocatableMapping{CapacityKey: &name, CapacityMultiplier: multiplier}}
+}
+
+// capacity rounds requests up to step. Fractions have none, because a step is a
+// whole number to most schedulers. Without the default of 0, a request that does
+// not name the capacity would consume all of it.
+func capacity(value, step *resource.Quantity) resourceapi.DeviceCapacity {
 	return resourceapi.DeviceCapacity{
-		Value: *resource.NewQuantity(value, format),
+		Value: *value,
 		RequestPolicy: &resourceapi.CapacityRequestPolicy{
-			Default: resource.NewQuantity(0, format),
-			ValidRange: &resourceapi.CapacityRequestPolicyRange{
-				Min:  resource.NewQuantity(0, format),
-				Step: resource.NewQuantity(step, format),
-			},
+			Default:    resource.NewQuantity(0, value.Format),
+			ValidRange: &resourceapi.CapacityRequestPolicyRange{Min: resource.NewQuantity(0, value.Format), Step: step},
 		},
 	}
 }

@@ -5,12 +5,16 @@
 // as retiring, for claims that were allocated before. A device that changes in
 // any other way is withdrawn and retires whole, until its claims have ended. No
 // device gains a CPU that another one has, retiring or held.
+//
+// CPUs pass to and from the floor of a pool as a loss and a gain. Reclaimed
+// devices have no CPUs to promise, so they are always those of the target.
 package transition
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/topology"
@@ -28,7 +32,7 @@ type State struct {
 // Next returns the state that is nearest to target, an offer of the machine,
 // and that keeps every promise made so far.
 func Next(current State, target *allocatable.Offer, machine *topology.Machine, usage Usage) State {
-	earlier := current.release(usage).devices(machine.CPUs)
+	earlier := swapFloors(current.release(target, usage).devices(machine.CPUs), target)
 	offer := *target
 	offer.Devices = nil
 	next := State{Offer: &offer}
@@ -50,7 +54,8 @@ func Next(current State, target *allocatable.Offer, machine *topology.Machine, u
 		others := taken.Minus(old.CPUs).Minus(usage.Held[device.Name])
 		device = without(device, others, machine)
 		offer.Devices = append(offer.Devices, device)
-		if old.CPUs = old.CPUs.Minus(device.CPUs); !old.CPUs.IsZero() {
+		// The claims of a pool whose floor went offline still need to find it.
+		if old.CPUs = old.CPUs.Minus(device.CPUs); !old.CPUs.IsZero() || isPool(old) && device.IsEmpty() {
 			next.Retiring = append(next.Retiring, old)
 		}
 	}
@@ -67,28 +72,33 @@ func Next(current State, target *allocatable.Offer, machine *topology.Machine, u
 			offer.Devices[i] = without(device, theirs, machine)
 		}
 	}
-	offer.Devices = slices.DeleteFunc(offer.Devices, func(d allocatable.Device) bool {
-		return d.CPUs.IsZero() && d.Memory == 0 && len(d.Hugepages) == 0
-	})
+	offer.Devices = slices.DeleteFunc(offer.Devices, allocatable.Device.IsEmpty)
 	slices.SortFunc(next.Retiring, func(a, b allocatable.Device) int { return strings.Compare(a.Name, b.Name) })
 	return next
 }
 
 // Releases reports whether [Next] would let go of anything that is retiring.
-func (s State) Releases(usage Usage) bool { return len(s.release(usage).Retiring) < len(s.Retiring) }
+func (s State) Releases(target *allocatable.Offer, usage Usage) bool {
+	return !slices.EqualFunc(s.release(target, usage).Retiring, s.Retiring, func(a, b allocatable.Device) bool { return a.CPUs == b.CPUs })
+}
 
-// release drops the retiring devices that no claim can need any more.
-func (s State) release(usage Usage) State {
+// release drops what is retiring and no claim can need any more.
+func (s State) release(target *allocatable.Offer, usage Usage) State {
 	if !usage.Settled {
 		return s
 	}
 	s.Retiring = slices.DeleteFunc(slices.Clone(s.Retiring), func(old allocatable.Device) bool {
 		load := usage.Allocated[old.Name]
 		if device, published := s.Offer.Device(old.Name); published {
-			return load.UnpreparedCPUs <= device.CPUs.Minus(usage.held()).Len()
+			return load.UnpreparedCPUs <= device.CPUs.Minus(usage.held()).Len() && load.MilliCPU <= device.MilliCPU()
 		}
 		return load.Claims == 0 && usage.Held[old.Name].IsZero()
 	})
+	for i, old := range s.Retiring {
+		if _, published := s.Offer.Device(old.Name); !published {
+			s.Retiring[i] = cedeFloors(old, target, usage)
+		}
+	}
 	return s
 }
 
@@ -97,7 +107,7 @@ func (s State) release(usage Usage) State {
 func (s State) devices(online mask.Set) []allocatable.Device {
 	var devices []allocatable.Device
 	if s.Offer != nil {
-		devices = slices.Clone(s.Offer.Devices)
+		devices = slices.DeleteFunc(slices.Clone(s.Offer.Devices), func(d allocatable.Device) bool { return d.Tier == v1alpha1.TierReclaimed })
 	}
 	for _, old := range s.Retiring {
 		if i := slices.IndexFunc(devices, func(d allocatable.Device) bool { return d.Name == old.Name }); i >= 0 {
@@ -126,11 +136,11 @@ func (s State) spare(usage Usage) mask.Set {
 func canBecome(old allocatable.Device, target *allocatable.Offer, held mask.Set) bool {
 	device, ok := target.Device(old.Name)
 	cpus := old.CPUs.Union(held)
-	if !ok || device.Step() != old.Step() && !cpus.IsZero() {
+	if !ok || device.Role != old.Role || device.Step() != old.Step() && !cpus.IsZero() {
 		return false
 	}
-	return !slices.ContainsFunc(target.Devices, func(other allocatable.Device) bool {
-		return other.Name != old.Name && other.CPUs.Overlaps(cpus)
+	return isPool(old) || !slices.ContainsFunc(target.Devices, func(other allocatable.Device) bool {
+		return other.Name != old.Name && !isPool(other) && other.CPUs.Overlaps(cpus)
 	})
 }
 

@@ -24,8 +24,10 @@ type Load struct {
 	Claims int
 	// UnpreparedCPUs counts the CPUs that are promised but not yet chosen.
 	UnpreparedCPUs int
-	Memory         int64
-	Hugepages      hugepage.Amounts
+	// MilliCPU is the sum of the fractions.
+	MilliCPU  int64
+	Memory    int64
+	Hugepages hugepage.Amounts
 }
 
 // UsageOf returns the usage of prepared claims. It is not settled.
@@ -38,7 +40,7 @@ func UsageOf(claims []*ledger.Claim) Usage {
 				continue // recovered, and so counted with the unprepared claims
 			}
 			usage.Held[share.Device] = usage.Held[share.Device].Union(share.CPUs)
-			usage.Add(share.Device, publish.Amounts{Memory: share.Memory, Hugepages: share.Hugepages})
+			usage.Add(share.Device, publish.Amounts{MilliCPU: share.Pooled(), Memory: share.Memory, Hugepages: share.Hugepages})
 		}
 	}
 	return usage
@@ -49,6 +51,7 @@ func (u Usage) Add(device string, amounts publish.Amounts) {
 	load := u.Allocated[device]
 	load.Claims++
 	load.UnpreparedCPUs += amounts.CPUs
+	load.MilliCPU += amounts.MilliCPU
 	load.Memory += amounts.Memory
 	load.Hugepages = load.Hugepages.Plus(amounts.Hugepages)
 	u.Allocated[device] = load
