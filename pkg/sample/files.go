@@ -1,0 +1,120 @@
+package sample
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ticks is a CPU's line in /proc/stat.
+type ticks struct{ idle, total int64 }
+
+func readTicks(file string) (map[int]ticks, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	// The columns after these, for guests, are part of the first two.
+	const idle, iowait, columns = 3, 4, 8
+	cpus := map[int]ticks{}
+	for line := range strings.Lines(string(data)) {
+		rest, ok := strings.CutPrefix(line, "cpu")
+		if !ok || strings.HasPrefix(rest, " ") {
+			continue
+		}
+		numbers, err := parseNumbers(strings.Fields(rest))
+		if err != nil || len(numbers) <= columns {
+			return nil, fmt.Errorf("%s has a line for a CPU that is not a list of times", file)
+		}
+		times := numbers[1:]
+		t := ticks{idle: times[idle] + times[iowait]}
+		for _, n := range times[:columns] {
+			t.total += n
+		}
+		cpus[int(numbers[0])] = t
+	}
+	if len(cpus) == 0 {
+		return nil, fmt.Errorf("%s lists no CPU", file)
+	}
+	return cpus, nil
+}
+
+func parseNumbers(words []string) (numbers []int64, err error) {
+	numbers = make([]int64, len(words))
+	for i, word := range words {
+		if numbers[i], err = strconv.ParseInt(word, 10, 64); err != nil {
+			return nil, err
+		}
+	}
+	return numbers, nil
+}
+
+// readTable reads lines of a name and a number, as in cpu.stat and meminfo. Amounts
+// in kB become bytes.
+func readTable(file string, required ...string) (map[string]int64, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	table := map[string]int64{}
+	for line := range strings.Lines(string(data)) {
+		line, inKiB := strings.CutSuffix(strings.TrimSpace(line), " kB")
+		words := strings.Fields(line)
+		if len(words) < 2 {
+			continue
+		}
+		// A NUMA node's meminfo has "Node N" before each name.
+		if n, err := strconv.ParseInt(words[len(words)-1], 10, 64); err == nil {
+			if inKiB {
+				n <<= 10
+			}
+			table[strings.TrimSuffix(words[len(words)-2], ":")] = n
+		}
+	}
+	for _, name := range required {
+		if _, ok := table[name]; !ok {
+			return nil, fmt.Errorf("%s has no number for %s", file, name)
+		}
+	}
+	return table, nil
+}
+
+// readStall returns for how long some task has been stalled, from a PSI file.
+func readStall(file string) (time.Duration, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return 0, err
+	}
+	line, _, _ := strings.Cut(string(data), "\n")
+	_, total, _ := strings.Cut(line, " total=")
+	micros, err := strconv.ParseInt(total, 10, 64)
+	if err != nil || !strings.HasPrefix(line, "some ") {
+		return 0, fmt.Errorf("%s does not start with a total for \"some\"", file)
+	}
+	return time.Duration(micros) * time.Microsecond, nil
+}
+
+// readResident returns the bytes on each NUMA node that cannot simply be dropped,
+// from a memory.numa_stat.
+func readResident(file string) (map[int]int64, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	resident := map[int]int64{}
+	for line := range strings.Lines(string(data)) {
+		switch kind, amounts, _ := strings.Cut(line, " "); kind {
+		case "anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable":
+			for amount := range strings.FieldsSeq(amounts) {
+				numbers, err := parseNumbers(strings.Split(strings.TrimPrefix(amount, "N"), "="))
+				if err != nil || len(numbers) != 2 {
+					return nil, fmt.Errorf("%s has an amount of %s that is not like N0=4096", file, kind)
+				}
+				resident[int(numbers[0])] += numbers[1]
+			}
+		}
+	}
+	return resident, nil
+}
