@@ -52,6 +52,7 @@ func (t *cgroupTree) defaults() cgroupFiles {
 	if t.partitions {
 		files["cpuset.cpus.exclusive"], files["cpuset.cpus.partition"] = "", "member"
 	}
+	maps.Copy(files, counters())
 	maps.Copy(files, t.hugetlb(func(hugepage.Size) string { return "max" }))
 	return files
 }
@@ -79,6 +80,7 @@ func (t *cgroupTree) mount() error {
 		writeFile(t.root().file("cgroup.controllers"), controllers+"\n"),
 		writeFile(t.root().file("cpuset.cpus.effective"), t.machine.CPUs.String()+"\n"),
 		writeFile(t.root().file("cpuset.mems.effective"), mems.String()+"\n"),
+		t.startCounters(),
 	)
 }
 
