@@ -44,6 +44,9 @@ func (s *Stock) Node(held mask.Set, adjustment Adjustment) enforce.Node {
 		Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems, Isolated: s.Machine.Isolated,
 		OrdinaryMems: adjustment.OrdinaryMems,
 	}
+	if len(s.Offer.NodeAgents) > 0 {
+		node.AgentCPUs = s.Offer.Reserved.Intersect(s.Machine.CPUs).Minus(s.Machine.Isolated).Minus(held)
+	}
 	if len(adjustment.Rations) > 0 {
 		node.Rations = adjustment.Rations
 	}

@@ -19,6 +19,8 @@ import (
 type Order struct {
 	Claim grant.Claim
 	Items []Item
+	// Grouped are the node's claims that are in a group, or keep away from one.
+	Grouped []*ledger.Claim
 }
 
 // Item is one allocation result.

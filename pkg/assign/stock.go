@@ -3,15 +3,13 @@ package assign
 import (
 	"fmt"
 	"reflect"
-	"strings"
+	"slices"
 	"time"
 
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/ledger"
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -97,90 +95,40 @@ func (s *Stock) Refit(order Order, earlier *ledger.Claim) *ledger.Claim {
 		}
 		return others
 	})
-	if err != nil || len(claim.Grants()) != len(grants) || !reflect.DeepEqual(grants.With(claim.Grants()...), grants) {
+	if err != nil {
+		return nil
+	}
+	keepFloors(claim, grants)
+	if len(claim.Grants()) != len(grants) || !reflect.DeepEqual(grants.With(claim.Grants()...), grants) {
 		return nil
 	}
 	return claim
 }
 
+// keepFloors gives a claim's fractions the CPUs that earlier grants list. Those
+// only inform, and a pool may have moved since.
+func keepFloors(claim *ledger.Claim, earlier grant.Set) {
+	was := earlier.Total().Fractions
+	for i := range claim.Shares {
+		for j := range claim.Shares[i].Fractions {
+			fraction := &claim.Shares[i].Fractions[j]
+			if k := slices.IndexFunc(was, func(f grant.Fraction) bool { return f.Device == fraction.Device }); k >= 0 {
+				fraction.CPUs = was[k].CPUs
+			}
+		}
+	}
+}
+
 // fill places each item beside the CPUs that are barred to it.
 func (s *Stock) fill(order Order, now time.Time, barred func(Item) mask.Set) (*ledger.Claim, error) {
 	claim := &ledger.Claim{Claim: order.Claim, PreparedAt: now.UTC().Truncate(time.Second)}
+	neighbours := append(slices.Clip(order.Grouped), claim)
 	for _, item := range order.Items {
-		share, err := s.place(item, barred(item).Union(claim.CPUs()))
+		share, err := s.place(item, barred(item).Union(claim.CPUs()), s.cachesToAvoid(item.Config, neighbours))
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", item.Request, err)
 		}
 		claim.Shares = append(claim.Shares, share)
 	}
 	return claim, nil
-}
-
-func (s *Stock) place(item Item, held mask.Set) (ledger.Share, error) {
-	share := ledger.Share{Request: item.Request, Device: item.Device, ShareID: item.ShareID}
-	device, ok := s.shelves[item.Device]
-	if !ok {
-		return share, fmt.Errorf("this node does not offer device %s; delete the pod, so that its claim is allocated again", item.Device)
-	}
-	warn := func(reason v1alpha1.Reason, format string, args ...any) {
-		share.Warnings = append(share.Warnings, v1alpha1.Warning{Reason: reason, Message: "request " + item.Request + ": " + fmt.Sprintf(format, args...)})
-	}
-	if item.ConfigErr != nil {
-		warn(v1alpha1.ReasonInvalidConfig, "the defaults apply, because %v", item.ConfigErr)
-	}
-
-	want, free := item.Amounts, device.CPUs.Minus(held)
-	if want.CPUs > free.Len() {
-		free = free.Union(device.retiring.Minus(held))
-	}
-	if want.CPUs > free.Len() {
-		return share, &FullError{Device: device.Device, Want: want.CPUs, Free: free.Len()}
-	}
-	spread := item.Config.Threads == v1alpha1.ThreadsSpread
-	if spread && device.Step() > 1 {
-		spread = false
-		warn(v1alpha1.ReasonPlacementNotIdeal, "its threads cannot be spread, because this node hands out whole cores")
-	}
-	placed, err := device.layout.Place(free, placement.Request{CPUs: want.CPUs, Spread: spread})
-	if err != nil {
-		return share, err
-	}
-	if len(placed.Shortfalls) > 0 {
-		warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
-	}
-	share.CPUs, share.Memory, share.Hugepages = placed.CPUs, want.Memory, want.Hugepages
-	share.KeepQuota, share.Caps = want.CPUs > 0 && item.Config.CPULimit == v1alpha1.CPULimitKeep, caps(item.Config)
-
-	switch {
-	case want.Memory > 0 || len(want.Hugepages) > 0:
-		share.Mems = mask.Of(device.NUMANode)
-		share.Interleave = item.Config.MemoryPolicy == v1alpha1.MemoryPolicyInterleave
-	case want.CPUs == 0:
-		warn(v1alpha1.ReasonNothingRequested, "it holds nothing; name cpu, memory or hugepages under capacity.requests")
-	}
-	for size := range want.Hugepages {
-		if share.HugepagesMounts == nil {
-			share.HugepagesMounts = map[hugepage.Size]string{}
-		}
-		share.HugepagesMounts[size] = item.Config.HugepagesMount(size.String())
-	}
-	return share, nil
-}
-
-func caps(config v1alpha1.ClaimConfig) map[string]grant.Cap {
-	if len(config.ContainerLimits) == 0 {
-		return nil
-	}
-	byName := map[string]grant.Cap{}
-	for name, limit := range config.ContainerLimits {
-		var c grant.Cap
-		if limit.CPU != nil {
-			c.MilliCPU = limit.CPU.MilliValue()
-		}
-		if limit.Memory != nil {
-			c.Memory = limit.Memory.Value()
-		}
-		byName[name] = c
-	}
-	return byName
 }

@@ -22,7 +22,10 @@ func (s *subject) mismatch(claim *resourceapi.ResourceClaim) string {
 			}
 		}
 	}
-	allPinned := !slices.ContainsFunc(s.containers, func(c container) bool { return c.grants.Total().CPUs.IsZero() })
+	allPinned := !slices.ContainsFunc(s.containers, func(c container) bool {
+		own := c.grants.Total()
+		return own.CPUs.IsZero() || len(own.Fractions) > 0
+	})
 	if s.pod.Spec.Resources != nil && allPinned && !s.held.Of(string(claim.UID)).Total().CPUs.IsZero() {
 		if asked, cpus := s.pod.Spec.Resources.Requests.Cpu(), int64(s.held.Total().CPUs.Len()); asked.CmpInt64(cpus) > 0 {
 			return fmt.Sprintf("pod %s asks for %s CPUs but its containers are pinned to %d; %s", s.pod.Name, asked, cpus, mismatchFix)
@@ -37,7 +40,7 @@ func (s *subject) containerMismatch(c container, own grant.Set, claim *resourcea
 	if limit := own.Total().Caps[c.Name]; limit.MilliCPU > 0 && limits.Cpu().MilliValue() > limit.MilliCPU || limit.Memory > 0 && limits.Memory().Value() > limit.Memory {
 		return fmt.Sprintf("container %q has a higher limit than the claim's containerLimits allow", c.Name)
 	}
-	if s.mapped || own.Total().CPUs.IsZero() {
+	if s.mapped || own.Total().CPUs.IsZero() || len(held.Fractions) > 0 {
 		return ""
 	}
 	cpus := int64(held.CPUs.Len())

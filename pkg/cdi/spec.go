@@ -44,7 +44,7 @@ type Variable struct{ Name, Value string }
 // leaves out what would be empty, because among CDI devices the last value wins.
 func Env(grants grant.Set) []Variable {
 	total := grants.Total()
-	env := []Variable{{v1alpha1.EnvCPUs, total.CPUs.String()}, {v1alpha1.EnvMems, total.Mems.String()}}
+	env := []Variable{{v1alpha1.EnvCPUs, total.CPUs.String()}, {v1alpha1.EnvPoolCPUs, total.Floors().String()}, {v1alpha1.EnvMems, total.Mems.String()}}
 	for _, claim := range grants.Claims() {
 		env = append(env, Variable{v1alpha1.EnvCPUSetPrefix + claim.UID, grants.Of(claim.UID).Total().CPUs.String()})
 	}

@@ -1,17 +1,21 @@
 package cgroup
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
 )
 
 // QuotaPeriod is the CFS period of the quotas that the driver sets, in
 // microseconds. It is the kubelet's default.
 const QuotaPeriod = 100_000
+
+// rationPeriod tells a ration from a quota of the kubelet's, with no record that
+// a crash could lose.
+const rationPeriod = 99_999
 
 // Microseconds returns a quota in milli-CPUs as time in each [QuotaPeriod]. The
 // kernel takes no less than a millisecond.
@@ -35,17 +39,27 @@ type setting struct {
 
 func settings(v enforce.Values) []setting {
 	var out []setting
+	// The kernel prints lists in the same canonical form.
 	if !v.CPUs.IsZero() {
-		out = append(out, setSetting(FileCPUs, v.CPUs))
+		out = append(out, textSetting(FileCPUs, v.CPUs.String()))
 	}
 	if !v.Mems.IsZero() {
-		out = append(out, setSetting(FileMems, v.Mems))
+		out = append(out, textSetting(FileMems, v.Mems.String()))
 	}
 	if v.Unthrottled {
 		out = append(out, setting{FileQuota, func(current string) (string, bool) { return "max", strings.HasPrefix(current, "max") }})
 	}
-	if v.Quota != (enforce.Bound{}) {
-		out = append(out, quotaSetting(v.Quota))
+	if v.Quota != (enforce.Bound{}) || v.Ration != (enforce.Ration{}) {
+		out = append(out, quotaSetting(v.Quota, v.Ration))
+	}
+	// The kernel refuses a weight while the cgroup is idle.
+	if v.Priority.Idle {
+		out = append(out, textSetting(FileIdle, "1"))
+	} else if v.Priority.WasIdle {
+		out = append(out, textSetting(FileIdle, "0"))
+	}
+	if v.Priority.Weight > 0 {
+		out = append(out, textSetting(FileWeight, strconv.FormatInt(v.Priority.Weight, 10)))
 	}
 	if v.Memory != (enforce.Bound{}) {
 		out = append(out, limitSetting(FileMemory, v.Memory.Over))
@@ -63,20 +77,25 @@ func settings(v enforce.Values) []setting {
 	return out
 }
 
-func setSetting(file string, want mask.Set) setting {
-	// The kernel prints lists in the same canonical form.
-	list := want.String()
-	return setting{file, func(current string) (string, bool) { return list, current == list }}
+func textSetting(file, want string) setting {
+	return setting{file, func(current string) (string, bool) { return want, current == want }}
 }
 
-func quotaSetting(bound enforce.Bound) setting {
+func quotaSetting(bound enforce.Bound, ration enforce.Ration) setting {
 	return setting{FileQuota, func(current string) (string, bool) {
-		have := parseQuota(current)
-		want := bound.Over(have)
-		if want == enforce.Unlimited {
-			return "max", have == want
+		have, rationed := parseQuota(current)
+		if rationed {
+			have = cmp.Or(ration.Spec, enforce.Unlimited)
 		}
-		return fmt.Sprint(Microseconds(want), QuotaPeriod), have != enforce.Unlimited && Microseconds(want) == Microseconds(have)
+		switch want := bound.Over(have); {
+		case ration.Squeezed > 0 && ration.Squeezed < want:
+			value := fmt.Sprint(Microseconds(ration.Squeezed), rationPeriod)
+			return value, current == value
+		case want == enforce.Unlimited:
+			return fmt.Sprint("max ", QuotaPeriod), !rationed && have == want
+		default:
+			return fmt.Sprint(Microseconds(want), QuotaPeriod), !rationed && have != enforce.Unlimited && Microseconds(want) == Microseconds(have)
+		}
 	}}
 }
 
@@ -95,10 +114,10 @@ func limitSetting(file string, over func(int64) int64) setting {
 	}}
 }
 
-func parseQuota(text string) int64 {
+func parseQuota(text string) (milliCPU int64, rationed bool) {
 	var quota, period int64
 	_, _ = fmt.Sscan(text, &quota, &period) // "max" leaves both at zero
-	return MilliCPU(quota, period)
+	return MilliCPU(quota, period), period == rationPeriod
 }
 
 func parseLimit(text string) (int64, bool) {

@@ -18,6 +18,7 @@ const (
 	FileMems   = "cpuset.mems"
 	FileQuota  = "cpu.max"
 	FileWeight = "cpu.weight"
+	FileIdle   = "cpu.idle"
 	FileMemory = "memory.max"
 )
 
@@ -99,10 +100,24 @@ func (t Tree) Limit(path, file string) (int64, error) {
 	return limit, nil
 }
 
-// Quota returns a cgroup's CFS quota in milli-CPUs, or [enforce.Unlimited].
-func (t Tree) Quota(path string) (int64, error) {
-	text, err := t.read(path, FileQuota)
-	return parseQuota(text), err
+// SpecQuota returns the CFS quota of a cgroup in milli-CPUs. It reports false if
+// the cgroup has none, has a ration in its place, or has ended.
+func (t Tree) SpecQuota(path string) (int64, bool) {
+	text, _ := t.read(path, FileQuota)
+	quota, rationed := parseQuota(text)
+	return quota, quota != enforce.Unlimited && !rationed
+}
+
+// ResetMems lets a cgroup that lists NUMA nodes use all of them again.
+func (t Tree) ResetMems(path string) error {
+	if listed, err := t.read(path, FileMems); err != nil || listed == "" {
+		return err
+	}
+	all, err := t.read("/", FileMems+".effective")
+	if err != nil {
+		return err
+	}
+	return t.write(path, FileMems, all)
 }
 
 // Size returns text that changes when the kubelet resizes the pod at path.

@@ -6,63 +6,21 @@
 // lists the unclaimed CPUs and its own, a holder lists exactly its own, and the
 // other containers of that pod list all CPUs but the pod's. When claims come and
 // go elsewhere, only the pod's list changes: one write for each pod, and none
-// for any container.
+// for any container but those of pods that share a pool or reclaimed time.
 package enforce
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
 )
 
-// Node is what the decision needs to know about the machine and its claims.
-type Node struct {
-	// Online holds every CPU.
-	Online mask.Set `json:"online"`
-	// Unclaimed holds the CPUs of ordinary pods. It is never empty.
-	Unclaimed mask.Set `json:"unclaimed"`
-	// AlwaysMems holds the NUMA nodes of accelerator memory, which stay
-	// reachable whatever a container claims.
-	AlwaysMems mask.Set `json:"alwaysMems,omitzero"`
-	// Isolated holds the CPUs of the kernel's isolcpus.
-	Isolated mask.Set `json:"isolated,omitzero"`
-	// NoPartitions leaves the cpusets of pods as the only fence.
-	NoPartitions bool `json:"noPartitions,omitempty"`
-	// Pools are the named pools, by device.
-	Pools map[string]Pool `json:"pools,omitempty"`
-	// Rations has the NUMA nodes whose reclaimed time is squeezed. Each value is the
-	// thousandths of its claimed amount that a container may use, 0 or more.
-	Rations map[int]int64 `json:"rations,omitempty"`
-	// OrdinaryMems holds the NUMA nodes for memory that no claim covers. If it is
-	// empty, the cpuset.mems of such pods and containers is left alone.
-	OrdinaryMems mask.Set `json:"ordinaryMems,omitzero"`
-	// Agents holds the UIDs of the pods that run on AgentCPUs instead of Unclaimed,
-	// in order.
-	Agents    []string `json:"agents,omitempty"`
-	AgentCPUs mask.Set `json:"agentCPUs,omitzero"`
-}
-
-// Pool is the CPUs of a named pool on one NUMA node.
-type Pool struct {
-	Floor mask.Set `json:"floor"`
-	// CPUs are the floor, and what is borrowed now.
-	CPUs mask.Set `json:"cpus"`
-}
-
-// Equal reports whether two states are the same.
-func (n Node) Equal(o Node) bool {
-	return n.Online == o.Online && n.Unclaimed == o.Unclaimed && n.AlwaysMems == o.AlwaysMems && n.Isolated == o.Isolated &&
-		n.NoPartitions == o.NoPartitions && n.OrdinaryMems == o.OrdinaryMems && n.AgentCPUs == o.AgentCPUs &&
-		maps.Equal(n.Pools, o.Pools) && maps.Equal(n.Rations, o.Rations) && slices.Equal(n.Agents, o.Agents)
-}
-
 // Pod is what the decision needs to know about a pod. The zero Pod is an
 // ordinary one.
 type Pod struct {
+	UID string
 	// Grants holds every grant that a container of the pod has started with,
 	// whether or not that container still runs.
 	Grants grant.Set
@@ -80,6 +38,9 @@ type Container struct {
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string
 	Grants grant.Set
+	// SpecQuota is the CFS quota that the kubelet gave it, in milli-CPUs, or 0. It is
+	// known only for a container with reclaimed time.
+	SpecQuota int64
 	// Stopped says that it has ended, and its cgroup is about to go.
 	Stopped bool
 }
@@ -96,6 +57,8 @@ type Values struct {
 	Unthrottled bool
 	// Quota is in milli-CPUs, and is zero if Unthrottled is set. Memory is in bytes.
 	Quota, Memory Bound
+	Ration        Ration
+	Priority      Priority
 	// Hugepages are the limits on both use and reservations. The latter makes
 	// mmap fail, where the former alone would kill with SIGBUS at first touch.
 	Hugepages hugepage.Amounts
@@ -137,10 +100,14 @@ type State struct {
 func Desired(node Node, pod Pod) State {
 	held := pod.Grants.Total()
 	state := State{Pod: Values{
-		CPUs: node.Unclaimed.Union(held.CPUs),
+		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, held.OnlyReclaimed())),
+		Priority: podPriority(held),
 		// The pod's quota would throttle a holder that has none of its own.
 		Unthrottled: !held.CPUs.IsZero(),
 	}}
+	if !node.OrdinaryMems.IsZero() {
+		state.Pod.Mems = node.OrdinaryMems.Union(node.AlwaysMems).Union(held.Mems)
+	}
 	for size, bytes := range held.Hugepages {
 		// A spec that repeats the claim's amount means the same pages.
 		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: max(bytes, pod.SpecHugepages[size])})
@@ -152,26 +119,51 @@ func Desired(node Node, pod Pod) State {
 	return state
 }
 
+// containerCPUs returns no CPUs where the pod's list is enough.
+func containerCPUs(node Node, podHolds, own grant.Resources) mask.Set {
+	switch {
+	case !own.CPUs.IsZero() || len(own.Fractions) > 0:
+		return own.CPUs.Union(node.sharedCPUs(own.Fractions, podHolds.OnlyReclaimed()))
+	case len(podHolds.Fractions) > 0:
+		return node.Online.Minus(podHolds.CPUs).Minus(node.pooled()).Union(node.Unclaimed)
+	case !podHolds.CPUs.IsZero():
+		return node.Online.Minus(podHolds.CPUs)
+	}
+	return mask.Set{}
+}
+
+// containerQuota returns the bound on a container's quota, or that it has none.
+func containerQuota(pod Pod, podHolds, own grant.Resources, limit int64) (quota Bound, unthrottled bool) {
+	exclusive := exclusiveMilli(own)
+	switch {
+	case exclusive == 0 && podHolds.CPUs.IsZero():
+		return Bound{AtMost: limit}, false
+	case exclusive == 0:
+		// A container without a limit, such as an ephemeral one, was under the pod's.
+		return Bound{AtMost: limit, Default: pod.SpecQuota}, false
+	case !own.KeepQuota && (limit == 0 || limit >= exclusive):
+		return Bound{}, true
+	case len(own.Fractions) > 0:
+		return Bound{AtMost: limit}, false
+	}
+	return Bound{AtMost: limit, MootFrom: exclusive}, false
+}
+
 func containerValues(node Node, pod Pod, podHolds grant.Resources, container Container) Values {
 	own := container.Grants.Total()
 	limit := own.Caps[container.Name]
-	values := Values{Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages}
-	switch {
-	case !own.CPUs.IsZero():
-		capped := limit.MilliCPU > 0 && limit.MilliCPU < int64(own.CPUs.Len())*1000
-		values.CPUs, values.Unthrottled = own.CPUs, !own.KeepQuota && !capped
-	case !podHolds.CPUs.IsZero():
-		values.CPUs = node.Online.Minus(podHolds.CPUs)
+	values := Values{
+		CPUs: containerCPUs(node, podHolds, own), Priority: containerPriority(podHolds, own),
+		Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages,
 	}
-	if !values.Unthrottled {
-		values.Quota = Bound{AtMost: limit.MilliCPU, MootFrom: int64(own.CPUs.Len()) * 1000}
-	}
-	if own.CPUs.IsZero() && !podHolds.CPUs.IsZero() {
-		// A container without a limit, such as an ephemeral one, was under the pod's.
-		values.Quota.Default = pod.SpecQuota
+	values.Quota, values.Unthrottled = containerQuota(pod, podHolds, own, limit.MilliCPU)
+	if own.OnlyReclaimed() {
+		values.Ration = rationOf(node, own, container.SpecQuota)
 	}
 	if !own.Mems.IsZero() {
 		values.Mems = own.Mems.Union(node.AlwaysMems)
+	} else if !podHolds.Mems.IsZero() && !node.OrdinaryMems.IsZero() {
+		values.Mems = node.OrdinaryMems.Union(node.AlwaysMems)
 	}
 	if own.Interleave {
 		values.Interleave = own.Mems

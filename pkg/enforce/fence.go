@@ -43,6 +43,8 @@ func fenceOf(node Node, pod Pod, index int) Fence {
 	switch {
 	case node.NoPartitions:
 		fence.Obstacle = "partitions are turned off on this node"
+	case len(container.Grants.Total().Fractions) > 0:
+		fence.Obstacle = fmt.Sprintf("container %q also runs on shared CPUs, which a partition would keep it off", container.Name)
 	case node.Isolated.Contains(fence.CPUs):
 		fence.Partition = PartitionIsolated
 	case node.Isolated.Overlaps(fence.CPUs):

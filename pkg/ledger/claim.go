@@ -29,6 +29,9 @@ type Share struct {
 	grant.Resources
 	// HugepagesMounts says where containers get a hugetlbfs of each page size.
 	HugepagesMounts map[hugepage.Size]string `json:"hugepagesMounts,omitempty"`
+	// Group and AwayFrom are those of the share's config, if it has CPUs.
+	Group    string   `json:"group,omitempty"`
+	AwayFrom []string `json:"awayFrom,omitempty"`
 	// Warnings are those that arose when the share was placed.
 	Warnings []v1alpha1.Warning `json:"warnings,omitempty"`
 }
@@ -46,6 +49,16 @@ func (c *Claim) CPUs() mask.Set {
 		cpus = cpus.Union(c.Shares[i].CPUs)
 	}
 	return cpus
+}
+
+// IsGrouped reports whether the claim is in a group, or keeps away from one.
+func (c *Claim) IsGrouped() bool {
+	for i := range c.Shares {
+		if c.Shares[i].Group != "" || len(c.Shares[i].AwayFrom) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Grants returns one grant for each of the claim's requests.

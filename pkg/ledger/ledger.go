@@ -27,7 +27,13 @@ type Ledger struct {
 	mu     sync.Mutex // never held during I/O
 	claims map[string]*Claim
 	held   mask.Set
+	// grouped spares a placement the search of all claims.
+	grouped []*Claim
 }
+
+// Place returns a new claim, given the CPUs that are held, and the claims for
+// which [Claim.IsGrouped] holds.
+type Place func(held mask.Set, grouped []*Claim) (*Claim, error)
 
 // Get returns a claim, or nil.
 func (l *Ledger) Get(uid string) *Claim {
@@ -52,10 +58,9 @@ func (l *Ledger) Held() mask.Set {
 	return l.held
 }
 
-// Add records the claim that place returns, given the CPUs that are held. No
-// other claim is placed meanwhile, so place must be quick. The record is on disk
-// when Add succeeds.
-func (l *Ledger) Add(place func(held mask.Set) (*Claim, error)) (*Claim, error) {
+// Add records the claim that place returns. No other claim is placed meanwhile, so
+// place must be quick. The record is on disk when Add succeeds.
+func (l *Ledger) Add(place Place) (*Claim, error) {
 	claim, err := l.reserve(place)
 	if err != nil {
 		return nil, err
@@ -83,7 +88,8 @@ func (l *Ledger) Replace(claim *Claim) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.claims[claim.UID] = claim
+	l.drop(claim.UID)
+	l.enter(claim)
 	return nil
 }
 
@@ -100,10 +106,10 @@ func (l *Ledger) Remove(uid string) error {
 	return nil
 }
 
-func (l *Ledger) reserve(place func(held mask.Set) (*Claim, error)) (*Claim, error) {
+func (l *Ledger) reserve(place Place) (*Claim, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	claim, err := place(l.held)
+	claim, err := place(l.held, l.grouped)
 	if err != nil {
 		return nil, err
 	}
@@ -114,14 +120,30 @@ func (l *Ledger) reserve(place func(held mask.Set) (*Claim, error)) (*Claim, err
 	case cpus.Overlaps(l.held):
 		return nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", claim, cpus.Intersect(l.held))
 	}
-	l.claims[claim.UID], l.held = claim, l.held.Union(cpus)
+	l.enter(claim)
 	return claim, nil
 }
 
 func (l *Ledger) forget(uid string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held = l.held.Minus(l.claims[uid].CPUs())
+	l.drop(uid)
+}
+
+// enter and drop need the lock.
+func (l *Ledger) enter(claim *Claim) {
+	l.claims[claim.UID], l.held = claim, l.held.Union(claim.CPUs())
+	if claim.IsGrouped() {
+		l.grouped = append(l.grouped, claim)
+	}
+}
+
+func (l *Ledger) drop(uid string) {
+	claim := l.claims[uid]
+	l.held = l.held.Minus(claim.CPUs())
+	if claim.IsGrouped() {
+		l.grouped = slices.DeleteFunc(l.grouped, func(c *Claim) bool { return c == claim })
+	}
 	delete(l.claims, uid)
 }
 

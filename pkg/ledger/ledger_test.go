@@ -48,8 +48,8 @@ func open(t *testing.T, dir string) *Ledger {
 	return l
 }
 
-func holding(uid string, cpus mask.Set) func(mask.Set) (*Claim, error) {
-	return func(mask.Set) (*Claim, error) {
+func holding(uid string, cpus mask.Set) Place {
+	return func(mask.Set, []*Claim) (*Claim, error) {
 		return &Claim{Claim: grant.Claim{UID: uid}, Shares: []Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
 	}
 }
@@ -103,8 +103,8 @@ func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 	var adders sync.WaitGroup
 	for i := range 16 {
 		adders.Go(func() {
-			must(l.Add(func(held mask.Set) (*Claim, error) {
-				return holding(fmt.Sprint(i), mask.Of(mask.Range(0, 63).Minus(held).First()))(held)
+			must(l.Add(func(held mask.Set, _ []*Claim) (*Claim, error) {
+				return holding(fmt.Sprint(i), mask.Of(mask.Range(0, 63).Minus(held).First()))(held, nil)
 			}))
 		})
 	}

@@ -83,7 +83,7 @@ func Open(dir string) (*Ledger, []Damage, error) {
 	}
 	l := &Ledger{dir: dir, claims: map[string]*Claim{}}
 	for _, claim := range claims {
-		l.claims[claim.UID], l.held = claim, l.held.Union(claim.CPUs())
+		l.enter(claim)
 	}
 	return l, damaged, nil
 }

@@ -44,17 +44,17 @@ func (u Usage) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, device := range u.Offer().Devices {
-		gauges := func(resource string, offered, held int64) {
+		gauges := func(resource string, offered, held float64) {
 			if offered > 0 || held > 0 {
-				out <- prometheus.MustNewConstMetric(allocatableDesc, prometheus.GaugeValue, float64(offered), device.Name, resource)
-				out <- prometheus.MustNewConstMetric(heldDesc, prometheus.GaugeValue, float64(held), device.Name, resource)
+				out <- prometheus.MustNewConstMetric(allocatableDesc, prometheus.GaugeValue, offered, device.Name, resource)
+				out <- prometheus.MustNewConstMetric(heldDesc, prometheus.GaugeValue, held, device.Name, resource)
 			}
 		}
 		used := held[device.Name]
-		gauges("cpu", int64(device.CPUs.Len()), int64(used.CPUs.Len()))
-		gauges("memory", device.Memory, used.Memory)
+		gauges("cpu", float64(device.MilliCPU())/1000, float64(used.CPUs.Len())+float64(used.Pooled()+used.Reclaimed())/1000)
+		gauges("memory", float64(device.Memory), float64(used.Memory))
 		for size := range device.Hugepages.Plus(used.Hugepages) {
-			gauges("hugepages"+size.String(), device.Hugepages[size], used.Hugepages[size])
+			gauges("hugepages"+size.String(), float64(device.Hugepages[size]), float64(used.Hugepages[size]))
 		}
 	}
 }

@@ -20,8 +20,9 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/agents"
 	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/cgroup"
 	"github.com/dranuma/dranuma/pkg/enforce"
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -40,6 +41,7 @@ const lockBudget = 500 * time.Millisecond
 type Options struct {
 	Socket     string
 	Node       pin.Node
+	Agents     *agents.Registry
 	Reconciler *reconciler.Reconciler
 	Reporter   *report.Reporter
 	Metrics    *metrics.Metrics
@@ -60,6 +62,11 @@ func New(opts Options) *Plugin { return &Plugin{Options: opts, surveyed: make(ch
 // Synchronize has the pods that started while the plugin was away confined.
 func (p *Plugin) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
 	klog.FromContext(ctx).Info("Connected to the container runtime")
+	known := map[string]agents.Sandbox{}
+	for _, sandbox := range sandboxes {
+		known[sandbox.GetId()] = identityOf(sandbox)
+	}
+	p.Agents.Reset(known)
 	p.surveyOnce.Do(func() { p.surveyed <- p.survey(sandboxes, containers) })
 	p.connected.Store(true)
 	p.Metrics.NRIConnected.Set(1)
@@ -74,9 +81,20 @@ func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error
 	if !ok {
 		return nil
 	}
+	p.Agents.Add(sandbox.GetId(), identityOf(sandbox))
 	if err := p.Node.ConfineNew(pod, p.Reconciler.Node); err != nil {
+		p.Agents.Remove(sandbox.GetId())
 		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
 	}
+	if slices.Contains(p.Reconciler.Node().Agents, pod.UID) {
+		p.Reconciler.Kick()
+	}
+	return nil
+}
+
+// RemovePodSandbox forgets a sandbox.
+func (p *Plugin) RemovePodSandbox(_ context.Context, sandbox *api.PodSandbox) error {
+	p.Agents.Remove(sandbox.GetId())
 	return nil
 }
 
@@ -104,6 +122,10 @@ func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, con
 	}
 	adjustment.AddAnnotation(roster.AdjustedAnnotation, "true")
 	for _, v := range cdi.Env(grants) {
+		if v.Name == v1alpha1.EnvPoolCPUs {
+			// The config may have moved the pools since prepare.
+			v.Value = p.Reconciler.Node().Floors(grants.Total().Fractions).String()
+		}
 		adjustment.AddEnv(v.Name, v.Value)
 	}
 	return adjustment, nil, nil
@@ -175,27 +197,4 @@ func (p *Plugin) desired(sandbox *api.PodSandbox, container *api.Container, gran
 		values.CPUs = mask.Set{}
 	}
 	return values, true, nil
-}
-
-func podOf(sandbox *api.PodSandbox) (cgroup.Pod, bool) {
-	pod, _, ok := cgroup.PodOf(sandbox.GetLinux().GetCgroupParent())
-	return pod, ok
-}
-
-// grantsOf returns the grants in the hooks that CDI gave a container.
-func grantsOf(container *api.Container) (grant.Set, error) {
-	grants, err := grant.FromHooks(hooksOf(container))
-	named := slices.ContainsFunc(container.GetCDIDevices(), func(d *api.CDIDevice) bool { return cdi.IsDeviceID(d.GetName()) })
-	if err == nil && named && len(grants) == 0 {
-		return nil, errors.New("the container runtime did not apply the claim's CDI device, so the container would run unpinned; set enable_cdi = true in its configuration")
-	}
-	return grants, err
-}
-
-func hooksOf(container *api.Container) []grant.Hook {
-	var hooks []grant.Hook
-	for _, hook := range container.GetHooks().GetCreateRuntime() {
-		hooks = append(hooks, grant.Hook{Path: hook.GetPath(), Args: hook.GetArgs()})
-	}
-	return hooks
 }

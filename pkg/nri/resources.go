@@ -20,7 +20,8 @@ type resourceSetter interface {
 }
 
 // setResources spells values in NRI's terms, for a container to which the
-// kubelet gave the requested resources. HugepagesAtMost has no such spelling.
+// kubelet gave the requested resources. It leaves HugepagesAtMost, idleness and
+// rations to the hook and the reconciler.
 func setResources(to resourceSetter, values enforce.Values, requested *api.LinuxResources) {
 	if !values.CPUs.IsZero() {
 		to.SetLinuxCPUSetCPUs(values.CPUs.String())
@@ -35,6 +36,9 @@ func setResources(to resourceSetter, values enforce.Values, requested *api.Linux
 	case bounded != quota:
 		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))
 		to.SetLinuxCPUPeriod(cgroup.QuotaPeriod)
+	}
+	if values.Priority.Weight > 0 {
+		to.AddLinuxUnified(cgroup.FileWeight, strconv.FormatInt(values.Priority.Weight, 10))
 	}
 	memory := requested.GetMemory().GetLimit().GetValue()
 	if memory <= 0 {

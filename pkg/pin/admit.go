@@ -109,6 +109,10 @@ func (n Node) enrol(arrival Arrival) (*roster.Tenant, error) {
 	if err != nil {
 		return nil, err
 	}
+	if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == arrival.Holder.Cgroup }); i >= 0 {
+		// The hook of the container's first request may have rationed it.
+		arrival.Holder.SpecQuota = tenant.Holders[i].SpecQuota
+	}
 	tenant.Holders = slices.DeleteFunc(tenant.Holders, func(h roster.Holder) bool {
 		return h.Cgroup == arrival.Holder.Cgroup || !slices.Contains(present, h.Cgroup)
 	})

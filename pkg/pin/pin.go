@@ -64,9 +64,9 @@ func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
 	if err != nil {
 		return err
 	}
-	var held enforce.Pod
+	held := enforce.Pod{UID: pod.UID}
 	if tenant != nil {
-		held = enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages}
+		held.Grants, held.SpecHugepages = tenant.Grants, tenant.SpecHugepages
 	}
 	// A claim may be prepared between the look at the state and the write.
 	for applied, node := (enforce.Node{}), state(); !node.Equal(applied); applied, node = node, state() {
@@ -84,7 +84,7 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	}
 	outcome := Outcome{Tenant: tenant}
 	if tenant != nil {
-		if err := n.noteQuota(tenant); err != nil {
+		if err := n.noteQuotas(tenant); err != nil {
 			return outcome, err
 		}
 		outcome.Size = fmt.Sprint(n.Cgroups.Size(cgroups.Path), " ", tenant.SpecQuota)
@@ -116,14 +116,24 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	return outcome, nil
 }
 
-// noteQuota records the quota that the kubelet has given a tenant, at its start or
-// in a resize, before that is lifted.
-func (n Node) noteQuota(tenant *roster.Tenant) error {
-	quota, _ := n.Cgroups.Quota(tenant.Path) // none, if the pod has ended
-	if quota == enforce.Unlimited || quota == tenant.SpecQuota {
+// noteQuotas records the quotas that the kubelet has given a tenant, at its start
+// or in a resize, before the driver replaces them.
+func (n Node) noteQuotas(tenant *roster.Tenant) error {
+	var changed bool
+	note := func(path string, record *int64) {
+		if quota, ok := n.Cgroups.SpecQuota(path); ok && quota != *record {
+			*record, changed = quota, true
+		}
+	}
+	note(tenant.Path, &tenant.SpecQuota)
+	for i := range tenant.Holders {
+		if holder := &tenant.Holders[i]; holder.Grants.Total().OnlyReclaimed() {
+			note(tenant.Container(holder.Cgroup), &holder.SpecQuota)
+		}
+	}
+	if !changed {
 		return nil
 	}
-	tenant.SpecQuota = quota
 	return n.Roster.SetTenant(tenant)
 }
 
@@ -144,17 +154,18 @@ func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Se
 // containers of an ordinary pod are left alone, and so not listed.
 func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, error) {
 	if tenant == nil {
-		return enforce.Pod{}, nil
+		return enforce.Pod{UID: cgroups.UID}, nil
 	}
 	names, err := n.Cgroups.Children(cgroups.Path)
 	if err != nil && !cgroup.IsGone(err) {
 		return enforce.Pod{}, err
 	}
-	pod := enforce.Pod{Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages, SpecQuota: tenant.SpecQuota}
+	pod := enforce.Pod{UID: cgroups.UID, Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages, SpecQuota: tenant.SpecQuota}
 	for _, name := range names {
 		container := enforce.Container{Cgroup: name}
 		if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == name }); i >= 0 {
-			container.Name, container.Grants = tenant.Holders[i].Name, tenant.Holders[i].Grants
+			holder := &tenant.Holders[i]
+			container.Name, container.Grants, container.SpecQuota = holder.Name, holder.Grants, holder.SpecQuota
 			live, err := n.Cgroups.Populated(cgroups.Container(name))
 			if err != nil {
 				return enforce.Pod{}, err

@@ -115,7 +115,8 @@ func (p *Plugin) fill(ctx context.Context, order assign.Order, consumers []resou
 	if err := p.checkHugepages(order); err != nil {
 		return nil, err
 	}
-	record, err := p.Ledger.Add(func(held mask.Set) (*ledger.Claim, error) {
+	record, err := p.Ledger.Add(func(held mask.Set, grouped []*ledger.Claim) (*ledger.Claim, error) {
+		order.Grouped = grouped
 		return p.Inventory.Stock().Fill(order, held, time.Now())
 	})
 	if err != nil {

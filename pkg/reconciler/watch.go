@@ -83,7 +83,7 @@ func affected(cgroups cgroup.Tree, event fsnotify.Event) (cgroup.Pod, bool) {
 	switch file := filepath.Base(event.Name); file {
 	case cgroup.FileCPUs, cgroup.FileMems:
 		return pod, child != file
-	case cgroup.FileQuota, cgroup.FileMemory:
+	case cgroup.FileQuota, cgroup.FileWeight, cgroup.FileIdle, cgroup.FileMemory:
 		return pod, true
 	default:
 		return pod, strings.HasPrefix(file, "hugetlb.") && strings.HasSuffix(file, ".max")

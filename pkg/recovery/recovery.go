@@ -78,7 +78,7 @@ func (r *Recovery) record(ctx context.Context, claims []*ledger.Claim) error {
 			continue
 		}
 		claim.PreparedAt = time.Now().UTC().Truncate(time.Second)
-		if _, err := r.Ledger.Add(func(mask.Set) (*ledger.Claim, error) { return claim, nil }); err != nil {
+		if _, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claim, nil }); err != nil {
 			return fmt.Errorf("recover claim %s: %w", claim, err)
 		}
 		r.findings = append(r.findings, fmt.Sprintf("claim %s was recovered", claim))

@@ -39,7 +39,7 @@ func claimOf(name, request, cpus string) *ledger.Claim {
 
 func TestSpecForCPUsThatAnotherClaimHoldsIsWithdrawn(t *testing.T) {
 	r, events := newRecovery(t)
-	_, err := r.Ledger.Add(func(mask.Set) (*ledger.Claim, error) { return claimOf("holder", "main", "2-3"), nil })
+	_, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claimOf("holder", "main", "2-3"), nil })
 	if err := errors.Join(err, r.CDI.Write(claimOf("stale", "main", "3-4")), r.FromFiles(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func TestRequestsOfSeveralContainersMakeOneRecord(t *testing.T) {
 
 func TestNodeWithNothingToRecoverReportsNothing(t *testing.T) {
 	r, events := newRecovery(t)
-	claim, err := r.Ledger.Add(func(mask.Set) (*ledger.Claim, error) { return claimOf("app", "main", "2-3"), nil })
+	claim, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claimOf("app", "main", "2-3"), nil })
 	if err := errors.Join(err, r.CDI.Write(claim), r.FromFiles(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}

@@ -56,6 +56,7 @@ func (s *claimState) devices(claim *resourceapi.ResourceClaim) ([]resourceapi.Al
 func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
 	data := v1alpha1.DeviceStatus{
 		CPUs:     share.CPUs.String(),
+		PoolCPUs: share.Floors().String(),
 		Mems:     share.Mems.String(),
 		Owner:    s.owner.Name,
 		Warnings: slices.Concat(share.Warnings, s.warnings),

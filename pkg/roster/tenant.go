@@ -34,6 +34,9 @@ type Holder struct {
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string    `json:"cgroup"`
 	Grants grant.Set `json:"grants"`
+	// SpecQuota is the CFS quota, in milli-CPUs, of a container on reclaimed time
+	// from before the driver last rationed it. It is 0 if there was none.
+	SpecQuota int64 `json:"specQuota,omitempty"`
 	// Unadjusted says that the container was created while the NRI plugin was
 	// away, so that its OCI spec lacks the driver's values.
 	Unadjusted bool `json:"unadjusted,omitempty"`

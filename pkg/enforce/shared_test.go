@@ -1,0 +1,104 @@
+package enforce
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/mask"
+)
+
+func TestDesiredOnSharedCPUs(t *testing.T) {
+	// The pool has borrowed CPU 13. Claims hold 2-9.
+	pooled := Node{Online: list("0-15"), Unclaimed: list("0-1,10-12"), Pools: map[string]Pool{"web": {Floor: list("14-15"), CPUs: list("13-15")}}}
+	with := func(change func(*Node)) Node {
+		n := pooled
+		change(&n)
+		return n
+	}
+	fraction := func(f grant.Fraction) grant.Grant {
+		return grantOf(f.Device, grant.Resources{Fractions: []grant.Fraction{f}})
+	}
+	web := fraction(grant.Fraction{Device: "web", NUMANode: 1, MilliCPU: 500})
+	batch := fraction(grant.Fraction{Device: "batch", NUMANode: 1, Reclaimed: true, MilliCPU: 2000, CPUs: list("8-15")})
+	limitedBatch := podOf(grant.Set{batch})
+	limitedBatch.Containers[0].SpecQuota = 3000
+	idlePod, free := Values{CPUs: list("0-1,10-15"), Priority: Priority{Idle: true}}, Ration{Spec: Unlimited}
+	agents := with(func(n *Node) { n.Agents, n.AgentCPUs = []string{"a", "b"}, list("0") })
+
+	for _, tc := range []struct {
+		name string
+		node Node
+		pod  Pod
+		want State
+	}{{
+		name: "a pool's member runs on what it has borrowed too, and its sidecar on none of it",
+		node: pooled, pod: podOf(grant.Set{web}, nil),
+		want: State{
+			Pod:        Values{CPUs: list("0-1,10-15"), Priority: Priority{Weight: 20}},
+			Containers: []Values{{CPUs: list("13-15"), Priority: Priority{Weight: 20}}, {CPUs: list("0-12")}},
+		},
+	}, {
+		name: "beside exclusive CPUs it gets the union, unthrottled",
+		node: pooled, pod: podOf(grant.Set{web, cpuOnly}),
+		want: State{
+			Pod:        Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true, Priority: Priority{Weight: 100}},
+			Containers: []Values{{CPUs: list("6-7,13-15"), Unthrottled: true, Priority: Priority{Weight: 100}}},
+		},
+	}, {
+		name: "a member of a pool that has no CPUs runs with ordinary pods",
+		node: with(func(n *Node) { n.Pools = nil }), pod: podOf(grant.Set{web}),
+		want: State{
+			Pod:        Values{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 20}},
+			Containers: []Values{{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 20}}},
+		},
+	}, {
+		name: "reclaimed time is idle, on every unheld CPU of its NUMA node",
+		node: pooled, pod: podOf(grant.Set{batch}),
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: free}}},
+	}, {
+		name: "a squeeze gives it a part of its claim, and remembers its own quota",
+		node: with(func(n *Node) { n.Rations = map[int]int64{1: 250} }), pod: limitedBatch,
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: Ration{Squeezed: 500, Spec: 3000}}}},
+	}, {
+		name: "the hardest squeeze leaves it alive",
+		node: with(func(n *Node) { n.Rations = map[int]int64{1: 0} }), pod: podOf(grant.Set{batch}),
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}}},
+	}, {
+		name: "a squeeze on another NUMA node passes it by",
+		node: with(func(n *Node) { n.Rations = map[int]int64{0: 0} }), pod: podOf(grant.Set{batch}),
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: free}}},
+	}, {
+		name: "in a pod that is not idle it stays out of pools",
+		node: pooled, pod: podOf(grant.Set{batch}, grant.Set{cpuOnly}),
+		want: State{
+			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Unthrottled: true, Priority: Priority{Weight: 80, WasIdle: true}},
+			Containers: []Values{{CPUs: list("10-12"), Priority: Priority{Idle: true}, Ration: free}, {CPUs: list("6-7"), Unthrottled: true}},
+		},
+	}, {
+		name: "a node agent gets the reserved CPUs", node: agents, pod: Pod{UID: "b"}, want: State{Pod: Values{CPUs: list("0")}},
+	}, {
+		name: "other pods are no agents", node: agents, pod: Pod{UID: "c"}, want: State{Pod: Values{CPUs: pooled.Unclaimed}},
+	}, {
+		name: "protected memory is left to the container that claimed it",
+		node: with(func(n *Node) { n.OrdinaryMems, n.AlwaysMems = list("0"), list("250") }),
+		pod:  podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
+		want: State{
+			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250")},
+			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}}, {Mems: list("0,250")}},
+		},
+	}} {
+		t.Run(tc.name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, Desired(tc.node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(State{}, "Fences")); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+
+	if fence := Desired(pooled, podOf(grant.Set{web, cpuOnly})).Fences[0]; fence.Partition != "" || !strings.Contains(fence.Obstacle, "shared CPUs") {
+		t.Errorf("a container with exclusive and pool CPUs has the fence %q (%s)", fence.Partition, fence.Obstacle)
+	}
+}
