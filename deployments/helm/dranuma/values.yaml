@@ -10,6 +10,8 @@ fullnameOverride: ""
 
 # The fields of a NodeConfig, without apiVersion and kind. For example:
 #   reserved: {cpus: "0,16", memory: 2Gi}
+#   pools: [{name: web, cpusPerNUMANode: 2}]
+# Each pool and role, here or in a group, gets a DeviceClass, as does "reclaimed".
 nodeConfig: {}
 
 # A node gets the config of the first group whose labels it has, in place of

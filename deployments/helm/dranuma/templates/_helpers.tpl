@@ -22,3 +22,10 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
+
+{{/* Not empty if some node offers reclaimed time. The daemon takes these spellings of true. */}}
+{{- define "dranuma.reclaims" -}}
+{{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
+{{- if has ((.nodeConfig).reclaimed | toString | trim | lower) (list "true" "yes" "on") }}true{{ end }}
+{{- end }}
+{{- end }}

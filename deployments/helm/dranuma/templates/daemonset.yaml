@@ -125,6 +125,7 @@ spec:
         # The directory, because systemd makes a new socket when it is upgraded.
         - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
+        - {name: stat, mountPath: /host/proc/stat, readOnly: true}
         # Only the managers' state files and pki/kubelet.crt are read here, but they
         # cannot be mounted alone: the runtime would create a directory in place
         # of a missing one, and the kubelet replaces them by renaming. So the
@@ -157,6 +158,8 @@ spec:
         hostPath: {path: /run/systemd, type: DirectoryOrCreate}
       - name: meminfo
         hostPath: {path: /proc/meminfo, type: File}
+      - name: stat
+        hostPath: {path: /proc/stat, type: File}
       - name: kubelet-root
         hostPath: {path: {{ quote $paths.kubeletRoot }}, type: Directory}
       - name: empty

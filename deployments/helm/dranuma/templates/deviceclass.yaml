@@ -1,13 +1,31 @@
-{{- range $tier := list "dedicated" "l3" "efficiency" "isolated" "far-memory" }}
+{{- /* Each class, with what its selector says of the tier and beyond. */}}
+{{- $classes := dict "dra.numa" `"dedicated"` }}
+{{- range list "l3" "efficiency" "isolated" "far-memory" }}
+{{- $_ := set $classes (printf "%s.dra.numa" .) (quote .) }}
+{{- end }}
+{{- if include "dranuma.reclaims" . }}
+{{- $_ := set $classes "reclaimed.dra.numa" `"reclaimed"` }}
+{{- end }}
+{{- /* A daemon of an earlier release lacks the attribute, and a selector that fails on one node stops the pod on all. */}}
+{{- $narrowed := `%[1]q && has(device.attributes["dra.numa"].%[2]s) && device.attributes["dra.numa"].%[2]s == %[3]q` }}
+{{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
+{{- range (.nodeConfig).pools }}
+{{- $_ := set $classes (printf "%s.pool.dra.numa" .name) (printf $narrowed "shared" "pool" .name) }}
+{{- end }}
+{{- range (.nodeConfig).roles }}
+{{- $_ := set $classes (printf "%s.role.dra.numa" .name) (printf $narrowed "dedicated" "role" .name) }}
+{{- end }}
+{{- end }}
+{{- range $name, $condition := $classes }}
 ---
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
-  name: {{ if ne $tier "dedicated" }}{{ $tier }}.{{ end }}dra.numa
+  name: {{ $name }}
   labels:
     {{- include "dranuma.labels" $ | nindent 4 }}
 spec:
   selectors:
   - cel:
-      expression: device.driver == "dra.numa" && device.attributes["dra.numa"].tier == "{{ $tier }}"
+      expression: device.driver == "dra.numa" && device.attributes["dra.numa"].tier == {{ $condition }}
 {{- end }}

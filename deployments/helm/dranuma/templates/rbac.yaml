@@ -25,6 +25,12 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
+{{- if include "dranuma.reclaims" . }}
+# Pods with only reclaimed CPUs are evicted when their node stays short of memory.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+{{- end }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
