@@ -7,7 +7,8 @@ const (
 	// one thread can fill a CPU, and threads that wake together queue on an idle pool.
 	poolBusy     = 0.85
 	poolPressure = 0.1
-	// poolSevere is the pressure at which doubling is not tried first.
+	// A pool that is full doubles, or under severe pressure takes its maximum.
+	poolFull   = 0.98
 	poolSevere = 0.5
 	// poolTarget is how busy a pool is after shrinking. The gap up to poolBusy keeps
 	// a steady load from making it grow again.
@@ -44,10 +45,12 @@ func (s sizing) next(p Pool) sizing {
 	case s.pressed:
 		// A full pool does not show how much more is wanted. Too much is put right
 		// later, from what was used.
-		s.size = min(max(s.size, 2*p.Size), limit)
 		if wasPressed || p.Pressure >= poolSevere {
-			s.size = limit
+			needed = limit
+		} else if p.Use >= poolFull*float64(p.Size) {
+			needed = 2 * p.Size
 		}
+		s.size = min(max(s.size, needed), limit)
 		if s.probation > 0 {
 			s.regrets = min(s.regrets+1, maxRegrets)
 		}

@@ -1,0 +1,222 @@
+package sample
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/assign"
+	"github.com/dranuma/dranuma/pkg/cgroup"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/policy"
+	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+const pods = "sys/fs/cgroup/kubepods/pod"
+
+// files holds the contents of a host's files by path.
+type files map[string]string
+
+func (f files) with(others ...files) files {
+	all := maps.Clone(f)
+	for _, other := range others {
+		maps.Copy(all, other)
+	}
+	return all
+}
+
+func stall(seconds float64) string {
+	return fmt.Sprintf("some avg10=1.00 avg60=1.00 avg300=1.00 total=%.0f\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=7\n", seconds*1e6)
+}
+
+// host has been up for some seconds, in which its first CPUs were busy for some ticks.
+func host(seconds int, busy ...int) files {
+	stat := "cpu  9 9 9 9 9 9 9 9 9 9\n"
+	for cpu, ticks := range append(busy, make([]int, 8-len(busy))...) {
+		stat += fmt.Sprintf("cpu%d %d 0 0 %d 0 0 0 0 %d 0\n", cpu, ticks, 100*seconds-ticks, ticks)
+	}
+	return files{"proc/stat": stat + "intr 1 2\n", "sys/fs/cgroup/cpu.pressure": stall(0)}
+}
+
+// app is a pod's one container, which has run and waited for some seconds.
+func app(uid string, ran, waited float64) files {
+	return files{
+		pods + uid + "/cgroup.events": "populated 1\n", pods + uid + "/cpu.stat": "usage_usec 0\n", pods + uid + "/memory.pressure": stall(0),
+		pods + uid + "/app/cgroup.events": "populated 1\n",
+		pods + uid + "/app/cpu.stat":      fmt.Sprintf("usage_usec %.0f\n", ran*1e6), pods + uid + "/app/cpu.pressure": stall(waited),
+	}
+}
+
+func tenant(uid string, holds grant.Resources) *roster.Tenant {
+	grants := grant.Set{{Claim: grant.Claim{UID: uid}, Resources: holds}}
+	return &roster.Tenant{Pod: cgroup.Pod{UID: uid, Path: "/kubepods/pod" + uid}, Grants: grants, Holders: []roster.Holder{{Cgroup: "app", Grants: grants}}}
+}
+
+var (
+	inWeb     = grant.Fraction{Device: "numa0-pool-web", MilliCPU: 500}
+	inDB      = grant.Fraction{Device: "numa0-pool-db", MilliCPU: 500}
+	web       = tenant("web", grant.Resources{Fractions: []grant.Fraction{inWeb}})
+	batch     = tenant("batch", grant.Resources{Fractions: []grant.Fraction{{Device: "numa0-reclaimed", Reclaimed: true, MilliCPU: 1500}}})
+	exclusive = tenant("exclusive", grant.Resources{CPUs: mask.Of(3)})
+)
+
+// scene has CPUs 0-3 on NUMA node 0, of which 1 is pool web, 2 pool db and 3 held.
+func scene(tenants ...*roster.Tenant) Scene {
+	stock := assign.NewStock(synthetic.Spec{Sockets: 2, Cores: 4}.Machine(), &allocatable.Offer{Ordinary: mask.Range(0, 7), Devices: []allocatable.Device{
+		{Name: inWeb.Device, Tier: v1alpha1.TierShared, CPUs: mask.Of(1), MaxCPUs: 2},
+		{Name: inDB.Device, Tier: v1alpha1.TierShared, CPUs: mask.Of(2), MaxCPUs: 2},
+	}})
+	return Scene{Stock: stock, Node: stock.Node(mask.Of(3), assign.Adjustment{}), Tenants: tenants}
+}
+
+func read(t *testing.T, s Scene, tree files, second int64) (*Reading, error) {
+	t.Helper()
+	root := t.TempDir()
+	for path, text := range tree {
+		path = filepath.Join(root, path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if text == "" {
+			continue
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Read(root, s, time.Unix(second, 0))
+}
+
+// measure returns the sample of the second between two trees.
+func measure(t *testing.T, s Scene, before, after files) policy.Sample {
+	t.Helper()
+	first, err := read(t, s, before, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	second, err := read(t, s, after, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sample, ok := second.Since(first)
+	if !ok {
+		t.Fatal("two readings make no sample")
+	}
+	return sample
+}
+
+func TestPoolUseAndPressure(t *testing.T) {
+	tests := []struct {
+		name          string
+		scene         Scene
+		after         files
+		use, pressure float64
+	}{
+		{"a member fills it", scene(web), host(1, 0, 100).with(app("web", 1, 0.5)), 1, 0.5},
+		{"reclaimed containers fill the rest", scene(web, batch), host(1, 100, 100, 100).with(app("web", 0.25, 0), app("batch", 2.75, 1)), 0.25, 0},
+		{"interrupts fill the rest", scene(web), host(1, 0, 100).with(app("web", 0.75, 0)), 1, 0},
+		{"no member", scene(), host(1, 0, 100), 0, 0},
+		{"the member has ended", scene(web), host(1, 0, 100), 0, 0},
+		{
+			"a member's exclusive CPU", scene(tenant("web", grant.Resources{CPUs: mask.Of(3), Fractions: []grant.Fraction{inWeb}}), batch),
+			host(1, 100, 100, 100, 100).with(app("web", 1.25, 0), app("batch", 2.75, 0)), 0.25, 0,
+		},
+		{
+			"a member of two pools", scene(tenant("web", grant.Resources{Fractions: []grant.Fraction{inWeb, inDB}}), batch),
+			host(1, 100, 100, 100).with(app("web", 1, 0), app("batch", 2, 0)), 0.5, 0,
+		},
+		{
+			"a member that mostly meets its quota", scene(web),
+			host(1, 0, 50).with(app("web", 0, 1), files{pods + "web/app/cpu.stat": "usage_usec 500000\nnr_periods 8\nnr_throttled 6\n"}), 0.5, 0.25,
+		},
+	}
+	for _, test := range tests {
+		want := policy.Pool{Floor: 1, Size: 1, Max: 2, Use: test.use, Pressure: test.pressure}
+		if got := measure(t, test.scene, host(0), test.after).Pools[inWeb.Device]; got != want {
+			t.Errorf("%s: got %+v, want %+v", test.name, got, want)
+		}
+	}
+}
+
+func TestWhosePressureCountsAgainstReclaimedContainers(t *testing.T) {
+	s := scene(web, batch, exclusive)
+	s.Node.Agents = []string{"agent"}
+	calm := app("web", 0, 0).with(app("batch", 0, 0), app("exclusive", 0, 0), app("plain", 0, 0), app("agent", 0, 0))
+	tests := []struct {
+		name  string
+		after files
+		want  [2]float64
+	}{
+		{"an ordinary pod's, on every NUMA node", app("plain", 0, 0.5), [2]float64{0.5, 0.5}},
+		{"a pool member's, on its own", app("web", 0, 0.5), [2]float64{0.5, 0}},
+		{name: "not that on exclusive CPUs", after: app("exclusive", 0, 0.5)},
+		{name: "not a node agent's", after: app("agent", 0, 0.5)},
+		{name: "not all the past of a pod seen for the first time", after: app("old", 900, 900)},
+		{name: "not that of a pod at its limit", after: app("plain", 0, 0.5).with(files{pods + "plain/cpu.stat": "usage_usec 1\nnr_periods 10\nnr_throttled 10\n"})},
+	}
+	for _, test := range tests {
+		got := measure(t, s, host(0).with(calm), host(1, 100, 100, 50, 100).with(calm, app("batch", 2, 1), test.after)).CPUs
+		want := map[int]policy.CPUs{
+			0: {Count: 3, Idle: 0.5, Reclaimed: 2, Claimed: 1.5, Pressure: test.want[0]},
+			1: {Count: 4, Idle: 4, Pressure: test.want[1]},
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("%s: got %+v, want %+v", test.name, got, want)
+		}
+	}
+}
+
+func TestMemory(t *testing.T) {
+	const nodes = "sys/devices/system/node/node"
+	holds := grant.Resources{Mems: mask.Of(0), Memory: 4096}
+	s := scene(tenant("small", holds), tenant("large", holds), batch)
+	s.Stock.Offer.ProtectMemory, s.Node.OrdinaryMems = true, mask.Of(1)
+	for _, uid := range []string{"small", "large", "waiting"} {
+		s.Claims = append(s.Claims, &ledger.Claim{Claim: grant.Claim{UID: uid}, Shares: []ledger.Share{{Resources: holds}}})
+	}
+	small, large := "anon N0=1000 N1=0\nfile N0=3000 N1=0\nshmem N0=24 N1=0\n", "anon N0=9000 N1=0\n"
+	tree := host(0).with(app("small", 0, 0), app("large", 0, 0), app("plain", 0, 0), app("batch", 0, 0), files{
+		pods + "small/memory.numa_stat": small, pods + "small/app/memory.numa_stat": small,
+		pods + "large/memory.numa_stat": large, pods + "large/app/memory.numa_stat": large,
+		pods + "plain/memory.numa_stat": "anon N0=100 N1=200\n", pods + "batch/memory.numa_stat": "anon N0=0 N1=50\n",
+		nodes + "0/meminfo": "Node 0 MemTotal:  64 kB\nNode 0 MemFree:  1 kB\nNode 0 Inactive(file):  2 kB\nNode 0 HugePages_Total:  0\n",
+		nodes + "1/meminfo": "Node 1 MemTotal:  64 kB\nNode 1 MemFree:  32 kB\n",
+		"proc/meminfo":      "MemTotal: 128 kB\nMemAvailable: 25 kB\nHugetlb: 28 kB\n",
+	})
+	got := measure(t, s, tree, tree.with(files{pods + "plain/memory.pressure": stall(0.5), pods + "batch/memory.pressure": stall(1)}))
+	want := map[int]policy.Memory{
+		0: {Total: 64 << 10, Available: 3 << 10, Promised: 3 * 4096, Unused: 3072 + 4096, Ordinary: 100, Closed: true},
+		1: {Total: 64 << 10, Available: 32 << 10, Ordinary: 250},
+	}
+	if !reflect.DeepEqual(got.Memory, want) || got.MemoryPressure != 0.5 || got.MemoryAvailable != 0.25 {
+		t.Errorf("got %+v, want %+v, a pressure of 0.5 and 0.25 available", got, want)
+	}
+}
+
+func TestReadNamesWhatIsWrong(t *testing.T) {
+	tests := []struct{ file, text, want string }{
+		{"sys/fs/cgroup/cpu.pressure", "", "psi=1"},
+		{"proc/stat", "", "proc/stat"},
+		{"proc/stat", "intr 1\n", "lists no CPU"},
+		{"proc/stat", "cpu0 1 2\n", "not a list of times"},
+		{pods + "web/app/cpu.pressure", "", "app/cpu.pressure"},
+		{pods + "web/app/cpu.pressure", "some\n", "total"},
+		{pods + "web/app/cpu.stat", "usage_usec many\n", "usage_usec"},
+	}
+	for _, test := range tests {
+		_, err := read(t, scene(web), host(0).with(app("web", 0, 0), files{test.file: test.text}), 0)
+		if err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("with %q in %s: got %v, want an error with %q", test.text, test.file, err, test.want)
+		}
+	}
+}
