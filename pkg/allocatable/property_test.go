@@ -31,6 +31,7 @@ func randomNode(r *rand.Rand) (synthetic.Spec, config, Kubelet) {
 	if flip() {
 		cfg.FarMemory.NUMANodes = mask.Of(spec.Sockets).String()
 	}
+	cfg.Pools, cfg.Reclaimed = floors(1+r.Int64N(4), 1+r.Int64N(12))[:r.IntN(3)], flip()
 	return spec, cfg, Kubelet{
 		MilliCPU:     &Budget{Reserved: r.Int64N(4000), Allocatable: r.Int64N(int64(m.CPUs.Len()) * 1500)},
 		ReservedCPUs: mask.Of(r.IntN(64)),
@@ -98,7 +99,7 @@ func checkAccounts(o *Offer, accounts Accounts) error {
 			}
 		}
 		for _, d := range o.Devices {
-			if d.NUMANode == a.NUMANode {
+			if d.NUMANode == a.NUMANode && d.Tier != v1alpha1.TierShared {
 				offered += map[string]int64{"cpu": int64(d.CPUs.Len()), "memory": d.Memory, "hugepages2Mi": total(d.Hugepages)}[a.Resource]
 			}
 		}

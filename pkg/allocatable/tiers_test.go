@@ -29,6 +29,14 @@ func parse(t *testing.T, description string) synthetic.Spec {
 	return spec
 }
 
+// floors returns pools of those sizes, which are called a, b and so on.
+func floors(sizes ...int64) (pools []v1alpha1.CPUPool) {
+	for i, size := range sizes {
+		pools = append(pools, v1alpha1.CPUPool{Name: string(rune('a' + i)), CPUsPerNUMANode: size})
+	}
+	return pools
+}
+
 func TestDivisionOfCPUs(t *testing.T) {
 	reserve := func(cpus string) v1alpha1.Reserved { return v1alpha1.Reserved{CPUs: cpus} }
 	tests := []struct {
@@ -73,6 +81,27 @@ func TestDivisionOfCPUs(t *testing.T) {
 		}, {
 			name: "strict reservation never leaves ordinary pods without a CPU", machine: "cores=1,threads=2", cfg: config{StrictReservation: true},
 			want: "numa0 /1", ordinary: "0-1", warning: "would leave ordinary pods no CPU",
+		}, {
+			name: "floors are the highest cores, in the config's order", machine: "cores=4,threads=2", cfg: config{Pools: floors(2, 2)},
+			want: "numa0 1,5/1; numa0-pool-a 3,7/1; numa0-pool-b 2,6/1", ordinary: "0-7",
+		}, {
+			name: "odd floors break one core between them", machine: "cores=5,threads=2", cfg: config{Pools: floors(1, 3)},
+			want: "numa0 1-2,6-7/1; numa0-pool-a 9/1; numa0-pool-b 3-4,8/1", ordinary: "0-9",
+		}, {
+			name: "the rest of a floor's core is not offered as a whole one", machine: "cores=4,threads=2", cfg: config{WholeCores: true, Pools: floors(1)},
+			want: "numa0 1-2,5-6/2; numa0-pool-a 7/1", ordinary: "0-7",
+		}, {
+			name: "a floor may take a whole cache, and more", machine: "cores=6,coresPerL3=2", cfg: config{L3Devices: true, Pools: floors(3)},
+			want: "numa0 /1; numa0-l3-0 1/1; numa0-l3-1 2/1; numa0-pool-a 3-5/1", ordinary: "0-5",
+		}, {
+			name: "a floor has no reserved, isolated or efficiency CPU", machine: "cores=4,efficiencyCores=2,isolated=2", cfg: config{Reserved: reserve("3"), Pools: floors(1)},
+			want: "numa0 0/1; numa0-efficiency 4-5/1; numa0-isolated 2/1; numa0-pool-a 1/1", ordinary: "0-1,3-5",
+		}, {
+			name: "a small NUMA node gives what it has, and ordinary pods keep their core", machine: "sockets=2,cores=3", cfg: config{StrictReservation: true, Pools: floors(2)},
+			want: "numa0 /1; numa0-pool-a 2/1; numa1 3/1; numa1-pool-a 4-5/1", ordinary: "1-5", warning: "pool a gets 1 of its 2 CPUs on NUMA node 0",
+		}, {
+			name: "idle time is offered where pods may run", machine: "sockets=2,cores=2,isolated=2-3", cfg: config{Reclaimed: true},
+			want: "numa0 1/1; numa0-reclaimed /1; numa1 /1; numa1-isolated 2-3/1", ordinary: "0-1",
 		},
 	}
 	for _, tt := range tests {
@@ -138,6 +167,8 @@ func TestAConfigThatDoesNotSuitTheMachineNamesTheField(t *testing.T) {
 		"hugepages[1]: an earlier entry sets the 2Mi pool":        {Hugepages: pools{{Size: "2Mi"}, {Size: "2Mi", NUMANodes: "1"}}},
 		"NUMA node 0 would take 5Gi, but it has 4Gi":              {Hugepages: pools{{Size: "1Gi", Pages: 3}, {Size: "2Mi", Pages: 1024}}},
 		"farMemory.numaNodes: this machine has no NUMA node 4":    {FarMemory: v1alpha1.FarMemory{NUMANodes: "4"}},
+		"pools[0].numaNodes: this machine has no NUMA node 2":     {Pools: []v1alpha1.CPUPool{{Name: "a", CPUsPerNUMANode: 1, NUMANodes: "2"}}},
+		"roles[1].numaNodes: NUMA node 1 has an earlier role":     {Roles: []v1alpha1.Role{{Name: "a", NUMANodes: "0-1"}, {Name: "b", NUMANodes: "1"}}},
 		"farMemory.numaNodes: NUMA node 1 has CPUs":               {FarMemory: v1alpha1.FarMemory{NUMANodes: "1"}},
 	} {
 		if _, err := Compute(twoNodes.Machine(), cfg, Kubelet{}); err == nil || !strings.Contains(err.Error(), want) {
@@ -148,11 +179,12 @@ func TestAConfigThatDoesNotSuitTheMachineNamesTheField(t *testing.T) {
 
 func TestTableShowsEachDeduction(t *testing.T) {
 	m := parse(t, "cores=4,threads=2,memoryOnlyNodes=1,memory=8Gi,hugepages1Gi=1Gi").Machine()
-	_, accounts, err := Explain(m, config{WholeCores: true, Reserved: v1alpha1.Reserved{CPUs: "0"}}, Kubelet{})
+	_, accounts, err := Explain(m, config{WholeCores: true, Reserved: v1alpha1.Reserved{CPUs: "0"}, Pools: floors(2)}, Kubelet{})
 	must(t, err)
 	const want = `NUMA NODE  RESOURCE      CAPACITY  ALLOCATABLE  DEDUCTIONS
-0          cpu           8         6            1 config (0)
+0          cpu           8         4            1 config (0)
                                                 1 incomplete cores (4)
+                                                2 pool a (3,7)
 0          memory        4Gi       2.9Gi        1Gi hugepage pools
                                                 100Mi kubelet
 0          hugepages1Gi  1Gi       1Gi          none

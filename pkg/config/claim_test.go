@@ -79,6 +79,9 @@ func TestPreferencesMergeFieldByField(t *testing.T) {
 		{name: "limits of containers", configs: configs{class, opaque(fromClaim, `"containerLimits":{"app":{"cpu":0.5,"memory":"1Gi"}}`)}, want: "Spread Interleave"},
 		{name: "a limit of no CPU", configs: configs{opaque(fromClaim, `"containerLimits":{"app":{"cpu":0}}`)}, want: "Pack Local", wantErr: "containerLimits.app.cpu: 0 is not between"},
 		{name: "a limit without a unit", configs: configs{opaque(fromClaim, `"containerLimits":{"app":{"memory":512}}`)}, want: "Pack Local", wantErr: "such as 512Mi"},
+		{name: "a group that is no name", configs: configs{opaque(fromClaim, `"group":"a b"`)}, want: "Pack Local", wantErr: `group: "a b" is not a name`},
+		{name: "one group for a list", configs: configs{opaque(fromClaim, `"awayFrom":"db"`)}, want: "Pack Local", wantErr: "write a list"},
+		{name: "too many groups", configs: configs{opaque(fromClaim, `"awayFrom":[`+strings.Repeat(`"a",`, 32)+`"a"]`)}, want: "Pack Local", wantErr: "keep 32 at most"},
 		{name: "a limit for no container", configs: configs{opaque(fromClaim, `"containerLimits":{"App":{}}`)}, want: "Pack Local", wantErr: `"App" is not a name`},
 	}
 	for _, tt := range tests {

@@ -36,6 +36,14 @@ hugepages:
   numaNodes: "0"
 - size: 1Gi
   pages: 0
+pools:
+- {name: web, cpusPerNUMANode: 2, maxCPUsPerNUMANode: 6, overcommit: 1.5, numaNodes: "0"}
+reclaimed: true
+roles:
+- {name: storage, numaNodes: "4-5"}
+protectMemory: true
+nodeAgents:
+- {namespace: monitoring, matchLabels: {example.com/agent: 1}}
 `
 )
 
@@ -92,10 +100,13 @@ func TestEveryFieldIsDecoded(t *testing.T) {
 		StrictReservation: true, WholeCores: true, L3Devices: true, NodeAllocatableMapping: true,
 		FarMemory: v1alpha1.FarMemory{NUMANodes: "4-5"},
 		Hugepages: []v1alpha1.HugepagePool{{Size: "2Mi", Pages: 512, NUMANodes: "0"}, {Size: "1Gi"}},
+		Pools:     []v1alpha1.CPUPool{{Name: "web", CPUsPerNUMANode: 2, MaxCPUsPerNUMANode: 6, Overcommit: 1.5, NUMANodes: "0"}},
+		Roles:     []v1alpha1.Role{{Name: "storage", NUMANodes: "4-5"}}, Reclaimed: true, ProtectMemory: true,
+		NodeAgents: []v1alpha1.NodeAgent{{Namespace: "monitoring", MatchLabels: map[string]string{"example.com/agent": "1"}}},
 	}
 	for name, respell := range map[string]*strings.Replacer{
 		"plain":            strings.NewReplacer(),
-		"quoted":           strings.NewReplacer("true", `"true"`, "pages: 512", `pages: "512"`),
+		"quoted":           strings.NewReplacer("true", `"true"`, "pages: 512", `pages: "512"`, "1.5", `"1.500"`),
 		"YAML 1.1":         strings.NewReplacer("true", "Yes"),
 		"a float":          strings.NewReplacer("pages: 512", "pages: 5.12e+02"),
 		"other page sizes": strings.NewReplacer(" 2Mi", " 2048 Ki"),
@@ -123,6 +134,7 @@ func TestABareZeroIsCPUZero(t *testing.T) {
 
 func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 	reserved := func(entry string) string { return header + "reserved:\n  " + entry + "\n" }
+	pool := func(field string) string { return header + "pools: [{name: web, cpusPerNUMANode: 2, " + field + "}]" }
 	tests := []struct{ name, text, want string }{
 		{"a typo", reserved("cpu: 0"), `line 4: reserved: unknown field "cpu"; did you mean "cpus"?`},
 		{"wrong case", header + "Reserved: {}", `did you mean "reserved"?`},
@@ -139,6 +151,21 @@ func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 		{"a reservation as a count", reserved("hugepages: {2Mi: 512}"), "reserved.hugepages.2Mi: 512 is not a multiple of the page size"},
 		{"a page size twice", reserved("hugepages: {2Mi: 2Mi, 2048Ki: 2Mi}"), "page size 2Mi is listed twice"},
 		{"far memory by name", header + "farMemory: {numaNodes: cxl}", `farMemory.numaNodes: "cxl" is not an id`},
+		{"a pool without a floor", header + "pools: [{name: web}]", "pools[0]: name or cpusPerNUMANode is missing"},
+		{"a floor in millicores", header + "pools: [{name: web, cpusPerNUMANode: 500m}]", `"500m" is not a number of CPUs`},
+		{"a maximum of 0", pool("maxCPUsPerNUMANode: 0"), "is not a number of CPUs"},
+		{"a maximum below the floor", pool("maxCPUsPerNUMANode: 1"), "write 2 for a pool that never grows"},
+		{"undercommit", pool("overcommit: 0.5"), "pools[0].overcommit: 0.5 is not between 1 and 100"},
+		{"overcommit that is no number", pool("overcommit: NaN"), "is not a ratio"},
+		{"a pool twice", header + "pools: [&a {name: web, cpusPerNUMANode: 1}, *a]", "pools[1].name: an earlier pool"},
+		{"a name too long for a device", header + "pools: [{cpusPerNUMANode: 1, name: " + strings.Repeat("a", 49) + "}]", "write up to 48"},
+		{"too many rules", header + "nodeAgents: [" + strings.Repeat("{namespace: a},", 33) + "]", "keep 32 at most"},
+		{"a role of no NUMA node", header + `roles: [{name: a, numaNodes: ""}]`, "roles[0].numaNodes: none is listed"},
+		{"a role that is no name", header + `roles: [{name: a.b, numaNodes: 0}]`, `roles[0].name: "a.b" is not a name`},
+		{"agents by label alone", header + "nodeAgents: [{matchLabels: {a: b}}]", "namespace is missing"},
+		{"a label without a value", header + "nodeAgents: [{namespace: a, matchLabels: {app: }}]", "matchLabels.app: the label has no value"},
+		{"a selector for a label", header + "nodeAgents: [{namespace: a, matchLabels: {app=x: y}}]", "not the key of a label"},
+		{"a pattern for a value", header + `nodeAgents: [{namespace: a, matchLabels: {app: "*"}}]`, "not the value of a label"},
 		{"a repeated field", reserved("cpus: 0\n  cpus: 1"), "already set on line 4"},
 		{"GB", reserved("memory: 2GB"), `reserved.memory: "GB" in "2GB" is not a unit of memory; did you mean 2Gi?`},
 		{"millibytes", reserved("memory: 512m"), "did you mean 512Mi?"},

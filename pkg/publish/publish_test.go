@@ -32,13 +32,19 @@ func offerOf(t *testing.T, spec synthetic.Spec, cfg v1alpha1.NodeConfig) *alloca
 	return offer
 }
 
+// shared has a pool of 3 CPUs' worth on NUMA node 1, which has a role.
+var shared = v1alpha1.NodeConfig{
+	Pools: []v1alpha1.CPUPool{{Name: "web", CPUsPerNUMANode: 2, Overcommit: 1.5, NUMANodes: "1"}},
+	Roles: []v1alpha1.Role{{Name: "storage", NUMANodes: "1"}}, Reclaimed: true, NodeAllocatableMapping: true,
+}
+
 // classes lists [Classes].
 type classes struct{}
 
-func (classes) List() ([]*resourceapi.DeviceClass, error) { return Classes(), nil }
+func (classes) List() ([]*resourceapi.DeviceClass, error) { return Classes(shared), nil }
 
 func (classes) Get(name string) (*resourceapi.DeviceClass, error) {
-	for _, class := range Classes() {
+	for _, class := range Classes(shared) {
 		if class.Name == name {
 			return class, nil
 		}

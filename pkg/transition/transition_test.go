@@ -34,6 +34,14 @@ func reserving(cpus string) v1alpha1.NodeConfig {
 	return v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: cpus}}
 }
 
+// pooling has pools on NUMA node 1. That of "aa" is called a, and has two CPUs.
+func pooling(floors ...string) (cfg v1alpha1.NodeConfig) {
+	for _, floor := range floors {
+		cfg.Pools = append(cfg.Pools, v1alpha1.CPUPool{Name: floor[:1], CPUsPerNUMANode: int64(len(floor)), NUMANodes: "1"})
+	}
+	return cfg
+}
+
 // summary lists the devices that have CPUs, with those that retire in brackets.
 func summary(s State) string {
 	var parts []string
@@ -54,6 +62,9 @@ func TestNext(t *testing.T) {
 	}
 	unprepared := func(device string, cpus int) Usage {
 		return Usage{Allocated: map[string]Load{device: {Claims: 1, UnpreparedCPUs: cpus}}}
+	}
+	sharing := func(milliCPU int64) Usage {
+		return Usage{Allocated: map[string]Load{"numa1-pool-a": {Claims: 1, MilliCPU: milliCPU}}}
 	}
 	for _, tc := range []struct {
 		name                     string
@@ -84,6 +95,46 @@ func TestNext(t *testing.T) {
 		name: "a split waits for the claims of that device only",
 		from: reserving("0"), to: v1alpha1.NodeConfig{L3Devices: true}, usage: holding("numa0", "1"),
 		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "4-5 6-7 (numa0 1-3)", waiting: "device numa0 takes no new claims",
+	}, {
+		name: "a floor is a loss of free CPUs",
+		from: reserving("0"), to: pooling("aa"), usage: holding("numa1", "4"),
+		atOnce: "1-3 4-5 (numa1 6-7)", settled: "1-3 4-5 6-7",
+	}, {
+		name: "a floor waits for a held CPU",
+		from: reserving("0"), to: pooling("aa"), usage: holding("numa1", "7"),
+		atOnce: "1-3 4-5 (numa1 6-7)", settled: "1-3 4-5 6", waiting: "numa1-pool-a does not offer CPUs 7 yet",
+	}, {
+		name: "a floor waits for a promised CPU",
+		from: reserving("0"), to: pooling("aa"), usage: unprepared("numa1", 3),
+		atOnce: "1-3 4-5 (numa1 6-7)", settled: "1-3 4-5 (numa1 6-7)", waiting: "numa1-pool-a does not offer CPUs 6-7 yet",
+	}, {
+		name: "a cache that a floor takes all of keeps only what is held",
+		from: v1alpha1.NodeConfig{L3Devices: true}, to: v1alpha1.NodeConfig{L3Devices: true, Pools: pooling("aa").Pools}, usage: holding("numa1-l3-3", "7"),
+		atOnce: "1 2-3 4-5 (numa1-l3-3 6-7)", settled: "1 2-3 4-5 6 (numa1-l3-3 7)", waiting: "does not offer CPUs 7 yet",
+	}, {
+		name: "a removed pool keeps its floor for its claims",
+		from: pooling("aa"), to: reserving("0"), usage: sharing(100),
+		atOnce: "1-3 4-5 (numa1-pool-a 6-7)", settled: "1-3 4-5 (numa1-pool-a 6-7)", waiting: "numa1-pool-a takes no new claims",
+	}, {
+		name: "a pool shrinks if its claims fit",
+		from: pooling("aa"), to: pooling("a"), usage: sharing(1000),
+		atOnce: "1-3 4-5 7 (numa1-pool-a 6)", settled: "1-3 4-6 7",
+	}, {
+		name: "and otherwise waits until they do",
+		from: pooling("aa"), to: pooling("a"), usage: sharing(1001),
+		atOnce: "1-3 4-5 7 (numa1-pool-a 6)", settled: "1-3 4-5 7 (numa1-pool-a 6)", waiting: "keeps CPUs 6 until its claims fit",
+	}, {
+		name: "pools trade places at once",
+		from: pooling("a", "bb"), to: pooling("bb", "a"), usage: sharing(1000),
+		atOnce: "1-3 4 6-7 5", settled: "1-3 4 6-7 5",
+	}, {
+		name: "a role waits for the claims of the device",
+		from: reserving("0"), to: v1alpha1.NodeConfig{Roles: []v1alpha1.Role{{Name: "storage", NUMANodes: "0-1"}}}, usage: holding("numa1", "4"),
+		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "1-3 (numa1 4-7)", waiting: "device numa1 takes no new claims",
+	}, {
+		name: "idle time goes without retiring",
+		from: v1alpha1.NodeConfig{Reclaimed: true}, to: reserving("0"), usage: unprepared("numa0-reclaimed", 0),
+		atOnce: "1-3 4-7", settled: "1-3 4-7",
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
 			from, target := offerOf(t, tc.from), offerOf(t, tc.to)

@@ -17,8 +17,7 @@ import (
 func (w *world) checkShare(c *claim, item assign.Item, share ledger.Share, held mask.Set) {
 	device, _ := c.from.offer.Device(item.Device)
 	node, _ := w.machine.NUMANode(device.NUMANode)
-	request := slices.IndexFunc(c.Spec.Devices.Requests, func(r resourceapi.DeviceRequest) bool { return r.Name == item.Request })
-	asked := c.Spec.Devices.Requests[request].Exactly.Capacity.Requests
+	asked := c.request(item).Capacity.Requests
 	cpus, memory := asked[v1alpha1.CapacityCPU], asked[v1alpha1.CapacityMemory]
 	unchanged := c.from.target == w.target
 	reserved := w.target.Reserved
@@ -49,6 +48,11 @@ func (w *world) checkShare(c *claim, item assign.Item, share ledger.Share, held 
 	w.seen.count("placed in whole cores", device.Step() > 1)
 	w.seen.count("placed after a change", !unchanged)
 	w.seen.count("placed on CPUs that are reserved by now", share.CPUs.Overlaps(reserved))
+}
+
+func (c *claim) request(item assign.Item) *resourceapi.ExactDeviceRequest {
+	requests := c.Spec.Devices.Requests
+	return requests[slices.IndexFunc(requests, func(r resourceapi.DeviceRequest) bool { return r.Name == item.Request })].Exactly
 }
 
 func (w *world) ofTier(tier v1alpha1.Tier, cpus mask.Set) bool {
@@ -102,6 +106,7 @@ func (w *world) checkNode() {
 	if ordinary.IsZero() || ordinary.Overlaps(held) || !w.machine.CPUs.Minus(w.machine.Isolated).Contains(ordinary) {
 		w.failf("ordinary pods have CPUs %q, while claims hold %s", ordinary, held)
 	}
+	w.checkPools()
 	var offered mask.Set
 	for _, device := range slices.Concat(w.state.Offer.Devices, w.state.Retiring) {
 		if device.CPUs.Overlaps(offered) {

@@ -46,6 +46,9 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 		"refused", "released unprepared", "allocated from the slices before a change", "placed after a change",
 		"placed on CPUs that are reserved by now", "placed in whole cores", "split over L3 caches",
 		"placed on tier dedicated", "placed on tier l3", "placed on tier efficiency", "placed on tier isolated",
+		"placed on tier shared", "placed on a device that has gone, of tier shared",
+		"placed on tier reclaimed", "placed on a device that has gone, of tier reclaimed",
+		"borrowed", "a role waits", "a pool with claims was removed", "a pool with claims has moved",
 	} {
 		if ran >= 100 && seen[situation] == 0 {
 			t.Errorf("no history reached: %s", situation)

@@ -3,6 +3,7 @@ package property
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -56,7 +57,7 @@ func (d dice) machine() *topology.Machine {
 // edit changes one or more settings. The result may not suit the machine.
 func (d dice) edit(cfg v1alpha1.NodeConfig, m *topology.Machine) v1alpha1.NodeConfig {
 	for again := true; again; again = d.oneIn(3) {
-		switch d.IntN(8) {
+		switch d.IntN(14) {
 		case 0:
 			cfg.WholeCores = !cfg.WholeCores
 		case 1:
@@ -67,11 +68,45 @@ func (d dice) edit(cfg v1alpha1.NodeConfig, m *topology.Machine) v1alpha1.NodeCo
 			cfg.Reserved.Memory = resource.NewQuantity(d.Int64N(3)<<30, resource.BinarySI)
 		case 4:
 			cfg.Reserved.CPUs = pick(d, m.Cores...).String()
+		case 5, 6, 7, 8:
+			cfg.Pools = d.editPools(slices.Clone(cfg.Pools), m)
+		case 9:
+			cfg.Reclaimed = !cfg.Reclaimed
+		case 10:
+			cfg.Roles = pick(d, nil, []v1alpha1.Role{{Name: pick(d, "storage", "compute"), NUMANodes: d.some(m.NUMANodeIDs(), 2).String()}})
 		default:
 			cfg.Reserved.CPUs = d.some(m.CPUs, pick(d, 2, 4, 16)).String()
 		}
 	}
 	return cfg
+}
+
+// editPools removes, reorders, adds or redraws one.
+func (d dice) editPools(pools []v1alpha1.CPUPool, m *topology.Machine) []v1alpha1.CPUPool {
+	pool := v1alpha1.CPUPool{
+		Name: pick(d, "a", "b", "c"), CPUsPerNUMANode: pick[int64](d, 1, 2, 2, 2, 3, 4, 9),
+		Overcommit: pick(d, 0, 0, 1.5, 4), NUMANodes: d.some(m.NUMANodeIDs(), 4).String(),
+	}
+	switch i := slices.IndexFunc(pools, func(p v1alpha1.CPUPool) bool { return p.Name == pool.Name }); {
+	case i < 0:
+		return slices.Insert(pools, d.IntN(len(pools)+1), pool)
+	case d.oneIn(3):
+		return slices.Delete(pools, i, i+1)
+	case d.oneIn(3):
+		slices.Reverse(pools)
+	default:
+		pools[i] = pool
+	}
+	return pools
+}
+
+// headroom returns what a loop might measure, which may be nothing.
+func (d dice) headroom(m *topology.Machine) map[int]int64 {
+	milliCPU := map[int]int64{}
+	for _, node := range m.NUMANodes {
+		milliCPU[node.ID] = pick(d, 0, 500, d.Int64N(1000*int64(node.CPUs.Len())+1))
+	}
+	return milliCPU
 }
 
 // claim returns a claim that has a fair chance on some of the devices.
@@ -96,7 +131,9 @@ func (d dice) claim(devices []allocatable.Device) *resourceapi.ResourceClaim {
 
 func (d dice) request(like allocatable.Device) *resourceapi.ExactDeviceRequest {
 	amounts := map[resourceapi.QualifiedName]resource.Quantity{}
-	if cpus := like.CPUs.Len(); cpus > 0 {
+	if _, fractional := allocatable.Fractional(like.Name); fractional {
+		amounts[v1alpha1.CapacityCPU] = *resource.NewMilliQuantity(1+d.Int64N(like.MilliCPU()), resource.DecimalSI)
+	} else if cpus := like.CPUs.Len(); cpus > 0 {
 		milli := 1000*(1+d.IntN(pick(d, 2, min(cpus, 6), cpus))) - pick(d, 0, 0, 0, 500)
 		amounts[v1alpha1.CapacityCPU] = *resource.NewMilliQuantity(int64(milli), resource.DecimalSI)
 	}
@@ -107,8 +144,13 @@ func (d dice) request(like allocatable.Device) *resourceapi.ExactDeviceRequest {
 		amounts["hugepages2Mi"] = *resource.NewQuantity(1+d.Int64N(32<<20), resource.BinarySI)
 	}
 	class := v1alpha1.DriverName
-	if like.Tier != v1alpha1.TierDedicated {
+	switch {
+	case like.Tier == v1alpha1.TierShared:
+		class = like.Pool + ".pool." + class
+	case like.Tier != v1alpha1.TierDedicated:
 		class = string(like.Tier) + "." + class
+	case like.Role != "" && d.oneIn(2):
+		class = like.Role + ".role." + class
 	}
 	return &resourceapi.ExactDeviceRequest{
 		DeviceClassName: class, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: pick[int64](d, 1, 1, 1, 1, 2),

@@ -32,8 +32,12 @@ type world struct {
 
 	machine *topology.Machine
 	config  v1alpha1.NodeConfig
+	// configs has the earlier ones too, whose classes an admin may keep.
+	configs []v1alpha1.NodeConfig
 	target  *allocatable.Offer
-	state   transition.State
+	// headroom is what has been measured.
+	headroom map[int]int64
+	state    transition.State
 	// published starts with what the scheduler sees, and ends with the present.
 	published []publication
 	claims    []*claim
@@ -67,7 +71,7 @@ func (w *world) reconfigure() {
 	if err != nil {
 		return
 	}
-	w.config, w.target = config, target
+	w.config, w.configs, w.target = config, append(w.configs, config), target
 	text, _ := json.Marshal(config)
 	w.logf("configure %s", text)
 	w.step(w.state.Offer != nil && w.oneIn(3))
@@ -91,8 +95,8 @@ func (w *world) step(settled bool) {
 			}
 		}
 	}
-	w.state = transition.Next(w.state, w.target, w.machine, usage)
-	w.published = append(w.published, publication{w.state.Offer, w.target})
+	w.state, w.headroom = transition.Next(w.state, w.target, w.machine, usage), w.dice.headroom(w.machine)
+	w.published = append(w.published, publication{w.state.Offer.WithHeadroom(w.headroom), w.target})
 	w.logf("step, settled=%t: offer %s, retiring %s, ordinary %s", settled, describe(w.state.Offer.Devices), describe(w.state.Retiring), w.state.Offer.Ordinary)
 }
 
@@ -103,7 +107,7 @@ func (w *world) allocate() {
 	if len(from.offer.Devices) == 0 {
 		return
 	}
-	view := simulate.View{NodeName: nodeName, Slices: publish.List(nodeName, from.offer).Items, Classes: publish.Classes()}
+	view := simulate.View{NodeName: nodeName, Slices: publish.List(nodeName, from.offer).Items, Classes: publish.Classes(w.configs...)}
 	for _, c := range w.claims {
 		view.Allocated = append(view.Allocated, c.Status.Allocation.Devices.Results...)
 	}
@@ -123,7 +127,7 @@ func (w *world) allocate() {
 	w.claims = append(w.claims, c)
 	w.seen.count("allocated from the slices before a change", from.target != w.target)
 	for _, item := range c.order.Items {
-		w.logf("allocate %s: %d CPUs of %s, %d offers behind", c.Name, item.Amounts.CPUs, item.Device, len(w.published)-1)
+		w.logf("allocate %s: %d CPUs and %dm of %s, %d offers behind", c.Name, item.Amounts.CPUs, item.Amounts.MilliCPU, item.Device, len(w.published)-1)
 	}
 }
 
@@ -138,7 +142,11 @@ func (w *world) prepare(c *claim) {
 		w.failf("%s has %d shares for %d results", c.Name, len(record.Shares), len(c.Status.Allocation.Devices.Results))
 	}
 	for i, share := range record.Shares {
-		w.checkShare(c, c.order.Items[i], share, held)
+		if item := c.order.Items[i]; item.Amounts.MilliCPU > 0 {
+			w.checkFraction(c, item, share)
+		} else {
+			w.checkShare(c, item, share, held)
+		}
 		held = held.Union(share.CPUs)
 	}
 	c.record = record
@@ -151,7 +159,7 @@ func (w *world) release(c *claim) {
 }
 
 func (w *world) stock() *assign.Stock {
-	return assign.NewStock(w.machine, w.state.Offer, w.state.Retiring...)
+	return assign.NewStock(w.machine, w.state.Offer.WithHeadroom(w.headroom), w.state.Retiring...)
 }
 
 func (w *world) unprepared() []*claim {
