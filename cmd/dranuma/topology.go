@@ -41,7 +41,8 @@ node its capacity, each deduction, and what is allocatable to claims.
 }
 
 const offlineNote = `No cluster is needed, so the kubelet is assumed to have its default reservations.
-The config's hugepage pools are shown as if they were in place; nothing is changed.`
+The config's hugepage pools are shown as if they were in place, and reclaimed time
+as on an idle machine; nothing is changed.`
 
 // machineFlags name a machine and its configuration.
 type machineFlags struct{ hostRoot, configPath string }

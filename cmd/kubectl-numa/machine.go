@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/topology"
 	"github.com/dranuma/dranuma/pkg/topology/synthetic"
 )
@@ -29,16 +29,12 @@ func addMachineFlags(cmd *cobra.Command) *machineFlags {
 
 // stock returns what the driver would offer once it has provisioned hugepages,
 // beside a kubelet with its default reservations.
-func (f *machineFlags) stock(cmd *cobra.Command) (*assign.Stock, error) {
+func (f *machineFlags) stock(cmd *cobra.Command, cfg v1alpha1.NodeConfig) (*assign.Stock, error) {
 	machine, err := f.machine()
 	if err != nil {
 		return nil, err
 	}
 	cli.Warn(cmd, machine.Warnings)
-	cfg, err := config.LoadNode(f.config)
-	if err != nil {
-		return nil, err
-	}
 	if machine, err = allocatable.Provisioned(machine, cfg); err != nil {
 		return nil, err
 	}

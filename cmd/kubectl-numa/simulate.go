@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/simulate"
 )
 
@@ -29,7 +30,11 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 	output := cli.AddOutput(cmd, cli.Text, cli.JSON)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		stock, err := machine.stock(cmd)
+		cfg, err := config.LoadNode(machine.config)
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		stock, err := machine.stock(cmd, cfg)
 		if err != nil {
 			return cli.BadInput(err)
 		}
@@ -37,6 +42,7 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 		if err != nil {
 			return cli.BadInput(err)
 		}
+		input.Config = cfg
 		result, err := simulate.Run(cmd.Context(), stock, input)
 		if err != nil {
 			return err

@@ -2,8 +2,8 @@ package convert
 
 import (
 	"fmt"
-	"reflect"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -175,7 +175,10 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 }
 
 func TestClassAnnotation(t *testing.T) {
-	for class, want := range map[string]string{"l3.dra.numa": "l3.dra.numa dra.numa", "socket-0": "socket-0 socket-0"} {
+	for class, want := range map[string]string{
+		"l3.dra.numa": "l3.dra.numa dra.numa", "web.pool.dra.numa": "web.pool.dra.numa dra.numa",
+		"socket-0": "socket-0 socket-0", "db.role.dra.numa": "db.role.dra.numa db.role.dra.numa",
+	} {
 		requests := devicesOf(mustConvert(t, podOf(t, containers("", "a:1"), v1alpha1.AnnotationClass, class), Options{})).Requests
 		if got := requests[0].Exactly.DeviceClassName + " " + requests[1].Exactly.DeviceClassName; got != want {
 			t.Errorf("%q: CPUs and memory have the classes %s, want %s", class, got, want)

@@ -77,7 +77,10 @@ func (s *settings) setClass(class string) error {
 	return nil
 }
 
-func isTierClass(class string) bool { return strings.HasSuffix(class, "."+v1alpha1.DriverName) }
+// isTierClass reports whether a class is one of the driver's that have CPUs only.
+func isTierClass(class string) bool {
+	return strings.HasSuffix(class, "."+v1alpha1.DriverName) && !strings.HasSuffix(class, ".role."+v1alpha1.DriverName)
+}
 
 // withKind adds apiVersion and kind to a config that has neither, since the
 // annotation's name implies them. Faults are left for the decoder to report.

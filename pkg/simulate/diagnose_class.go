@@ -8,7 +8,11 @@ import (
 	"github.com/dranuma/dranuma/pkg/spelling"
 )
 
-const poolClassSuffix = ".pool." + v1alpha1.DriverName
+const (
+	poolClassSuffix = ".pool." + v1alpha1.DriverName
+	roleClassSuffix = ".role." + v1alpha1.DriverName
+	reclaimedClass  = "reclaimed." + v1alpha1.DriverName
+)
 
 // tierHints says, by class, what a node needs in order to have its devices.
 var tierHints = map[string]string{
@@ -23,6 +27,9 @@ func describeEmptyClass(name string) string {
 	if hint, ok := tierHints[name]; ok {
 		return fmt.Sprintf("this machine has no device of class %s; %s", name, hint)
 	}
+	if strings.HasSuffix(name, poolClassSuffix) || strings.HasSuffix(name, roleClassSuffix) {
+		return fmt.Sprintf("this machine has no device of class %s; the NodeConfig must give it a NUMA node that has CPUs left", name)
+	}
 	return fmt.Sprintf("DeviceClass %s selects no device of this machine; if it is another driver's, it cannot be simulated", name)
 }
 
@@ -32,7 +39,13 @@ func (v View) describeUnknownClass(name string) string {
 		known = append(known, class.Name)
 	}
 	if pool, ok := strings.CutSuffix(name, poolClassSuffix); ok {
-		return fmt.Sprintf("there is no pool %q, and so no DeviceClass %s; the classes are %s", pool, name, strings.Join(known, ", "))
+		return fmt.Sprintf("there is no pool %q, and so no DeviceClass %s; add it under pools in the NodeConfig, or choose from %s", pool, name, strings.Join(known, ", "))
+	}
+	if role, ok := strings.CutSuffix(name, roleClassSuffix); ok {
+		return fmt.Sprintf("there is no role %q, and so no DeviceClass %s; add it under roles in the NodeConfig, or choose from %s", role, name, strings.Join(known, ", "))
+	}
+	if name == reclaimedClass {
+		return fmt.Sprintf("there is no DeviceClass %s; set reclaimed: true in the NodeConfig", name)
 	}
 	if meant, ok := spelling.Closest(name, known); ok {
 		return fmt.Sprintf("there is no DeviceClass %s; did you mean %s?", name, meant)

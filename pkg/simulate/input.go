@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/manifest"
 	"github.com/dranuma/dranuma/pkg/spelling"
 )
@@ -22,6 +23,8 @@ const (
 
 // Input is what a simulation takes from manifests.
 type Input struct {
+	// Config decides which classes the chart would install.
+	Config v1alpha1.NodeConfig
 	// Claims are in file order, defaulted, valid and not allocated.
 	Claims  []*resourceapi.ResourceClaim
 	Classes []*resourceapi.DeviceClass

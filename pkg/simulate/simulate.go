@@ -49,6 +49,10 @@ type Placement struct {
 	Device  string   `json:"device"`
 	CPUs    mask.Set `json:"cpus"`
 	Mems    mask.Set `json:"mems"`
+	// MilliCPU is the amount of a pool or of reclaimed time, and PoolCPUs the floor
+	// of the pool.
+	MilliCPU int64    `json:"milliCPU,omitempty"`
+	PoolCPUs mask.Set `json:"poolCPUs,omitzero"`
 	// Memory and Hugepages are in bytes.
 	Memory    int64              `json:"memory,omitempty"`
 	Hugepages hugepage.Amounts   `json:"hugepages,omitempty"`
@@ -74,7 +78,7 @@ func Run(ctx context.Context, stock *assign.Stock, in Input) (Result, error) {
 	n := node{stock: stock, view: View{
 		NodeName: nodeName,
 		Slices:   publish.List(nodeName, stock.Offer).Items,
-		Classes:  slices.Concat(in.Classes, publish.Classes()),
+		Classes:  slices.Concat(in.Classes, publish.Classes(in.Config)),
 	}}
 	result := Result{Claims: []Outcome{}}
 	for _, claim := range in.Claims {
@@ -89,9 +93,10 @@ func Run(ctx context.Context, stock *assign.Stock, in Input) (Result, error) {
 
 // node is a machine as the scheduler and the driver see it.
 type node struct {
-	view  View
-	stock *assign.Stock
-	held  mask.Set
+	view    View
+	stock   *assign.Stock
+	held    mask.Set
+	grouped []*ledger.Claim
 }
 
 func (n *node) admit(ctx context.Context, claim *resourceapi.ResourceClaim) (Outcome, error) {
@@ -104,12 +109,16 @@ func (n *node) admit(ctx context.Context, claim *resourceapi.ResourceClaim) (Out
 	if err != nil {
 		return Outcome{}, err
 	}
+	order.Grouped = n.grouped
 	record, err := n.stock.Fill(order, n.held, time.Time{})
 	if err != nil {
 		return Outcome{}, fmt.Errorf("allocated but not placed, which is a bug in the driver: %w", err)
 	}
 	n.view.Allocated = append(n.view.Allocated, claim.Status.Allocation.Devices.Results...)
 	n.held = n.held.Union(record.CPUs())
+	if record.IsGrouped() {
+		n.grouped = append(n.grouped, record)
+	}
 	outcome.Fits = true
 	for _, share := range record.Shares {
 		outcome.Placements = append(outcome.Placements, placementOf(share))
@@ -133,6 +142,7 @@ func (n *node) schedule(ctx context.Context, claim *resourceapi.ResourceClaim) (
 func placementOf(share ledger.Share) Placement {
 	return Placement{
 		Request: share.Request, Device: share.Device, CPUs: share.CPUs, Mems: share.Mems,
+		MilliCPU: share.Pooled() + share.Reclaimed(), PoolCPUs: share.Floors(),
 		Memory: share.Memory, Hugepages: share.Hugepages, Warnings: share.Warnings,
 	}
 }

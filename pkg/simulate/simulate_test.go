@@ -3,6 +3,7 @@ package simulate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/pkg/publish"
 	"github.com/dranuma/dranuma/pkg/topology/synthetic"
 )
@@ -70,6 +72,7 @@ func run(t *testing.T, cfg v1alpha1.NodeConfig, text string) Result {
 	if err != nil {
 		t.Fatal(err)
 	}
+	in.Config = cfg
 	result, err := Run(t.Context(), stockOf(t, cfg), in)
 	if err != nil {
 		t.Fatal(err)
@@ -101,6 +104,42 @@ c has a warning: request r: it holds nothing; name cpu, memory or hugepages unde
 	}
 }
 
+var pooled = v1alpha1.NodeConfig{
+	Pools: []v1alpha1.CPUPool{{Name: "web", CPUsPerNUMANode: 2, Overcommit: 1.5, NUMANodes: "1"}},
+	Roles: []v1alpha1.Role{{Name: "storage", NUMANodes: "1"}}, Reclaimed: true,
+}
+
+func TestTheConfigsClassesPlaceFractionsAndRoles(t *testing.T) {
+	result := run(t, pooled, ofClass("web.pool.dra.numa", "cpu: 2500m", "")+ofClass("reclaimed.dra.numa", "cpu: 0.2501", "")+ofClass("storage.role.dra.numa", "cpu: 6", ""))
+	var got strings.Builder
+	if err := result.WriteTable(&got); err != nil {
+		t.Fatal(err)
+	}
+	want := `CLAIM  FITS  REQUEST  DEVICE           CPUS               MEMS  MEMORY  HUGEPAGES
+c      yes   r        numa1-pool-web   2500m of 7,15      -     -       -
+c      yes   r        numa0-reclaimed  251m of idle time  -     -       -
+c      yes   r        numa1            4-6,12-14          -     -       -
+`
+	if diff := cmp.Diff(want, got.String()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAClaimKeepsAwayFromAnEarlierOnesGroup(t *testing.T) {
+	with := func(fields string) string {
+		return claimOf("requests: [" + exactly("r", "storage.role.dra.numa", "cpu: 2", "") +
+			"], config: [{opaque: {driver: dra.numa, parameters: {apiVersion: dra.numa/v1alpha1, kind: ClaimConfig, " + fields + "}}}]")
+	}
+	cfg := v1alpha1.NodeConfig{Roles: pooled.Roles}
+	for fields, wantShared := range map[string]bool{"awayFrom: [noisy]": false, "awayFrom: [other]": true} {
+		claims := run(t, cfg, with("group: noisy")+with(fields)).Claims
+		first, second := claims[0].Placements[0].CPUs, claims[1].Placements[0].CPUs
+		if shared := slices.ContainsFunc(stockOf(t, cfg).Machine.L3Caches, func(c mask.Set) bool { return c.Overlaps(first) && c.Overlaps(second) }); shared != wantShared {
+			t.Errorf("%s: got CPUs %s beside %s", fields, second, first)
+		}
+	}
+}
+
 func TestReasons(t *testing.T) {
 	const sameNode = "constraints: [{matchAttribute: resource.kubernetes.io/numaNode}]"
 	for name, test := range map[string]struct {
@@ -121,6 +160,10 @@ func TestReasons(t *testing.T) {
 		"a plural":                  {text: asking("cpus: 1"), want: "write cpu"},
 		"no such pages":             {text: asking("hugepages1Gi: 1Gi"), want: "provision 1Gi pages"},
 		"no such pool":              {text: ofClass("web.pool.dra.numa", "cpu: 1", ""), want: `there is no pool "web"`},
+		"no such role":              {text: ofClass("storage.role.dra.numa", "cpu: 1", ""), want: "add it under roles"},
+		"nothing is reclaimed":      {text: ofClass("reclaimed.dra.numa", "cpu: 1", ""), want: "set reclaimed: true"},
+		"a full pool":               {cfg: pooled, text: strings.Repeat(ofClass("web.pool.dra.numa", "cpu: 1750m", ""), 2), want: "the most free is 1250m, on numa1-pool-web"},
+		"a pool without room":       {cfg: v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: "0-15"}, Pools: pooled.Pools}, text: ofClass("web.pool.dra.numa", "cpu: 1", ""), want: "has CPUs left"},
 		"a missing tier":            {text: ofClass("isolated.dra.numa", "cpu: 1", ""), want: "isolcpus"},
 		"a misspelt class":          {text: ofClass("dra.nuna", "cpu: 1", ""), want: "did you mean dra.numa?"},
 		"another driver":            {text: ofClass("gpu.example.com", "", ""), want: "cannot be simulated"},

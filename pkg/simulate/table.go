@@ -50,7 +50,11 @@ func (p Placement) cells() string {
 	for _, size := range p.Hugepages.Sizes() {
 		pools = append(pools, fmt.Sprintf("%dx%s", p.Hugepages[size]/int64(size), size))
 	}
-	cells := []string{p.Request, p.Device, p.CPUs.String(), p.Mems.String(), memory, strings.Join(pools, ",")}
+	cpus := p.CPUs.String()
+	if p.MilliCPU > 0 {
+		cpus = fmt.Sprintf("%dm of %s", p.MilliCPU, cmp.Or(p.PoolCPUs.String(), "idle time"))
+	}
+	cells := []string{p.Request, p.Device, cpus, p.Mems.String(), memory, strings.Join(pools, ",")}
 	for i := range cells {
 		cells[i] = cmp.Or(cells[i], "-")
 	}
