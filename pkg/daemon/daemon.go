@@ -62,6 +62,7 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 		}
 		start(p.reconciler.Run)
 		start(p.kubelet.Run)
+		start(p.qos.Run)
 		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.stockChanged) })
 		if p.opts.Retire {
 			probes.set(p.reconciler.Healthy, p.retiring)

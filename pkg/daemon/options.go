@@ -25,6 +25,7 @@ type Options struct {
 	ReconcilePeriod time.Duration
 	RescanPeriod    time.Duration
 	SettleTime      time.Duration
+	QoSPeriod       time.Duration
 	// Partitions lets the kernel fence held CPUs where it can.
 	Partitions bool
 	// Retire makes the daemon serve only the claims that it has, and clean the
@@ -52,8 +53,8 @@ func (o Options) Validate() error {
 	if o.NodeName == "" {
 		errs = errors.New("the node's name is missing; set --node-name or NODE_NAME")
 	}
-	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime); least <= 0 {
-		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period and --settle-time must be positive, such as 5s, and one is %s", least))
+	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime, o.QoSPeriod); least <= 0 {
+		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time and --qos-period must be positive, such as 5s, and one is %s", least))
 	}
 	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir} {
 		if !filepath.IsAbs(dir) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/agents"
 	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/assign"
 	"github.com/dranuma/dranuma/pkg/atomicfile"
@@ -27,6 +28,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/nri"
 	"github.com/dranuma/dranuma/pkg/plugin"
 	"github.com/dranuma/dranuma/pkg/preflight"
+	"github.com/dranuma/dranuma/pkg/qos"
 	"github.com/dranuma/dranuma/pkg/reconciler"
 	"github.com/dranuma/dranuma/pkg/recovery"
 	"github.com/dranuma/dranuma/pkg/report"
@@ -43,6 +45,8 @@ type parts struct {
 	reconciler *reconciler.Reconciler
 	kubelet    *plugin.Plugin
 	runtime    *nri.Plugin
+	qos        *qos.Loop
+	agents     *agents.Registry
 }
 
 // assemble opens the node's records, and makes the parts. It needs no API server.
@@ -69,11 +73,20 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	for _, record := range p.ledger.Claims() {
 		p.reporter.Track(record)
 	}
+	// What the last daemon decided holds until this one knows better.
+	last, _ := node.Roster.Node() // none after a reboot
+	p.agents = agents.NewRegistry(last.Agents)
+	p.qos = qos.New(qos.Options{
+		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Node: node, Ledger: p.ledger, Initial: assign.Adjustment{OrdinaryMems: last.OrdinaryMems},
+		Stock: func() *assign.Stock { return p.inventory.Stock() }, Changed: func() error { return p.reconciler.Refresh() },
+		Client: reportClient, Reporter: p.reporter, Metrics: m,
+	})
 	if p.inventory, err = inventory.Take(ctx, inventory.Options{
 		NodeName: opts.NodeName, HostRoot: opts.HostRoot, KubeletRoot: opts.KubeletRoot,
 		ConfigFile: opts.ConfigFile, GroupsFile: opts.GroupsFile, StateFile: opts.OfferFile(),
 		Period: opts.RescanPeriod, SettleTime: opts.SettleTime, Retire: opts.Retire,
 		REST: opts.REST, Client: client, Ledger: p.ledger, Reporter: p.reporter,
+		Headroom: p.qos.Headroom,
 	}); err != nil {
 		return nil, err
 	}
@@ -96,13 +109,14 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(), CDI: opts.CDI(), SweepDelay: opts.sweepDelay(),
 		Client: client, Inventory: p.inventory, Ledger: p.ledger, Node: node, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m,
 	})
-	p.runtime = nri.New(nri.Options{Socket: opts.NRISocket, Node: node, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m})
+	p.runtime = nri.New(nri.Options{Socket: opts.NRISocket, Node: node, Agents: p.agents, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m})
 	return p, nil
 }
 
 func (p *parts) nodeState() enforce.Node {
-	state := p.inventory.Stock().Node(p.ledger.Held(), assign.Adjustment{})
-	state.NoPartitions = !p.opts.Partitions
+	stock := p.inventory.Stock()
+	state := stock.Node(p.ledger.Held(), p.qos.Adjustment())
+	state.NoPartitions, state.Agents = !p.opts.Partitions, p.agents.Matching(stock.Offer.NodeAgents)
 	return state
 }
 
