@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/publish"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
@@ -47,6 +50,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"one port for two servers", "--set=controller.enabled=true,controller.httpPort=9443", "must differ"},
 		{"issuer without cert-manager", "--set=controller.enabled=true,controller.certManager.issuerRef.name=ca", "certManager.enabled"},
 		{"nodes that disagree on the mapping", "--set=controller.enabled=true," + mappedGroup, "set controller.nodeAllocatableMapping"},
+		{"misspelt field of a pool", `--set-json=nodeConfig.pools=[{"name":"web","cpusPerNUMANode":2,"overCommit":2}]`, "overCommit"},
+		{"a group's role that cannot name a class", `--set-json=nodeGroups=[{"name":"a","nodeSelector":{"a":"b"},"nodeConfig":{"roles":[{"name":"A\"","numaNodes":0}]}}]`, "roles/0/name"},
+		{"node agents of any namespace", "--set=nodeConfig.nodeAgents[0].matchLabels.app=agent", "namespace"},
 		{"Kubernetes without the v1 DRA API", "--kube-version=1.33.0", "kubeVersion"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -60,11 +66,55 @@ func TestChartInstallsTheClassesThatSimulationAssumes(t *testing.T) {
 	t.Parallel()
 	installed, err := shared.Client.ResourceV1().DeviceClasses().List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=Helm"})
 	must(t, err)
-	got, want := map[string]resourceapi.DeviceClassSpec{}, map[string]resourceapi.DeviceClassSpec{}
+	got := map[string]resourceapi.DeviceClassSpec{}
 	for _, class := range installed.Items {
 		got[class.Name] = class.Spec
 	}
-	for _, class := range publish.Classes() {
+	areClassesOf(t, got)
+}
+
+func TestChartMakesClassesAndRightsFromEveryConfig(t *testing.T) {
+	t.Parallel()
+	const web = `"pools": [{"name": "web", "cpusPerNUMANode": 2, "overcommit": 1.5}]`
+	for _, test := range []struct {
+		name, config, group string
+		evicts              bool
+	}{
+		{"a pool in both, and reclaimed off", web + `, "reclaimed": "false"`, web + `, "roles": [{"name": "web", "numaNodes": 0}]`, false},
+		{"reclaimed in a group only", `"roles": [{"name": "1", "numaNodes": "0-1"}]`, web + `, "reclaimed": true`, true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			rendered, err := render(t, "--set-json=nodeConfig={"+test.config+"}",
+				`--set-json=nodeGroups=[{"name": "a", "nodeSelector": {"a": "b"}, "nodeConfig": {`+test.group+"}}]")
+			must(t, err)
+			equal(t, "the right to evict", strings.Contains(rendered, "pods/eviction"), test.evicts)
+
+			var configs []v1alpha1.NodeConfig
+			got := map[string]resourceapi.DeviceClassSpec{}
+			for document := range strings.SplitSeq(rendered, "\n---\n") {
+				var class resourceapi.DeviceClass
+				var configMap corev1.ConfigMap
+				switch must(t, yaml.Unmarshal([]byte(document), &configMap)); configMap.Kind {
+				case "DeviceClass":
+					must(t, yaml.UnmarshalStrict([]byte(document), &class))
+					got[class.Name] = class.Spec
+				case "ConfigMap":
+					for _, file := range []string{"config.yaml", "group-a.yaml"} {
+						cfg, err := config.DecodeNode([]byte(configMap.Data[file]))
+						must(t, err)
+						configs = append(configs, cfg)
+					}
+				}
+			}
+			areClassesOf(t, got, configs...)
+		})
+	}
+}
+
+func areClassesOf(t *testing.T, got map[string]resourceapi.DeviceClassSpec, configs ...v1alpha1.NodeConfig) {
+	t.Helper()
+	want := map[string]resourceapi.DeviceClassSpec{}
+	for _, class := range publish.Classes(configs...) {
 		want[class.Name] = class.Spec
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
