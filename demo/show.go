@@ -2,21 +2,29 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/pkg/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// Each directory here has a README.md, and a pod or a Deployment of the directory's name.
-const examplesDir = "demo/examples"
+const (
+	// Each directory here has a README.md, and pods or a Deployment whose names start
+	// with the directory's.
+	examplesDir = "demo/examples"
+	// valuesFile is in the examples that need more than the chart's defaults.
+	valuesFile = "chart/values.yaml"
+)
 
 func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	driver, err := cluster.DriverPod(ctx)
@@ -61,6 +69,21 @@ func showExample(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.
 	title, _, _ := strings.Cut(strings.TrimPrefix(string(readme), "# "), "\n")
 	fmt.Printf("\n%s\n\n", title)
 
+	values := filepath.Join(programs.Root(), dir, valuesFile)
+	if _, err := os.Stat(values); errors.Is(err, fs.ErrNotExist) {
+		return showPods(ctx, cluster, nodes, dir)
+	}
+	undo, err := cluster.ChangeValues(ctx, "--values", values)
+	if err != nil {
+		return err
+	}
+	if err := showPods(ctx, cluster, nodes, dir); err != nil {
+		return err
+	}
+	return undo(ctx)
+}
+
+func showPods(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, dir string) error {
 	name := filepath.Base(dir)
 	namespace, err := cluster.CreateNamespace(ctx, name)
 	if err != nil {
@@ -69,13 +92,23 @@ func showExample(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.
 	if err := cluster.Apply(ctx, namespace, dir); err != nil {
 		return err
 	}
-	pod, err := cluster.AwaitExample(ctx, namespace, name)
+	// A Deployment's pod takes a moment to appear.
+	if _, err := cluster.AwaitExample(ctx, namespace, name); err != nil {
+		return err
+	}
+	pods, err := cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if err := showContainer(ctx, cluster, nodes, pod, container.Name); err != nil {
+	for i := range pods.Items {
+		pod, err := cluster.AwaitPod(ctx, namespace, pods.Items[i].Name)
+		if err != nil {
 			return err
+		}
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if err := showContainer(ctx, cluster, nodes, pod, container.Name); err != nil {
+				return err
+			}
 		}
 	}
 	return cluster.DeleteNamespace(ctx, namespace)
@@ -90,7 +123,7 @@ func showContainer(ctx context.Context, cluster *testbed.Cluster, nodes []testbe
 	if err != nil {
 		return err
 	}
-	fmt.Printf("  Container %q prints:\n%s\n%s\n", container, indent(logs), indent(draw(nodes, cpus)))
+	fmt.Printf("  Container %q of pod %q prints:\n%s\n%s\n", container, pod.Name, indent(logs), indent(draw(nodes, cpus)))
 	return nil
 }
 

@@ -13,8 +13,12 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/convert"
 	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
+
+// tiersExample changes the chart's values, and so has a cluster and a test of its own.
+const tiersExample = "tiers"
 
 // The examples select no node, so they run one at a time and before the
 // parallel tests, while theirs is the only node of the cluster.
@@ -36,7 +40,7 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		if !entry.IsDir() || entry.Name() == tiersExample {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {
@@ -69,6 +73,25 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 			equal(t, "number of held CPUs", held.Len(), want.total)
 		})
 	}
+}
+
+func TestTiersExampleGetsWhatItDescribes(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	cluster, dir := privateCluster(t, nil), filepath.Join(programs.Root(), "demo", "examples", tiersExample)
+	_, err := cluster.Helm(t.Context(), "upgrade", fakenode.Release, fakenode.Chart, "--namespace", fakenode.Release,
+		"--values", filepath.Join(dir, "chart", "values.yaml"))
+	must(t, err)
+	n := newNode(t, cluster, fakenode.Options{DaemonArgs: []string{"--qos-period=100ms"}}).up()
+	must(t, cluster.Apply(t.Context(), n.Name, dir))
+
+	service := n.start(n.admit(n.awaitScheduler("tiers-service", corev1.ConditionTrue)), "app")
+	equal(t, "number of the service's CPUs", service.FirstCPUs.Len(), 2)
+	disjoint(t, "the service and an ordinary pod", service.FirstCPUs, n.runOrdinary("ordinary").FirstCPUs)
+
+	batch := n.admit(n.awaitScheduler("tiers-batch", corev1.ConditionTrue))
+	equal(t, "the batch pod's CPUs", n.start(batch, "app").FirstCPUs, n.cpusOf(0))
+	must(t, has(batch.Cgroup, files{"cpu.idle": "1"})())
 }
 
 // createPodOfDeployment stands in for the webhook, which the shared cluster lacks.
