@@ -66,7 +66,7 @@ func TestReclaimedGetsWhatOthersLeave(t *testing.T) {
 		{"a steady load", level(100, 6), 0, 1, 0.75},
 		{"noise", noise(1, 100, 6, 0.3), 0, 1, 0.5},
 		// A squeeze that has been calm for ten minutes is lifted on trial.
-		{"a daily wave", day(0.5, 8), 0, 80, 0.9},
+		{"a daily wave", day(0.5, 8), 0, 40, 0.9},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -160,7 +160,7 @@ func (l *Load) advance(elapsed time.Duration) (errs error) {
 		limit, limitErr := c.Read("cpu.max")
 		errs = errors.Join(errs, err, limitErr)
 		var quota float64
-		if _, err := fmt.Sscan(limit, &quota); err == nil {
+		if _, err := fmt.Sscan(limit, &quota); err == nil { // not "max"
 			threads = min(threads, quota/cfsPeriod)
 		}
 		cpusets[c], perCPU[c] = cpus, threads/float64(cpus.Len())
