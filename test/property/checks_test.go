@@ -102,7 +102,7 @@ func touched(groups []mask.Set, cpus mask.Set) []mask.Set {
 // checkNode tests what must hold at every moment.
 func (w *world) checkNode() {
 	held := w.held()
-	ordinary := w.stock().Node(held, assign.Adjustment{}).Unclaimed
+	ordinary := w.stock.Node(held, assign.Adjustment{}).Unclaimed
 	if ordinary.IsZero() || ordinary.Overlaps(held) || !w.machine.CPUs.Minus(w.machine.Isolated).Contains(ordinary) {
 		w.failf("ordinary pods have CPUs %q, while claims hold %s", ordinary, held)
 	}

@@ -21,14 +21,14 @@ func (w *world) checkFraction(c *claim, item assign.Item, share ledger.Share) {
 	if got != asked.MilliValue() || !share.CPUs.IsZero() {
 		w.failf("%s asked %s for %s CPUs, and got %dm and CPUs %q", c.Name, device.Name, &asked, got, share.CPUs)
 	}
-	_, published := w.stock().Offer.Device(device.Name)
+	_, published := w.stock.Offer.Device(device.Name)
 	w.seen.count("placed on tier "+string(device.Tier), true)
 	w.seen.count("placed on a device that has gone, of tier "+string(device.Tier), !published)
 }
 
 // checkPools lets each pool ask for any CPUs at all, held and others' included.
 func (w *world) checkPools() {
-	stock, held := w.stock(), w.held()
+	stock, held := w.stock, w.held()
 	borrowed := map[string]mask.Set{}
 	for _, pool := range stock.Pools() {
 		if pool.CPUs.Overlaps(held) {
@@ -50,20 +50,20 @@ func (w *world) checkPools() {
 		taken = taken.Union(pool.CPUs)
 		w.seen.count("borrowed", pool.CPUs != pool.Floor)
 	}
-	w.checkAllocations(stock)
+	w.checkAllocations()
 }
 
 // checkAllocations wants the device of each claim, prepared or not, to keep its
-// role, and a pool to keep the CPUs to run what it has granted.
-func (w *world) checkAllocations(stock *assign.Stock) {
+// role, and a pool to keep CPUs to run on.
+func (w *world) checkAllocations() {
 	floors := map[string]mask.Set{}
-	for _, pool := range stock.Pools() {
+	for _, pool := range w.stock.Pools() {
 		floors[pool.Name] = pool.CPUs
 	}
 	for _, c := range w.claims {
 		for _, item := range c.order.Items {
 			then, _ := c.from.offer.Device(item.Device)
-			if now, _ := stock.Device(item.Device); then.Tier != v1alpha1.TierReclaimed && now.Role != then.Role {
+			if now, _ := w.stock.Device(item.Device); then.Tier != v1alpha1.TierReclaimed && now.Role != then.Role {
 				w.failf("%s is on %s, whose role went from %q to %q", c.Name, item.Device, then.Role, now.Role)
 			}
 			wanted, _ := w.target.Device(item.Device)

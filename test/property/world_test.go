@@ -35,9 +35,8 @@ type world struct {
 	// configs has the earlier ones too, whose classes an admin may keep.
 	configs []v1alpha1.NodeConfig
 	target  *allocatable.Offer
-	// headroom is what has been measured.
-	headroom map[int]int64
-	state    transition.State
+	stock   *assign.Stock
+	state   transition.State
 	// published starts with what the scheduler sees, and ends with the present.
 	published []publication
 	claims    []*claim
@@ -95,8 +94,9 @@ func (w *world) step(settled bool) {
 			}
 		}
 	}
-	w.state, w.headroom = transition.Next(w.state, w.target, w.machine, usage), w.dice.headroom(w.machine)
-	w.published = append(w.published, publication{w.state.Offer.WithHeadroom(w.headroom), w.target})
+	w.state = transition.Next(w.state, w.target, w.machine, usage)
+	w.stock = assign.NewStock(w.machine, w.state.Offer.WithHeadroom(w.headroom(w.machine)), w.state.Retiring...)
+	w.published = append(w.published, publication{w.stock.Offer, w.target})
 	w.logf("step, settled=%t: offer %s, retiring %s, ordinary %s", settled, describe(w.state.Offer.Devices), describe(w.state.Retiring), w.state.Offer.Ordinary)
 }
 
@@ -133,7 +133,7 @@ func (w *world) allocate() {
 
 func (w *world) prepare(c *claim) {
 	held := w.held()
-	record, err := w.stock().Fill(c.order, held, time.Time{})
+	record, err := w.stock.Fill(c.order, held, time.Time{})
 	if err != nil {
 		w.failf("%s was allocated, but is not placed: %v", c.Name, err)
 	}
@@ -156,10 +156,6 @@ func (w *world) release(c *claim) {
 	w.logf("release %s", c.Name)
 	w.seen.count("released unprepared", c.record == nil)
 	w.claims = slices.DeleteFunc(w.claims, func(other *claim) bool { return other == c })
-}
-
-func (w *world) stock() *assign.Stock {
-	return assign.NewStock(w.machine, w.state.Offer.WithHeadroom(w.headroom), w.state.Retiring...)
 }
 
 func (w *world) unprepared() []*claim {
