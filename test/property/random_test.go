@@ -92,7 +92,7 @@ func (d dice) editPools(pools []v1alpha1.CPUPool, m *topology.Machine) []v1alpha
 		return slices.Insert(pools, d.IntN(len(pools)+1), pool)
 	case d.oneIn(3):
 		return slices.Delete(pools, i, i+1)
-	case d.oneIn(3):
+	case d.oneIn(4):
 		slices.Reverse(pools)
 	default:
 		pools[i] = pool
