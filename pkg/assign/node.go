@@ -16,7 +16,8 @@ type Adjustment struct {
 	// Borrowed has the CPUs that pools have beyond their floors, by device. Those
 	// that are held, or no longer [Stock.Lendable], count for nothing.
 	Borrowed map[string]mask.Set
-	// Rations and OrdinaryMems are as in [enforce.Node].
+	// Rations and OrdinaryMems are as in [enforce.Node]. NUMA nodes without CPUs
+	// are open, whether or not they are listed.
 	Rations      map[int]int64
 	OrdinaryMems mask.Set
 }
@@ -42,7 +43,17 @@ func (s *Stock) Lendable(numaNode int) mask.Set {
 func (s *Stock) Node(held mask.Set, adjustment Adjustment) enforce.Node {
 	node := enforce.Node{
 		Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems, Isolated: s.Machine.Isolated,
-		OrdinaryMems: adjustment.OrdinaryMems,
+	}
+	if !adjustment.OrdinaryMems.IsZero() {
+		node.OrdinaryMems = adjustment.OrdinaryMems
+		for _, numaNode := range s.Machine.NUMANodes {
+			if numaNode.Memory > 0 {
+				node.AllMems.Add(numaNode.ID)
+			}
+			if numaNode.Memory > 0 && numaNode.CPUs.IsZero() {
+				node.OrdinaryMems.Add(numaNode.ID)
+			}
+		}
 	}
 	if len(s.Offer.NodeAgents) > 0 {
 		node.AgentCPUs = s.Offer.Reserved.Intersect(s.Machine.CPUs).Minus(s.Machine.Isolated).Minus(held)

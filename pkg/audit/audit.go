@@ -33,6 +33,12 @@ func Findings(pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClai
 	}
 }
 
+// OnlyReclaimed reports whether every container of a pod, but for init containers
+// that end, runs on reclaimed time alone.
+func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
+	return !slices.ContainsFunc(newSubject(pod, grants).containers, func(c container) bool { return c.lasting && !c.grants.Total().OnlyReclaimed() })
+}
+
 // subject is a pod with its grants.
 type subject struct {
 	pod  *corev1.Pod

@@ -92,3 +92,23 @@ func TestFindings(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyReclaimed(t *testing.T) {
+	grants := grant.Set{{Claim: grant.Claim{UID: "uid", Name: "idle"}, Resources: grant.Resources{Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 500}}}}}
+	const batch = "{name: batch, resources: {claims: [{name: numa}]}}"
+	for containers, want := range map[string]bool{
+		"containers: [" + batch + "]":                                                     true,
+		"containers: [" + batch + "], initContainers: [{name: setup}]":                    true,
+		"containers: [" + batch + "], initContainers: [{name: s, restartPolicy: Always}]": false,
+		"containers: [" + batch + ", {name: service}]":                                    false,
+		"containers: [{name: service}], initContainers: [" + batch + "]":                  false,
+	} {
+		var pod corev1.Pod
+		if err := yaml.UnmarshalStrict([]byte("spec: {resourceClaims: [{name: numa, resourceClaimName: idle}], "+containers+"}"), &pod); err != nil {
+			t.Fatal(err)
+		}
+		if got := OnlyReclaimed(&pod, grants); got != want {
+			t.Errorf("%s: got %v", containers, got)
+		}
+	}
+}

@@ -3,6 +3,8 @@ package cgroup
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -106,6 +108,26 @@ func (t Tree) SpecQuota(path string) (int64, bool) {
 	text, _ := t.read(path, FileQuota)
 	quota, rationed := parseQuota(text)
 	return quota, quota != enforce.Unlimited && !rationed
+}
+
+// Weight returns a cgroup's CPU weight, or 0 if it has ended.
+func (t Tree) Weight(path string) int64 {
+	text, _ := t.read(path, FileWeight)
+	weight, _ := strconv.ParseInt(text, 10, 64)
+	return weight
+}
+
+// HasHugepages reports whether a cgroup may map hugepages of any size, or does.
+func (t Tree) HasHugepages(path string) bool {
+	entries, _ := os.ReadDir(t.Dir(path)) // none, if it has ended
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		size, file, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "hugetlb."), ".")
+		if !strings.HasSuffix(size, "B") || file != "max" && file != "rsvd.current" {
+			return false
+		}
+		bytes, _ := t.Limit(path, entry.Name())
+		return bytes > 0
+	})
 }
 
 // ResetMems lets a cgroup that lists NUMA nodes use all of them again.

@@ -61,7 +61,7 @@ func (v value) cpu() (resource.Quantity, error) {
 func (v value) label() (string, error) {
 	text, err := v.text("app")
 	if err == nil && len(validation.IsDNS1123Label(text)) > 0 {
-		err = v.errorf("%.70q is not a name; write up to 63 lower-case letters, digits and inner hyphens", text)
+		err = v.errorf("%.70q is not a name; write a short one, of lower-case letters, digits and inner hyphens", text)
 	}
 	return text, err
 }

@@ -10,8 +10,6 @@
 package enforce
 
 import (
-	"cmp"
-
 	"github.com/dranuma/dranuma/pkg/grant"
 	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/mask"
@@ -27,8 +25,13 @@ type Pod struct {
 	// SpecHugepages holds the pod's hugetlb limits as the kubelet set them.
 	SpecHugepages hugepage.Amounts
 	// SpecQuota is the pod's CFS quota as the kubelet set it, in milli-CPUs, or 0.
-	SpecQuota  int64
-	Containers []Container
+	SpecQuota int64
+	// SpecWeight is the CPU weight that the kubelet first gave a pod with fractions.
+	SpecWeight int64
+	// HasHugepages says that the pod may map any. It is known only while the node
+	// has OrdinaryMems.
+	HasHugepages bool
+	Containers   []Container
 }
 
 // Container is one container of a [Pod].
@@ -45,49 +48,6 @@ type Container struct {
 	Stopped bool
 }
 
-// Values are the settings of one cgroup. They are absolute, and a zero field
-// leaves its setting alone.
-type Values struct {
-	CPUs mask.Set
-	Mems mask.Set
-	// Interleave holds the NUMA nodes of an interleaving memory policy. That is
-	// set on a process rather than a cgroup, so only the runtime can apply it.
-	Interleave mask.Set
-	// Unthrottled lifts the CFS quota.
-	Unthrottled bool
-	// Quota is in milli-CPUs, and is zero if Unthrottled is set. Memory is in bytes.
-	Quota, Memory Bound
-	Ration        Ration
-	Priority      Priority
-	// Hugepages are the limits on both use and reservations. The latter makes
-	// mmap fail, where the former alone would kill with SIGBUS at first touch.
-	Hugepages hugepage.Amounts
-	// HugepagesAtMost are like Hugepages, but only ever lower a limit.
-	HugepagesAtMost hugepage.Amounts
-}
-
-// Bound adjusts a limit that comes from the pod's spec.
-type Bound struct {
-	// Default is the limit of a cgroup that has none.
-	Default int64
-	// AtMost is the highest limit that a cgroup may keep.
-	AtMost int64
-	// MootFrom is as much as the cgroup could use with no limit. One that is no
-	// lower is removed.
-	MootFrom int64
-}
-
-// Over returns the limit for a cgroup whose own is given. Either may be [Unlimited].
-func (b Bound) Over(limit int64) int64 {
-	if limit == Unlimited {
-		limit = cmp.Or(b.Default, limit)
-	}
-	if limit = min(limit, cmp.Or(b.AtMost, limit)); b.MootFrom > 0 && limit >= b.MootFrom {
-		return Unlimited
-	}
-	return limit
-}
-
 // State is the desired state of a pod.
 type State struct {
 	Pod Values
@@ -99,14 +59,15 @@ type State struct {
 // Desired returns the values that a pod and its containers should have.
 func Desired(node Node, pod Pod) State {
 	held := pod.Grants.Total()
+	priority := podPriority(pod, held)
 	state := State{Pod: Values{
-		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, held.OnlyReclaimed())),
-		Priority: podPriority(held),
+		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, priority.Idle)),
+		Priority: priority,
 		// The pod's quota would throttle a holder that has none of its own.
 		Unthrottled: !held.CPUs.IsZero(),
 	}}
 	if !node.OrdinaryMems.IsZero() {
-		state.Pod.Mems = node.OrdinaryMems.Union(node.AlwaysMems).Union(held.Mems)
+		state.Pod.Mems = unclaimedMems(node, pod, held).Union(held.Mems)
 	}
 	for size, bytes := range held.Hugepages {
 		// A spec that repeats the claim's amount means the same pages.
@@ -114,22 +75,32 @@ func Desired(node Node, pod Pod) State {
 	}
 	for i, container := range pod.Containers {
 		state.Fences = append(state.Fences, fenceOf(node, pod, i))
-		state.Containers = append(state.Containers, containerValues(node, pod, held, container))
+		state.Containers = append(state.Containers, containerValues(node, pod, held, container, priority.Idle))
 	}
 	return state
 }
 
 // containerCPUs returns no CPUs where the pod's list is enough.
-func containerCPUs(node Node, podHolds, own grant.Resources) mask.Set {
+func containerCPUs(node Node, podHolds, own grant.Resources, idlePod bool) mask.Set {
 	switch {
 	case !own.CPUs.IsZero() || len(own.Fractions) > 0:
-		return own.CPUs.Union(node.sharedCPUs(own.Fractions, podHolds.OnlyReclaimed()))
+		return own.CPUs.Union(node.sharedCPUs(own.Fractions, idlePod))
 	case len(podHolds.Fractions) > 0:
 		return node.Online.Minus(podHolds.CPUs).Minus(node.pooled()).Union(node.Unclaimed)
 	case !podHolds.CPUs.IsZero():
 		return node.Online.Minus(podHolds.CPUs)
 	}
 	return mask.Set{}
+}
+
+// unclaimedMems returns the NUMA nodes for memory that no claim covers. None is
+// closed to exclusive CPUs, whose memory would turn remote, or to hugepages, where
+// a reserved page that is out of reach kills with SIGBUS.
+func unclaimedMems(node Node, pod Pod, holds grant.Resources) mask.Set {
+	if pod.HasHugepages || !holds.CPUs.IsZero() {
+		return node.AllMems
+	}
+	return node.OrdinaryMems
 }
 
 // containerQuota returns the bound on a container's quota, or that it has none.
@@ -149,11 +120,11 @@ func containerQuota(pod Pod, podHolds, own grant.Resources, limit int64) (quota 
 	return Bound{AtMost: limit, MootFrom: exclusive}, false
 }
 
-func containerValues(node Node, pod Pod, podHolds grant.Resources, container Container) Values {
+func containerValues(node Node, pod Pod, podHolds grant.Resources, container Container, idlePod bool) Values {
 	own := container.Grants.Total()
 	limit := own.Caps[container.Name]
 	values := Values{
-		CPUs: containerCPUs(node, podHolds, own), Priority: containerPriority(podHolds, own),
+		CPUs: containerCPUs(node, podHolds, own, idlePod), Priority: containerPriority(own, idlePod),
 		Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages,
 	}
 	values.Quota, values.Unthrottled = containerQuota(pod, podHolds, own, limit.MilliCPU)
@@ -162,8 +133,8 @@ func containerValues(node Node, pod Pod, podHolds grant.Resources, container Con
 	}
 	if !own.Mems.IsZero() {
 		values.Mems = own.Mems.Union(node.AlwaysMems)
-	} else if !podHolds.Mems.IsZero() && !node.OrdinaryMems.IsZero() {
-		values.Mems = node.OrdinaryMems.Union(node.AlwaysMems)
+	} else if len(pod.Grants) > 0 && !node.OrdinaryMems.IsZero() {
+		values.Mems = unclaimedMems(node, pod, own)
 	}
 	if own.Interleave {
 		values.Interleave = own.Mems

@@ -28,6 +28,8 @@ type Node struct {
 	// OrdinaryMems holds the NUMA nodes for memory that no claim covers. If it is
 	// empty, the cpuset.mems of such pods and containers is left alone.
 	OrdinaryMems mask.Set `json:"ordinaryMems,omitzero"`
+	// AllMems holds every NUMA node with memory, if OrdinaryMems holds any.
+	AllMems mask.Set `json:"allMems,omitzero"`
 	// Agents holds the UIDs of the pods that run on AgentCPUs instead of Unclaimed,
 	// in order.
 	Agents    []string `json:"agents,omitempty"`
@@ -37,7 +39,7 @@ type Node struct {
 // Equal reports whether two states are the same.
 func (n Node) Equal(o Node) bool {
 	return n.Online == o.Online && n.Unclaimed == o.Unclaimed && n.AlwaysMems == o.AlwaysMems && n.Isolated == o.Isolated &&
-		n.NoPartitions == o.NoPartitions && n.OrdinaryMems == o.OrdinaryMems && n.AgentCPUs == o.AgentCPUs &&
+		n.NoPartitions == o.NoPartitions && n.OrdinaryMems == o.OrdinaryMems && n.AllMems == o.AllMems && n.AgentCPUs == o.AgentCPUs &&
 		maps.Equal(n.Pools, o.Pools) && maps.Equal(n.Rations, o.Rations) && slices.Equal(n.Agents, o.Agents)
 }
 

@@ -69,6 +69,12 @@ func (n Node) sharedCPUs(fractions []grant.Fraction, idlePod bool) mask.Set {
 	return all
 }
 
+// IsStranded reports whether a fraction is of the idle time of a NUMA node that
+// claims hold whole. It then runs elsewhere, with the least ration.
+func (n Node) IsStranded(fraction grant.Fraction) bool {
+	return fraction.Reclaimed && !n.Unclaimed.Union(n.pooled()).Overlaps(fraction.CPUs)
+}
+
 // Floors returns the present floors of the pools that fractions are of.
 func (n Node) Floors(fractions []grant.Fraction) mask.Set {
 	var cpus mask.Set
@@ -78,20 +84,44 @@ func (n Node) Floors(fractions []grant.Fraction) mask.Set {
 	return cpus
 }
 
-func podPriority(held grant.Resources) Priority {
-	if len(held.Fractions) == 0 || held.OnlyReclaimed() {
-		return Priority{Idle: held.OnlyReclaimed()}
+// hasBystander reports whether a container runs that holds no CPU of any kind.
+// One cgroup without grants is the sandbox's.
+func (p Pod) hasBystander() bool {
+	sandboxes := 1
+	for _, c := range p.Containers {
+		switch own := c.Grants.Total(); {
+		case c.Stopped || !own.CPUs.IsZero() || len(own.Fractions) > 0:
+		case len(c.Grants) > 0 || sandboxes == 0:
+			return true
+		default:
+			sandboxes--
+		}
 	}
-	// An init container may have run on reclaimed time alone.
-	return Priority{Weight: weight(held.Pooled() + exclusiveMilli(held)), WasIdle: held.Reclaimed() > 0}
+	return false
 }
 
-func containerPriority(podHolds, own grant.Resources) Priority {
+func podPriority(pod Pod, held grant.Resources) Priority {
+	if len(held.Fractions) == 0 {
+		return Priority{}
+	}
+	bystander := pod.hasBystander()
+	if held.OnlyReclaimed() && !bystander {
+		return Priority{Idle: true}
+	}
+	// The pod's first containers may have run on reclaimed time alone.
+	priority := Priority{Weight: weight(held.Pooled() + exclusiveMilli(held)), WasIdle: held.Reclaimed() > 0}
+	if bystander {
+		priority.Weight = max(priority.Weight, pod.SpecWeight)
+	}
+	return priority
+}
+
+func containerPriority(own grant.Resources, idlePod bool) Priority {
 	switch {
 	case len(own.Fractions) == 0:
 		return Priority{}
-	case podHolds.OnlyReclaimed():
-		return Priority{Weight: weight(own.Reclaimed())}
+	case idlePod:
+		return Priority{Weight: weight(own.Reclaimed()), WasIdle: true}
 	case own.OnlyReclaimed():
 		return Priority{Idle: true}
 	}
@@ -113,7 +143,9 @@ func rationOf(node Node, own grant.Resources, specQuota int64) Ration {
 	var squeezed bool
 	for i := range own.Fractions {
 		fraction := &own.Fractions[i]
-		if thousandths, ok := node.Rations[fraction.NUMANode]; ok {
+		if thousandths, ok := node.Rations[fraction.NUMANode]; node.IsStranded(*fraction) {
+			squeezed = true
+		} else if ok {
 			allowed, squeezed = allowed+fraction.MilliCPU*thousandths/1000, true
 		} else {
 			allowed += fraction.MilliCPU

@@ -27,6 +27,11 @@ func TestDesiredOnSharedCPUs(t *testing.T) {
 	limitedBatch := podOf(grant.Set{batch})
 	limitedBatch.Containers[0].SpecQuota = 3000
 	idlePod, free := Values{CPUs: list("0-1,10-15"), Priority: Priority{Idle: true}}, Ration{Spec: Unlimited}
+	weighty := func(pod Pod) Pod {
+		pod.SpecWeight = 313
+		return pod
+	}
+	closed := with(func(n *Node) { n.OrdinaryMems, n.AllMems = list("0"), list("0-1") })
 	agents := with(func(n *Node) { n.Agents, n.AgentCPUs = []string{"a", "b"}, list("0") })
 
 	for _, tc := range []struct {
@@ -58,19 +63,19 @@ func TestDesiredOnSharedCPUs(t *testing.T) {
 	}, {
 		name: "reclaimed time is idle, on every unheld CPU of its NUMA node",
 		node: pooled, pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: free}}},
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
 	}, {
 		name: "a squeeze gives it a part of its claim, and remembers its own quota",
 		node: with(func(n *Node) { n.Rations = map[int]int64{1: 250} }), pod: limitedBatch,
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: Ration{Squeezed: 500, Spec: 3000}}}},
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 500, Spec: 3000}}}},
 	}, {
 		name: "the hardest squeeze leaves it alive",
 		node: with(func(n *Node) { n.Rations = map[int]int64{1: 0} }), pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}}},
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}}},
 	}, {
 		name: "a squeeze on another NUMA node passes it by",
 		node: with(func(n *Node) { n.Rations = map[int]int64{0: 0} }), pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80}, Ration: free}}},
+		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
 	}, {
 		name: "in a pod that is not idle it stays out of pools",
 		node: pooled, pod: podOf(grant.Set{batch}, grant.Set{cpuOnly}),
@@ -79,12 +84,41 @@ func TestDesiredOnSharedCPUs(t *testing.T) {
 			Containers: []Values{{CPUs: list("10-12"), Priority: Priority{Idle: true}, Ration: free}, {CPUs: list("6-7"), Unthrottled: true}},
 		},
 	}, {
+		name: "a service beside a reclaimed sidecar keeps its priority",
+		node: pooled, pod: weighty(podOf(grant.Set{batch}, nil, nil)),
+		want: State{
+			Pod:        Values{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 313, WasIdle: true}},
+			Containers: []Values{{CPUs: list("10-12"), Priority: Priority{Idle: true}, Ration: free}, {CPUs: list("0-12")}, {CPUs: list("0-12")}},
+		},
+	}, {
+		name: "so does one beside a small member of a pool",
+		node: pooled, pod: weighty(podOf(grant.Set{web}, nil, nil)),
+		want: State{
+			Pod:        Values{CPUs: list("0-1,10-15"), Priority: Priority{Weight: 313}},
+			Containers: []Values{{CPUs: list("13-15"), Priority: Priority{Weight: 20}}, {CPUs: list("0-12")}, {CPUs: list("0-12")}},
+		},
+	}, {
+		name: "reclaimed time on a NUMA node that is all held is next to nothing elsewhere",
+		node: Node{Online: pooled.Online, Unclaimed: list("0-1")}, pod: podOf(grant.Set{batch}),
+		want: State{
+			Pod:        Values{CPUs: list("0-1"), Priority: Priority{Idle: true}},
+			Containers: []Values{{CPUs: list("0-1"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}},
+		},
+	}, {
+		name: "no NUMA node is closed to hugepages", node: closed, pod: Pod{HasHugepages: true}, want: State{Pod: Values{CPUs: pooled.Unclaimed, Mems: list("0-1")}},
+	}, {
+		name: "nor to exclusive CPUs", node: closed, pod: podOf(grant.Set{cpuOnly}, nil),
+		want: State{
+			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Mems: list("0-1"), Unthrottled: true},
+			Containers: []Values{{CPUs: list("6-7"), Mems: list("0-1"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Mems: list("0")}},
+		},
+	}, {
 		name: "a node agent gets the reserved CPUs", node: agents, pod: Pod{UID: "b"}, want: State{Pod: Values{CPUs: list("0")}},
 	}, {
 		name: "other pods are no agents", node: agents, pod: Pod{UID: "c"}, want: State{Pod: Values{CPUs: pooled.Unclaimed}},
 	}, {
 		name: "protected memory is left to the container that claimed it",
-		node: with(func(n *Node) { n.OrdinaryMems, n.AlwaysMems = list("0"), list("250") }),
+		node: with(func(n *Node) { n.OrdinaryMems, n.AllMems, n.AlwaysMems = list("0,250"), list("0-1,250"), list("250") }),
 		pod:  podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
 		want: State{
 			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250")},

@@ -95,6 +95,9 @@ func (n Node) enrol(arrival Arrival) (*roster.Tenant, error) {
 		tenant = &roster.Tenant{Namespace: arrival.Namespace, Name: arrival.PodName}
 	}
 	tenant.Pod = arrival.Pod
+	if tenant.SpecWeight == 0 && len(arrival.Holder.Grants.Total().Fractions) > 0 {
+		tenant.SpecWeight = n.Cgroups.Weight(tenant.Path)
+	}
 	for size := range arrival.Holder.Grants.Total().Hugepages {
 		if _, known := tenant.SpecHugepages[size]; known {
 			continue

@@ -15,7 +15,7 @@ func (n Node) Check(node enforce.Node, cgroups cgroup.Pod) ([]cgroup.Change, err
 	if err != nil {
 		return nil, err
 	}
-	pod, err := n.observe(cgroups, tenant)
+	pod, err := n.observe(node, cgroups, tenant)
 	if err != nil {
 		return nil, err
 	}

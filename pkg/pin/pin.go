@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/dranuma/dranuma/pkg/cgroup"
 	"github.com/dranuma/dranuma/pkg/enforce"
@@ -57,6 +56,18 @@ func (n Node) Sync(ctx context.Context, pod cgroup.Pod) (Outcome, error) {
 	return n.sync(node, pod)
 }
 
+// Migrate sets the NUMA nodes of a pod's memory ahead of [Node.Sync]. The kernel
+// moves the pages before it answers, which is too long to hold the lock.
+func (n Node) Migrate(node enforce.Node, pod cgroup.Pod) {
+	if node.OrdinaryMems.IsZero() {
+		return
+	}
+	// Sync meets any error again. A tenant is left to it, lest a hook be undone.
+	if tenant, err := n.Roster.Tenant(pod.UID); tenant == nil && err == nil {
+		_, _ = n.Cgroups.Apply(pod.Path, enforce.Values{Mems: enforce.Desired(node, n.describe(node, pod, nil)).Pod.Mems})
+	}
+}
+
 // ConfineNew sets the cgroup of a pod that has no container yet. It does not
 // wait for the lock, which is safe because no hook can be running for the pod.
 func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
@@ -64,13 +75,9 @@ func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
 	if err != nil {
 		return err
 	}
-	held := enforce.Pod{UID: pod.UID}
-	if tenant != nil {
-		held.Grants, held.SpecHugepages = tenant.Grants, tenant.SpecHugepages
-	}
 	// A claim may be prepared between the look at the state and the write.
 	for applied, node := (enforce.Node{}), state(); !node.Equal(applied); applied, node = node, state() {
-		if _, err := n.Cgroups.Apply(pod.Path, enforce.Desired(node, held).Pod); err != nil && !n.Cgroups.Vacant(pod.Path, err) {
+		if _, err := n.Cgroups.Apply(pod.Path, enforce.Desired(node, n.describe(node, pod, tenant)).Pod); err != nil && !n.Cgroups.Vacant(pod.Path, err) {
 			return err
 		}
 	}
@@ -89,7 +96,7 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 		}
 		outcome.Size = fmt.Sprint(n.Cgroups.Size(cgroups.Path), " ", tenant.SpecQuota)
 	}
-	pod, err := n.observe(cgroups, tenant)
+	pod, err := n.observe(node, cgroups, tenant)
 	if err != nil {
 		return outcome, err
 	}
@@ -116,27 +123,6 @@ func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
 	return outcome, nil
 }
 
-// noteQuotas records the quotas that the kubelet has given a tenant, at its start
-// or in a resize, before the driver replaces them.
-func (n Node) noteQuotas(tenant *roster.Tenant) error {
-	var changed bool
-	note := func(path string, record *int64) {
-		if quota, ok := n.Cgroups.SpecQuota(path); ok && quota != *record {
-			*record, changed = quota, true
-		}
-	}
-	note(tenant.Path, &tenant.SpecQuota)
-	for i := range tenant.Holders {
-		if holder := &tenant.Holders[i]; holder.Grants.Total().OnlyReclaimed() {
-			note(tenant.Container(holder.Cgroup), &holder.SpecQuota)
-		}
-	}
-	if !changed {
-		return nil
-	}
-	return n.Roster.SetTenant(tenant)
-}
-
 // targets yields each cgroup with its values. Containers go first, so that a
 // sidecar is off the held CPUs before its pod gains them.
 func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Seq2[string, enforce.Values] {
@@ -148,45 +134,4 @@ func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Se
 		}
 		yield(cgroups.Path, desired.Pod)
 	}
-}
-
-// observe joins a tenant's entry with the containers that it has now. The
-// containers of an ordinary pod are left alone, and so not listed.
-func (n Node) observe(cgroups cgroup.Pod, tenant *roster.Tenant) (enforce.Pod, error) {
-	if tenant == nil {
-		return enforce.Pod{UID: cgroups.UID}, nil
-	}
-	names, err := n.Cgroups.Children(cgroups.Path)
-	if err != nil && !cgroup.IsGone(err) {
-		return enforce.Pod{}, err
-	}
-	pod := enforce.Pod{UID: cgroups.UID, Grants: tenant.Grants, SpecHugepages: tenant.SpecHugepages, SpecQuota: tenant.SpecQuota}
-	for _, name := range names {
-		container := enforce.Container{Cgroup: name}
-		if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == name }); i >= 0 {
-			holder := &tenant.Holders[i]
-			container.Name, container.Grants, container.SpecQuota = holder.Name, holder.Grants, holder.SpecQuota
-			live, err := n.Cgroups.Populated(cgroups.Container(name))
-			if err != nil {
-				return enforce.Pod{}, err
-			}
-			container.Stopped = !live
-		}
-		pod.Containers = append(pod.Containers, container)
-	}
-	return pod, nil
-}
-
-// memoryLimits reads the limits in force. A cgroup that has just ended, and so
-// cannot be read, can use nothing.
-func (n Node) memoryLimits(cgroups cgroup.Pod, pod enforce.Pod) enforce.MemoryLimits {
-	limit := func(path string) int64 {
-		bytes, _ := n.Cgroups.Limit(path, cgroup.FileMemory)
-		return bytes
-	}
-	limits := enforce.MemoryLimits{Pod: limit(cgroups.Path)}
-	for _, container := range pod.Containers {
-		limits.Containers = append(limits.Containers, limit(cgroups.Container(container.Cgroup)))
-	}
-	return limits
 }

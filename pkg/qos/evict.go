@@ -3,6 +3,7 @@ package qos
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,10 +13,13 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/audit"
 	"github.com/dranuma/dranuma/pkg/roster"
 )
 
 const evictTimeout = 10 * time.Second
+
+var errOtherWork = errors.New("the pod has a container that does not run on reclaimed time")
 
 // evictor evicts reclaimed pods. It runs beside the loop, which so never waits for
 // the API server.
@@ -64,8 +68,8 @@ func (e *evictor) evictOne(ctx context.Context, tenants []*roster.Tenant) {
 					"pod "+tenant.Name+" is evicted, because it has only reclaimed CPUs and other pods have been short of memory for a while")
 			}
 			return
-		case apierrors.IsNotFound(err), apierrors.IsConflict(err):
-			// The pod is gone, and another may have its name.
+		case errors.Is(err, errOtherWork), apierrors.IsNotFound(err), apierrors.IsConflict(err):
+			// A conflict means that the pod is gone, and another has its name.
 		case apierrors.IsTooManyRequests(err):
 			logger.Info("The eviction of a reclaimed pod was refused", "pod", pod, "reason", err)
 			e.metrics.evictions.WithLabelValues("refused").Inc()
@@ -100,6 +104,14 @@ func (e *evictor) candidates(tenants []*roster.Tenant) []*roster.Tenant {
 func (e *evictor) evict(ctx context.Context, tenant *roster.Tenant) error {
 	ctx, cancel := context.WithTimeout(ctx, evictTimeout)
 	defer cancel()
+	// A tenant has only the grants of containers that have started.
+	pod, err := e.opts.Client.CoreV1().Pods(tenant.Namespace).Get(ctx, tenant.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if !audit.OnlyReclaimed(pod, tenant.Grants) {
+		return errOtherWork
+	}
 	// The typed client would sit out a refusal's Retry-After, ten times over.
 	return e.opts.Client.CoreV1().RESTClient().Post().
 		Namespace(tenant.Namespace).Resource("pods").Name(tenant.Name).SubResource("eviction").MaxRetries(0).

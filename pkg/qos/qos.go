@@ -26,6 +26,10 @@ import (
 	"github.com/dranuma/dranuma/pkg/sample"
 )
 
+// blindPeriods is how long NUMA nodes stay closed while sampling fails. Closing one
+// again moves pages, but the open ones may be filling up unseen.
+const blindPeriods = 12
+
 // Options are what a loop works with.
 type Options struct {
 	// Period is the time between samples.
@@ -57,6 +61,7 @@ type Loop struct {
 	policy    policy.Policy
 	reading   *sample.Reading
 	unapplied bool
+	failures  int
 }
 
 // state is the outcome of a period. It is replaced, never changed.
@@ -66,7 +71,7 @@ type state struct {
 	headroom   offered
 }
 
-// New returns a loop that has not run yet, and registers its metrics.
+// New returns a loop that has not run yet.
 func New(opts Options) *Loop {
 	if opts.Policy == nil {
 		opts.Policy = policy.Default{}
@@ -74,7 +79,6 @@ func New(opts Options) *Loop {
 	l := &Loop{opts: opts, policy: opts.Policy}
 	l.state.Store(&state{adjustment: opts.Initial})
 	l.evictor = &evictor{opts: opts, metrics: newCollector(l), wanted: make(chan []*roster.Tenant)}
-	opts.Metrics.Registry.MustRegister(l.evictor.metrics)
 	return l
 }
 
@@ -88,6 +92,7 @@ func (l *Loop) Headroom() map[int]int64 { return l.state.Load().headroom.milli }
 
 // Run runs the loop until ctx ends.
 func (l *Loop) Run(ctx context.Context) error {
+	l.opts.Metrics.Registry.MustRegister(l.evictor.metrics)
 	var evicting sync.WaitGroup
 	defer evicting.Wait()
 	evicting.Go(func() { l.evictor.run(ctx) })
@@ -110,6 +115,9 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 
 	s, sampled, err := l.measure(&scene, now)
 	l.reportSampling(ctx, err)
+	if l.failures++; err == nil {
+		l.failures = 0
+	}
 	after := &state{sample: s, headroom: before.headroom.withdraw(now)}
 	var decision policy.Decision
 	if sampled {
@@ -119,8 +127,7 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 		}
 	} else {
 		l.policy = l.opts.Policy
-		// Opening or closing a NUMA node moves pages, which is not done blindly.
-		if offer.ProtectMemory && !before.adjustment.OrdinaryMems.IsZero() {
+		if offer.ProtectMemory && l.failures < blindPeriods && !before.adjustment.OrdinaryMems.IsZero() {
 			decision.Closed = homes.Minus(before.adjustment.OrdinaryMems)
 		}
 	}

@@ -124,7 +124,7 @@ func (r *Reconciler) KickPod(pod cgroup.Pod) {
 // Healthy returns nil unless the reconciler is stuck.
 func (r *Reconciler) Healthy() error {
 	if since := time.Since(*r.lastPass.Load()); since > r.opts.Period+stuckAfter {
-		return fmt.Errorf("the last pass over the cgroups ended %s ago", since.Round(time.Second))
+		return fmt.Errorf("the last pod's cgroups were checked %s ago", since.Round(time.Second))
 	}
 	return nil
 }
@@ -179,13 +179,16 @@ func (r *Reconciler) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	node := r.Node()
 	tenants, present := sets.New(uids...), sets.New[string]()
 	// Tenants go first, so that an ordinary pod on their CPUs is seen as such.
 	for _, first := range []bool{true, false} {
 		for _, pod := range pods {
 			if tenants.Has(pod.UID) == first {
 				present.Insert(pod.UID)
+				r.opts.Node.Migrate(node, pod)
 				r.syncPod(ctx, pod)
+				r.lastPass.Store(new(time.Now()))
 			}
 		}
 	}

@@ -34,6 +34,9 @@ func (r *Reconciler) reportTenant(outcome pin.Outcome, drifted []cgroup.Change, 
 		if err == nil && held.Memory > 0 {
 			reporter.Set(claim.UID, v1alpha1.ReasonMemoryExceedsClaim, outcome.MemoryOverrun)
 		}
+		if held.Reclaimed() > 0 {
+			reporter.Set(claim.UID, v1alpha1.ReasonPlacementNotIdeal, stranded(r.Node(), held))
+		}
 		if held.Interleave {
 			reporter.Set(claim.UID, v1alpha1.ReasonMemoryPolicyNotApplied, missedPolicy(tenant, claim.UID))
 		}
@@ -57,6 +60,13 @@ func fenceOf(g grant.Grant, fences []pin.Fenced) report.Fence {
 		}
 	}
 	return report.Fence{Kind: v1alpha1.FenceCPUSet}
+}
+
+func stranded(node enforce.Node, held grant.Resources) string {
+	if i := slices.IndexFunc(held.Fractions, node.IsStranded); i >= 0 {
+		return fmt.Sprintf("claims hold every CPU of NUMA node %d, so it gets next to no time, on other CPUs, until one ends", held.Fractions[i].NUMANode)
+	}
+	return ""
 }
 
 func missedPolicy(tenant *roster.Tenant, claimUID string) string {

@@ -36,7 +36,7 @@ func (r *Reconciler) tellSystemd(ctx context.Context, outcome pin.Outcome, drift
 		}
 		values := applied.Values
 		if applied.Path == outcome.Tenant.Path {
-			values = enforce.Values{Unthrottled: values.Unthrottled}
+			values = enforce.Values{Unthrottled: values.Unthrottled, Priority: values.Priority}
 		} else if limit, _ := r.opts.Node.Cgroups.Limit(applied.Path, cgroup.FileMemory); limit != values.Memory.Over(enforce.Unlimited) {
 			values.Memory = enforce.Bound{} // the limit is the user's
 		}
@@ -58,7 +58,9 @@ func (r *Reconciler) tellSystemd(ctx context.Context, outcome pin.Outcome, drift
 // tenant's cgroups, and whether it has just been found to have other ones.
 func systemdLacks(tenant *roster.Tenant, path string, drifted []cgroup.Change, outdated sets.Set[string]) (lacks, stale bool) {
 	if path == tenant.Path {
-		return true, slices.ContainsFunc(drifted, func(c cgroup.Change) bool { return c.Path == path && c.File == cgroup.FileQuota })
+		return true, slices.ContainsFunc(drifted, func(c cgroup.Change) bool {
+			return c.Path == path && (c.File == cgroup.FileQuota || c.File == cgroup.FileWeight || c.File == cgroup.FileIdle)
+		})
 	}
 	i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return tenant.Container(h.Cgroup) == path })
 	if i < 0 {
@@ -69,5 +71,6 @@ func systemdLacks(tenant *roster.Tenant, path string, drifted []cgroup.Change, o
 	// The NRI plugin leaves out CPUs that an earlier container has too.
 	cpus := tenant.Holders[i].Grants.Total().CPUs
 	shares := slices.ContainsFunc(tenant.Holders[:i], func(h roster.Holder) bool { return h.Grants.Total().CPUs.Overlaps(cpus) })
-	return tenant.Holders[i].Unadjusted || shares, slices.ContainsFunc(drifted, func(c cgroup.Change) bool { return c.Path == path })
+	// Nor does it pass on idleness.
+	return tenant.Holders[i].Unadjusted || shares || tenant.Holders[i].Grants.Total().OnlyReclaimed(), slices.ContainsFunc(drifted, func(c cgroup.Change) bool { return c.Path == path })
 }

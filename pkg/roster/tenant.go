@@ -24,8 +24,10 @@ type Tenant struct {
 	SpecHugepages hugepage.Amounts `json:"specHugepages,omitempty"`
 	// SpecQuota is the pod's CFS quota, in milli-CPUs, from before the driver last
 	// lifted it. It is 0 if the pod had none.
-	SpecQuota int64    `json:"specQuota,omitempty"`
-	Holders   []Holder `json:"holders"`
+	SpecQuota int64 `json:"specQuota,omitempty"`
+	// SpecWeight is the pod's CPU weight from before its first fraction.
+	SpecWeight int64    `json:"specWeight,omitempty"`
+	Holders    []Holder `json:"holders"`
 }
 
 // Holder is a container that started with grants.

@@ -3,8 +3,10 @@
 package sample
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -77,6 +79,11 @@ func Read(hostRoot string, scene Scene, now time.Time) (*Reading, error) {
 			return nil, err
 		}
 	}
+	if scene.Stock.Offer.Reclaimed {
+		if err := r.checkIdle(); err != nil {
+			return nil, err
+		}
+	}
 	if reclaiming {
 		if err := r.readOthers(reading, pods); err != nil {
 			return nil, err
@@ -113,6 +120,18 @@ func (r reader) readCPUs(into *Reading) (err error) {
 	return nil
 }
 
+// checkIdle fails on a kernel that could not start a reclaimed container.
+func (r reader) checkIdle() error {
+	paths, err := r.cgroups.AbovePods()
+	for _, path := range paths {
+		_, weightErr := os.Stat(r.file(path, cgroup.FileWeight))
+		if _, err := os.Stat(r.file(path, cgroup.FileIdle)); weightErr == nil && err != nil {
+			return fmt.Errorf("reclaimed time needs Linux 5.15 or later: %w", err)
+		}
+	}
+	return err
+}
+
 // readOthers reads the pods that reclaimed ones must make way for.
 func (r reader) readOthers(into *Reading, pods []cgroup.Pod) error {
 	tenants := map[string]*roster.Tenant{}
@@ -121,7 +140,7 @@ func (r reader) readOthers(into *Reading, pods []cgroup.Pod) error {
 	}
 	for _, pod := range pods {
 		tenant := tenants[pod.UID]
-		if tenant != nil && tenant.Grants.Total().OnlyReclaimed() {
+		if idle, _ := os.ReadFile(r.file(pod.Path, cgroup.FileIdle)); tenant != nil && bytes.HasPrefix(idle, []byte("1")) {
 			continue
 		}
 		if stall, err := readStall(r.file(pod.Path, "memory.pressure")); err == nil {

@@ -188,6 +188,7 @@ func TestMemory(t *testing.T) {
 	tree := host(0).with(app("small", 0, 0), app("large", 0, 0), app("plain", 0, 0), app("batch", 0, 0), files{
 		pods + "small/memory.numa_stat": small, pods + "small/app/memory.numa_stat": small,
 		pods + "large/memory.numa_stat": large, pods + "large/app/memory.numa_stat": large,
+		pods + "batch/cpu.idle":         "1\n",
 		pods + "plain/memory.numa_stat": "anon N0=100 N1=200\n", pods + "batch/memory.numa_stat": "anon N0=0 N1=50\n",
 		nodes + "0/meminfo": "Node 0 MemTotal:  64 kB\nNode 0 MemFree:  1 kB\nNode 0 Inactive(file):  2 kB\nNode 0 HugePages_Total:  0\n",
 		nodes + "1/meminfo": "Node 1 MemTotal:  64 kB\nNode 1 MemFree:  32 kB\n",

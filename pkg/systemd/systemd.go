@@ -51,6 +51,12 @@ func (m Manager) Set(ctx context.Context, cgroupPath string, values enforce.Valu
 	defer cancel()
 	err := m.setUnitProperties(ctx, unit, props)
 	var refusal dbus.Error
+	if values.Priority.Idle && errors.As(err, &refusal) && refusal.Name == "org.freedesktop.DBus.Error.InvalidArgs" {
+		// Before version 252 systemd knows no idleness, and so leaves it alone.
+		values.Priority = enforce.Priority{}
+		_, err := m.Set(ctx, cgroupPath, values)
+		return err == nil, err
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.As(err, &refusal) && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
 		return false, nil
 	}
@@ -90,6 +96,10 @@ func properties(values enforce.Values) []property {
 	}
 	if values.Unthrottled {
 		props = append(props, property{"CPUQuotaPerSecUSec", dbus.MakeVariant(uint64(math.MaxUint64))})
+	}
+	if values.Priority.Idle || values.Priority.Weight > 0 {
+		// A weight of 0 means idle.
+		props = append(props, property{"CPUWeight", dbus.MakeVariant(uint64(values.Priority.Weight))})
 	}
 	if limit := values.Memory.Over(enforce.Unlimited); limit != enforce.Unlimited {
 		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(limit))})
