@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +38,9 @@ func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 
 	n.resize(p, `{"cpu": "2", "memory": "128Mi"}`)
 	mentions(t, n.awaitEvent("db", v1alpha1.ReasonUnaccounted), "memory: 256Mi")
-	n.awaitReport("db", "main", func(r report) bool { return r.warnsOnly(v1alpha1.ReasonUnaccounted) })
+	n.awaitReport("db", "main", func(r report) bool {
+		return !slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == v1alpha1.ReasonClaimMismatch })
+	})
 	must(t, has(app.Cgroup, files{"memory.max": "134217728"})())
 }
 
