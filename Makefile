@@ -58,15 +58,15 @@ E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 
 .PHONY: e2e-cgroupfs e2e-full
 
-e2e: ## Run the end-to-end tests in a VM; RUN=regexp picks some
-	$(E2E) $(if $(RUN),-run='$(RUN)')
+e2e: ## Run the end-to-end tests in a VM; FULL=1 adds the slow ones, RUN=regexp picks from all
+	$(E2E) $(if $(RUN),-run='$(RUN)') $(if $(RUN)$(filter-out 0,$(FULL)),-full)
 
 e2e-cgroupfs: ## Run some of them on the cgroupfs driver, with isolcpus
-	$(E2E) -run='$(or $(RUN),TestHolder|TestIsolated|TestUninstall)' -skip='TestHolder/(systemd|upgrade|containerd|reboot)' \
+	$(E2E) -full -run='$(or $(RUN),TestHolder|TestIsolated|TestUninstall)' -skip='TestHolder/(systemd|upgrade|containerd|reboot)' \
 		-cgroup-driver=cgroupfs -isolcpus=12-15
 
-e2e-full: ## Run e2e, e2e-cgroupfs and test-integration-1.34, one at a time
-	$(MAKE) e2e
+e2e-full: ## Run all of e2e, then e2e-cgroupfs and test-integration-1.34, one at a time
+	$(MAKE) e2e FULL=1
 	$(MAKE) e2e-cgroupfs
 	$(MAKE) test-integration-1.34
 

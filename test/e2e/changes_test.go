@@ -72,16 +72,26 @@ func TestNodeChangesUnderARunningClaim(t *testing.T) {
 		awaitWarnings(t, holder)
 	})
 
-	t.Run("a grown pool and reservedSystemCPUs are followed through a restart of the kubelet", func(t *testing.T) {
-		pages := onNode(t, "cat "+poolFile)
-		defer awaitOffer(t, before)
-		defer onNode(t, fmt.Sprintf("echo %s >%s; rm -f %s %s; systemctl restart kubelet", pages, poolFile, kubeletFile, certificateFile))
+	pages := onNode(t, "cat "+poolFile)
+	growPool, restorePool := fmt.Sprintf("echo $((%s + 64)) >%s", pages, poolFile), fmt.Sprintf("echo %s >%s", pages, poolFile)
+	shrunk := before.plus(offer{"memory": -128 * mebibyte})
 
-		onNode(t, fmt.Sprintf("echo $((%s + 64)) >%s", pages, poolFile))
-		shrunk := before.plus(offer{"memory": -128 * mebibyte})
+	t.Run("the memory of a grown pool is no longer offered", func(t *testing.T) {
+		defer awaitOffer(t, before)
+		defer onNode(t, restorePool)
+
+		onNode(t, growPool)
 		awaitOffer(t, shrunk)
 		awaitNodeEvent(t, v1alpha1.ReasonOfferAdjusted, "restart the kubelet")
+	})
 
+	t.Run("a grown pool and reservedSystemCPUs are followed through a restart of the kubelet", func(t *testing.T) {
+		onlyInFull(t, "TestKubeletsReservedSystemCPUsAreFollowed")
+		defer awaitOffer(t, before)
+		defer onNode(t, fmt.Sprintf("%s; rm -f %s %s; systemctl restart kubelet", restorePool, kubeletFile, certificateFile))
+
+		onNode(t, growPool)
+		awaitOffer(t, shrunk)
 		onNode(t, "install -D /etc/kubernetes/kubelet.crt "+certificateFile)
 		// The driver's own choice would be the first core of NUMA node 0.
 		onNode(t, fmt.Sprintf(`echo '{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "reservedSystemCPUs": "%s"}' >%s; systemctl restart kubelet`,

@@ -35,6 +35,7 @@ func TestHeldCPUsAreExclusive(t *testing.T) {
 		equal(t, "CPUs", ordinary.cpus(t).String(), reserved.String())
 	})
 	t.Run("a pod that sets the driver's variables gains nothing", func(t *testing.T) {
+		onlyInFull(t, "TestPodGainsNothingBySettingTheDriversVariables")
 		ns.createPod(t, "impostor",
 			withEnv("DRANUMA_CPUS", large.String()),
 			withEnv("DRANUMA_MEMS", "not a list"),

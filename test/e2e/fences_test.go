@@ -17,6 +17,7 @@ import (
 )
 
 func TestContainersThatShareARequestHaveNoPartition(t *testing.T) {
+	onlyInFull(t, "TestPartitionGivesWayWhileContainersShareItsCPUs")
 	const twin = "twin"
 	ns := newNamespace(t)
 	ns.createClaim(t, "pair", amounts{"cpu": "2"})

@@ -11,6 +11,7 @@ import (
 )
 
 func TestClaimServesOnePodAtATime(t *testing.T) {
+	onlyInFull(t, "TestSecondPodIsRefusedUntilTheOwnerIsGone")
 	ns := newNamespace(t)
 	ns.createHolder(t, "owner", amounts{"cpu": "2"})
 	held := startingCPUs(t, ns.awaitPod(t, "owner"), app)

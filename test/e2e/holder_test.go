@@ -42,7 +42,10 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 		awaitFence(t, h.pod, v1alpha1.FencePartition, "")
 		h.check(t)
 	})
-	t.Run("when its container restarts", h.restartContainer)
+	t.Run("when its container restarts", func(t *testing.T) {
+		onlyInFull(t, "TestRestartedContainerGetsTheSameCPUs")
+		h.restartContainer(t)
+	})
 	t.Run("when systemd reloads while the daemon is down", h.reloadSystemd)
 	t.Run("when containers start while the daemon is down", h.startContainersWithoutDaemon)
 	t.Run("through a resize", h.resize)
@@ -52,6 +55,7 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 	t.Run("through a reboot", h.reboot)
 
 	t.Run("and its CPUs are not given out again", func(t *testing.T) {
+		onlyInFull(t, "TestRebootKeepsLiveClaimsAndFreesEndedOnes")
 		ns.createHolder(t, "next", amounts{"cpu": "2"})
 		next := startingCPUs(t, ns.awaitPod(t, "next"), app)
 		equal(t, "CPUs", next.Len(), 2)

@@ -15,6 +15,7 @@ const hugepageKiB = 2048
 
 // The kubelet gives such a pod a hugetlb limit of 0.
 func TestPodWhoseSpecNamesNoHugepagesGetsThoseOfItsClaim(t *testing.T) {
+	onlyInFull(t, "TestHugetlbLimitsAreRaisedOnContainerAndPod")
 	ns := newNamespace(t)
 	// More CPUs than the first NUMA node offers, so that the second is tried too.
 	ns.createHolder(t, "holder", amounts{"cpu": "7", "memory": "128Mi", "hugepages2Mi": "32Mi"})

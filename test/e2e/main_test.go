@@ -30,6 +30,17 @@ var (
 	isolcpus     = flag.String("isolcpus", "", "CPUs for the kernel to isolate")
 )
 
+var full = flag.Bool("full", false, "run the cases that do not fit CI's time too")
+
+// onlyInFull skips a slow case without -full. otherwise names the integration test
+// that covers most of it.
+func onlyInFull(t *testing.T, otherwise string) {
+	t.Helper()
+	if !*full {
+		t.Skipf(`this is slow, and the integration test %s covers most of it; "make e2e FULL=1" and "make e2e-full" run it`, otherwise)
+	}
+}
+
 func guestOptions() guest.Options {
 	options := guest.Options{CgroupDriver: guest.CgroupDriver(*cgroupDriver)}
 	if *isolcpus != "" {
