@@ -107,3 +107,19 @@ controller:
     requests:
       cpu: 20m
       memory: 64Mi
+
+# Place the pods of an AppGroup near the pods that they talk to. This needs
+# controller.enabled.
+networkAware:
+  enabled: false
+  # A CRD that is already installed is left alone in any case. Tools that render
+  # the chart without a cluster cannot see that, and need false here.
+  installCRDs: true
+  # The longest that a pod waits for its turn.
+  timeout: 1m
+  # A group uses the NetworkTopology of this name in its own namespace, or else
+  # the one in this namespace.
+  topology:
+    name: nt-default
+    namespace: default
+    weights: UserDefined

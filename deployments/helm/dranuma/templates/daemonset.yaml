@@ -49,6 +49,9 @@ spec:
         - node
         - --partitions={{ .Values.partitions }}
         - --retire={{ .Values.retire }}
+        {{- if include "dranuma.network.enabled" . }}
+        - --network-aware
+        {{- end }}
         - --http-address=:{{ .Values.httpPort }}
         - --logging-format={{ .Values.logging.format }}
         - -v={{ .Values.logging.level }}

@@ -54,6 +54,14 @@ spec:
         {{- if $values.certManager.enabled }}
         - --cert-dir=/etc/dranuma/tls
         {{- end }}
+        {{- if include "dranuma.network.enabled" . }}
+        {{- $network := .Values.networkAware }}
+        - --network-aware
+        - --network-timeout={{ $network.timeout }}
+        - {{ printf "--network-topology=%s" $network.topology.name | quote }}
+        - --network-topology-namespace={{ $network.topology.namespace }}
+        - {{ printf "--network-weights=%s" $network.topology.weights | quote }}
+        {{- end }}
         - --logging-format={{ .Values.logging.format }}
         - -v={{ .Values.logging.level }}
         {{- range $values.extraArgs }}

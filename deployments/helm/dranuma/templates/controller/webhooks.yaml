@@ -33,6 +33,27 @@ webhooks:
   # A container that a later webhook injects is converted too.
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 15
+{{- if include "dranuma.network.enabled" . }}
+- name: gate.dra.numa
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      {{- merge (dict "path" "/gate") $service | toYaml | nindent 6 }}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  objectSelector:
+    matchExpressions:
+    - {key: appgroup.diktyo.x-k8s.io, operator: Exists}
+  # A pod that runs far from its peers is better than one that does not run.
+  failurePolicy: Ignore
+  sideEffects: None
+  # A later webhook may give the pod a node, and such a pod must have no gate.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 5
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,0 +1,86 @@
+{{- /*
+This hook lifts the gates that the controller leaves behind. It runs after the
+webhook is gone, since the webhook would gate more pods behind its back, and so
+it brings its own rights. The upgrade that turns the feature off still finds the
+controller's role; if that upgrade failed here, the next one finds the Job.
+*/}}
+{{- $name := include "dranuma.ungate.fullname" . }}
+{{- $events := "" }}
+{{- if include "dranuma.network.enabled" . }}
+{{- $events = "post-delete" }}
+{{- else if and .Release.IsUpgrade (or (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (include "dranuma.network.fullname" .)) (lookup "batch/v1" "Job" .Release.Namespace $name)) }}
+{{- $events = "post-upgrade,post-rollback" }}
+{{- end }}
+{{- if $events }}
+{{- $hook := dict "helm.sh/hook" $events "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $metadata := dict "name" $name "labels" (include "dranuma.labels" . | fromYaml) "annotations" $hook }}
+{{- $values := .Values.controller | default dict -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}
+subjects:
+- kind: ServiceAccount
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- merge (dict "annotations" (dict "helm.sh/hook-weight" "1")) $metadata | toYaml | nindent 2 }}
+  namespace: {{ .Release.Namespace }}
+spec:
+  template:
+    spec:
+      restartPolicy: OnFailure
+      serviceAccountName: {{ $name }}
+      enableServiceLinks: false
+      {{- with merge (pick $values "priorityClassName" "nodeSelector" "tolerations") (pick .Values "imagePullSecrets") }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: ungate
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        command: [/usr/bin/dranuma]
+        args: [ungate]
+        {{- with $values.extraEnv }}
+        env:
+          {{- toYaml . | nindent 8 }}
+        {{- end }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        {{- with $values.resources }}
+        resources:
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+{{- end }}
