@@ -51,6 +51,9 @@ const (
 	AttributePool = "pool"
 	// AttributeRole is the [Role] of the NUMA node, or empty.
 	AttributeRole = "role"
+	// AttributeNICPrefix, followed by the name of a NIC, is true on the devices of the
+	// NUMA node next to that NIC, and absent from all others.
+	AttributeNICPrefix = "nic." + DriverName + "/"
 )
 
 // The capacities of a device. Requests must spell them without a domain.

@@ -58,6 +58,9 @@ type Device struct {
 	L3Cache int `json:"l3Cache,omitempty"`
 	// Role is that of the NUMA node.
 	Role string `json:"role,omitempty"`
+	// NICs are those next to the NUMA node, as identifiers. They only inform, so a
+	// change of them is no change to the device's claims.
+	NICs []string `json:"nics,omitempty"`
 	// Pool, MaxCPUs and Overcommit belong to a device of [v1alpha1.TierShared], whose
 	// CPUs are its floor.
 	Pool       string  `json:"pool,omitempty"`

@@ -47,6 +47,9 @@ func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.
 	if d.Tier == v1alpha1.TierL3 {
 		attributes[v1alpha1.AttributeL3Cache] = resourceapi.DeviceAttribute{IntValue: new(int64(d.L3Cache))}
 	}
+	for _, nic := range d.NICs {
+		attributes[resourceapi.QualifiedName(v1alpha1.AttributeNICPrefix+nic)] = resourceapi.DeviceAttribute{BoolValue: new(true)}
+	}
 	return attributes
 }
 

@@ -8,6 +8,10 @@ import (
 // patterns match every file that [Read] may look at.
 var patterns = []string{
 	"proc/meminfo",
+	"sys/class/net/*/device/modalias",
+	"sys/class/net/*/device/numa_node",
+	"sys/class/net/*/device/physfn/numa_node",
+	"sys/class/net/*/phys_port_name",
 	"sys/devices/cpu_*/cpus",
 	"sys/devices/system/cpu/isolated",
 	"sys/devices/system/cpu/offline",
@@ -29,7 +33,8 @@ var patterns = []string{
 }
 
 // Files returns the paths, relative to hostRoot, that describe the machine. A
-// copy of those that can be read is a host root for the same machine.
+// copy of those that can be read is a host root for the same machine, except
+// that a NIC loses a NUMA node that it has from a device above it.
 func Files(hostRoot string) []string {
 	var files []string
 	for _, pattern := range patterns {

@@ -7,8 +7,9 @@ import (
 )
 
 // Fingerprint returns a text that changes when a CPU or a NUMA node goes on or
-// offline, or a node's memory or one of its pools changes size. It costs a few
-// reads for each NUMA node and none for each CPU, so it can be polled.
+// offline, a node's memory or one of its pools changes size, or a NIC comes or goes.
+// It costs a few reads for each NUMA node and interface, and none for each CPU, so
+// it can be polled.
 //
 // Take it before [Read], so that a change during the read is noticed next time.
 func Fingerprint(hostRoot string) (string, error) {
@@ -24,7 +25,7 @@ func (r *reader) describeChangeable(w io.Writer) error {
 	if optional(err) != nil {
 		return err
 	}
-	fmt.Fprintln(w, online)
+	fmt.Fprintln(w, online, r.listNICs())
 	ids, err := r.nodeDir.ids("node")
 	if err != nil {
 		return err

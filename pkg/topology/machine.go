@@ -1,4 +1,4 @@
-// Package topology describes a machine's CPUs, caches and NUMA nodes, and reads
+// Package topology describes a machine's CPUs, caches, NUMA nodes and NICs, and reads
 // that description from sysfs.
 //
 // Ids are the kernel's. They may be sparse, so none is an index. A core or a
@@ -39,6 +39,8 @@ type Machine struct {
 	NUMANodes []NUMANode `json:"numaNodes"`
 	// PageSizes are the sizes of hugepages that the kernel has, in ascending order.
 	PageSizes []hugepage.Size `json:"pageSizes,omitempty"`
+	// NICs are in the order of their names.
+	NICs []NIC `json:"nics,omitempty"`
 	// Warnings say what had to be guessed.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -37,6 +37,9 @@ func (m *Machine) Picture() string {
 			lines = append(lines, fmt.Sprintf("%s: %s", note.label, note.cpus))
 		}
 	}
+	if nics := m.NICsOf(NoNUMANode); len(nics) > 0 {
+		lines = append(lines, "NICs in no NUMA node: "+describeNICs(nics))
+	}
 	return strings.Join(append(lines, sections...), "\n") + "\n"
 }
 
@@ -52,6 +55,9 @@ func (m *Machine) drawNUMANode(node NUMANode) []string {
 	}
 	if distances := describeDistances(node); distances != "" {
 		branches = append(branches, []string{"distances  " + distances})
+	}
+	if nics := m.NICsOf(node.ID); len(nics) > 0 {
+		branches = append(branches, []string{"NICs       " + describeNICs(nics)})
 	}
 	uncached := node.CPUs
 	for _, cache := range m.L3Caches {
@@ -85,6 +91,12 @@ func describeDistances(node NUMANode) string {
 		parts = append(parts, fmt.Sprintf("%d to node %s", distance, nodesAt[distance]))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// describeNICs escapes control characters, which the kernel allows in a name.
+func describeNICs(names []string) string {
+	quoted := strconv.Quote(strings.Join(names, " "))
+	return quoted[1 : len(quoted)-1]
 }
 
 // drawCores returns rows of boxes such as "[0,16]", in aligned columns.

@@ -27,6 +27,7 @@ func Read(hostRoot string) (*Machine, error) {
 		}
 	}
 	r.machine.L3CacheIDs = r.l3CacheIDs()
+	r.readNICs()
 	return &r.machine, nil
 }
 

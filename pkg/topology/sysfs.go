@@ -27,6 +27,11 @@ func (d dir) sub(format string, args ...any) dir {
 
 func (d dir) path(name string) string { return filepath.Join(string(d), name) }
 
+func (d dir) has(name string) bool {
+	_, err := os.Lstat(d.path(name))
+	return err == nil
+}
+
 func (d dir) text(name string) (string, error) {
 	f, err := os.Open(d.path(name))
 	if err != nil {
