@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
@@ -65,15 +64,11 @@ func Nodes(perZone int) []*corev1.Node {
 	return nodes
 }
 
-// CreateNodes creates nodes, and removes the taint that the API server gives a
-// new one.
+// CreateNodes creates nodes that no kubelet runs.
 func CreateNodes(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
 	for _, node := range nodes {
 		if _, err := client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("create node %s: %w", node.Name, err)
-		}
-		if _, err := client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}); err != nil {
-			return fmt.Errorf("untaint node %s: %w", node.Name, err)
 		}
 	}
 	return nil
