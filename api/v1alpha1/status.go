@@ -18,8 +18,22 @@ type DeviceStatus struct {
 	// Owner is the name of the pod that the claim serves, once a container has
 	// started with it.
 	Owner string `json:"owner,omitempty"`
+	// Peers is absent unless the pod had peers on the node when CPUs were chosen.
+	Peers *PeerStatus `json:"peers,omitempty"`
 	// Warnings lists the ways in which the claim got less than it could have.
 	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// PeerStatus says how near a request's CPUs came to those of the workloads in its
+// pod's [AnnotationPeers], as of prepare.
+type PeerStatus struct {
+	// Claims counts the peers' claims with exclusive CPUs on the node.
+	Claims int `json:"claims"`
+	// SharingCache counts those that share an L3 cache with the request. CPUs of one
+	// NUMA node that have no such cache count as sharing one.
+	SharingCache int `json:"sharingCache"`
+	// Met says that one at least does.
+	Met bool `json:"met"`
 }
 
 // Fence is a means of keeping other work off exclusive CPUs.
@@ -66,7 +80,7 @@ const (
 	// ReasonNothingRequested means that a request names no capacity.
 	ReasonNothingRequested Reason = "NothingRequested"
 	// ReasonPlacementNotIdeal means that an empty device would have given
-	// better CPUs.
+	// better CPUs, or that a preference for their place was not met.
 	ReasonPlacementNotIdeal Reason = "PlacementNotIdeal"
 	// ReasonMemoryExceedsClaim means that the pod's limits let it use more
 	// memory than it claimed.

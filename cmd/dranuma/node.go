@@ -59,6 +59,7 @@ func newNodeCommand() *cobra.Command {
 	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second, "time for which the scheduler may still allocate from slices that have been replaced")
 	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second, "time between samples of the load, on a node with pools, reclaimed or protectMemory")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
+	flags.BoolVar(&opts.NetworkAware, "network-aware", false, "read the pod of each new claim, and place its CPUs near those of the workloads that it talks to")
 	flags.BoolVar(&opts.Retire, "retire", false, "take no new claims, and once the others have ended, remove every trace of the driver and become ready")
 	addPathFlags(flags, &opts.Paths)
 	kube.add(flags)

@@ -19,8 +19,17 @@ import (
 type Order struct {
 	Claim grant.Claim
 	Items []Item
-	// Grouped are the node's claims that are in a group, or keep away from one.
+	// Grouped are the node's claims for which [ledger.Claim.IsGrouped] holds.
 	Grouped []*ledger.Claim
+	// Member is the pod's place in an AppGroup, or nil. MemberErr says why that is
+	// unknown or incomplete.
+	Member    *ledger.Member
+	MemberErr error
+}
+
+// HasCPUs reports whether the order is for any exclusive CPUs.
+func (o Order) HasCPUs() bool {
+	return slices.ContainsFunc(o.Items, func(item Item) bool { return item.Amounts.CPUs > 0 })
 }
 
 // Item is one allocation result.

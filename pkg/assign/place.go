@@ -20,8 +20,8 @@ func (d *draft) warn(reason v1alpha1.Reason, format string, args ...any) {
 	d.Warnings = append(d.Warnings, v1alpha1.Warning{Reason: reason, Message: "request " + d.Request + ": " + fmt.Sprintf(format, args...)})
 }
 
-// place fills one item beside the held CPUs, and if it can, off those to avoid.
-func (s *Stock) place(item Item, held, avoid mask.Set) (ledger.Share, error) {
+// place fills one item beside the held CPUs, as it prefers if it can.
+func (s *Stock) place(item Item, held mask.Set, prefer preferences) (ledger.Share, error) {
 	device, ok := s.shelf(item.Device)
 	if !ok {
 		return ledger.Share{}, fmt.Errorf("this node does not offer device %s; delete the pod, so that its claim is allocated again", item.Device)
@@ -32,7 +32,7 @@ func (s *Stock) place(item Item, held, avoid mask.Set) (ledger.Share, error) {
 	}
 	want := item.Amounts
 	if want.CPUs > 0 {
-		if err := d.takeCPUs(device, item, held, avoid); err != nil {
+		if err := d.takeCPUs(device, item, held, prefer); err != nil {
 			return ledger.Share{}, err
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Stock) fraction(device shelf, milliCPU int64) grant.Fraction {
 	return fraction
 }
 
-func (d *draft) takeCPUs(device shelf, item Item, held, avoid mask.Set) error {
+func (d *draft) takeCPUs(device shelf, item Item, held mask.Set, prefer preferences) error {
 	count, free := item.Amounts.CPUs, device.CPUs.Minus(held)
 	if count > free.Len() {
 		free = free.Union(device.retiring.Minus(held))
@@ -75,7 +75,7 @@ func (d *draft) takeCPUs(device shelf, item Item, held, avoid mask.Set) error {
 	if count > free.Len() {
 		return &FullError{Device: device.Device, Want: count, Free: free.Len()}
 	}
-	if apart := free.Minus(avoid); count <= apart.Len() {
+	if apart := free.Minus(prefer.avoid); count <= apart.Len() {
 		free = apart
 	} else {
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "it shares an L3 cache with a group that it should be away from, because only %d CPUs are free in the others", apart.Len())
@@ -85,12 +85,13 @@ func (d *draft) takeCPUs(device shelf, item Item, held, avoid mask.Set) error {
 		spread = false
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "its threads cannot be spread, because this node hands out whole cores")
 	}
-	placed, err := device.layout.Place(free, placement.Request{CPUs: count, Spread: spread})
+	placed, err := device.layout.Place(free, placement.Request{CPUs: count, Spread: spread, Distance: prefer.peers.Distance})
 	if len(placed.Shortfalls) > 0 {
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
 	}
 	d.CPUs, d.KeepQuota = placed.CPUs, item.Config.CPULimit == v1alpha1.CPULimitKeep
 	d.Group, d.AwayFrom = item.Config.Group, item.Config.AwayFrom
+	d.reportPeers(prefer)
 	return err
 }
 

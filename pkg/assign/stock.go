@@ -123,8 +123,13 @@ func keepFloors(claim *ledger.Claim, earlier grant.Set) {
 func (s *Stock) fill(order Order, now time.Time, barred func(Item) mask.Set) (*ledger.Claim, error) {
 	claim := &ledger.Claim{Claim: order.Claim, PreparedAt: now.UTC().Truncate(time.Second)}
 	neighbours := append(slices.Clip(order.Grouped), claim)
+	if order.HasCPUs() {
+		claim.Member = order.Member
+	}
+	prefer := s.nearPeers(order)
 	for _, item := range order.Items {
-		share, err := s.place(item, barred(item).Union(claim.CPUs()), s.cachesToAvoid(item.Config, neighbours))
+		prefer.avoid = s.cachesToAvoid(item.Config, neighbours)
+		share, err := s.place(item, barred(item).Union(claim.CPUs()), prefer)
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", item.Request, err)
 		}

@@ -28,6 +28,8 @@ type Options struct {
 	QoSPeriod       time.Duration
 	// Partitions lets the kernel fence held CPUs where it can.
 	Partitions bool
+	// NetworkAware places a claim near those of its pod's peers.
+	NetworkAware bool
 	// Retire makes the daemon serve only the claims that it has, and clean the
 	// node once they have ended.
 	Retire bool

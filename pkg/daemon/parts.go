@@ -106,7 +106,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		Period: opts.ReconcilePeriod, State: p.nodeState, Node: node, Systemd: systemd.At(opts.HostRoot), Reporter: p.reporter, Metrics: m,
 	})
 	p.kubelet = plugin.New(plugin.Options{
-		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(), CDI: opts.CDI(), SweepDelay: opts.sweepDelay(),
+		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(), CDI: opts.CDI(), SweepDelay: opts.sweepDelay(), NetworkAware: opts.NetworkAware,
 		Client: client, Inventory: p.inventory, Ledger: p.ledger, Node: node, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m,
 	})
 	p.runtime = nri.New(nri.Options{Socket: opts.NRISocket, Node: node, Agents: p.agents, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m})

@@ -16,6 +16,16 @@ type Claim struct {
 	grant.Claim
 	PreparedAt time.Time `json:"preparedAt"`
 	Shares     []Share   `json:"shares"`
+	// Member is nil unless the claim has CPUs, and its pod is in an AppGroup.
+	Member *Member `json:"member,omitempty"`
+}
+
+// Member is a pod's place in an AppGroup of its namespace.
+type Member struct {
+	AppGroup string `json:"appGroup"`
+	Workload string `json:"workload"`
+	// Peers are the workloads that the pod talks to, sorted.
+	Peers []string `json:"peers,omitempty"`
 }
 
 // Share is the placement of one allocation result.
@@ -32,6 +42,8 @@ type Share struct {
 	// Group and AwayFrom are those of the share's config, if it has CPUs.
 	Group    string   `json:"group,omitempty"`
 	AwayFrom []string `json:"awayFrom,omitempty"`
+	// Peers says how near the CPUs came to those of the pod's peers, if it had any.
+	Peers *v1alpha1.PeerStatus `json:"peers,omitempty"`
 	// Warnings are those that arose when the share was placed.
 	Warnings []v1alpha1.Warning `json:"warnings,omitempty"`
 }
@@ -51,14 +63,15 @@ func (c *Claim) CPUs() mask.Set {
 	return cpus
 }
 
-// IsGrouped reports whether the claim is in a group, or keeps away from one.
+// IsGrouped reports whether the claim is in a group or an AppGroup, or keeps away
+// from a group.
 func (c *Claim) IsGrouped() bool {
 	for i := range c.Shares {
 		if c.Shares[i].Group != "" || len(c.Shares[i].AwayFrom) > 0 {
 			return true
 		}
 	}
-	return false
+	return c.Member != nil
 }
 
 // Grants returns one grant for each of the claim's requests.

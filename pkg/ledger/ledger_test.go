@@ -64,6 +64,23 @@ func TestRecordOfVersion1IsReadAndWritten(t *testing.T) {
 	}
 }
 
+func TestRecordWithPeersIsReadAndWritten(t *testing.T) {
+	want := &Claim{
+		Claim: sample.Claim, PreparedAt: sample.PreparedAt, Member: &Member{AppGroup: "shop", Workload: "cart", Peers: []string{"front", "redis"}},
+		Shares: []Share{{
+			Request: "main", Device: "numa0", ShareID: "5d1e", Resources: grant.Resources{CPUs: mask.Of(2, 10)},
+			Peers: &v1alpha1.PeerStatus{Claims: 2, SharingCache: 1, Met: true},
+		}},
+	}
+	golden := must(os.ReadFile("testdata/claim-v1-peers.json"))
+	if got, err := Decode(golden); err != nil || !reflect.DeepEqual(got, want) || !got.IsGrouped() {
+		t.Errorf("read %+v, %v; want %+v, and grouped", got, err, want)
+	}
+	if got := must(Encode(want)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
+		t.Errorf("wrote\n%s\nwant\n%s", got, golden)
+	}
+}
+
 func TestNoDamageGivesAnotherRecord(t *testing.T) {
 	whole := must(Encode(sample))
 	for i := range whole {

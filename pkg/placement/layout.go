@@ -5,7 +5,8 @@
 //
 //  1. the fewest cores;
 //  2. the fewest L3 caches;
-//  3. what keeps free cores and caches whole for later claims.
+//  3. the caches at the least distance, if the request measures one;
+//  4. what keeps free cores and caches whole for later claims.
 //
 // A request to spread replaces the first rule: it takes the most cores, and of
 // those as many wholly free ones as there are.

@@ -13,6 +13,9 @@ type Request struct {
 	CPUs int
 	// Spread asks for one thread of each core, where the default packs them.
 	Spread bool
+	// Distance says how far a CPU is from where the claim would like to be. It is
+	// asked about one CPU of each cache, and may be nil.
+	Distance func(cpu int) int64
 }
 
 // Result is a placement.
@@ -37,6 +40,11 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	v := l.vacancyOf(free)
 	if have := v.total.cpus(); have < req.CPUs {
 		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, have, l.cpus.Len())
+	}
+	if req.Distance != nil {
+		for i, cache := range l.caches {
+			v.distances[i] = req.Distance(l.cores[cache.start].cpus[0])
+		}
 	}
 	if req.Spread {
 		return l.spread(&free, v, req.CPUs), nil

@@ -81,6 +81,41 @@ func TestPlaceMatchesExhaustiveSearch(t *testing.T) {
 	}
 }
 
+func TestDistanceDecidesOnlyAmongEquallyGoodPlacements(t *testing.T) {
+	moved := 0
+	for seed := range uint64(2000) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		m := synthetic.Spec{Cores: 2 + r.IntN(14), Threads: 1 + r.IntN(4), CoresPerL3: 1 + r.IntN(4)}.Machine()
+		layout, free, goal := NewLayout(m, m.CPUs), randomSubset(r, m.CPUs, 0.4+r.Float64()), m.L3Caches[r.IntN(len(m.L3Caches))]
+		req := Request{CPUs: min(free.Len(), 1+r.IntN(10)), Spread: r.IntN(4) == 0}
+		plain, _ := layout.Place(free, req)
+		within, tooSmall := layout.Place(free.Intersect(goal), req)
+		req.Distance = func(cpu int) int64 {
+			if goal.Has(cpu) {
+				return 0
+			}
+			return 1
+		}
+		got, err := layout.Place(free, req)
+		if err != nil || got.CPUs.Len() != req.CPUs || !free.Contains(got.CPUs) {
+			t.Fatalf("seed %d: %d of %s: got %s, %v", seed, req.CPUs, free, got.CPUs, err)
+		}
+		cores := touched(m.Cores, plain.CPUs)
+		if touched(m.Cores, got.CPUs) != cores || touched(m.L3Caches, got.CPUs) > touched(m.L3Caches, plain.CPUs) || len(got.Shortfalls) > len(plain.Shortfalls) {
+			t.Errorf("seed %d: %s %q is worse than %s %q", seed, got.CPUs, got.Shortfalls, plain.CPUs, plain.Shortfalls)
+		}
+		if tooSmall == nil && !req.Spread && touched(m.Cores, within.CPUs) == cores && !goal.Contains(got.CPUs) {
+			t.Errorf("seed %d: got %s, though %s is as good and nearer", seed, got.CPUs, within.CPUs)
+		}
+		if got.CPUs != plain.CPUs {
+			moved++
+		}
+	}
+	if moved == 0 {
+		t.Error("distance never made a difference")
+	}
+}
+
 func TestPlaceKeepsWholeCoresWhole(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 0))

@@ -43,6 +43,7 @@ func (l *Layout) weigh(v vacancy, n int) (weighed vacancy, weight int) {
 		}
 	}
 	weighed = l.tally(weights)
+	weighed.distances = v.distances
 	whole := min(n, weighed.total[heaviest])
 	return weighed, whole*heaviest + min(n-whole, weighed.total[1])
 }

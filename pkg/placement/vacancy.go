@@ -76,6 +76,8 @@ type vacancy struct {
 	byCore  []int
 	byCache []histogram
 	total   histogram
+	// distances holds each cache's answer to [Request.Distance], or 0.
+	distances []int64
 }
 
 // vacancyOf counts free, which must be within the device.
@@ -91,7 +93,7 @@ func (l *Layout) vacancyOf(free mask.Set) vacancy {
 func (l *Layout) tally(byCore []int) vacancy {
 	width := max(l.threads, heaviest) + 1
 	counts := make([]int, (len(l.caches)+1)*width)
-	v := vacancy{byCore: byCore, byCache: make([]histogram, len(l.caches)), total: counts[:width]}
+	v := vacancy{byCore: byCore, byCache: make([]histogram, len(l.caches)), total: counts[:width], distances: make([]int64, len(l.caches))}
 	for i, cache := range l.caches {
 		h := histogram(counts[(i+1)*width : (i+2)*width])
 		for _, threads := range v.byCore[cache.start:cache.end] {
@@ -104,8 +106,8 @@ func (l *Layout) tally(byCore []int) vacancy {
 }
 
 // chooseCaches returns the caches that hold n CPUs on as few cores as the whole
-// device, which must have that many. It takes the roomiest ones until
-// one more is enough, and then the one that fits best.
+// device, which must have that many. It takes the roomiest ones, of equals the
+// nearest, until one more is enough, and then the one that fits best.
 func (v vacancy) chooseCaches(n int) []int {
 	best, _ := v.total.fit(n)
 	var chosen []int
@@ -117,7 +119,7 @@ func (v vacancy) chooseCaches(n int) []int {
 		}
 		next := slices.Index(taken, false)
 		for i, h := range v.byCache {
-			if !taken[i] && h.roomier(v.byCache[next]) {
+			if other := v.byCache[next]; !taken[i] && (h.roomier(other) || v.distances[i] < v.distances[next] && !other.roomier(h)) {
 				next = i
 			}
 		}
@@ -143,15 +145,17 @@ func (v vacancy) bestLastCache(pool histogram, taken []bool, n, cores int) (best
 		if !ok || f.cores > cores {
 			continue
 		}
-		if c := (cost{stranded: f.stranded, wholeCores: h[largest], cpus: h.cpus()}); !found || c.below(lowest) {
+		if c := (cost{distance: v.distances[i], stranded: f.stranded, wholeCores: h[largest], cpus: h.cpus()}); !found || c.below(lowest) {
 			best, lowest, found = i, c, true
 		}
 	}
 	return best, found
 }
 
-// cost is what the use of a cache means for later claims. Earlier fields weigh more.
+// cost is what the use of a cache means for this claim and later ones. Earlier
+// fields weigh more.
 type cost struct {
+	distance int64
 	// stranded is the threads left on a broken core. Fewer keep cores whole.
 	stranded int
 	// wholeCores is the cache's free cores. The fewest keep other caches whole.
@@ -163,5 +167,5 @@ type cost struct {
 }
 
 func (c cost) below(other cost) bool {
-	return cmp.Or(c.stranded-other.stranded, c.wholeCores-other.wholeCores, other.cpus-c.cpus) < 0
+	return cmp.Or(cmp.Compare(c.distance, other.distance), c.stranded-other.stranded, c.wholeCores-other.wholeCores, other.cpus-c.cpus) < 0
 }

@@ -35,6 +35,8 @@ type Options struct {
 	RegistrarDir, DataDir string
 	// SweepDelay holds back the first search for claims that have ended.
 	SweepDelay time.Duration
+	// NetworkAware places a claim near those of its pod's peers.
+	NetworkAware bool
 
 	Client     kubernetes.Interface
 	Inventory  *inventory.Inventory
@@ -109,6 +111,9 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 // fill returns the order's placement, ready for containers. It keeps the one
 // that the claim has, if that suits. The caller holds the claim's lock.
 func (p *Plugin) fill(ctx context.Context, order assign.Order, consumers []resourceapi.ResourceClaimConsumerReference) (*ledger.Claim, error) {
+	if p.NetworkAware {
+		order = p.withMember(ctx, order, consumers)
+	}
 	if record, err := p.reuse(ctx, order); record != nil || err != nil {
 		return record, err
 	}

@@ -59,6 +59,7 @@ func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
 		PoolCPUs: share.Floors().String(),
 		Mems:     share.Mems.String(),
 		Owner:    s.owner.Name,
+		Peers:    share.Peers,
 		Warnings: slices.Concat(share.Warnings, s.warnings),
 	}
 	switch fence := s.fences[share.BaseRequest()]; {

@@ -49,6 +49,7 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 		"placed on tier shared", "placed on a device that has gone, of tier shared",
 		"placed on tier reclaimed", "placed on a device that has gone, of tier reclaimed",
 		"borrowed", "a role waits", "a pool with claims was removed", "a pool with claims has moved",
+		"placed beside a peer", "placed apart from its peers",
 	} {
 		if ran >= 100 && seen[situation] == 0 {
 			t.Errorf("no history reached: %s", situation)

@@ -133,11 +133,12 @@ func (w *world) allocate() {
 
 func (w *world) prepare(c *claim) {
 	held := w.held()
+	c.order.Member, c.order.Grouped = w.member(), w.grouped()
 	record, err := w.stock.Fill(c.order, held, time.Time{})
 	if err != nil {
 		w.failf("%s was allocated, but is not placed: %v", c.Name, err)
 	}
-	w.logf("prepare %s: CPUs %s", c.Name, record.CPUs())
+	w.logf("prepare %s: CPUs %s, as %+v", c.Name, record.CPUs(), c.order.Member)
 	if len(record.Shares) != len(c.Status.Allocation.Devices.Results) {
 		w.failf("%s has %d shares for %d results", c.Name, len(record.Shares), len(c.Status.Allocation.Devices.Results))
 	}
@@ -146,6 +147,7 @@ func (w *world) prepare(c *claim) {
 			w.checkFraction(c, item, share)
 		} else {
 			w.checkShare(c, item, share, held)
+			w.checkPeers(c, item, share, held)
 		}
 		held = held.Union(share.CPUs)
 	}

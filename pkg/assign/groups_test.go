@@ -1,0 +1,97 @@
+package assign
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+// neighbour returns the claim of a pod that is written as namespace/group/workload.
+func neighbour(pod, cpus string, peers ...string) *ledger.Claim {
+	names := strings.Split(pod, "/")
+	return &ledger.Claim{
+		Claim: grant.Claim{Namespace: names[0]}, Member: &ledger.Member{AppGroup: names[1], Workload: names[2], Peers: peers},
+		Shares: []ledger.Share{{Resources: grant.Resources{CPUs: mask.MustParse(cpus)}, Group: names[2]}},
+	}
+}
+
+func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
+	type claims = []*ledger.Claim
+	// numa0 has the caches 0-3, 4-7 and 8-11. CPU 0 is reserved, so 1-3 is the tightest.
+	threeCaches := synthetic.Spec{Sockets: 2, Cores: 12, CoresPerL3: 4}
+	met := func(claims, sharing int) *v1alpha1.PeerStatus {
+		return &v1alpha1.PeerStatus{Claims: claims, SharingCache: sharing, Met: sharing > 0}
+	}
+	const redis, apart = "ns/shop/redis", "shares no L3 cache with its peers"
+	for _, test := range []struct {
+		name    string
+		machine *synthetic.Spec
+		others  claims
+		cpus    int
+		config  v1alpha1.ClaimConfig
+		unread  bool
+		want    string
+		status  *v1alpha1.PeerStatus
+		warning string
+	}{
+		{name: "the first claim is packed", want: "1-2"},
+		{name: "a peer's cache is taken", others: claims{neighbour(redis, "8")}, want: "9-10", status: met(1, 1)},
+		{name: "so is that of a pod that lists this one", others: claims{neighbour("ns/shop/front", "8", "cart")}, want: "9-10", status: met(1, 1)},
+		{name: "another workload is no peer", others: claims{neighbour("ns/shop/mail", "8")}, want: "1-2"},
+		{name: "nor is another group", others: claims{neighbour("ns/bank/redis", "8", "cart")}, want: "1-2"},
+		{name: "nor another namespace", others: claims{neighbour("other/shop/redis", "8", "cart")}, want: "1-2"},
+		{name: "nor a claim whose CPUs are offline", others: claims{neighbour(redis, "99")}, want: "1-2"},
+		{name: "the cache with most peers wins", cpus: 1, others: claims{neighbour(redis, "4-6"), neighbour(redis, "8"), neighbour(redis, "9")}, want: "10", status: met(3, 2)},
+		{name: "a large claim includes the peer's cache", cpus: 6, others: claims{neighbour(redis, "8")}, want: "4-7,9-10", status: met(1, 1)},
+		{name: "a claim is not split to be near", others: claims{neighbour(redis, "8-10")}, want: "1-2", status: met(1, 0), warning: apart},
+		{name: "another NUMA node is out of reach", others: claims{neighbour(redis, "12")}, want: "1-2", status: met(1, 0), warning: apart},
+		{name: "awayFrom comes first", others: claims{neighbour(redis, "8")}, config: v1alpha1.ClaimConfig{AwayFrom: []string{"redis"}}, want: "1-2", status: met(1, 0), warning: apart},
+		{name: "spread threads are near too", others: claims{neighbour(redis, "8")}, config: v1alpha1.ClaimConfig{Threads: v1alpha1.ThreadsSpread}, want: "9-10", status: met(1, 1)},
+		{name: "a cache may span NUMA nodes", machine: &synthetic.Spec{Cores: 16, CoresPerL3: 5, NUMANodesPerSocket: 2}, others: claims{neighbour("ns/shop/mail", "1-2"), neighbour(redis, "8")}, want: "5-6", status: met(1, 1)},
+		{name: "without caches a NUMA node is near enough", machine: &synthetic.Spec{Cores: 4, NoL3: true}, others: claims{neighbour(redis, "3")}, want: "1-2", status: met(1, 1)},
+		{name: "an unread pod is told if it may have peers", unread: true, others: claims{neighbour(redis, "8")}, want: "1-2", warning: "not known: timeout"},
+		{name: "and not if it can have none", unread: true, others: claims{neighbour("other/shop/redis", "8")}, want: "1-2"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			machine := cmp.Or(test.machine, &threeCaches).Machine()
+			offer, err := allocatable.Compute(machine, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			order := Order{
+				Claim: grant.Claim{Namespace: "ns"}, Grouped: test.others, Member: &ledger.Member{AppGroup: "shop", Workload: "cart", Peers: []string{"redis"}},
+				Items: []Item{{Request: "main", Device: "numa0", Amounts: publish.Amounts{CPUs: cmp.Or(test.cpus, 2)}, Config: test.config}},
+			}
+			if test.unread {
+				order.Member, order.MemberErr = nil, errors.New("timeout")
+			}
+			var held mask.Set
+			for _, other := range test.others {
+				held = held.Union(other.CPUs())
+			}
+			record, err := NewStock(machine, offer).Fill(order, held, time.Time{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := record.Shares[0]
+			if got.CPUs.String() != test.want || !reflect.DeepEqual(got.Peers, test.status) || record.Member != order.Member {
+				t.Errorf("got %s with %+v as %+v, want %s with %+v", got.CPUs, got.Peers, record.Member, test.want, test.status)
+			}
+			if (len(got.Warnings) > 0) != (test.warning != "") || !strings.Contains(fmt.Sprint(got.Warnings), test.warning) {
+				t.Errorf("got the warnings %v, want %q", got.Warnings, test.warning)
+			}
+		})
+	}
+}
