@@ -16,12 +16,16 @@ func Queue(graph *appgroup.Graph, pods []*corev1.Pod, gate string) []*corev1.Pod
 	queue := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		return ending(pod) || !slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gate})
 	})
-	turn := func(pod *corev1.Pod) int {
+	turns := make(map[*corev1.Pod]int, len(queue))
+	for _, pod := range queue {
 		workload, _ := graph.WorkloadOf(pod)
-		return graph.Index(workload)
+		turns[pod] = graph.Index(workload)
 	}
 	slices.SortFunc(queue, func(a, b *corev1.Pod) int {
-		return cmp.Or(turn(a)-turn(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		if earlier := turns[a] - turns[b]; earlier != 0 {
+			return earlier
+		}
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return queue
 }

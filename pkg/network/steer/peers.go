@@ -73,13 +73,13 @@ func (p placement) tiesOf(graph *appgroup.Graph, workload string) []tie {
 	return ties
 }
 
-// looseTies ties a pod without bounds to everything placed. Left alone, the
-// scheduler would spread the first replicas over all regions, and no later
-// choice could bring their peers close to all of them.
-func (p placement) looseTies(graph *appgroup.Graph) []tie {
+// looseTies ties a pod without bounds to everything placed, leaving out workloads
+// with no edge. Left alone, the scheduler would spread the first replicas over all
+// regions, and no later choice could bring their peers close to all of them.
+func (p placement) looseTies(graph *appgroup.Graph, workload string) []tie {
 	var ties []tie
-	for workload, peers := range p {
-		if len(graph.EdgesOf(workload)) > 0 {
+	for other, peers := range p {
+		if len(graph.EdgesOf(workload)) > 0 && len(graph.EdgesOf(other)) > 0 {
 			ties = append(ties, tie{outgoing: true, peers: peers})
 		}
 	}

@@ -56,8 +56,8 @@ type Decision struct {
 	Preferred []corev1.PreferredSchedulingTerm
 }
 
-// Decide returns where a pod must and should go. It takes time in proportion to
-// the nodes plus the pods, and does not depend on the order of either.
+// Decide returns where a pod must and should go. For a given group and zones, it
+// takes time in proportion to the nodes plus the pods. Their order does not matter.
 func Decide(r Request) Decision {
 	workload, ok := r.Graph.WorkloadOf(r.Pod)
 	if !ok {
@@ -75,7 +75,7 @@ func Decide(r Request) Decision {
 		return Decision{
 			Outcome:   NoPeer,
 			Message:   fmt.Sprintf("no pod that %q calls or is called by is placed yet", workload),
-			Preferred: prefer(newJudge(r, placed, placed.looseTies(r.Graph)).rate(nodes)),
+			Preferred: prefer(newJudge(r, placed, placed.looseTies(r.Graph, workload)).rate(nodes)),
 		}
 	}
 	all := newJudge(r, placed, ties).rate(nodes)
