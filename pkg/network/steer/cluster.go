@@ -19,6 +19,8 @@ type Cluster struct {
 type node struct {
 	object *corev1.Node
 	place  cost.Place
+	// index is the node's position in its cluster.
+	index int
 }
 
 // hostname is what terms know a node by, because a requirement on the name
@@ -30,7 +32,7 @@ func (n *node) hostname() string { return n.object.Labels[corev1.LabelHostname] 
 func NewCluster(nodes []*corev1.Node, table cost.Table) *Cluster {
 	c := &Cluster{table: table, nodes: make([]node, len(nodes)), byName: make(map[string]*node, len(nodes))}
 	for i, object := range nodes {
-		c.nodes[i] = node{object: object, place: PlaceOf(object)}
+		c.nodes[i] = node{object: object, place: PlaceOf(object), index: i}
 		c.byName[object.Name] = &c.nodes[i]
 	}
 	return c

@@ -13,7 +13,7 @@ import (
 
 // judge rates nodes for one pod.
 type judge struct {
-	table  cost.Table
+	*Cluster
 	strict bool
 	ties   []tie
 	flows  map[flow]bool
@@ -21,7 +21,7 @@ type judge struct {
 }
 
 func newJudge(r Request, placed placement, ties []tie) *judge {
-	j := &judge{table: r.Cluster.table, strict: r.Strict, ties: ties, flows: placed.flows(r.Graph), used: Usage{}}
+	j := &judge{Cluster: r.Cluster, strict: r.Strict, ties: ties, flows: placed.flows(r.Graph), used: Usage{}}
 	maps.Copy(j.used, r.Others)
 	j.used.add(j.flows)
 	return j
@@ -43,6 +43,10 @@ func (t *tally) count(tie tie, peers int64, each cost.Cost) {
 	default:
 		t.beyond += peers
 	}
+}
+
+func (t tally) plus(other tally) tally {
+	return tally{cost: t.cost + other.cost, within: t.within + other.within, beyond: t.beyond + other.beyond}
 }
 
 // shortage is a link that has less bandwidth left than a pod would add to it.
@@ -91,6 +95,7 @@ type rating struct {
 // rate rates each domain once, and then corrects for the peers on each node.
 func (j *judge) rate(nodes []*node) []rating {
 	domains := map[cost.Domain]*domainRating{}
+	corrections := j.corrections()
 	ratings := make([]rating, len(nodes))
 	for i, n := range nodes {
 		domain := domains[n.place.Domain]
@@ -98,13 +103,7 @@ func (j *judge) rate(nodes []*node) []rating {
 			domain = &domainRating{tally: j.tally(n.place.Domain), shortage: j.shortage(n.place.Domain)}
 			domains[n.place.Domain] = domain
 		}
-		own := domain.tally
-		for _, tie := range j.ties {
-			if peers := tie.peers.onNode[n]; peers > 0 {
-				own.count(tie, -peers, j.table.Between(cost.Place{Domain: n.place.Domain}, n.place))
-				own.count(tie, peers, j.table.Between(n.place, n.place))
-			}
-		}
+		own := domain.plus(corrections[n.index])
 		ratings[i] = rating{
 			node: n, cost: own.cost, domainCost: domain.cost,
 			ruledOut:  domain.shortage != nil || own.beyond > own.within || j.strict && own.beyond > 0,
@@ -112,6 +111,18 @@ func (j *judge) rate(nodes []*node) []rating {
 		}
 	}
 	return ratings
+}
+
+// corrections returns, by a node's index, how its tally differs from its domain's.
+func (j *judge) corrections() []tally {
+	corrections := make([]tally, len(j.nodes))
+	for _, tie := range j.ties {
+		for _, n := range tie.peers.nodes {
+			corrections[n.index].count(tie, -1, j.table.Between(cost.Place{Domain: n.place.Domain}, n.place))
+			corrections[n.index].count(tie, 1, cost.Cost{Network: cost.SameNode})
+		}
+	}
+	return corrections
 }
 
 func (j *judge) tally(own cost.Domain) (t tally) {

@@ -12,7 +12,8 @@ import (
 // presence counts the placed pods of one workload.
 type presence struct {
 	inDomain map[cost.Domain]int64
-	onNode   map[*node]int64
+	// nodes has an entry for each pod.
+	nodes []*node
 }
 
 // placement has the presence of each workload that has a placed pod, by selector.
@@ -30,11 +31,11 @@ func (c *Cluster) locate(graph *appgroup.Graph, pods []*corev1.Pod, except *core
 		}
 		p := placed[workload]
 		if p == nil {
-			p = &presence{inDomain: map[cost.Domain]int64{}, onNode: map[*node]int64{}}
+			p = &presence{inDomain: map[cost.Domain]int64{}}
 			placed[workload] = p
 		}
 		p.inDomain[n.place.Domain]++
-		p.onNode[n]++
+		p.nodes = append(p.nodes, n)
 	}
 	return placed
 }
