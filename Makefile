@@ -46,8 +46,9 @@ lint: ## Run go vet and golangci-lint
 bench: ## Measure against the targets, and merge the figures into out/bench.json
 	go -C $(PLACEMENT_BENCH) test .
 	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
-	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager helm >/dev/null
+	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
 	go run ./test/bench/daemon -out=out/bench.json
+	go run ./test/bench/network -out=out/bench.json
 
 .PHONY: bench-node
 

@@ -1,0 +1,54 @@
+// Command network measures network-aware placement: what it saves with the real
+// scheduler and controller, and how the time of a decision grows.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/dranuma/dranuma/test/bench/figure"
+)
+
+var (
+	out   = flag.String("out", "bench.json", "the `file` into which the figures are merged")
+	seeds = flag.Uint64("seeds", 10, "rollouts on each side, each in another order")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "network:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	app, err := newApplication()
+	if err != nil {
+		return err
+	}
+	// First, while no control plane competes for the CPUs.
+	growth, err := app.growth(100, 1000)
+	if err != nil {
+		return err
+	}
+	r := &rig{}
+	defer r.close()
+	if err := r.start(ctx); err != nil {
+		return err
+	}
+	cost, err := app.costAgainstDefault(ctx, r.plane.Client, *seeds)
+	if err != nil {
+		return err
+	}
+	return figure.Report(os.Stdout, *out,
+		figure.AtMost("network_cost_vs_default", cost, 0.5),
+		figure.AtMost("appgroup_growth_10x", growth, 12),
+	)
+}
