@@ -12,6 +12,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/cli"
 	"github.com/dranuma/dranuma/pkg/controller"
+	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
 func newControllerCommand() *cobra.Command {
@@ -21,7 +22,8 @@ func newControllerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller",
 		Short: "Run the optional admission webhooks",
-		Long:  "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work.",
+		Long:  "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work. " +
+			"With --network-aware, it also places the pods of AppGroups near their peers.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := opts.Validate(); err != nil {
@@ -46,9 +48,14 @@ func newControllerCommand() *cobra.Command {
 	flags.StringVar(&opts.WebhookAddress, "webhook-address", ":9443", "address of the webhooks")
 	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
 	flags.StringVar(&opts.CertDir, "cert-dir", "", "directory with tls.crt and tls.key; without one, the controller issues its own certificate")
-	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "let only one replica clean up and restore templates")
+	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "let only one replica look after templates and release gated pods")
 	flags.BoolVar(&opts.Conversion.NodeAllocatableMapping, "node-allocatable-mapping", false, "convert pods for nodes that have nodeAllocatableMapping on")
 	flags.DurationVar(&opts.TemplateGracePeriod, "template-grace-period", 2*time.Minute, "time for which a template outlives its last pod")
+	flags.BoolVar(&opts.NetworkAware, "network-aware", false, "place the pods of AppGroups near their peers")
+	flags.DurationVar(&opts.Network.Timeout, "network-timeout", time.Minute, "longest time for which a pod of an AppGroup is held")
+	flags.StringVar(&opts.Network.Topology, "network-topology", diktyo.DefaultTopology, "name of the NetworkTopology")
+	flags.StringVar(&opts.Network.TopologyNamespace, "network-topology-namespace", "default", "namespace of that NetworkTopology, for groups whose own has none")
+	flags.StringVar(&opts.Network.Weights, "network-weights", diktyo.DefaultWeights, "name of the weights to use in that NetworkTopology")
 	kube.add(flags)
 	logsapi.AddFlags(logging, flags)
 	return cmd

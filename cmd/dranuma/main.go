@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 		newNodeCommand(),
 		newSlicesCommand(),
 		newTopologyCommand(),
+		newUngateCommand(),
 	)
 	return root
 }

@@ -55,7 +55,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err := c.addHTTP(certificates); err != nil {
 		return err
 	}
-	for _, addFeature := range []func(context.Context) error{c.addAlignment, c.addValidation} {
+	for _, addFeature := range []func(context.Context) error{c.addAlignment, c.addValidation, c.addNetwork} {
 		if err := addFeature(ctx); err != nil {
 			return err
 		}

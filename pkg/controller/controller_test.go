@@ -20,6 +20,8 @@ func TestOptionsNameTheFlagToFix(t *testing.T) {
 		{"port zero", func(o *Options) { o.WebhookAddress = ":0" }, "--webhook-address"},
 		{"a port out of range", func(o *Options) { o.WebhookAddress = ":65536" }, "--webhook-address"},
 		{"no grace", func(o *Options) { o.TemplateGracePeriod = 0 }, "--template-grace-period"},
+		{"no time to steer a pod", func(o *Options) { o.NetworkAware = true }, "--network-timeout"},
+		{"no topology", func(o *Options) { o.NetworkAware, o.Network.Timeout = true, time.Minute }, "--network-topology"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			opts := Options{Namespace: "system", Name: "hooks", WebhookAddress: "[::1]:9443", TemplateGracePeriod: time.Minute}

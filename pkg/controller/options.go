@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dranuma/dranuma/pkg/convert"
+	"github.com/dranuma/dranuma/pkg/network/gate"
 )
 
 // Options configure the controller.
@@ -25,6 +26,9 @@ type Options struct {
 	Conversion  convert.Options
 	// TemplateGracePeriod is how long a template outlives its last pod.
 	TemplateGracePeriod time.Duration
+	// NetworkAware turns on the placement of AppGroups, which Network configures.
+	NetworkAware bool
+	Network      gate.Options
 }
 
 // Validate reports options that could never work.
@@ -35,6 +39,9 @@ func (o Options) Validate() error {
 	}
 	if o.TemplateGracePeriod <= 0 {
 		errs = errors.Join(errs, fmt.Errorf("--template-grace-period must be positive, such as 2m, and is %s", o.TemplateGracePeriod))
+	}
+	if o.NetworkAware {
+		errs = errors.Join(errs, o.Network.Validate())
 	}
 	return errs
 }

@@ -84,6 +84,6 @@ spec:
                 format: int64
                 minimum: 0
               weightCalculationTime:
-                description: When the controller took in the current weights.
+                description: When the weights were last written.
                 type: string
                 format: date-time
