@@ -22,9 +22,9 @@ func newControllerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller",
 		Short: "Run the optional admission webhooks",
-		Long:  "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work. " +
+		Long: "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work. " +
 			"With --network-aware, it also places the pods of AppGroups near their peers.",
-		Args:  cobra.NoArgs,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := opts.Validate(); err != nil {
 				return cli.BadInput(err)

@@ -17,8 +17,11 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// tiersExample changes the chart's values, and so has a cluster and a test of its own.
-const tiersExample = "tiers"
+// These examples change the chart's values, and so have clusters and tests of their own.
+const (
+	tiersExample   = "tiers"
+	networkExample = "network-aware"
+)
 
 // The examples select no node, so they run one at a time and before the
 // parallel tests, while theirs is the only node of the cluster.
@@ -40,7 +43,7 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() || entry.Name() == tiersExample {
+		if !entry.IsDir() || entry.Name() == tiersExample || entry.Name() == networkExample {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {

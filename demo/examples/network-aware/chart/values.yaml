@@ -1,0 +1,4 @@
+controller:
+  enabled: true
+networkAware:
+  enabled: true

@@ -1,0 +1,182 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/network/diktyo"
+	"github.com/dranuma/dranuma/test/testbed/boutique"
+)
+
+var noon = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
+
+func raw(t *testing.T, object runtime.Object) *unstructured.Unstructured {
+	t.Helper()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &unstructured.Unstructured{Object: content}
+}
+
+// podOf reads "namespace/workload" and then any of: new, overdue, queued (it has
+// another gate), flying (it is released) and placed.
+func podOf(text string) *corev1.Pod {
+	words := strings.Fields(text)
+	namespace, workload, _ := strings.Cut(words[0], "/")
+	pod := boutique.Service{Selector: workload}.Pod(namespace, workload)
+	pod.UID, pod.Spec.SchedulingGates = types.UID(words[0]), []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
+	age := 10 * time.Second
+	for _, word := range words[1:] {
+		switch word {
+		case "new":
+			age = 0
+		case "overdue":
+			age = time.Minute
+		case "queued":
+			pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: "example.com/quota"})
+		case "flying":
+			pod.Spec.SchedulingGates = nil
+		case "placed":
+			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "west-1-node-0"
+		}
+	}
+	pod.CreationTimestamp = metav1.NewTime(noon.Add(-age))
+	return pod
+}
+
+// worldOf has the boutique's group in the namespaces a and b, which share a topology.
+func worldOf(t *testing.T, pods ...string) *world {
+	t.Helper()
+	w := &world{
+		Options: Options{Timeout: time.Minute, TopologyNamespace: "default"}, now: noon, nodes: boutique.Nodes(1),
+		pods: map[types.NamespacedName][]*corev1.Pod{}, groups: map[types.NamespacedName]*group{},
+		topologies: map[string]*topology{"default": newTopology(raw(t, boutique.NetworkTopology("default")), diktyo.DefaultWeights)},
+	}
+	for _, namespace := range []string{"a", "b"} {
+		w.groups[types.NamespacedName{Namespace: namespace, Name: boutique.GroupName}] = newGroup(raw(t, boutique.AppGroup(namespace)))
+	}
+	for _, text := range pods {
+		pod := podOf(text)
+		w.pods[groupOf(pod)] = append(w.pods[groupOf(pod)], pod)
+	}
+	return w
+}
+
+func describe(releases []release) string {
+	var words []string
+	for _, r := range releases {
+		words = append(words, fmt.Sprintf("%s %s", r.pod.UID, strings.TrimPrefix(string(r.reason), "Network")))
+		if len(r.decision.Required) > 0 {
+			words[len(words)-1] += " bound"
+		}
+	}
+	return cmp.Or(strings.Join(words, ", "), "none")
+}
+
+func TestPlan(t *testing.T) {
+	noTopology := func(w *world) { clear(w.topologies) }
+	loading := func(w *world) { w.loading = true }
+	ownTopology := func(w *world) { w.topologies["b"] = new(*w.topologies["default"]) }
+	for _, test := range []struct {
+		name, pods string
+		change     func(*world)
+		want       string
+	}{
+		{"one pod goes, by the group's order", "a/redis, a/frontend, a/cart", nil, "a/frontend NoPeer"},
+		{"the next waits for it to land", "a/frontend flying, a/cart", nil, "none"},
+		{"and is then steered", "a/frontend placed, a/cart", nil, "a/cart Steered bound"},
+		{"a new pod waits for those before it to be created", "a/redis new", nil, "none"},
+		{"but not for good", "a/redis", nil, "a/redis NoPeer"},
+		{"and not if it is the first", "a/checkout new", nil, "a/checkout NoPeer"},
+		{"overdue pods go out of turn", "a/frontend placed, a/redis flying, a/ad overdue, a/cart overdue, a/email", nil, "a/ad Timeout bound, a/cart Timeout bound"},
+		{"a pod with another gate lets others pass", "a/frontend queued, a/redis", nil, "a/redis NoPeer"},
+		{"and is bound to nothing in the end", "a/frontend placed, a/cart queued overdue", nil, "a/cart Timeout"},
+		{"a new pod waits for its group", "c/frontend new", nil, "none"},
+		{"pods without a group all go", "c/frontend, c/cart", nil, "c/frontend NoGroup, c/cart NoGroup"},
+		{"a stranger has no turn to wait for", "a/frontend flying, a/stranger", nil, "a/stranger NoGroup"},
+		{"a new pod waits for the topology", "a/checkout new", noTopology, "none"},
+		{"without one, nothing is required", "a/frontend placed, a/cart", noTopology, "a/cart NoTopology"},
+		{"while caches load, only overdue pods go", "a/frontend, c/cart, a/redis overdue", loading, "a/redis Timeout"},
+		{"of groups that share links, the shorter queue goes", "a/frontend, a/cart, b/cart", nil, "b/cart NoPeer"},
+		{"and the other waits for it to land", "a/frontend, b/cart flying", nil, "none"},
+		{"groups that share none do not wait", "a/frontend, b/cart flying", ownTopology, "a/frontend NoPeer"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			w := worldOf(t, strings.Split(test.pods, ", ")...)
+			if test.change != nil {
+				test.change(w)
+			}
+			if got := describe(w.plan(new(flights).observe(w))); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestAPodThatNeverLandsIsGivenUpOn(t *testing.T) {
+	var f flights
+	f.observe(worldOf(t, "a/frontend flying"))
+	for pods, want := range map[string]string{"a/cart": "a/cart NoPeer", "a/cart flying, b/cart": "b/cart NoPeer"} {
+		w := worldOf(t, append(strings.Split(pods, ", "), "a/frontend flying")...)
+		w.now = noon.Add(landingTime)
+		if got := describe(w.plan(new(f).observe(w))); got != want {
+			t.Errorf("with %s, got %s, want %s", pods, got, want)
+		}
+	}
+}
+
+func TestAStaleCacheReleasesNothingTwice(t *testing.T) {
+	f := flights{released: map[types.UID]*corev1.Pod{"a/cart": podOf("a/cart flying")}}
+	for range 2 {
+		w := worldOf(t, "a/frontend", "a/cart")
+		if got := describe(w.plan(f.observe(w))); got != "none" {
+			t.Errorf("got %s, want none", got)
+		}
+	}
+}
+
+func TestABrokenGroupSaysWhy(t *testing.T) {
+	for _, test := range []struct{ name, old, next, want string }{
+		{"a strictness that is neither", `"metadata":{`, `"metadata":{"annotations":{"` + v1alpha1.AnnotationStrict + `":"yes"},`, `use "true" or "false"`},
+		{"a quantity that would take hours", `"100Mi"`, `"1e-999999999"`, "exponent"},
+		{"a quantity that is none", `"100Mi"`, `"1e1.5"`, "quantities must match"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			object := raw(t, boutique.AppGroup("a"))
+			data, err := object.MarshalJSON()
+			if err == nil {
+				err = object.UnmarshalJSON([]byte(strings.Replace(string(data), test.old, test.next, 1)))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := newGroup(object).problem(); err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v, want an error with %q", err, test.want)
+			}
+		})
+	}
+}
+
+func TestAStatusDoesNotChangeBecauseItWasWritten(t *testing.T) {
+	object := boutique.AppGroup("a")
+	pods := []*corev1.Pod{podOf("a/cart placed"), podOf("a/stranger placed overdue")}
+	pods[0].Status.Phase, pods[1].Status.Phase = corev1.PodRunning, corev1.PodRunning
+	object.Status = newGroup(raw(t, object)).nextStatus(pods, noon)
+	next := newGroup(raw(t, object)).nextStatus(pods, noon.Add(time.Hour))
+	if next.RunningWorkloads != 1 || !next.ScheduleStartTime.Equal(&pods[0].CreationTimestamp) ||
+		!next.TopologyCalculationTime.Time.Equal(noon) || !slices.Equal(next.TopologyOrder, object.Status.TopologyOrder) {
+		t.Errorf("got %+v after %+v", next, object.Status)
+	}
+}
