@@ -50,6 +50,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"one port for two servers", "--set=controller.enabled=true,controller.httpPort=9443", "must differ"},
 		{"issuer without cert-manager", "--set=controller.enabled=true,controller.certManager.issuerRef.name=ca", "certManager.enabled"},
 		{"nodes that disagree on the mapping", "--set=controller.enabled=true," + mappedGroup, "set controller.nodeAllocatableMapping"},
+		{"network-aware placement without the controller", "--set=networkAware.enabled=true", "needs controller.enabled"},
+		{"timeout without a unit", "--set-string=networkAware.timeout=60", "timeout"},
 		{"misspelt field of a pool", `--set-json=nodeConfig.pools=[{"name":"web","cpusPerNUMANode":2,"overCommit":2}]`, "overCommit"},
 		{"a group's role that cannot name a class", `--set-json=nodeGroups=[{"name":"a","nodeSelector":{"a":"b"},"nodeConfig":{"roles":[{"name":"A\"","numaNodes":0}]}}]`, "roles/0/name"},
 		{"node agents of any namespace", "--set=nodeConfig.nodeAgents[0].matchLabels.app=agent", "namespace"},

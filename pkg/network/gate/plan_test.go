@@ -31,7 +31,7 @@ func raw(t *testing.T, object runtime.Object) *unstructured.Unstructured {
 }
 
 // podOf reads "namespace/workload" and then any of: new, overdue, queued (it has
-// another gate), flying (it is released) and placed.
+// another gate), flying (it is released), placed (in the west) and far (in the east).
 func podOf(text string) *corev1.Pod {
 	words := strings.Fields(text)
 	namespace, workload, _ := strings.Cut(words[0], "/")
@@ -50,6 +50,8 @@ func podOf(text string) *corev1.Pod {
 			pod.Spec.SchedulingGates = nil
 		case "placed":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "west-1-node-0"
+		case "far":
+			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "east-1-node-0"
 		}
 	}
 	pod.CreationTimestamp = metav1.NewTime(noon.Add(-age))
@@ -88,6 +90,11 @@ func describe(releases []release) string {
 func TestPlan(t *testing.T) {
 	noTopology := func(w *world) { clear(w.topologies) }
 	loading := func(w *world) { w.loading = true }
+	strict := func(w *world) {
+		object := boutique.AppGroup("a")
+		object.Annotations = map[string]string{v1alpha1.AnnotationStrict: "true"}
+		w.groups[types.NamespacedName{Namespace: "a", Name: boutique.GroupName}] = newGroup(raw(t, object))
+	}
 	ownTopology := func(w *world) { w.topologies["b"] = new(*w.topologies["default"]) }
 	for _, test := range []struct {
 		name, pods string
@@ -97,6 +104,8 @@ func TestPlan(t *testing.T) {
 		{"one pod goes, by the group's order", "a/redis, a/frontend, a/cart", nil, "a/frontend NoPeer"},
 		{"the next waits for it to land", "a/frontend flying, a/cart", nil, "none"},
 		{"and is then steered", "a/frontend placed, a/cart", nil, "a/cart Steered bound"},
+		{"most peers within bounds are enough", "a/frontend placed, a/redis far, a/cart", nil, "a/cart Steered bound"},
+		{"unless the group is strict", "a/frontend placed, a/redis far, a/cart", strict, "a/cart BoundsUnmet"},
 		{"a new pod waits for those before it to be created", "a/redis new", nil, "none"},
 		{"but not for good", "a/redis", nil, "a/redis NoPeer"},
 		{"and not if it is the first", "a/checkout new", nil, "a/checkout NoPeer"},
