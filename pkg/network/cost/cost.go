@@ -6,7 +6,7 @@ package cost
 
 import "cmp"
 
-// Cost is the price of talking from one place to another, or a sum of such.
+// Cost is the price of talking from one place to another.
 // Any step over the network outweighs every step inside a node, so the two are
 // kept apart, and Network stays on the scale of an AppGroup's maxNetworkCost.
 type Cost struct {
@@ -27,11 +27,6 @@ const (
 	sameCache    = 0
 	sameNUMANode = 1
 )
-
-// Add returns the sum of two costs.
-func (c Cost) Add(other Cost) Cost {
-	return Cost{Network: c.Network + other.Network, Inside: c.Inside + other.Inside}
-}
 
 // Compare returns -1 if c is cheaper than other, 1 if it is dearer, and else 0.
 func (c Cost) Compare(other Cost) int {

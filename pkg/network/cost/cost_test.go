@@ -40,12 +40,6 @@ func TestUnknownCachesAreNotShared(t *testing.T) {
 	}
 }
 
-func TestSumsKeepTheLevelsApart(t *testing.T) {
-	if got, want := (Cost{1, 200}).Add(Cost{5, 200}), (Cost{6, 400}); got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
 func TestBetween(t *testing.T) {
 	home := at("west", "w1", "a")
 	tests := []struct {

@@ -17,9 +17,14 @@ const namespace = metav1.NamespaceDefault
 type application struct {
 	graph *appgroup.Graph
 	table cost.Table
+	nodes map[string]cost.Place
 }
 
 func newApplication() (a application, err error) {
+	a.nodes = map[string]cost.Place{}
+	for _, node := range boutique.Nodes(boutique.NodesPerZone) {
+		a.nodes[node.Name] = steer.PlaceOf(node)
+	}
 	if a.graph, err = appgroup.New(boutique.AppGroup(namespace)); err != nil {
 		return a, err
 	}
@@ -27,16 +32,21 @@ func newApplication() (a application, err error) {
 	return a, err
 }
 
+// zonesOf counts pods by zone.
+func (a application) zonesOf(pods []corev1.Pod) map[string]int {
+	zones := map[string]int{}
+	for _, pod := range pods {
+		zones[a.nodes[pod.Spec.NodeName].Zone]++
+	}
+	return zones
+}
+
 // cost sums, for each edge, over all pairs of a caller's pod and a callee's.
 func (a application) cost(pods []corev1.Pod) (sum int64) {
-	nodes := map[string]cost.Place{}
-	for _, node := range boutique.Nodes(boutique.NodesPerZone) {
-		nodes[node.Name] = steer.PlaceOf(node)
-	}
 	places := map[string][]cost.Place{}
 	for _, pod := range pods {
 		workload := pod.Labels[diktyo.WorkloadLabel]
-		places[workload] = append(places[workload], nodes[pod.Spec.NodeName])
+		places[workload] = append(places[workload], a.nodes[pod.Spec.NodeName])
 	}
 	for _, edge := range a.graph.Edges() {
 		for _, from := range places[edge.From] {

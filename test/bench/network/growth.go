@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -14,8 +16,10 @@ import (
 )
 
 const (
-	turns            = 100
-	decisionsPerTurn = 20
+	turns = 50
+	// nodesPerTurn over a scene's size is the number of decisions in its turn, so
+	// that turns are about as long at every size.
+	nodesPerTurn = 20_000
 )
 
 // growth returns the median time of a decision at the large size over that at
@@ -24,13 +28,8 @@ func (a application) growth(small, large int) (float64, error) {
 	scenes := []*scene{newScene(small), newScene(large)}
 	for range turns {
 		for _, s := range scenes {
-			for range decisionsPerTurn {
-				start := time.Now()
-				d := a.decide(s)
-				s.times = append(s.times, time.Since(start))
-				if d.Outcome != steer.Steered || len(d.Required) == 0 {
-					return 0, fmt.Errorf("the decision among %d nodes rules none out: %s", len(s.nodes), d.Message)
-				}
+			if err := a.takeTurn(s); err != nil {
+				return 0, err
 			}
 		}
 	}
@@ -38,6 +37,26 @@ func (a application) growth(small, large int) (float64, error) {
 		fmt.Printf("%d nodes and pods: %v for a decision\n", len(s.nodes), time.Duration(figure.Median(s.times)))
 	}
 	return figure.Median(scenes[1].times) / figure.Median(scenes[0].times), nil
+}
+
+func (a application) takeTurn(s *scene) error {
+	decisions := nodesPerTurn / len(s.nodes)
+	start, errStart := cpuTime()
+	for range decisions {
+		if d := a.decide(s); d.Outcome != steer.Steered || len(d.Required) == 0 {
+			return fmt.Errorf("the decision among %d nodes rules none out: %s", len(s.nodes), d.Message)
+		}
+	}
+	end, errEnd := cpuTime()
+	s.times = append(s.times, (end-start)/time.Duration(decisions))
+	return errors.Join(errStart, errEnd)
+}
+
+// cpuTime includes the garbage collector, and leaves out waits for a busy CPU.
+func cpuTime() (time.Duration, error) {
+	var now unix.Timespec
+	err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now)
+	return time.Duration(now.Nano()), err
 }
 
 // scene is a cluster and the pods of one group in it.

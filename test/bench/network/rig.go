@@ -19,7 +19,7 @@ import (
 )
 
 // rig is a control plane with the chart, its controller as a process, and the
-// boutique's nodes, group and topology.
+// boutique's group and topology.
 type rig struct {
 	dir        string
 	plane      *controlplane.ControlPlane
@@ -54,13 +54,12 @@ func (r *rig) start(ctx context.Context) (err error) {
 	if err := r.startController(ctx, ports[0], ports[1]); err != nil {
 		return err
 	}
-	// The daemon's pods, and the controller's own, have no place on these nodes.
+	// The daemon's pods, and the controller's own, must take no room on the nodes.
 	apps := r.plane.Client.AppsV1()
 	return errors.Join(
 		apps.Deployments(fakenode.Release).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),
 		apps.DaemonSets(fakenode.Release).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),
 		r.awaitNoPods(ctx),
-		boutique.CreateNodes(ctx, r.plane.Client, boutique.Nodes(boutique.NodesPerZone)),
 	)
 }
 

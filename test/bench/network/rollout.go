@@ -33,18 +33,24 @@ func (a application) costAgainstDefault(ctx context.Context, client kubernetes.I
 			return 0, fmt.Errorf("seed %d, steered: %w", seed, err)
 		}
 		aloneCost, steeredCost := a.cost(alone), a.cost(steered)
-		fmt.Printf("seed %d: cost %d steered, %d by the scheduler alone\n", seed, steeredCost, aloneCost)
+		fmt.Printf("seed %d: cost %d steered, with pods in %v; %d by the scheduler alone\n", seed, steeredCost, a.zonesOf(steered), aloneCost)
 		aloneSum, steeredSum = aloneSum+aloneCost, steeredSum+steeredCost
 	}
 	return float64(steeredSum) / float64(aloneSum), nil
 }
 
-// rollOut creates the Deployments in the seed's order, and returns their pods
-// once all are bound. It leaves the cluster empty again.
+// rollOut creates the nodes and the Deployments in the seed's order, and returns
+// the pods once all are bound. It leaves the cluster empty again.
 func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, steered bool) ([]corev1.Pod, error) {
+	// The first pod picks the region, and for it all nodes tie.
+	random, nodes := rand.New(rand.NewPCG(seed, 0)), boutique.Nodes(boutique.NodesPerZone)
+	random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	if err := boutique.CreateNodes(ctx, client, nodes); err != nil {
+		return nil, err
+	}
 	deployments := client.AppsV1().Deployments(namespace)
 	replicas := 0
-	for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(boutique.Services)) {
+	for _, i := range random.Perm(len(boutique.Services)) {
 		deployment := boutique.Services[i].Deployment(namespace)
 		if !steered {
 			delete(deployment.Spec.Template.Labels, diktyo.GroupLabel)
@@ -61,8 +67,10 @@ func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, stee
 	if err := deployments.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
 		return nil, err
 	}
-	_, err = awaitBound(ctx, client, 0)
-	return pods, err
+	if _, err := awaitBound(ctx, client, 0); err != nil {
+		return nil, err
+	}
+	return pods, client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 }
 
 // awaitBound waits until there are count pods, all of them bound.
