@@ -8,9 +8,11 @@ import (
 )
 
 const (
-	// maxNICs is what the API's 32 attributes and capacities leave for the NICs of a
-	// device that has hugepages of five sizes.
+	// maxNICs is the most NICs of a device.
 	maxNICs = 16
+	// spareEntries is what the API's 32 attributes and capacities of a device leave
+	// for its NICs and its sizes of hugepages.
+	spareEntries = 21
 	// maxNICName is the API's limit for the name of an attribute.
 	maxNICName = 32
 )
@@ -29,6 +31,7 @@ func identifier(name string) string {
 // attachNICs tells each device which NICs are next to it.
 func (d *division) attachNICs() error {
 	m := d.machine
+	room := min(maxNICs, spareEntries-len(m.PageSizes))
 	byNode, surplus := map[int][]string{}, map[int][]string{}
 	for _, nic := range m.NICs {
 		node, located := m.NUMANode(nic.NUMANode)
@@ -43,7 +46,7 @@ func (d *division) attachNICs() error {
 		switch {
 		case len(id) > maxNICName || id != nic.Name && slices.ContainsFunc(m.NICs, namesake):
 			d.warn("NIC %.40q is not published, because its attribute %.40s would be ambiguous or too long; rename it", nic.Name, id)
-		case len(byNode[node.ID]) == maxNICs:
+		case len(byNode[node.ID]) >= room:
 			surplus[node.ID] = append(surplus[node.ID], id)
 		default:
 			byNode[node.ID] = append(byNode[node.ID], id)
@@ -51,7 +54,7 @@ func (d *division) attachNICs() error {
 	}
 	for _, node := range m.NUMANodes {
 		if left := surplus[node.ID]; len(left) > 0 {
-			d.warn("NUMA node %d has %d NICs, of which the first %d are published; %s is the first that is not", node.ID, maxNICs+len(left), maxNICs, left[0])
+			d.warn("NUMA node %d has %d NICs, of which the first %d are published; %s is the first that is not", node.ID, room+len(left), room, left[0])
 		}
 	}
 	for i := range d.offer.Devices {

@@ -68,12 +68,17 @@ func TestManyNICsStayWithinTheLimitOfTheAPI(t *testing.T) {
 	for i := range 40 {
 		names = append(names, fmt.Sprintf("eth%02d", i))
 	}
-	pools := hugepage.Amounts{64 << 10: 1 << 30, 2 << 20: 1 << 30, 32 << 20: 1 << 30, 512 << 20: 1 << 30, 1 << 30: 1 << 30}
-	devices, warnings := withNICs(t, synthetic.Spec{Cores: 2, Hugepages: pools}, map[int][]string{0: names})
-	if got := len(devices[0].Attributes) + len(devices[0].Capacity); got != resourceapi.ResourceSliceMaxAttributesAndCapacitiesPerDevice {
-		t.Errorf("the fullest device has %d attributes and capacities", got)
-	}
-	if !strings.Contains(warnings, "eth16 is the first that is not") {
-		t.Errorf("got the warnings %q", warnings)
+	for _, test := range []struct{ sizes, published int }{{5, 16}, {6, 15}, {8, 13}} {
+		pools := hugepage.Amounts{1 << 30: 1 << 30}
+		for i := range test.sizes - 1 {
+			pools[hugepage.Size2Mi<<i] = 1 << 30
+		}
+		devices, warnings := withNICs(t, synthetic.Spec{Cores: 2, Hugepages: pools}, map[int][]string{0: names})
+		if got := len(devices[0].Attributes) + len(devices[0].Capacity); got != resourceapi.ResourceSliceMaxAttributesAndCapacitiesPerDevice {
+			t.Errorf("with %d sizes of hugepages, the device has %d attributes and capacities", test.sizes, got)
+		}
+		if !strings.Contains(warnings, names[test.published]+" is the first that is not") {
+			t.Errorf("with %d sizes of hugepages, got the warnings %q", test.sizes, warnings)
+		}
 	}
 }
