@@ -14,6 +14,8 @@ type preferences struct {
 	// avoid are the CPUs to keep off, which comes before being near peers.
 	avoid mask.Set
 	peers near.Peers
+	// leaveRoom is for the first of its peers on a node, so that the next fits beside it.
+	leaveRoom bool
 	// peersErr says why peers may be missing.
 	peersErr error
 }
@@ -22,6 +24,7 @@ type preferences struct {
 // could not be read has missed nothing unless its namespace has members here.
 func (s *Stock) nearPeers(order Order) preferences {
 	prefer := preferences{peers: near.Find(s.Machine, order.Claim.Namespace, order.Member, order.Grouped)}
+	prefer.leaveRoom = order.Member != nil && len(order.Member.Peers) > 0 && prefer.peers.CPUs().IsZero()
 	isMember := func(c *ledger.Claim) bool { return c.Member != nil && c.Namespace == order.Claim.Namespace }
 	if order.MemberErr != nil && (order.Member != nil || slices.ContainsFunc(order.Grouped, isMember)) {
 		prefer.peersErr = order.MemberErr
@@ -35,7 +38,11 @@ func (d *draft) reportPeers(prefer preferences) {
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "it may be far from its peers, which are not known: %v", prefer.peersErr)
 	}
 	if d.Peers = prefer.peers.Status(d.CPUs); d.Peers != nil && !d.Peers.Met {
-		d.warn(v1alpha1.ReasonPlacementNotIdeal, "it shares no L3 cache with its peers on CPUs %s, because device %s has no equally good CPUs there", prefer.peers.CPUs(), d.Device)
+		cause := "device " + d.Device + " has no equally good CPUs there"
+		if prefer.avoid.Contains(prefer.peers.CPUs()) {
+			cause = "awayFrom keeps it out of theirs"
+		}
+		d.warn(v1alpha1.ReasonPlacementNotIdeal, "it shares no L3 cache with its peers on CPUs %s, because %s", prefer.peers.CPUs(), cause)
 	}
 }
 

@@ -42,22 +42,24 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 		cpus    int
 		config  v1alpha1.ClaimConfig
 		unread  bool
+		loner   bool
 		want    string
 		status  *v1alpha1.PeerStatus
 		warning string
 	}{
-		{name: "the first claim is packed", want: "1-2"},
+		{name: "the first claim leaves room for its peers", want: "4-5"},
+		{name: "unless it has none to expect", loner: true, want: "1-2"},
 		{name: "a peer's cache is taken", others: claims{neighbour(redis, "8")}, want: "9-10", status: met(1, 1)},
 		{name: "so is that of a pod that lists this one", others: claims{neighbour("ns/shop/front", "8", "cart")}, want: "9-10", status: met(1, 1)},
-		{name: "another workload is no peer", others: claims{neighbour("ns/shop/mail", "8")}, want: "1-2"},
-		{name: "nor is another group", others: claims{neighbour("ns/bank/redis", "8", "cart")}, want: "1-2"},
-		{name: "nor another namespace", others: claims{neighbour("other/shop/redis", "8", "cart")}, want: "1-2"},
-		{name: "nor a claim whose CPUs are offline", others: claims{neighbour(redis, "99")}, want: "1-2"},
+		{name: "another workload is no peer", others: claims{neighbour("ns/shop/mail", "8")}, want: "4-5"},
+		{name: "nor is another group", others: claims{neighbour("ns/bank/redis", "8", "cart")}, want: "4-5"},
+		{name: "nor another namespace", others: claims{neighbour("other/shop/redis", "8", "cart")}, want: "4-5"},
+		{name: "nor a claim whose CPUs are offline", others: claims{neighbour(redis, "99")}, want: "4-5"},
 		{name: "the cache with most peers wins", cpus: 1, others: claims{neighbour(redis, "4-6"), neighbour(redis, "8"), neighbour(redis, "9")}, want: "10", status: met(3, 2)},
 		{name: "a large claim includes the peer's cache", cpus: 6, others: claims{neighbour(redis, "8")}, want: "4-7,9-10", status: met(1, 1)},
 		{name: "a claim is not split to be near", others: claims{neighbour(redis, "8-10")}, want: "1-2", status: met(1, 0), warning: apart},
 		{name: "another NUMA node is out of reach", others: claims{neighbour(redis, "12")}, want: "1-2", status: met(1, 0), warning: apart},
-		{name: "awayFrom comes first", others: claims{neighbour(redis, "8")}, config: v1alpha1.ClaimConfig{AwayFrom: []string{"redis"}}, want: "1-2", status: met(1, 0), warning: apart},
+		{name: "awayFrom comes first", others: claims{neighbour(redis, "8")}, config: v1alpha1.ClaimConfig{AwayFrom: []string{"redis"}}, want: "1-2", status: met(1, 0), warning: "because awayFrom"},
 		{name: "spread threads are near too", others: claims{neighbour(redis, "8")}, config: v1alpha1.ClaimConfig{Threads: v1alpha1.ThreadsSpread}, want: "9-10", status: met(1, 1)},
 		{name: "a cache may span NUMA nodes", machine: &synthetic.Spec{Cores: 16, CoresPerL3: 5, NUMANodesPerSocket: 2}, others: claims{neighbour("ns/shop/mail", "1-2"), neighbour(redis, "8")}, want: "5-6", status: met(1, 1)},
 		{name: "without caches a NUMA node is near enough", machine: &synthetic.Spec{Cores: 4, NoL3: true}, others: claims{neighbour(redis, "3")}, want: "1-2", status: met(1, 1)},
@@ -73,6 +75,9 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 			order := Order{
 				Claim: grant.Claim{Namespace: "ns"}, Grouped: test.others, Member: &ledger.Member{AppGroup: "shop", Workload: "cart", Peers: []string{"redis"}},
 				Items: []Item{{Request: "main", Device: "numa0", Amounts: publish.Amounts{CPUs: cmp.Or(test.cpus, 2)}, Config: test.config}},
+			}
+			if test.loner {
+				order.Member.Peers = nil
 			}
 			if test.unread {
 				order.Member, order.MemberErr = nil, errors.New("timeout")
@@ -93,5 +98,31 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 				t.Errorf("got the warnings %v, want %q", got.Warnings, test.warning)
 			}
 		})
+	}
+}
+
+func TestAPairSharesACacheIfAnyHasRoomForBoth(t *testing.T) {
+	// CPU 0 is reserved, so the tightest cache has 7 CPUs, and the others 8.
+	machine := synthetic.Spec{Cores: 24, CoresPerL3: 8}.Machine()
+	offer, err := allocatable.Compute(machine, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for first := 1; first < 8; first++ {
+		var held mask.Set
+		var records []*ledger.Claim
+		for _, cpus := range []int{first, 8 - first} {
+			record, err := NewStock(machine, offer).Fill(Order{
+				Grouped: records, Member: &ledger.Member{AppGroup: "shop", Workload: "db", Peers: []string{"db"}},
+				Items: []Item{{Request: "main", Device: "numa0", Amounts: publish.Amounts{CPUs: cpus}}},
+			}, held, time.Time{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			held, records = held.Union(record.CPUs()), append(records, record)
+		}
+		if held != machine.L3Caches[1] {
+			t.Errorf("claims of %d and %d CPUs got %s, want the cache %s", first, 8-first, held, machine.L3Caches[1])
+		}
 	}
 }

@@ -85,7 +85,7 @@ func (d *draft) takeCPUs(device shelf, item Item, held mask.Set, prefer preferen
 		spread = false
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "its threads cannot be spread, because this node hands out whole cores")
 	}
-	placed, err := device.layout.Place(free, placement.Request{CPUs: count, Spread: spread, Distance: prefer.peers.Distance})
+	placed, err := device.layout.Place(free, placement.Request{CPUs: count, Spread: spread, Distance: prefer.peers.Distance, LeaveRoom: prefer.leaveRoom})
 	if len(placed.Shortfalls) > 0 {
 		d.warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
 	}

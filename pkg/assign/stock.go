@@ -129,6 +129,7 @@ func (s *Stock) fill(order Order, now time.Time, barred func(Item) mask.Set) (*l
 	prefer := s.nearPeers(order)
 	for _, item := range order.Items {
 		prefer.avoid = s.cachesToAvoid(item.Config, neighbours)
+		prefer.leaveRoom = prefer.leaveRoom && claim.CPUs().IsZero() // one cache for a claim is enough
 		share, err := s.place(item, barred(item).Union(claim.CPUs()), prefer)
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", item.Request, err)

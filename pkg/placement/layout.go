@@ -5,7 +5,7 @@
 //
 //  1. the fewest cores;
 //  2. the fewest L3 caches;
-//  3. the caches at the least distance, if the request measures one;
+//  3. the nearest caches or the roomiest, if the request asks for either;
 //  4. what keeps free cores and caches whole for later claims.
 //
 // A request to spread replaces the first rule: it takes the most cores, and of

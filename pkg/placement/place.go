@@ -16,6 +16,8 @@ type Request struct {
 	// Distance says how far a CPU is from where the claim would like to be. It is
 	// asked about one CPU of each cache, and may be nil.
 	Distance func(cpu int) int64
+	// LeaveRoom replaces Distance: the more free CPUs a cache has, the nearer it is.
+	LeaveRoom bool
 }
 
 // Result is a placement.
@@ -41,8 +43,10 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	if have := v.total.cpus(); have < req.CPUs {
 		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, have, l.cpus.Len())
 	}
-	if req.Distance != nil {
-		for i, cache := range l.caches {
+	for i, cache := range l.caches {
+		if req.LeaveRoom {
+			v.distances[i] = -int64(v.byCache[i].cpus())
+		} else if req.Distance != nil {
 			v.distances[i] = req.Distance(l.cores[cache.start].cpus[0])
 		}
 	}

@@ -76,7 +76,7 @@ type vacancy struct {
 	byCore  []int
 	byCache []histogram
 	total   histogram
-	// distances holds each cache's answer to [Request.Distance], or 0.
+	// distances ranks the caches as the [Request] asks. The lowest is preferred.
 	distances []int64
 }
 
