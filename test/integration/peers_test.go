@@ -28,11 +28,9 @@ func TestDependentClaimsShareACacheThatHasRoom(t *testing.T) {
 		return n.awaitReport(name, "main", func(report) bool { return true }).Peers
 	}
 
-	// With the filler gone, the tightest fit is in the cache that redis is not in.
-	filler, _ := n.runHolder("filler", amounts{"cpu": "6"})
+	// The tightest fit is in the other cache, which has the reserved core.
 	equal(t, "redis is in the roomy cache", roomy.Contains(n.runMember("redis", "2", "redis", "cart")), true)
 	equal(t, "the peers of the first claim", peersOf("redis"), nil)
-	n.end(filler)
 	_, stranger := n.runHolder("stranger", amounts{"cpu": "2"})
 	disjoint(t, "a claim without peers and the roomy cache", stranger.FirstCPUs, roomy)
 
