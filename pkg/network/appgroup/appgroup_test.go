@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
@@ -161,7 +162,7 @@ func TestWorkloadOf(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			pod := &metav1.ObjectMeta{Namespace: tt.namespace, Labels: map[string]string{diktyo.GroupLabel: tt.group, diktyo.WorkloadLabel: tt.workload}}
+			pod := &metav1.ObjectMeta{Namespace: tt.namespace, Labels: map[string]string{v1alpha1.LabelAppGroup: tt.group, v1alpha1.LabelWorkload: tt.workload}}
 			if _, got := graph.WorkloadOf(pod); got != tt.want {
 				t.Errorf("got %t", got)
 			}

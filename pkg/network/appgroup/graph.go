@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
@@ -59,6 +60,6 @@ func (g *Graph) Foreign() []diktyo.Workload { return g.foreign }
 // belongs to the group. A pod of another namespace never does.
 func (g *Graph) WorkloadOf(pod metav1.Object) (string, bool) {
 	labels := pod.GetLabels()
-	selector := labels[diktyo.WorkloadLabel]
-	return selector, pod.GetNamespace() == g.namespace && labels[diktyo.GroupLabel] == g.name && g.index[selector] > 0
+	selector := labels[v1alpha1.LabelWorkload]
+	return selector, pod.GetNamespace() == g.namespace && labels[v1alpha1.LabelAppGroup] == g.name && g.index[selector] > 0
 }

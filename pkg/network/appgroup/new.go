@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
@@ -84,7 +85,7 @@ func (b *builder) addWorkload(w diktyo.Workload) error {
 		return nil
 	}
 	if w.Selector == "" || len(validation.IsValidLabelValue(w.Selector)) > 0 {
-		return fmt.Errorf("selector %.80q is not a label value; use the value of %s on the workload's pods", w.Selector, diktyo.WorkloadLabel)
+		return fmt.Errorf("selector %.80q is not a label value; use the value of %s on the workload's pods", w.Selector, v1alpha1.LabelWorkload)
 	}
 	if other, ok := b.workloads[w.Selector]; ok {
 		return fmt.Errorf("selector %q already belongs to %.80q; list each workload once, with a selector of its own", w.Selector, other.Name)

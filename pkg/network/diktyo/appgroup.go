@@ -54,7 +54,7 @@ type Member struct {
 type Workload struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// Selector is the value of [WorkloadLabel] on the workload's pods.
+	// Selector is the value of the workload label on its pods.
 	Selector   string `json:"selector"`
 	APIVersion string `json:"apiVersion,omitempty"`
 	// Namespace is the group's if empty.

@@ -9,11 +9,6 @@ import (
 )
 
 const (
-	// GroupLabel names a pod's AppGroup, in the pod's namespace.
-	GroupLabel = "appgroup.diktyo.x-k8s.io"
-	// WorkloadLabel holds the selector, not the name, of a pod's workload.
-	WorkloadLabel = "appgroup.diktyo.x-k8s.io.workload"
-
 	// DefaultTopology is the usual name of the NetworkTopology.
 	DefaultTopology = "nt-default"
 	// DefaultWeights is the usual name of the weights in it.

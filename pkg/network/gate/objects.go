@@ -108,9 +108,15 @@ func identity(object metav1.Object) metav1.ObjectMeta {
 // trimPod drops the bulk of a pod, which no decision reads.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	pod.ManagedFields = nil
-	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.Volumes = nil, nil, nil
+	pod.Spec.InitContainers, pod.Spec.Containers = nil, nil
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil })
 	pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = nil, nil
 	return pod
+}
+
+func trimVolume(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
+	volume.ObjectMeta, volume.Spec = identity(volume), corev1.PersistentVolumeSpec{ClaimRef: volume.Spec.ClaimRef, NodeAffinity: volume.Spec.NodeAffinity}
+	return volume
 }
 
 func trimNode(node *corev1.Node) *corev1.Node {

@@ -15,9 +15,16 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/steer"
 )
 
-// arrivalTime is how long a new pod waits for its group, the topology, and the
-// pods that go before it. Manifests that are applied together arrive in any order.
-const arrivalTime = 3 * time.Second
+const (
+	// arrivalTime is how long a new pod waits for its group, the topology, and the
+	// pods that go before it. Manifests that are applied together arrive in any order.
+	arrivalTime = 3 * time.Second
+	// loadingTime is how long even an overdue pod waits for a new leader's caches.
+	loadingTime = 10 * time.Second
+	// maxBatch is the most pods of one group that a pass releases, since all other
+	// groups wait for the pass to end.
+	maxBatch = 20
+)
 
 // plan returns the pods to release now.
 func (w *world) plan(traffic map[types.NamespacedName]traffic) []release {
@@ -30,7 +37,7 @@ func (w *world) plan(traffic map[types.NamespacedName]traffic) []release {
 		}
 	}
 	// Groups that share limited links take turns, or both could take the last of a
-	// link. A group that its scheduler neglects does not hold up the others.
+	// link. A group whose pods get nowhere does not hold up the others.
 	contested := map[*topology]bool{}
 	for key, t := range traffic {
 		if t.landing && !t.stalled {
@@ -59,7 +66,9 @@ func (w *world) plan(traffic map[types.NamespacedName]traffic) []release {
 func (w *world) planUnsteered(pods []*corev1.Pod, errGroup error) (releases []release) {
 	for _, pod := range pods {
 		switch {
-		case w.loading && w.overdue(pod):
+		case len(releases) == maxBatch:
+			return releases
+		case w.loading && w.overdue(pod) && w.now.Sub(w.started) >= min(loadingTime, w.Timeout):
 			releases = append(releases, unsteered(pod, reasonTimeout, "the controller could not read the cluster in time; its log says why"))
 		case !w.loading && !w.young(pod):
 			releases = append(releases, unsteered(pod, reasonNoGroup, errGroup.Error()))
@@ -79,6 +88,8 @@ func (w *world) planGroup(key types.NamespacedName, g *group, busy bool) (releas
 		// Whoever holds another gate may yet narrow the pod's nodes, so ours goes last.
 		alone := len(pod.Spec.SchedulingGates) == 1
 		switch {
+		case len(releases) == maxBatch:
+			return releases
 		case !member:
 			if !w.young(pod) {
 				releases = append(releases, decide(pod))
@@ -123,7 +134,7 @@ func (w *world) decider(key types.NamespacedName, g *group) func(*corev1.Pod) re
 			request.Cluster = steer.NewCluster(w.nodes, t.table)
 			request.Others = w.usage(t, request.Cluster, g)
 		}
-		request.Pod = pod
+		request.Pod, request.Volumes = pod, w.volumesOf(pod)
 		r := steered(pod, g.graph, steer.Decide(request))
 		if errTopology != nil && r.reason != reasonNoGroup {
 			// Bounds mean nothing against costs that are all unknown.

@@ -31,7 +31,8 @@ func raw(t *testing.T, object runtime.Object) *unstructured.Unstructured {
 }
 
 // podOf reads "namespace/workload" and then any of: new, overdue, queued (it has
-// another gate), flying (it is released), placed (in the west) and far (in the east).
+// another gate), flying (it is released), placed (in the west), far (in the east)
+// and stateful (it mounts the claim "data").
 func podOf(text string) *corev1.Pod {
 	words := strings.Fields(text)
 	namespace, workload, _ := strings.Cut(words[0], "/")
@@ -50,12 +51,14 @@ func podOf(text string) *corev1.Pod {
 			pod.Spec.SchedulingGates = nil
 		case "placed":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "west-1-node-0"
+		case "stateful":
+			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 		case "far":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "east-1-node-0"
 		}
 	}
 	pod.CreationTimestamp = metav1.NewTime(noon.Add(-age))
-	return pod
+	return trimPod(pod)
 }
 
 // worldOf has the boutique's group in the namespaces a and b, which share a topology.
@@ -95,6 +98,22 @@ func TestPlan(t *testing.T) {
 		object.Annotations = map[string]string{v1alpha1.AnnotationStrict: "true"}
 		w.groups[types.NamespacedName{Namespace: "a", Name: boutique.GroupName}] = newGroup(raw(t, object))
 	}
+	justStarted := func(w *world) { w.loading, w.started = true, noon }
+	volumeInEast := func(phase corev1.PersistentVolumePhase) func(*world) {
+		return func(w *world) {
+			east := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyRegion, Operator: corev1.NodeSelectorOpIn, Values: []string{"east"}}
+			w.volumes = map[types.NamespacedName]*corev1.NodeSelector{}
+			w.addVolume(trimVolume(&corev1.PersistentVolume{
+				Spec: corev1.PersistentVolumeSpec{
+					ClaimRef: &corev1.ObjectReference{Namespace: "a", Name: "data"},
+					NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+						NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{east}}},
+					}},
+				},
+				Status: corev1.PersistentVolumeStatus{Phase: phase},
+			}))
+		}
+	}
 	ownTopology := func(w *world) { w.topologies["b"] = new(*w.topologies["default"]) }
 	for _, test := range []struct {
 		name, pods string
@@ -118,6 +137,10 @@ func TestPlan(t *testing.T) {
 		{"a new pod waits for the topology", "a/checkout new", noTopology, "none"},
 		{"without one, nothing is required", "a/frontend placed, a/cart", noTopology, "a/cart NoTopology"},
 		{"while caches load, only overdue pods go", "a/frontend, c/cart, a/redis overdue", loading, "a/redis Timeout"},
+		{"but a new leader gets time to load them", "a/redis overdue", justStarted, "none"},
+		{"no pod is bound away from its volume", "a/cart placed, a/redis stateful", volumeInEast(corev1.VolumeBound), "a/redis BoundsUnmet"},
+		{"a released volume is not its own", "a/cart placed, a/redis stateful", volumeInEast(corev1.VolumeReleased), "a/redis Steered bound"},
+		{"nor is another namespace's", "b/cart placed, b/redis stateful", volumeInEast(corev1.VolumeBound), "b/redis Steered bound"},
 		{"of groups that share links, the shorter queue goes", "a/frontend, a/cart, b/cart", nil, "b/cart NoPeer"},
 		{"and the other waits for it to land", "a/frontend, b/cart flying", nil, "none"},
 		{"groups that share none do not wait", "a/frontend, b/cart flying", ownTopology, "a/frontend NoPeer"},
@@ -142,6 +165,42 @@ func TestAPodThatNeverLandsIsGivenUpOn(t *testing.T) {
 		w.now = noon.Add(landingTime)
 		if got := describe(w.plan(new(f).observe(w))); got != want {
 			t.Errorf("with %s, got %s, want %s", pods, got, want)
+		}
+	}
+}
+
+func TestAPodThatCannotBeReleasedHoldsUpNoOther(t *testing.T) {
+	for _, test := range []struct {
+		name, pods string
+		failures   int
+		after      time.Duration
+		want       string
+	}{
+		{"the next of its group goes", "a/cart", 1, 0, "a/cart NoPeer"},
+		{"it is tried again, and takes no other group's turn", "b/cart", 1, minPause, "a/frontend NoPeer, b/cart NoPeer"},
+		{"the pause grows", "b/cart", 2, minPause, "b/cart NoPeer"},
+		{"up to a limit", "a/cart", 100, maxPause, "a/frontend NoPeer"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			var f flights
+			for range test.failures {
+				f.observe(worldOf(t, "a/frontend"))
+				f.fail(podOf("a/frontend"), noon)
+			}
+			w := worldOf(t, "a/frontend", test.pods)
+			w.now = noon.Add(test.after)
+			if got := describe(w.plan(f.observe(w))); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestAFloodOfPodsGoesInBatches(t *testing.T) {
+	for _, pod := range []string{"a/cart overdue", "a/stranger", "c/cart"} {
+		w := worldOf(t, slices.Repeat([]string{pod}, 2*maxBatch)...)
+		if got := len(w.plan(nil)); got != maxBatch {
+			t.Errorf("a pass releases %d pods like %s, want %d", got, pod, maxBatch)
 		}
 	}
 }

@@ -34,7 +34,6 @@ const (
 	component = "dranuma-controller"
 	// clockPeriod is how soon a wait that has run out is noticed.
 	clockPeriod    = 250 * time.Millisecond
-	retryPeriod    = time.Second
 	requestTimeout = 10 * time.Second
 )
 
@@ -93,44 +92,38 @@ func (r *Releaser) Start(ctx context.Context) error {
 	running.Go(func() { wait.UntilWithContext(ctx, r.writeStatus, statusPeriod) })
 	running.Go(func() { wait.UntilWithContext(ctx, r.releaseStrays, r.opts.Timeout) })
 
-	for ctx.Err() == nil {
-		wake, period := r.wake, clockPeriod
-		if !r.releaseDue(ctx) {
-			wake, period = nil, retryPeriod
-		}
+	for started := time.Now(); ctx.Err() == nil; {
+		r.releaseDue(ctx, started)
 		select {
 		case <-ctx.Done():
-		case <-wake:
-		case <-time.After(period):
+		case <-r.wake:
+		case <-time.After(clockPeriod):
 		}
 	}
 	return nil
 }
 
-// releaseDue makes one pass over the gated pods. It returns false if it tried to
-// release some, and only met errors.
-func (r *Releaser) releaseDue(ctx context.Context) bool {
+// releaseDue makes one pass over the gated pods.
+func (r *Releaser) releaseDue(ctx context.Context, started time.Time) {
 	held := r.caches.gatedPods()
 	r.metrics.gated.Set(float64(held))
 	if held == 0 {
-		return true
+		return
 	}
 	w := r.caches.snapshot(r.opts)
-	planned := w.plan(r.flights.observe(w))
-	failures := 0
-	for _, next := range planned {
+	w.started = started
+	for _, next := range w.plan(r.flights.observe(w)) {
 		err := r.release(ctx, next)
 		// An admission policy may forbid the affinity, and still let the gate be lifted.
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || err != nil && w.overdue(next.pod) {
 			err = r.release(ctx, unsteered(next.pod, reasonUnsteered, fmt.Sprintf("the API server did not accept its affinity: %.500v", err)))
 		}
 		if err != nil && ctx.Err() == nil {
-			failures++
+			r.flights.fail(next.pod, time.Now())
 			r.metrics.errors.Inc()
 			klog.FromContext(ctx).Error(err, "Cannot release a pod", "pod", klog.KObj(next.pod))
 		}
 	}
-	return failures == 0 || failures < len(planned)
 }
 
 func (r *Releaser) release(ctx context.Context, next release) error {

@@ -26,21 +26,22 @@ import (
 // caches are the informers of this package. They are not the manager's, whose
 // pods are those of another label, and which would not start without the CRDs.
 type caches struct {
-	pods, nodes, groups, topologies *source
+	pods, nodes, volumes, groups, topologies *source
 }
 
 // gatedIndex has one value, which is its name, for the pods that have the gate.
 const gatedIndex = "gated"
 
 func newCaches(client kubernetes.Interface, custom dynamic.Interface, opts Options, changed func()) (c caches, err error) {
-	var errs [5]error
+	var errs [6]error
 	named := fields.OneTermEqualSelector(metav1.ObjectNameField, opts.Topology).String()
 	c.pods, errs[0] = newSource(client.CoreV1().Pods(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: v1alpha1.LabelAppGroup}, trimPod, changed)
 	c.nodes, errs[1] = newSource(client.CoreV1().Nodes(), metav1.ListOptions{}, trimNode, changed)
 	c.groups, errs[2] = newSource(custom.Resource(diktyo.AppGroups), metav1.ListOptions{}, newGroup, changed)
 	c.topologies, errs[3] = newSource(custom.Resource(diktyo.NetworkTopologies), metav1.ListOptions{FieldSelector: named},
 		func(raw *unstructured.Unstructured) *topology { return newTopology(raw, opts.Weights) }, changed)
-	errs[4] = c.pods.AddIndexers(cache.Indexers{gatedIndex: func(object any) ([]string, error) {
+	c.volumes, errs[4] = newSource(client.CoreV1().PersistentVolumes(), metav1.ListOptions{}, trimVolume, changed)
+	errs[5] = c.pods.AddIndexers(cache.Indexers{gatedIndex: func(object any) ([]string, error) {
 		if gated(object.(*corev1.Pod)) {
 			return []string{gatedIndex}, nil
 		}
@@ -49,7 +50,7 @@ func newCaches(client kubernetes.Interface, custom dynamic.Interface, opts Optio
 	return c, errors.Join(errs[:]...)
 }
 
-func (c caches) all() []*source { return []*source{c.pods, c.nodes, c.groups, c.topologies} }
+func (c caches) all() []*source { return []*source{c.pods, c.nodes, c.volumes, c.groups, c.topologies} }
 
 // gatedPods returns how many pods have the gate.
 func (c caches) gatedPods() int {
@@ -61,11 +62,12 @@ func (c caches) snapshot(opts Options) *world {
 	w := &world{
 		Options:    opts,
 		now:        time.Now(),
-		loading:    !c.pods.HasSynced() || !c.nodes.HasSynced() || c.groups.loading() || c.topologies.loading(),
+		loading:    !c.pods.HasSynced() || !c.nodes.HasSynced() || !c.volumes.HasSynced() || c.groups.loading() || c.topologies.loading(),
 		noGroupCRD: c.groups.missing(),
 		pods:       map[types.NamespacedName][]*corev1.Pod{},
 		groups:     map[types.NamespacedName]*group{},
 		topologies: map[string]*topology{},
+		volumes:    map[types.NamespacedName]*corev1.NodeSelector{},
 	}
 	for _, object := range c.pods.GetStore().List() {
 		pod := object.(*corev1.Pod)
@@ -73,6 +75,9 @@ func (c caches) snapshot(opts Options) *world {
 	}
 	for _, object := range c.nodes.GetStore().List() {
 		w.nodes = append(w.nodes, object.(*corev1.Node))
+	}
+	for _, object := range c.volumes.GetStore().List() {
+		w.addVolume(object.(*corev1.PersistentVolume))
 	}
 	for _, object := range c.groups.GetStore().List() {
 		g := object.(*group)

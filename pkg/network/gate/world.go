@@ -18,7 +18,8 @@ import (
 // world is what the caches hold at one moment.
 type world struct {
 	Options
-	now time.Time
+	// started is when this replica began to lead.
+	now, started time.Time
 	// loading says that some cache is not yet filled, so that an absence means nothing.
 	loading    bool
 	noGroupCRD bool
@@ -29,6 +30,27 @@ type world struct {
 	groups map[types.NamespacedName]*group
 	// topologies are by namespace, since all have the same name.
 	topologies map[string]*topology
+	// volumes are the PersistentVolumes that only some nodes reach, by their claim.
+	volumes map[types.NamespacedName]*corev1.NodeSelector
+}
+
+// volumesOf returns the nodes to which each of a pod's bound volumes ties it.
+func (w *world) volumesOf(pod *corev1.Pod) (selectors []*corev1.NodeSelector) {
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			if selector := w.volumes[types.NamespacedName{Namespace: pod.Namespace, Name: claim.ClaimName}]; selector != nil {
+				selectors = append(selectors, selector)
+			}
+		}
+	}
+	return selectors
+}
+
+func (w *world) addVolume(volume *corev1.PersistentVolume) {
+	// A released volume still names its last claim, whose name may be in use again.
+	if claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity; claim != nil && affinity != nil && volume.Status.Phase == corev1.VolumeBound {
+		w.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = affinity.Required
+	}
 }
 
 // groupOf looks in the pod's own namespace, so no other can steer it.

@@ -1,6 +1,8 @@
 package steer
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -44,8 +46,8 @@ func PlaceOf(node *corev1.Node) cost.Place {
 	return cost.Place{Domain: domain, Node: node.Name}
 }
 
-// usableBy returns the nodes that a pod's own rules allow, full or not.
-func (c *Cluster) usableBy(pod *corev1.Pod) []*node {
+// usableBy returns the nodes that a pod's own rules and volumes allow, full or not.
+func (c *Cluster) usableBy(pod *corev1.Pod, volumes []*corev1.NodeSelector) []*node {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	usable := make([]*node, 0, len(c.nodes))
 	for i := range c.nodes {
@@ -54,6 +56,13 @@ func (c *Cluster) usableBy(pod *corev1.Pod) []*node {
 		if matches, _ := affinity.Match(n.object); matches && tolerates(pod, n.object) {
 			usable = append(usable, n)
 		}
+	}
+	for _, volume := range volumes {
+		reach := nodeaffinity.NewLazyErrorNodeSelector(volume)
+		usable = slices.DeleteFunc(usable, func(n *node) bool {
+			matches, _ := reach.Match(n.object)
+			return !matches
+		})
 	}
 	return usable
 }

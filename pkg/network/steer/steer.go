@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
-	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
 // Request is what a decision about one pod rests on.
@@ -20,6 +20,8 @@ type Request struct {
 	// Pods are those of the group. Any that are on no node, are ending, or do
 	// not belong to the group are ignored.
 	Pods []*corev1.Pod
+	// Volumes has the nodes that can reach each of the pod's volumes.
+	Volumes []*corev1.NodeSelector
 	// Others is the bandwidth that all other groups use.
 	Others Usage
 	// Strict rules a node out if any peer is beyond its maxNetworkCost.
@@ -63,11 +65,11 @@ func Decide(r Request) Decision {
 	if !ok {
 		return Decision{Outcome: NotMember, Message: fmt.Sprintf(
 			"the AppGroup has no workload with the selector %q in this namespace; set the label %s to a workload's selector, not its name",
-			workload, diktyo.WorkloadLabel)}
+			workload, v1alpha1.LabelWorkload)}
 	}
-	nodes := r.Cluster.usableBy(r.Pod)
+	nodes := r.Cluster.usableBy(r.Pod, r.Volumes)
 	if len(nodes) == 0 {
-		return Decision{Outcome: NoNode, Message: "no node matches the pod's own node selector, affinity and tolerations"}
+		return Decision{Outcome: NoNode, Message: "no node matches the pod's own node selector, affinity, tolerations and volumes"}
 	}
 	placed := r.Cluster.locate(r.Graph, r.Pods, r.Pod)
 	ties := placed.tiesOf(r.Graph, workload)

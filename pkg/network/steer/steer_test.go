@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/cost"
-	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
 func TestDecide(t *testing.T) {
@@ -68,7 +68,7 @@ func TestDecide(t *testing.T) {
 			},
 			outcome: NoPeer, feasible: all},
 		{name: "a name is not a selector", calls: toDB(1, 0), placed: "db@w1a",
-			change:  func(r *Request, _ []*corev1.Node) { r.Pod.Labels[diktyo.WorkloadLabel] = "api-deployment" },
+			change:  func(r *Request, _ []*corev1.Node) { r.Pod.Labels[v1alpha1.LabelWorkload] = "api-deployment" },
 			outcome: NotMember, feasible: all, message: "not its name"},
 
 		{name: "the pod's own selector can put the bound out of reach", calls: toDB(5, 0), placed: "db@w1a", change: inEast,
@@ -173,7 +173,7 @@ func TestRequiredTermsMatchTheRulePeerByPeer(t *testing.T) {
 			votes := map[bool]int{}
 			for _, peer := range r.Pods {
 				c, from, to := out, node.Name, peer.Spec.NodeName
-				if peer.Labels[diktyo.WorkloadLabel] == "web" {
+				if peer.Labels[v1alpha1.LabelWorkload] == "web" {
 					c, from, to = in, to, from
 				}
 				if c.bound != unbounded {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
 	"github.com/dranuma/dranuma/pkg/network/cost"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
@@ -48,7 +49,7 @@ func newPods(words string) (pods []*corev1.Pod) {
 		workload, node, _ := strings.Cut(word, "@")
 		pods = append(pods, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint(word, i), Labels: map[string]string{
-				diktyo.GroupLabel: "app", diktyo.WorkloadLabel: workload,
+				v1alpha1.LabelAppGroup: "app", v1alpha1.LabelWorkload: workload,
 			}},
 			Spec: corev1.PodSpec{NodeName: node},
 		})

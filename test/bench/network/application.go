@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
 	"github.com/dranuma/dranuma/pkg/network/cost"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
@@ -17,14 +18,9 @@ const namespace = metav1.NamespaceDefault
 type application struct {
 	graph *appgroup.Graph
 	table cost.Table
-	nodes map[string]cost.Place
 }
 
 func newApplication() (a application, err error) {
-	a.nodes = map[string]cost.Place{}
-	for _, node := range boutique.Nodes(boutique.NodesPerZone) {
-		a.nodes[node.Name] = steer.PlaceOf(node)
-	}
 	if a.graph, err = appgroup.New(boutique.AppGroup(namespace)); err != nil {
 		return a, err
 	}
@@ -32,22 +28,34 @@ func newApplication() (a application, err error) {
 	return a, err
 }
 
-// zonesOf counts pods by zone.
-func (a application) zonesOf(pods []corev1.Pod) map[string]int {
-	zones := map[string]int{}
+// layout has the places of each workload's pods.
+type layout map[string][]cost.Place
+
+func newLayout(nodes []*corev1.Node, pods []corev1.Pod) layout {
+	places, l := map[string]cost.Place{}, layout{}
+	for _, node := range nodes {
+		places[node.Name] = steer.PlaceOf(node)
+	}
 	for _, pod := range pods {
-		zones[a.nodes[pod.Spec.NodeName].Zone]++
+		workload := pod.Labels[v1alpha1.LabelWorkload]
+		l[workload] = append(l[workload], places[pod.Spec.NodeName])
+	}
+	return l
+}
+
+// zones counts pods by zone.
+func (l layout) zones() map[string]int {
+	zones := map[string]int{}
+	for _, places := range l {
+		for _, place := range places {
+			zones[place.Zone]++
+		}
 	}
 	return zones
 }
 
 // cost sums, for each edge, over all pairs of a caller's pod and a callee's.
-func (a application) cost(pods []corev1.Pod) (sum int64) {
-	places := map[string][]cost.Place{}
-	for _, pod := range pods {
-		workload := pod.Labels[diktyo.WorkloadLabel]
-		places[workload] = append(places[workload], a.nodes[pod.Spec.NodeName])
-	}
+func (a application) cost(places layout) (sum int64) {
 	for _, edge := range a.graph.Edges() {
 		for _, from := range places[edge.From] {
 			for _, to := range places[edge.To] {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/dranuma/dranuma/pkg/network/diktyo"
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/test/testbed/boutique"
 )
 
@@ -33,18 +33,23 @@ func (a application) costAgainstDefault(ctx context.Context, client kubernetes.I
 			return 0, fmt.Errorf("seed %d, steered: %w", seed, err)
 		}
 		aloneCost, steeredCost := a.cost(alone), a.cost(steered)
-		fmt.Printf("seed %d: cost %d steered, with pods in %v; %d by the scheduler alone\n", seed, steeredCost, a.zonesOf(steered), aloneCost)
+		fmt.Printf("seed %d: cost %d steered, with pods in %v; %d by the scheduler alone\n", seed, steeredCost, steered.zones(), aloneCost)
 		aloneSum, steeredSum = aloneSum+aloneCost, steeredSum+steeredCost
 	}
 	return float64(steeredSum) / float64(aloneSum), nil
 }
 
 // rollOut creates the nodes and the Deployments in the seed's order, and returns
-// the pods once all are bound. It leaves the cluster empty again.
-func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, steered bool) ([]corev1.Pod, error) {
-	// The first pod picks the region, and for it all nodes tie.
+// where the pods are once all are bound. It leaves the cluster empty again.
+func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, steered bool) (layout, error) {
 	random, nodes := rand.New(rand.NewPCG(seed, 0)), boutique.Nodes(boutique.NodesPerZone)
 	random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	// The first pod picks the region. For it all nodes tie, and the scheduler takes the
+	// first of its list, which it rebuilds only when the nodes' names change.
+	for _, node := range nodes {
+		node.Name += fmt.Sprint("-seed-", seed)
+		node.Labels[corev1.LabelHostname] = node.Name
+	}
 	if err := boutique.CreateNodes(ctx, client, nodes); err != nil {
 		return nil, err
 	}
@@ -53,7 +58,7 @@ func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, stee
 	for _, i := range random.Perm(len(boutique.Services)) {
 		deployment := boutique.Services[i].Deployment(namespace)
 		if !steered {
-			delete(deployment.Spec.Template.Labels, diktyo.GroupLabel)
+			delete(deployment.Spec.Template.Labels, v1alpha1.LabelAppGroup)
 		}
 		if _, err := deployments.Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
 			return nil, err
@@ -70,7 +75,7 @@ func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, stee
 	if _, err := awaitBound(ctx, client, 0); err != nil {
 		return nil, err
 	}
-	return pods, client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	return newLayout(nodes, pods), client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 }
 
 // awaitBound waits until there are count pods, all of them bound.

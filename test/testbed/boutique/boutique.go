@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
@@ -85,7 +86,7 @@ func (s Service) Deployment(namespace string) *appsv1.Deployment {
 func (s Service) Pod(namespace, name string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{
-			"app": s.Selector, diktyo.GroupLabel: GroupName, diktyo.WorkloadLabel: s.Selector,
+			"app": s.Selector, v1alpha1.LabelAppGroup: GroupName, v1alpha1.LabelWorkload: s.Selector,
 		}},
 		Spec: corev1.PodSpec{
 			// No kubelet would confirm that a pod has ended.

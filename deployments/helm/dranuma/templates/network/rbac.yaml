@@ -12,7 +12,7 @@ rules:
   resources: [pods]
   verbs: [list, watch, patch]
 - apiGroups: [""]
-  resources: [nodes]
+  resources: [nodes, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [events]
