@@ -21,7 +21,8 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-const boutiquePods = 26
+// boutiquePods includes a second replica of redis.
+const boutiquePods = 27
 
 // TestNetwork takes one cluster through the life of network-aware placement, in order.
 func TestNetwork(t *testing.T) {
@@ -34,11 +35,11 @@ func TestNetwork(t *testing.T) {
 	}{
 		{"a pod goes even without the CRDs", n.testNoCRDs},
 		{"a CRD that is there already is left alone", n.testForeignCRD},
-		{"a first rollout fills one region", n.testRollout},
+		{"a first rollout fills one region despite a crash", n.testRollout},
 		{"status", n.testStatus},
 		{"scaling up stays there", n.testScaling},
-		{"a crash in a rollout loses nothing", n.testCrash},
 		{"a bound that cannot be met is told", n.testBounds},
+		{"no bound keeps a pod from its volume", n.testVolume},
 		{"an exhausted link is avoided", n.testLink},
 		{"the example gets what it describes", n.testExample},
 		{"a pod whose affinity is refused goes without", n.testRefusal},
@@ -54,7 +55,7 @@ func TestNetwork(t *testing.T) {
 
 func (n *network) testNoCRDs(t *testing.T) {
 	n.turnOn(t, "--set=networkAware.installCRDs=false")
-	n.restart()
+	n.restart("--network-timeout=1s")
 	namespace := n.namespace(t, "no-crds")
 	bound := member("bound", "server", "")
 	bound.Spec.NodeName = "west-1-node-0"
@@ -111,12 +112,23 @@ func fillsOneRegion(t *testing.T, pods map[string]corev1.Pod) {
 
 func (n *network) testRollout(t *testing.T) {
 	n.rollOut(t, "shop")
+	n.awaitBound(t, "shop", 1)
+	n.releaser.Kill()
+	// However far the rollout got, this pod is left to the next leader.
+	n.scale(t, "shop", "redis", 2)
+	eventually(t, func() error {
+		pods := n.pods(t, "shop")
+		if len(pods) < boutiquePods || !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return len(p.Spec.SchedulingGates) > 0 }) {
+			return errors.New("pods are missing, or none is gated")
+		}
+		return nil
+	})
+	n.restart()
 	pods := n.awaitBound(t, "shop", boutiquePods)
 	fillsOneRegion(t, pods)
-	for name, object := range pods {
+	for _, object := range pods {
 		if object.Labels[v1alpha1.LabelWorkload] == "redis" {
 			equal(t, "the peers of redis, which calls nothing", object.Annotations[v1alpha1.AnnotationPeers], "cart")
-			n.awaitEvent(t, "shop", name, "NetworkSteered", "within the bounds")
 		}
 	}
 	eventually(t, n.releaser.shows("/metrics", "dranuma_network_gated_pods 0\n"))
@@ -146,29 +158,11 @@ func (n *network) testStatus(t *testing.T) {
 }
 
 func (n *network) testScaling(t *testing.T) {
+	var before, after diktyo.NetworkTopology
+	n.fetch(t, metav1.NamespaceDefault, diktyo.DefaultTopology, &before)
 	n.scale(t, "shop", "frontend", 8)
 	fillsOneRegion(t, n.awaitBound(t, "shop", boutiquePods+4))
 	n.empty(t, "shop")
-}
-
-func (n *network) testCrash(t *testing.T) {
-	var before, after diktyo.NetworkTopology
-	n.fetch(t, metav1.NamespaceDefault, diktyo.DefaultTopology, &before)
-	n.rollOut(t, "crash")
-	n.awaitBound(t, "crash", 1)
-	n.releaser.Kill()
-	// However far the rollout got, this pod is left to the next leader.
-	n.scale(t, "crash", "redis", 2)
-	eventually(t, func() error {
-		pods := n.pods(t, "crash")
-		if len(pods) <= boutiquePods || !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return len(p.Spec.SchedulingGates) > 0 }) {
-			return errors.New("pods are missing, or none is gated")
-		}
-		return nil
-	})
-	n.restart()
-	fillsOneRegion(t, n.awaitBound(t, "crash", boutiquePods+1))
-	n.empty(t, "crash")
 	n.fetch(t, metav1.NamespaceDefault, diktyo.DefaultTopology, &after)
 	equal(t, "the version of a topology that nobody changed", after.ResourceVersion, before.ResourceVersion)
 }
@@ -192,8 +186,41 @@ func (n *network) testBounds(t *testing.T) {
 	n.create(t, namespace, member("server", "server", "west-1"), member("far", "client", "east-1"), leaning("torn", "east-2", "west-2"))
 	pods := n.awaitBound(t, namespace, 3)
 	n.awaitEvent(t, namespace, "server", "NetworkNoPeer")
+	n.awaitEvent(t, namespace, "torn", "NetworkSteered", "within the bounds")
 	n.awaitEvent(t, namespace, "far", "NetworkBoundsUnmet", "maxNetworkCost")
 	equal(t, "the zone that its own rule and the bound leave", labelOfNode(pods["torn"], corev1.LabelTopologyZone), "west-2")
+}
+
+const volumeInTheEast = `
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: east}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  local: {path: /data}
+  nodeAffinity:
+    required:
+      nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [east-2]}]}]
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+`
+
+func (n *network) testVolume(t *testing.T) {
+	n.applyText(t, "bounds", volumeInTheEast)
+	_, err := n.Kubectl(t.Context(), "wait", "--namespace=bounds", "--for=jsonpath={.status.phase}=Bound", "persistentvolumeclaim/data")
+	must(t, err)
+	stateful := member("stateful", "client", "")
+	stateful.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+	}}}
+	n.create(t, "bounds", stateful)
+	equal(t, "the zone", labelOfNode(n.awaitBound(t, "bounds", 4)["stateful"], corev1.LabelTopologyZone), "east-2")
 }
 
 func (n *network) testLink(t *testing.T) {
