@@ -77,10 +77,16 @@ func showExample(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.
 	if err != nil {
 		return err
 	}
+	if err := cluster.AwaitController(ctx); err != nil {
+		return err
+	}
 	if err := showPods(ctx, cluster, nodes, dir); err != nil {
 		return err
 	}
-	return undo(ctx)
+	if err := undo(ctx); err != nil {
+		return err
+	}
+	return cluster.AwaitController(ctx)
 }
 
 func showPods(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, dir string) error {

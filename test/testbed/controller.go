@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -34,6 +35,21 @@ func (c *Cluster) StartController(ctx context.Context) error {
 		pod, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil && len(pod.Spec.ResourceClaims) == 0 {
 			return errors.New("the webhook has not converted a labelled pod")
+		}
+		return err
+	})
+}
+
+// AwaitController returns once only controllers of the latest revision are left. An
+// older one would still be called while it ends, and may lack a webhook.
+func (c *Cluster) AwaitController(ctx context.Context) error {
+	if _, err := c.Kubectl(ctx, "rollout", "status", "deployment/"+release+"-controller", "-n", DriverNamespace, "--timeout", Patience.String()); err != nil {
+		return err
+	}
+	return Eventually(ctx, func(ctx context.Context) error {
+		pods, err := c.Client.CoreV1().Pods(DriverNamespace).List(ctx, metav1.ListOptions{LabelSelector: controllerPods})
+		if err == nil && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
+			return errors.New("a controller of an earlier revision is still ending")
 		}
 		return err
 	})
