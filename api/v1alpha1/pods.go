@@ -29,6 +29,6 @@ const AnnotationOriginalResources = DriverName + "/original-resources"
 // PodClaimName is the entry in a converted pod's spec.resourceClaims.
 const PodClaimName = "dranuma"
 
-// TemplateNamePrefix, followed by a hash of its spec, names a
-// ResourceClaimTemplate that a conversion made.
+// TemplateNamePrefix starts the name of a ResourceClaimTemplate that a conversion
+// made. A hash of its spec follows.
 const TemplateNamePrefix = "dranuma-"

@@ -214,7 +214,8 @@ func (n namespace) awaitHealth(t *testing.T, pod *corev1.Pod, device string, wan
 	})
 }
 
-// awaitWarnings waits for the status of a pod's claim to hold just these warnings.
+// awaitWarnings waits for the status of a pod's claim to hold just these warnings,
+// beside the one that every holder here has for requesting nothing.
 func awaitWarnings(t *testing.T, pod *corev1.Pod, want ...v1alpha1.Reason) {
 	t.Helper()
 	must(t, testbed.Eventually(t.Context(), func(context.Context) error {
@@ -223,7 +224,9 @@ func awaitWarnings(t *testing.T, pod *corev1.Pod, want ...v1alpha1.Reason) {
 			var status v1alpha1.DeviceStatus
 			must(t, json.Unmarshal(device.Data.Raw, &status))
 			for _, warning := range status.Warnings {
-				got = append(got, warning.Reason)
+				if warning.Reason != v1alpha1.ReasonUnaccounted {
+					got = append(got, warning.Reason)
+				}
 			}
 		}
 		if got = slices.Compact(got); !slices.Equal(got, want) {
