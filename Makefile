@@ -51,8 +51,9 @@ bench: ## Measure against the targets, and merge the figures into out/bench.json
 
 .PHONY: bench-node
 
-bench-node: ## Measure starts in a VM, and merge those figures too; REPEATS=n sets how many
+bench-node: ## Measure starts and reclaimed time in a VM, and merge those figures too; REPEATS=n sets how often
 	go run ./test/bench/start -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
+	go run ./test/bench/reclaim -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 

@@ -1,0 +1,169 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/test/testbed"
+)
+
+// Everything here lands on NUMA node 0, which the scheduler tries first. Of its eight
+// CPUs two are reserved, two are the pool's floor, and the pool may borrow two more.
+func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
+	// The daemon stands in for a node agent, which saves starting one.
+	changeValues(t, "--values=demo/examples/tiers/chart/values.yaml", "--set=nodeConfig.nodeAgents[0].namespace="+testbed.DriverNamespace)
+	ns := newNamespace(t)
+	must(t, cluster.Apply(t.Context(), string(ns), "demo/examples/tiers"))
+	servicePod, batchPod, agentPod := ns.awaitPod(t, "tiers-service"), ns.awaitPod(t, "tiers-batch"), daemonPod(t)
+	service, batch, agent := cgroupOf(t, servicePod, app), cgroupOf(t, batchPod, app), cgroupOf(t, agentPod, daemonName)
+	floor := startingCPUs(t, servicePod, app)
+
+	t.Run("each tier starts on its CPUs", func(t *testing.T) {
+		equal(t, "number of the service's", floor.Len(), 2)
+		equal(t, "the batch pod's", startingCPUs(t, batchPod, app), numaNodes[0].CPUs)
+		equal(t, "the node agent's", agent.cpus(t), numaNodes[0].Cores[0])
+	})
+
+	loops, err := cluster.Exec(t.Context(), servicePod, app, "sh", "-c", "for i in 1 2 3; do yes >/dev/null 2>&1 & echo $!; done")
+	must(t, err)
+	var borrowed, held mask.Set
+	t.Run("the pool grows under load", func(t *testing.T) {
+		borrowed = service.awaitCPUs(t, 4).Minus(floor)
+		equal(t, "number of borrowed CPUs", borrowed.Len(), 2)
+	})
+
+	t.Run("a claim has a borrowed CPU back before its container starts", func(t *testing.T) {
+		ns.createClaim(t, "holder", amounts{"cpu": "3"})
+		ns.createPod(t, "holder", withClaim("holder"), printingCPUsOf(service, batch))
+		holder := ns.awaitPod(t, "holder")
+		if held = startingCPUs(t, holder, app); !held.Overlaps(borrowed) || held.Overlaps(floor) {
+			t.Fatalf("the claim holds %s, want some of the borrowed %s and none of the floor %s", held, borrowed, floor)
+		}
+		logs, err := cluster.Logs(t.Context(), holder, app)
+		must(t, err)
+		seen := strings.Fields(logs)
+		equal(t, "held CPUs that the service had", parseList(t, seen[0]).Intersect(held), mask.Set{})
+		equal(t, "the batch pod's CPUs", parseList(t, seen[1]), numaNodes[0].CPUs.Minus(held))
+		service.awaitCPUs(t, 3)
+	})
+
+	_, err = cluster.Exec(t.Context(), servicePod, app, append([]string{"kill"}, strings.Fields(loops)...)...)
+	must(t, err)
+	t.Run("the pool shrinks after the load", func(t *testing.T) {
+		equal(t, "CPUs", service.awaitCPUs(t, 2), floor)
+	})
+
+	t.Run("the values survive a reload of systemd, with no help from the daemon", func(t *testing.T) {
+		onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.freeze'", agent))
+		defer onNode(t, fmt.Sprintf("echo 0 >'%s/cgroup.freeze'", agent))
+		// systemd answers the second command after it has written the cgroups.
+		onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
+		equal(t, "the batch pod's cpu.idle", batch.parent().read(t, "cpu.idle"), "1")
+		equal(t, "the batch pod's CPUs", batch.cpus(t), numaNodes[0].CPUs.Minus(held))
+		equal(t, "the service's weight", service.read(t, "cpu.weight"), "60")
+		equal(t, "its pod's weight", service.parent().read(t, "cpu.weight"), "60")
+		equal(t, "the service's CPUs", service.cpus(t), floor)
+	})
+
+	t.Run("nothing has restarted", func(t *testing.T) {
+		for _, pod := range []*corev1.Pod{servicePod, batchPod} {
+			equal(t, pod.Name, containerStatus(ns.awaitPod(t, pod.Name), app).ContainerID, containerStatus(pod, app).ContainerID)
+		}
+		equal(t, "the daemon", daemonContainer(t), containerStatus(agentPod, daemonName).ContainerID)
+	})
+}
+
+func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
+	onlyInFull(t, "TestOrdinaryPodsLeaveMemoryThatWasPromised")
+	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s}")
+	ns := newNamespace(t)
+	ns.createPod(t, "ordinary", func(spec *corev1.PodSpec) {
+		// Memory is taken from the NUMA node of the CPU that first touches it.
+		spec.Containers[0].Command = []string{"sh", "-c", "trap exit TERM; taskset 1 dd if=/dev/zero bs=32M count=1 | sleep infinity & wait"}
+	})
+	ordinary := cgroupOf(t, ns.awaitPod(t, "ordinary"), app)
+	ordinary.awaitPagesOn(t, 0, 32*mebibyte)
+
+	// That is nearly all that NUMA node 0 offers, and more than it has free.
+	ns.createHolder(t, "holder", amounts{"memory": onNode(t, "awk '/MemTotal/ {print int($4/1024) - 256 - 128 \"Mi\"}' /sys/devices/system/node/node0/meminfo")})
+	holder := ns.awaitPod(t, "holder")
+	equal(t, "the claim's NUMA node", placementOf(t, holder).mems, mask.Of(0))
+	awaitNodeEvent(t, v1alpha1.ReasonMemoryProtected, "kept off the memory of NUMA node 0")
+	ordinary.awaitPagesOn(t, 1, 32*mebibyte)
+	equal(t, "the ordinary pod's NUMA nodes", ordinary.read(t, "cpuset.mems.effective"), "1")
+	equal(t, "the holder's", cgroupOf(t, holder, app).read(t, "cpuset.mems.effective"), "0")
+
+	ns.deletePod(t, "holder")
+	eventually(t, func() error {
+		if mems := ordinary.read(t, "cpuset.mems.effective"); mems != "0-1" {
+			return fmt.Errorf("the ordinary pod has NUMA nodes %s after the claim has ended", mems)
+		}
+		return nil
+	})
+}
+
+// changeValues changes the release until the test ends. Call it before newNamespace.
+func changeValues(t *testing.T, helmArgs ...string) {
+	t.Helper()
+	before := published(t)
+	undo, err := cluster.ChangeValues(t.Context(), helmArgs...)
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, undo(context.Background()))
+		must(t, testbed.Eventually(context.Background(), func(ctx context.Context) error {
+			devices, err := cluster.Kubectl(ctx, "get", "resourceslices", "--output=jsonpath={.items[*].spec.devices[*].capacity.cpu.value}")
+			if want := fmt.Sprint(before["numa0/cpu"], before["numa1/cpu"]); err == nil && devices != want {
+				return fmt.Errorf("the devices offer %s CPUs, want %s again", devices, want)
+			}
+			return err
+		}))
+	})
+}
+
+// printingCPUsOf has a container begin by printing which CPUs other cgroups have.
+func printingCPUsOf(cgroups ...cgroup) podOption {
+	return func(spec *corev1.PodSpec) {
+		spec.Volumes = []corev1.Volume{{Name: "cgroups", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: string(rootCgroup)}}}}
+		container, command := &spec.Containers[0], "cat"
+		container.VolumeMounts = []corev1.VolumeMount{{Name: "cgroups", MountPath: "/host" + string(rootCgroup), ReadOnly: true}}
+		for _, c := range cgroups {
+			command += fmt.Sprintf(" '/host%s/cpuset.cpus.effective'", c)
+		}
+		container.Command[2] = command + "; " + container.Command[2]
+	}
+}
+
+// awaitCPUs returns the cgroup's CPUs once they are so many.
+func (c cgroup) awaitCPUs(t *testing.T, count int) (cpus mask.Set) {
+	t.Helper()
+	eventually(t, func() error {
+		if cpus = c.cpus(t); cpus.Len() != count {
+			return fmt.Errorf("%s has CPUs %s, want %d of them", c, cpus, count)
+		}
+		return nil
+	})
+	return cpus
+}
+
+// awaitPagesOn waits for the cgroup to have so much anonymous memory on a NUMA node.
+func (c cgroup) awaitPagesOn(t *testing.T, numaNode, bytes int) {
+	t.Helper()
+	eventually(t, func() error {
+		var got [2]int
+		if _, err := fmt.Sscanf(c.read(t, "memory.numa_stat"), "anon N0=%d N1=%d", &got[0], &got[1]); err != nil {
+			return err
+		}
+		if got[numaNode] < bytes {
+			return fmt.Errorf("%s has %d bytes on the NUMA nodes, want %d on node %d", c, got, bytes, numaNode)
+		}
+		return nil
+	})
+}
