@@ -32,7 +32,7 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 		equal(t, "the node agent's", agent.cpus(t), numaNodes[0].Cores[0])
 	})
 
-	loops, err := cluster.Exec(t.Context(), servicePod, app, "sh", "-c", "for i in 1 2 3; do yes >/dev/null 2>&1 & echo $!; done")
+	loops, err := cluster.Exec(t.Context(), servicePod, app, "sh", "-c", "for i in 1 2 3 4 5; do yes >/dev/null 2>&1 & echo $!; done")
 	must(t, err)
 	var borrowed, held mask.Set
 	t.Run("the pool grows under load", func(t *testing.T) {
