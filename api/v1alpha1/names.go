@@ -51,6 +51,11 @@ const (
 	AttributePool = "pool"
 	// AttributeRole is the [Role] of the NUMA node, or empty.
 	AttributeRole = "role"
+	// AttributeCPUList lists the device's CPUs, and AttributeCPUMap the caches and
+	// cores of its NUMA node. They are for display: a device lacks one that is too
+	// long, or for which its NICs leave no room.
+	AttributeCPUList = "cpuList"
+	AttributeCPUMap  = "cpuMap"
 	// AttributeNICPrefix, followed by the name of a NIC, is true on the devices of the
 	// NUMA node next to that NIC, and absent from all others.
 	AttributeNICPrefix = "nic." + DriverName + "/"

@@ -27,7 +27,7 @@ func Explain(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Of
 	}
 	d := &division{machine: m, config: cfg, kubelet: kubelet}
 	d.offer = Offer{NodeAllocatableMapping: cfg.NodeAllocatableMapping, Reclaimed: cfg.Reclaimed, ProtectMemory: cfg.ProtectMemory, NodeAgents: cfg.NodeAgents}
-	for _, step := range []func() error{d.sortMemory, d.divideCPUs, d.divideMemory, d.divideHugepages, d.carvePools, d.offerIdleTime, d.assignRoles, d.attachNICs} {
+	for _, step := range []func() error{d.sortMemory, d.divideCPUs, d.divideMemory, d.divideHugepages, d.carvePools, d.offerIdleTime, d.assignRoles, d.attachNICs, d.mapCPUs} {
 		if err := step(); err != nil {
 			return nil, nil, err
 		}

@@ -35,6 +35,9 @@ type Offer struct {
 	Reclaimed     bool                 `json:"reclaimed,omitempty"`
 	ProtectMemory bool                 `json:"protectMemory,omitempty"`
 	NodeAgents    []v1alpha1.NodeAgent `json:"nodeAgents,omitempty"`
+	// CPUMaps has each NUMA node's caches and cores, as package cpumap writes them.
+	// They only inform.
+	CPUMaps map[int]string `json:"cpuMaps,omitempty"`
 	// Warnings say where the offer departs from the configuration or the
 	// hardware. They do not repeat the machine's.
 	Warnings []string `json:"warnings,omitempty"`

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/cpumap"
 )
 
 // Resources returns the desired slices of a node: one pool, named after it. An
@@ -21,7 +22,10 @@ func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverRe
 	for chunk := range slices.Chunk(offer.Devices, resourceapi.ResourceSliceMaxDevices) {
 		var slice resourceslice.Slice
 		for _, d := range chunk {
-			slice.Devices = append(slice.Devices, device(d, offer.NodeAllocatableMapping))
+			published := device(d, offer.NodeAllocatableMapping)
+			inform(&published, v1alpha1.AttributeCPUList, cpumap.FormatList(d.CPUs))
+			inform(&published, v1alpha1.AttributeCPUMap, offer.CPUMaps[d.NUMANode])
+			slice.Devices = append(slice.Devices, published)
 		}
 		pool.Slices = append(pool.Slices, slice)
 	}
@@ -89,6 +93,14 @@ func device(d allocatable.Device, mapped bool) resourceapi.Device {
 		published.NodeAllocatableResources = mappings
 	}
 	return published
+}
+
+// inform adds an attribute that no claim depends on, if the API's limits allow.
+func inform(d *resourceapi.Device, name resourceapi.QualifiedName, value string) {
+	hasRoom := len(d.Attributes)+len(d.Capacity) < resourceapi.ResourceSliceMaxAttributesAndCapacitiesPerDevice
+	if hasRoom && value != "" && len(value) <= resourceapi.DeviceAttributeMaxValueLength {
+		d.Attributes[name] = resourceapi.DeviceAttribute{StringValue: &value}
+	}
 }
 
 func mapping(name resourceapi.QualifiedName, multiplier *resource.Quantity) resourceapi.NodeAllocatableResource {
