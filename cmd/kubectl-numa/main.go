@@ -4,6 +4,8 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,16 +16,27 @@ import (
 var version = "devel"
 
 func main() {
-	os.Exit(cli.Run(context.Background(), newRootCommand()))
+	root := newRootCommand()
+	root.SetArgs(arguments(os.Args))
+	os.Exit(cli.Run(context.Background(), root))
+}
+
+// arguments turns a call by the name kubectl_complete-numa, which is how kubectl asks
+// a plugin for completions, into cobra's command for that. So a link is all it takes.
+func arguments(argv []string) []string {
+	if strings.HasPrefix(filepath.Base(argv[0]), "kubectl_complete-") {
+		return append([]string{cobra.ShellCompRequestCmd}, argv[1:]...)
+	}
+	return argv[1:]
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "kubectl-numa",
-		Short:   "Plan claims for exclusive CPUs, NUMA-local memory and hugepages",
+		Short:   "Plan and inspect claims for exclusive CPUs, NUMA-local memory and hugepages",
 		Version: version,
 	}
-	root.AddCommand(newConvertCommand(), newSimulateCommand())
+	root.AddCommand(newConvertCommand(), newExplainCommand(), newSimulateCommand(), newTopCommand())
 	cli.IgnoreEnvironment(root)
 	return root
 }

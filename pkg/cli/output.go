@@ -14,9 +14,10 @@ import (
 // Format is a value of the --output flag.
 type Format string
 
-// The output formats. A command renders Text itself.
+// The output formats. A command renders Text and Wide itself.
 const (
 	Text Format = "text"
+	Wide Format = "wide"
 	JSON Format = "json"
 	YAML Format = "yaml"
 )
@@ -34,6 +35,8 @@ func AddOutput(cmd *cobra.Command, byDefault Format, others ...Format) *Output {
 		o.allowed = append(o.allowed, string(format))
 	}
 	cmd.Flags().VarP(o, "output", "o", "one of "+strings.Join(o.allowed, ", "))
+	// This fails only for a flag that is missing, or that has a function already.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(o.allowed, cobra.ShellCompDirectiveNoFileComp))
 	return o
 }
 

@@ -17,15 +17,17 @@ type device struct {
 	resourceapi.Device
 	driver   string
 	consumed structured.ConsumedCapacity
+	// taken means that one claim has the whole device.
+	taken bool
 }
 
 func (v View) devices() []device {
 	var all []device
-	consumed := v.state().AggregatedCapacity
+	state := v.state()
 	for _, slice := range v.Slices {
 		for _, d := range slice.Spec.Devices {
 			id := structured.MakeDeviceID(slice.Spec.Driver, slice.Spec.Pool.Name, d.Name)
-			all = append(all, device{Device: d, driver: slice.Spec.Driver, consumed: consumed[id]})
+			all = append(all, device{Device: d, driver: slice.Spec.Driver, consumed: state.AggregatedCapacity[id], taken: state.AllocatedDevices.Has(id)})
 		}
 	}
 	return all

@@ -16,20 +16,30 @@ import (
 
 const outOfTime = "the allocator found no fit in the time that it has; use fewer requests, alternatives or constraints"
 
-// Diagnose says, in its author's terms, why [View.Allocate] grants a claim
-// nothing. It looks for a request that fails alone, then for a constraint that is
-// in the way, and otherwise blames the requests together. It returns "" for a claim
-// that fits.
+// Diagnose returns the reasons of [View.Misfits] as one text, which is empty for a
+// claim that fits.
 func (v View) Diagnose(ctx context.Context, claim *resourceapi.ResourceClaim) string {
-	devices := v.devices()
 	var reasons []string
+	for _, misfit := range v.Misfits(ctx, claim) {
+		reasons = append(reasons, misfit.String())
+	}
+	return strings.Join(reasons, ". And ")
+}
+
+// Misfits says, in its author's terms, why [View.Allocate] grants a claim nothing.
+// It looks for requests that fail alone, then for a constraint that is in the way,
+// and otherwise blames the requests together. It returns nil for a claim that fits.
+func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim) []*Misfit {
+	devices := v.devices()
+	var misfits []*Misfit
 	for _, request := range claim.Spec.Devices.Requests {
-		if reason := v.diagnoseRequest(ctx, devices, request); reason != "" {
-			reasons = append(reasons, "request "+request.Name+": "+reason)
+		if misfit := v.diagnoseRequest(ctx, devices, request); misfit != nil {
+			misfit.Request = request.Name
+			misfits = append(misfits, misfit)
 		}
 	}
-	if len(reasons) > 0 {
-		return strings.Join(reasons, ". And ")
+	if len(misfits) > 0 {
+		return misfits
 	}
 	constraints := claim.Spec.Devices.Constraints
 	for n := range len(constraints) + 1 {
@@ -37,69 +47,81 @@ func (v View) Diagnose(ctx context.Context, claim *resourceapi.ResourceClaim) st
 		relaxed.Spec.Devices.Constraints = constraints[:n]
 		switch allocation, err := v.Allocate(ctx, relaxed); {
 		case ctx.Err() != nil:
-			return outOfTime
+			return []*Misfit{misfitf(CauseRefused, outOfTime)}
 		case err != nil:
-			return "the allocator refuses it: " + err.Error()
+			return []*Misfit{misfitf(CauseRefused, "the allocator refuses it: %v", err)}
 		case allocation == nil && n == 0:
-			return "each request fits alone, but not all together; " + describeFree(devices, claim)
+			return []*Misfit{misfitf(CauseNoRoom, "each request fits alone, but not all together; %s", describeFree(devices, claim))}
 		case allocation == nil:
-			return diagnoseConstraint(devices, claim, constraints[n-1])
+			return []*Misfit{{Cause: CauseConstraint, Reason: diagnoseConstraint(devices, claim, constraints[n-1])}}
 		}
 	}
-	return ""
+	return nil
 }
 
-// diagnoseRequest returns "" if the request alone could be met.
-func (v View) diagnoseRequest(ctx context.Context, devices []device, request resourceapi.DeviceRequest) string {
-	options := alternatives(request)
-	// A class that does not exist fails the claim, even in a spare alternative.
-	for _, option := range options {
+// UnknownClass returns nil if every class of a request exists. One that does not
+// fails the claim on any node, even in a spare alternative.
+func (v View) UnknownClass(request resourceapi.DeviceRequest) *Misfit {
+	for _, option := range Alternatives(request) {
 		if _, err := classList(v.Classes).Get(option.DeviceClassName); err != nil {
-			return v.describeUnknownClass(option.DeviceClassName)
+			return &Misfit{Cause: CauseUnknownClass, Request: request.Name, Reason: v.describeUnknownClass(option.DeviceClassName)}
 		}
 	}
+	return nil
+}
+
+// diagnoseRequest returns nil if the request alone could be met.
+func (v View) diagnoseRequest(ctx context.Context, devices []device, request resourceapi.DeviceRequest) *Misfit {
+	if misfit := v.UnknownClass(request); misfit != nil {
+		return misfit
+	}
+	options := Alternatives(request)
 	if request.Exactly != nil {
 		return v.diagnoseOption(ctx, devices, options[0])
 	}
 	var reasons []string
 	for _, option := range options {
-		reason := v.diagnoseOption(ctx, devices, option)
-		if reason == "" {
-			return ""
+		misfit := v.diagnoseOption(ctx, devices, option)
+		if misfit == nil {
+			return nil
 		}
-		reasons = append(reasons, fmt.Sprintf("%s (%s)", option.Name, reason))
+		reasons = append(reasons, fmt.Sprintf("%s (%s)", option.Name, misfit.Reason))
 	}
-	return "no alternative fits: " + strings.Join(reasons, ", ")
+	return misfitf(CauseNoAlternative, "no alternative fits: %s", strings.Join(reasons, ", "))
 }
 
 // diagnoseOption narrows the devices down as the allocator does, and names the
 // step that leaves too few.
-func (v View) diagnoseOption(ctx context.Context, devices []device, option resourceapi.DeviceSubRequest) string {
+func (v View) diagnoseOption(ctx context.Context, devices []device, option resourceapi.DeviceSubRequest) *Misfit {
 	class, err := classList(v.Classes).Get(option.DeviceClassName)
 	if err != nil {
-		return err.Error()
+		return misfitf(CauseUnknownClass, "%v", err)
 	}
 	if devices, err = selected(ctx, devices, class.Spec.Selectors...); err != nil {
-		return fmt.Sprintf("DeviceClass %s: %v", class.Name, err)
+		return misfitf(CauseRefused, "DeviceClass %s: %v", class.Name, err)
 	}
 	if len(devices) == 0 {
-		return describeEmptyClass(class.Name)
+		return &Misfit{Cause: CauseNoDevice, Reason: v.describeEmptyClass(class.Name)}
 	}
 	for _, selector := range option.Selectors {
 		matching, err := selected(ctx, devices, selector)
 		if err != nil {
-			return err.Error()
+			return misfitf(CauseRefused, "%v", err)
 		}
 		if len(matching) == 0 {
-			return fmt.Sprintf("the selector %s matches none of %s", quoteSelector(selector), listNames(devices))
+			return misfitf(CauseNoDevice, "the selector %s matches none of %s", quoteSelector(selector), listNames(devices))
 		}
 		devices = matching
 	}
 	open := keep(devices, func(d device) bool { return !d.barredTo(option) })
 	if len(open) == 0 {
-		return fmt.Sprintf("no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].Taints[0].Key)
+		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].Taints[0].Key)
 	}
-	return cmp.Or(v.diagnoseCapacityNames(ctx, open, option), diagnoseAmounts(open, option))
+	vacant := keep(open, func(d device) bool { return !d.taken })
+	if len(vacant) == 0 {
+		return misfitf(CauseNoRoom, "other claims have all of %s", listNames(open))
+	}
+	return cmp.Or(v.diagnoseCapacityNames(ctx, vacant, option), diagnoseAmounts(vacant, option))
 }
 
 func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, constraint resourceapi.DeviceConstraint) string {
@@ -126,8 +148,8 @@ func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, cons
 	return fmt.Sprintf("a constraint names the attribute %s, which no device has; %s", *attribute, fix)
 }
 
-// alternatives returns the ways to meet a request, of which "exactly" is one.
-func alternatives(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
+// Alternatives returns the ways to meet a request, of which "exactly" is one.
+func Alternatives(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
 	e := request.Exactly
 	if e == nil {
 		return request.FirstAvailable

@@ -15,7 +15,7 @@ import (
 )
 
 // diagnoseCapacityNames looks for a capacity that none of the candidates has.
-func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, option resourceapi.DeviceSubRequest) string {
+func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, option resourceapi.DeviceSubRequest) *Misfit {
 	offered := sets.New[string]()
 	for _, d := range candidates {
 		for name := range d.Capacity {
@@ -27,18 +27,18 @@ func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, op
 			continue
 		}
 		if meant, ok := spelling.Capacity(string(name)); ok && meant != string(name) {
-			return fmt.Sprintf("there is no capacity %q; write %s", name, meant)
+			return misfitf(CauseMisspeltCapacity, "there is no capacity %q; write %s", name, meant)
 		}
 		reason := fmt.Sprintf("class %s has no %s here, only %s", option.DeviceClassName, name, strings.Join(sets.List(offered), ", "))
 		if other := v.classWith(ctx, name); other != "" && other != option.DeviceClassName {
-			return fmt.Sprintf("%s; ask for it in a request of class %s", reason, other)
+			return misfitf(CauseNoCapacity, "%s; ask for it in a request of class %s", reason, other)
 		}
 		if size, ok := spelling.PageSize(string(name)); ok {
-			return fmt.Sprintf("%s; provision %s pages under hugepages in the NodeConfig, or at boot", reason, size)
+			return misfitf(CauseNoHugepagePool, "%s; provision %s pages under hugepages in the NodeConfig, or at boot", reason, size)
 		}
-		return reason
+		return &Misfit{Cause: CauseNoCapacity, Reason: reason}
 	}
-	return ""
+	return nil
 }
 
 // classWith returns the first class with a device that has a capacity, or "".
@@ -52,8 +52,8 @@ func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) str
 	return ""
 }
 
-// diagnoseAmounts returns "" if enough of the candidates have the amounts left.
-func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) string {
+// diagnoseAmounts returns nil if enough of the candidates have the amounts left.
+func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) *Misfit {
 	names := capacityNames(option)
 	roomy := keep(candidates, func(d device) bool {
 		return !slices.ContainsFunc(names, func(name resourceapi.QualifiedName) bool { return !d.holds(name, option.Capacity.Requests[name]) })
@@ -65,20 +65,39 @@ func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) s
 	unit := unitOf(candidates[0])
 	switch {
 	case int64(len(roomy)) >= count:
-		return ""
+		return nil
 	case int64(len(candidates)) < count:
-		return fmt.Sprintf("needs %d %ss, and can choose from %d: %s", count, unit, len(candidates), listNames(candidates))
+		return misfitf(CauseTooLarge, "needs %d %ss, and can choose from %d: %s", count, unit, len(candidates), listNames(candidates))
 	case count > 1:
-		return fmt.Sprintf("needs %s on each of %d %ss; %s", describeNeeds(option), count, unit, listFree(candidates, names))
+		return misfitf(CauseNoRoom, "needs %s on each of %d %ss; %s", describeNeeds(option), count, unit, listFree(candidates, names))
 	}
 	for _, name := range names {
 		amount := option.Capacity.Requests[name]
-		best := slices.MaxFunc(candidates, func(a, b device) int { return a.free(name).Cmp(*b.free(name)) })
 		if !slices.ContainsFunc(candidates, func(d device) bool { return d.holds(name, amount) }) {
-			return fmt.Sprintf("needs %s%s on one %s; the most free is %s, on %s", describeAmount(name, &amount), describeRounding(best, name, amount), unit, best.free(name), best.Name)
+			return diagnoseShortfall(candidates, name, amount)
 		}
 	}
-	return fmt.Sprintf("needs %s on one %s, and none has all of that; %s", describeNeeds(option), unit, listFree(candidates, names))
+	return misfitf(CauseNoRoom, "needs %s on one %s, and none has all of that; %s", describeNeeds(option), unit, listFree(candidates, names))
+}
+
+// diagnoseShortfall measures an amount that no candidate has left.
+func diagnoseShortfall(candidates []device, name resourceapi.QualifiedName, amount resource.Quantity) *Misfit {
+	best := slices.MaxFunc(candidates, func(a, b device) int { return a.free(name).Cmp(*b.free(name)) })
+	s := &Shortfall{Capacity: name, Unit: unitOf(best), MostFree: *best.free(name)}
+	s.Need = fmt.Sprintf("%s%s on one %s", describeAmount(name, &amount), describeRounding(best, name, amount), s.Unit)
+	for _, d := range candidates {
+		s.AllFree.Add(*d.free(name))
+		if size := d.Capacity[name].Value; size.Cmp(s.Largest) > 0 {
+			s.Largest = size
+		}
+	}
+	cause := CauseNoRoom
+	if charge := best.charge(name, amount); s.Largest.Cmp(*charge) < 0 {
+		cause = CauseTooLarge
+	} else if s.AllFree.Cmp(*charge) >= 0 {
+		cause = CauseFragmented
+	}
+	return &Misfit{Cause: cause, Shortfall: s, Reason: fmt.Sprintf("needs %s; the most free is %s, on %s", s.Need, &s.MostFree, best.Name)}
 }
 
 // unitOf returns the part of a machine that a device stands for.

@@ -23,12 +23,15 @@ var tierHints = map[string]string{
 	"far-memory." + v1alpha1.DriverName: "it needs a NUMA node without CPUs, listed under farMemory.numaNodes in the NodeConfig",
 }
 
-func describeEmptyClass(name string) string {
+func (v View) describeEmptyClass(name string) string {
 	if hint, ok := tierHints[name]; ok {
 		return fmt.Sprintf("this machine has no device of class %s; %s", name, hint)
 	}
 	if strings.HasSuffix(name, poolClassSuffix) || strings.HasSuffix(name, roleClassSuffix) {
 		return fmt.Sprintf("this machine has no device of class %s; the NodeConfig must give it a NUMA node that has CPUs left", name)
+	}
+	if v.Live {
+		return fmt.Sprintf("DeviceClass %s selects no device of this machine; check that its driver runs here", name)
 	}
 	return fmt.Sprintf("DeviceClass %s selects no device of this machine; if it is another driver's, it cannot be simulated", name)
 }
@@ -50,7 +53,10 @@ func (v View) describeUnknownClass(name string) string {
 	if meant, ok := spelling.Closest(name, known); ok {
 		return fmt.Sprintf("there is no DeviceClass %s; did you mean %s?", name, meant)
 	}
-	if strings.HasSuffix(name, "."+v1alpha1.DriverName) {
+	if v.Live && (name == v1alpha1.DriverName || len(known) == 0) {
+		return fmt.Sprintf("there is no DeviceClass %s; install the driver that it belongs to", name)
+	}
+	if v.Live || strings.HasSuffix(name, "."+v1alpha1.DriverName) {
 		return fmt.Sprintf("there is no DeviceClass %s; the classes are %s", name, strings.Join(known, ", "))
 	}
 	return fmt.Sprintf("there is no DeviceClass %s; another driver's class cannot be simulated, and one of your own for %s must be in the files", name, v1alpha1.DriverName)

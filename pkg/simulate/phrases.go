@@ -37,7 +37,7 @@ func describeNeeds(option resourceapi.DeviceSubRequest) string {
 func describeFree(devices []device, claim *resourceapi.ResourceClaim) string {
 	names := sets.New[resourceapi.QualifiedName]()
 	for _, request := range claim.Spec.Devices.Requests {
-		for _, option := range alternatives(request) {
+		for _, option := range Alternatives(request) {
 			names.Insert(capacityNames(option)...)
 		}
 	}

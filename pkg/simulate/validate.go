@@ -97,7 +97,7 @@ func (p *problems) request(request resourceapi.DeviceRequest, names []string, pa
 	case (request.Exactly != nil) == (count > 0):
 		p.add(field.Required(path, "write either exactly or firstAvailable"))
 	case request.Exactly != nil:
-		p.option(alternatives(request)[0], path.Child("exactly"))
+		p.option(Alternatives(request)[0], path.Child("exactly"))
 	case count > resourceapi.FirstAvailableDeviceRequestMaxSize:
 		p.limit(path.Child("firstAvailable"), count, resourceapi.FirstAvailableDeviceRequestMaxSize)
 	default:

@@ -35,7 +35,11 @@ var expressions = cel.NewCache(256, celFeatures)
 // they take must have the API server's defaults.
 type View struct {
 	NodeName string
-	Slices   []*resourceapi.ResourceSlice
+	// Live is true for a cluster's node, where other drivers' devices can be seen.
+	Live bool
+	// NodeLabels matter only to slices that select their nodes.
+	NodeLabels map[string]string
+	Slices     []*resourceapi.ResourceSlice
 	// Of two classes with one name, the earlier counts.
 	Classes []*resourceapi.DeviceClass
 	// Allocated are the results of every claim that is allocated.
@@ -45,16 +49,26 @@ type View struct {
 // Allocate returns what the scheduler would grant a claim, or nil if the claim
 // does not fit. The search can be exponential, and ends with ctx.
 func (v View) Allocate(ctx context.Context, claim *resourceapi.ResourceClaim) (*resourceapi.AllocationResult, error) {
-	allocator, err := structured.NewAllocator(ctx, features, v.state(), classList(v.Classes), v.Slices, expressions)
-	if err != nil {
-		return nil, err
-	}
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: v.NodeName}}
-	results, err := allocator.Allocate(ctx, node, []*resourceapi.ResourceClaim{claim})
+	results, err := v.allocate(ctx, claim)
 	if err != nil || len(results) == 0 {
 		return nil, err
 	}
 	return &results[0], nil
+}
+
+// Fits reports whether the scheduler would grant all the claims of one pod.
+func (v View) Fits(ctx context.Context, claims ...*resourceapi.ResourceClaim) bool {
+	results, err := v.allocate(ctx, claims...)
+	return err == nil && len(results) == len(claims)
+}
+
+func (v View) allocate(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]resourceapi.AllocationResult, error) {
+	allocator, err := structured.NewAllocator(ctx, features, v.state(), classList(v.Classes), v.Slices, expressions)
+	if err != nil {
+		return nil, err
+	}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: v.NodeName, Labels: v.NodeLabels}}
+	return allocator.Allocate(ctx, node, claims)
 }
 
 // state sums up the allocations as the scheduler does.

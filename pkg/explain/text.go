@@ -1,0 +1,72 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/dranuma/dranuma/pkg/terminal"
+)
+
+// Text returns the report for people. If wide, it lists all nodes of each finding.
+func (r *Report) Text(wide bool) string {
+	lines := []string{r.headline()}
+	if len(r.Shares) > 0 {
+		rows := [][]string{{"CLAIM", "REQUEST", "DEVICE", "HOLDS", "CPUS", "MEMS", "FENCE"}}
+		for _, s := range r.Shares {
+			rows = append(rows, []string{s.Claim, s.Request, s.Device, s.DescribeAmounts(), cmp.Or(s.CPUs, s.PoolCPUs), s.Mems, string(s.Fence)})
+		}
+		lines = append(append(lines, ""), terminal.Table(rows)...)
+	}
+	for _, f := range r.Findings {
+		lines = append(append(lines, ""), f.lines(wide)...)
+	}
+	switch {
+	case r.Scheduler != "":
+		lines = append(lines, "", "The scheduler says: "+r.Scheduler)
+	case r.State == Pending:
+		lines = append(lines, "", "The scheduler has said nothing yet.")
+	case r.State == Placed && len(r.Findings) == 0 && len(r.Shares) > 0:
+		lines = append(lines, "", "It got all that it asked for.")
+	case r.State == Placed && len(r.Findings) == 0:
+		lines = append(lines, "", "Its claims hold nothing of this driver's.")
+	}
+	for i := range lines {
+		lines[i] = terminal.Printable(lines[i])
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func (r *Report) headline() string {
+	pod := fmt.Sprintf("Pod %s/%s", r.Namespace, r.Pod)
+	switch r.State {
+	case Pending:
+		return pod + " is Pending."
+	case Blocked:
+		return pod + " waits for a claim on " + r.Node + "."
+	case Finished:
+		return pod + " has finished, and holds nothing."
+	}
+	return pod + " is placed on " + r.Node + "."
+}
+
+func (f Finding) lines(wide bool) []string {
+	lines := []string{f.Cause + ": " + f.Message}
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, fmt.Sprintf("  %-7s%s", label+":", text))
+		}
+	}
+	if f.Request != "" {
+		add("Claim", f.Claim+", request "+f.Request)
+	} else {
+		add("Claim", f.Claim)
+	}
+	if wide {
+		add("Nodes", strings.Join(f.Nodes, ", "))
+	} else {
+		add("Nodes", shortList(f.Nodes))
+	}
+	add("Fix", f.Fix)
+	return lines
+}
