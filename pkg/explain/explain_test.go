@@ -1,0 +1,135 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+)
+
+// addNodes adds nodes worker-N with one NUMA node, of which one core is reserved.
+func addNodes(t *testing.T, c *snapshot.Cluster, count, cores int) {
+	t.Helper()
+	offer, err := allocatable.Compute(synthetic.Spec{Cores: cores}.Machine(), v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range count {
+		name := fmt.Sprint("worker-", len(c.Nodes)+1)
+		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		c.Slices = append(c.Slices, publish.List(name, offer).Items...)
+	}
+}
+
+func cpus(n int64) map[resourceapi.QualifiedName]resource.Quantity {
+	return map[resourceapi.QualifiedName]resource.Quantity{v1alpha1.CapacityCPU: *resource.NewQuantity(n, resource.DecimalSI)}
+}
+
+func claimFor(n int64) *resourceapi.ResourceClaim {
+	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
+	claim.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: "main", Exactly: &resourceapi.ExactDeviceRequest{
+		DeviceClassName: v1alpha1.DriverName, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: 1,
+		Capacity: &resourceapi.CapacityRequirements{Requests: cpus(n)},
+	}}}
+	return claim
+}
+
+func allocatedOn(node string, n int64) *resourceapi.ResourceClaim {
+	claim := claimFor(n)
+	result := resourceapi.DeviceRequestAllocationResult{Driver: v1alpha1.DriverName, Pool: node, Device: "numa0", ConsumedCapacity: cpus(n)}
+	result.ShareID = new(claim.UID)
+	claim.Status.Allocation = &resourceapi.AllocationResult{
+		Devices: resourceapi.DeviceAllocationResult{Results: []resourceapi.DeviceRequestAllocationResult{result}},
+		NodeSelector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
+		}}},
+	}
+	return claim
+}
+
+// In each case the pod claims 12 CPUs, worker-1 offers 4, and worker-2 offers 8.
+func TestPod(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit func(*testing.T, *snapshot.Pod, *snapshot.Cluster)
+		want string
+	}{
+		"the nearest miss is named": {
+			func(*testing.T, *snapshot.Pod, *snapshot.Cluster) {},
+			"TooLarge: needs 12 CPUs on one NUMA node; the most free is 8, on worker-2",
+		},
+		"a thousand nodes make one finding": {
+			func(t *testing.T, _ *snapshot.Pod, c *snapshot.Cluster) { addNodes(t, c, 998, 7) },
+			"worker-5 and 995 more",
+		},
+		"a claim that a busy node could hold is not too large": {
+			func(t *testing.T, _ *snapshot.Pod, c *snapshot.Cluster) {
+				addNodes(t, c, 1, 17)
+				c.Claims = append(c.Claims, allocatedOn("worker-3", 15))
+			},
+			"NoRoom: needs 12 CPUs on one NUMA node; the most free is 8, on worker-2",
+		},
+		"a cordoned node does not count": {
+			func(_ *testing.T, _ *snapshot.Pod, c *snapshot.Cluster) { c.Nodes[1].Spec.Unschedulable = true },
+			"the most free is 4, on worker-1",
+		},
+		"a node selector can leave no node": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) {
+				p.Spec.NodeSelector = map[string]string{"a": "b"}
+			},
+			"NoNode: no node is open",
+		},
+		"an allocated claim ties the pod to its node": {
+			func(_ *testing.T, p *snapshot.Pod, c *snapshot.Cluster) {
+				p.Claims[0].Claim, c.Nodes[0].Spec.Unschedulable = allocatedOn("worker-1", 2), true
+			},
+			"already allocated on worker-1",
+		},
+		"a fit is in doubt if claims are hidden": {
+			func(t *testing.T, _ *snapshot.Pod, c *snapshot.Cluster) { addNodes(t, c, 1, 17); c.Partial = true },
+			"unless claims that you cannot see",
+		},
+		"a refused claim is quoted, as text": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) {
+				p.Claims[0] = snapshot.PodClaim{Template: "db"}
+				p.Warnings = []*corev1.Event{{Reason: "FailedResourceClaimCreation", Message: "exceeded quota\x1b[2J"}}
+			},
+			`from the template db yet: exceeded quota\x1b[2J`,
+		},
+		"a pod that skipped the scheduler has no allocation": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) { p.Spec.NodeName = "worker-1" },
+			"NotAllocated: ",
+		},
+		"a labelled pod without a claim was not converted": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) {
+				p.Spec.NodeName, p.Claims, p.Labels = "worker-1", nil, map[string]string{v1alpha1.LabelAlign: "true"}
+			},
+			"was not converted",
+		},
+		"a finished pod holds nothing": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) { p.Status.Phase = corev1.PodSucceeded },
+			"has finished",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := snapshot.Cluster{Classes: publish.Classes()}
+			addNodes(t, &cluster, 1, 5)
+			addNodes(t, &cluster, 1, 9)
+			pod := snapshot.Pod{Pod: &corev1.Pod{}, Claims: []snapshot.PodClaim{{Name: "db", Claim: claimFor(12)}}}
+			test.edit(t, &pod, &cluster)
+			report := Pod(t.Context(), pod, cluster)
+			if got := report.Text(false); !strings.Contains(got, test.want) {
+				t.Errorf("want %q in:\n%s", test.want, got)
+			}
+		})
+	}
+}
