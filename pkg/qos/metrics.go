@@ -6,17 +6,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-func gauge(name, help, label string) *prometheus.Desc {
-	return prometheus.NewDesc("dranuma_"+name, help, []string{label}, nil)
-}
-
 var (
-	poolSize     = gauge("pool_cpus", "CPUs that a pool has, borrowed ones included.", "device")
-	poolUse      = gauge("pool_used_cpus", "CPUs that a pool used in the last period.", "device")
-	poolPressure = gauge("pool_pressure_ratio", "Part of the last period for which a pool's worst-off container waited for a CPU.", "device")
-	headroom     = gauge("reclaimed_headroom_cpus", "Idle time that is offered as reclaimed.", "numa_node")
-	reclaimedUse = gauge("reclaimed_used_cpus", "CPUs that reclaimed containers used in the last period.", "numa_node")
-	ration       = gauge("reclaimed_ration_ratio", "Part of its claim that a reclaimed container may use. Absent unless squeezed.", "numa_node")
+	poolSize = prometheus.NewDesc("dranuma_pool_cpus",
+		"CPUs that a pool has, borrowed ones included.", []string{"device"}, nil)
+	poolUse = prometheus.NewDesc("dranuma_pool_used_cpus",
+		"CPUs that a pool used in the last period.", []string{"device"}, nil)
+	poolPressure = prometheus.NewDesc("dranuma_pool_pressure_ratio",
+		"Part of the last period for which a pool's worst-off container waited for a CPU.", []string{"device"}, nil)
+	headroom = prometheus.NewDesc("dranuma_reclaimed_headroom_cpus",
+		"Idle time that is offered as reclaimed.", []string{"numa_node"}, nil)
+	reclaimedUse = prometheus.NewDesc("dranuma_reclaimed_used_cpus",
+		"CPUs that reclaimed containers used in the last period.", []string{"numa_node"}, nil)
+	ration = prometheus.NewDesc("dranuma_reclaimed_ration_ratio",
+		"Part of its claim that a reclaimed container may use. Absent unless squeezed.", []string{"numa_node"}, nil)
 )
 
 // collector reports the loop's latest state, so no series outlives its pool.

@@ -123,3 +123,17 @@ networkAware:
     name: nt-default
     namespace: default
     weights: UserDefined
+
+# Objects for the Prometheus Operator, whose CRDs must be installed. Their labels
+# are for the selectors of your Prometheus, such as {release: kube-prometheus-stack}.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+    # Empty means Prometheus's own scrape interval.
+    interval: ""
+  # The alerts of files/alerts.yaml.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    disabledAlerts: []
