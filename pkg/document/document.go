@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -35,10 +37,20 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		}
 		for _, root := range document.Content {
 			if !IsNull(root) {
+				root.HeadComment = withDetached(document.HeadComment, root.HeadComment)
 				roots = append(roots, root)
 			}
 		}
 	}
+}
+
+// withDetached puts a comment that a blank line set apart, such as a licence,
+// before a root's own. The parser gives it to the document, which Parse drops.
+func withDetached(detached, own string) string {
+	if detached == "" {
+		return own
+	}
+	return detached + "\n\n" + own
 }
 
 // IsNull reports whether a node is absent, empty or an explicit null.
@@ -47,8 +59,8 @@ func IsNull(node *yaml.Node) bool {
 }
 
 // jsonAsYAML rewrites what JSON allows and YAML does not: tabs as white space,
-// escaped slashes, and one value after another. Lines keep their numbers. Data
-// that is not JSON is returned as it is.
+// escaped slashes, surrogate pairs, and one value after another. Lines keep
+// their numbers. Data that is not JSON is returned as it is.
 func jsonAsYAML(data []byte) []byte {
 	var out []byte
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
@@ -64,12 +76,25 @@ func jsonAsYAML(data []byte) []byte {
 			newlines = max(newlines, 1)
 		}
 		out = append(out, bytes.Repeat([]byte("\n"), newlines)...)
-		out = append(out, "--- "+jsonSpellings.Replace(string(value))...)
+		out = append(out, "--- "+jsonSpellings.ReplaceAllStringFunc(string(value), respell)...)
 	}
 }
 
-// jsonSpellings keeps an escaped backslash, so that a slash after it is spared.
-var jsonSpellings = strings.NewReplacer("\t", " ", `\\`, `\\`, `\/`, "/")
+// jsonSpellings matches an escaped backslash too, so that what follows it is spared.
+var jsonSpellings = regexp.MustCompile(`\t|\\[\\/]|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)`)
+
+// respell gives YAML's spelling of a match of jsonSpellings.
+func respell(match string) string {
+	switch match {
+	case "\t":
+		return " "
+	case `\\`:
+		return match
+	}
+	var char string
+	_ = json.Unmarshal([]byte(`"`+match+`"`), &char) // it is part of valid JSON
+	return strings.Trim(strconv.QuoteToASCII(char), `"`)
+}
 
 // syntaxHint names the likely cause of a syntax error, if it is one that pasting
 // brings along and that the parser's message does not reveal.
