@@ -46,14 +46,19 @@ func (c *canvas) drawNode(node Node) []string {
 		title += ": the driver offers nothing"
 	}
 	c.markCPUs(node)
-	lines := []string{title}
+	lines, width := []string{title}, 0
+	for _, numaNode := range node.NUMANodes {
+		for _, cache := range numaNode.Caches {
+			width = max(width, len(cacheLabel(cache)))
+		}
+	}
 	for i, numaNode := range node.NUMANodes {
 		fork, trunk := "├─ ", "│    "
 		if i == len(node.NUMANodes)-1 {
 			fork, trunk = "└─ ", "     "
 		}
 		lines = append(lines, fork+terminal.Printable(describeNUMANode(numaNode)))
-		for _, line := range slices.Concat(c.drawCaches(numaNode.Caches), describeTiers(numaNode)) {
+		for _, line := range slices.Concat(c.drawCaches(numaNode.Caches, width), describeRest(numaNode)) {
 			lines = append(lines, trunk+line)
 		}
 	}
@@ -74,8 +79,11 @@ func describeNUMANode(n NUMANode) string {
 	return title
 }
 
-// describeTiers has a line for each device that the NUMA node's own line leaves out.
-func describeTiers(n NUMANode) (lines []string) {
+// describeRest has a line for each thing that the NUMA node's own line leaves out.
+func describeRest(n NUMANode) (lines []string) {
+	if n.Unprepared > 0 {
+		lines = append(lines, fmt.Sprintf("allocated, but not prepared and so drawn as free: cpu %d", n.Unprepared))
+	}
 	for _, d := range n.Devices {
 		if isMain(d) {
 			continue
@@ -92,14 +100,12 @@ func describeTiers(n NUMANode) (lines []string) {
 	return lines
 }
 
-func (c *canvas) drawCaches(caches []cpumap.Cache) (lines []string) {
-	labels, width := make([]string, len(caches)), 0
-	for i, cache := range caches {
-		labels[i] = "L3 " + cpumap.FormatList(cache.CPUs())
-		width = max(width, len(labels[i]))
-	}
-	for i, cache := range caches {
-		label := labels[i]
+func cacheLabel(cache cpumap.Cache) string { return "L3 " + cpumap.FormatList(cache.CPUs()) }
+
+// drawCaches pads the labels to width.
+func (c *canvas) drawCaches(caches []cpumap.Cache, width int) (lines []string) {
+	for _, cache := range caches {
+		label := cacheLabel(cache)
 		for row := range slices.Chunk(cache, coresPerRow) {
 			var line strings.Builder
 			fmt.Fprintf(&line, "%-*s ", width, label)

@@ -41,7 +41,9 @@ type NUMANode struct {
 	Caches []cpumap.Cache `json:"caches,omitempty"`
 	// Reserved are the CPUs of Caches that are neither offered nor held.
 	Reserved mask.Set `json:"reserved,omitzero"`
-	Devices  []Device `json:"devices"`
+	// Unprepared counts the exclusive CPUs that are allocated, but not chosen yet.
+	Unprepared int64    `json:"unprepared,omitempty"`
+	Devices    []Device `json:"devices"`
 }
 
 // Device is a published device.
@@ -108,6 +110,11 @@ func newNUMANode(id int, devices []resourceapi.Device, shares []snapshot.Share) 
 		d := newDevice(published, shares)
 		if _, hasCPUs := d.Capacity[v1alpha1.CapacityCPU]; hasCPUs && d.Tier != v1alpha1.TierReclaimed && d.CPUs.IsZero() {
 			listed = false
+		}
+		for i := range shares {
+			if s := &shares[i]; s.Device == d.Name && !s.Prepared && isExclusive(d) {
+				n.Unprepared += new(s.Amounts[v1alpha1.CapacityCPU]).Value()
+			}
 		}
 		cpuMap = cmp.Or(cpuMap, attribute(published, v1alpha1.AttributeCPUMap))
 		n.Devices, taken = append(n.Devices, d), taken.Union(d.CPUs)

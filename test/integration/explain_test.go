@@ -1,0 +1,111 @@
+package integration
+
+import (
+	"encoding/json"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/explain"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+// explainRefused returns the explanation of a pod that the scheduler has turned down.
+func (n *node) explainRefused(object *corev1.Pod, flags ...string) string {
+	n.t.Helper()
+	n.createPod(object)
+	n.awaitScheduler(object.Name, corev1.ConditionFalse)
+	return n.numa(1, append([]string{"explain", object.Name}, flags...)...).stdout
+}
+
+// within returns the node for use in a subtest.
+func (n *node) within(t *testing.T) *node { return &node{Node: n.Node, t: t, cluster: n.cluster} }
+
+func TestExplainNamesWhyAClaimDoesNotFit(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	n := startNode(t)
+	// These leave 2 CPUs of numa0 and 4 of numa1.
+	n.allocate("first", amounts{"cpu": "4"})
+	n.allocate("second", amounts{"cpu": "4"})
+	unknownClass := request("main", amounts{"cpu": "1"})
+	unknownClass.Exactly.DeviceClassName = "dra.nuna"
+
+	for name, test := range map[string]struct {
+		request resourceapi.DeviceRequest
+		want    []string
+	}{
+		"too-large": {request("main", amounts{"cpu": "12"}),
+			[]string{"TooLarge: needs 12 CPUs on one NUMA node; the most free is 4, on " + n.Name, "no NUMA node offers more than 8"}},
+		"fragmented": {request("main", amounts{"cpu": "6"}),
+			[]string{"Fragmented: needs 6 CPUs on one NUMA node; the most free is 4, on " + n.Name, "has 6 free in all"}},
+		"full":              {request("main", amounts{"cpu": "8"}), []string{"NoRoom: needs 8 CPUs", "end a pod"}},
+		"no-hugepage-pool":  {request("main", amounts{"hugepages1Gi": "1Gi"}), []string{"NoHugepagePool: ", "provision 1Gi pages"}},
+		"misspelt-capacity": {request("main", amounts{"cpus": "1"}), []string{`MisspeltCapacity: there is no capacity "cpus"; write cpu`}},
+		"unknown-class":     {unknownClass, []string{"UnknownClass: ", "did you mean dra.numa?"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := n.within(t)
+			n.createClaim(name, test.request)
+			mentions(t, n.explainRefused(pod(name, container("app", name))), append(test.want, "is Pending", "The scheduler says: ")...)
+		})
+	}
+	t.Run("claims that fit only one at a time", func(t *testing.T) {
+		n := n.within(t)
+		n.createClaim("left", request("main", amounts{"cpu": "4"}))
+		n.createClaim("right", request("main", amounts{"cpu": "4"}))
+		mentions(t, n.explainRefused(pod("both", container("app", "left", "right"))), "left, right each fit alone, but not together")
+	})
+	t.Run("a tenant is told what was not seen", func(t *testing.T) {
+		n := n.within(t)
+		a := n.numa(1, "explain", "too-large", n.tenant("resourceslices", "deviceclasses"))
+		mentions(t, a.stdout, "needs 12 CPUs on one NUMA node")
+		mentions(t, a.stderr, "less may be free", "may not list Nodes")
+	})
+}
+
+func TestExplainNamesWhatComesBeforeAllocation(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{})
+	n.createClaim("small", request("main", amounts{"cpu": "1"}))
+	mentions(t, n.explainRefused(pod("driverless", container("app", "small"))), "NoDriver: ", "Nodes: "+n.Name+"\n")
+	mentions(t, n.numa(0, "top", n.Name).stdout, n.Name+": no driver")
+	mentions(t, n.explainRefused(pod("greedy", limited(container("app"), "100", "1Gi"))), "NoClaim: ", "Insufficient cpu")
+
+	gated, claimless, templateless := pod("gated", container("app", "small")), pod("claimless", container("app", "absent")), pod("templateless", container("app"))
+	gated.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
+	templateless.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "numa", ResourceClaimTemplateName: new("absent")}}
+	for object, want := range map[*corev1.Pod]string{
+		gated:        "SchedulingGated: the scheduling gate " + v1alpha1.SchedulingGate,
+		claimless:    "MissingClaim: there is no ResourceClaim absent",
+		templateless: "MissingTemplate: there is no ResourceClaimTemplate absent",
+	} {
+		n.createPod(object)
+		mentions(t, n.numa(1, "explain", "pod/"+object.Name).stdout, want)
+	}
+	mentions(t, n.numa(1, "explain", "driverless", n.tenant("namespaces")).stdout, "Unexamined: ", "The scheduler says: ")
+	mentions(t, n.numa(2, "explain", "nobody").stderr, `"nobody" not found`)
+}
+
+func TestExplainFollowsAPodOntoItsNode(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.createClaim("small", request("main", amounts{"cpu": "1"}))
+	mentions(t, n.explainRefused(pod("greedy", limited(container("app", "small"), "100", "1Gi"))), "NotTheClaims: ", "Insufficient cpu")
+
+	n.createClaim("app", request("main", amounts{"cpu": "2", "memory": "1Gi"}))
+	bound := n.schedule(pod("owner", limited(container("app", "app"), "2", "2Gi")))
+	mentions(t, n.numa(1, "explain", "owner").stdout, "NotPrepared: ")
+
+	app := n.start(n.admit(bound), "app")
+	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" && r.warnsOnly(v1alpha1.ReasonMemoryExceedsClaim) })
+	mentions(t, n.numa(0, "explain", "owner").stdout, "is placed on "+n.Name, app.FirstCPUs.String(), "MemoryExceedsClaim: ", "lower the pod's memory limits")
+
+	n.admit(n.schedule(pod("successor", container("app", "app"))))
+	mentions(t, n.numa(1, "explain", "successor").stdout, "ClaimInUse: the claim is owned by pod owner", "ResourceClaimTemplate")
+	var decoded explain.Report
+	must(t, json.Unmarshal([]byte(n.numa(1, "explain", "successor", "-o", "json").stdout), &decoded))
+	equal(t, "the successor's state", decoded.State, explain.Blocked)
+}
