@@ -48,6 +48,8 @@ var pinned = map[string]program{
 	"ptp":                     {module: "cni", pkg: cniPlugins + "main/ptp"},
 	"helm":                    {module: "helm", pkg: "helm.sh/helm/v4/cmd/helm"},
 	"golangci-lint":           {module: "lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
+	"actionlint":              {module: "actionlint", pkg: "github.com/rhysd/actionlint/cmd/actionlint"},
+	"kind":                    {module: "kind", pkg: "sigs.k8s.io/kind"},
 }
 
 // Path returns the absolute path of a pinned program, such as "kube-apiserver",
