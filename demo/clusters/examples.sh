@@ -1,0 +1,107 @@
+#!/bin/sh
+# Usage: examples.sh [EXAMPLE...]
+#
+# Runs the given directories of demo/examples, or all, on kubectl's current
+# cluster: one at a time, each in a namespace that is then deleted. One that the
+# cluster cannot run is skipped, with the reason. "minimal" never is.
+set -eu
+cd "$(dirname "$0")/../examples"
+
+required=minimal
+timeout=300s
+# A pod is unschedulable for a moment while its claim is made.
+scheduling_timeout=15s
+
+k() { kubectl --namespace "$namespace" "$@"; }
+
+fail() {
+	echo "examples: $example: $*; namespace $namespace is kept" >&2
+	k get pods >&2
+	k get events --field-selector type=Warning >&2
+	exit 1
+}
+
+# Says why the example needs more than the chart of install.sh, if it does.
+unmet_setup() {
+	if [ -d "$example/chart" ]; then
+		echo "it needs the chart installed with $example/chart/values.yaml"
+	elif grep -Eqs '^kind: (DeviceClass|Namespace|ValidatingAdmissionPolicy)' "$example"/*.yaml; then
+		echo "it changes the whole cluster"
+	fi
+}
+
+# Says why pods fit no node, if there are any. "kubectl numa" knows it best.
+unschedulable() {
+	k get pods --output 'jsonpath={range .items[*]}{.metadata.name} {.status.conditions[?(@.reason=="Unschedulable")].message}{"\n"}{end}' |
+		while read -r pod message; do
+			[ -n "$message" ] || continue
+			explanation=$(kubectl numa explain --namespace "$namespace" "$pod" 2>/dev/null) || true
+			echo "${explanation:-$pod: $message}"
+		done
+}
+
+await_pods() {
+	tries=60
+	until k get pods --output name | grep -q .; do
+		tries=$((tries - 1))
+		[ $tries -gt 0 ] || fail "it made no pod"
+		sleep 1
+	done
+}
+
+# Checks that the required example's first command ran on the CPUs of its claim.
+check_pinned() {
+	log=$(k logs $required)
+	allowed=$(echo "$log" | sed -n 's/^Cpus_allowed_list:[[:space:]]*//p')
+	claimed=$(echo "$log" | sed -n 's/^DRANUMA_CPUS=\([^ ]*\).*/\1/p')
+	if [ -z "$claimed" ] || [ "$allowed" != "$claimed" ]; then
+		fail "it runs on CPUs \"$allowed\", and its claim has \"$claimed\""
+	fi
+}
+
+# Runs the example, or sets reason.
+run() {
+	namespace=example-$example
+	kubectl delete namespace "$namespace" --ignore-not-found --timeout $timeout >/dev/null
+	kubectl create namespace "$namespace" >/dev/null
+	k wait --for create serviceaccount/default --timeout $timeout >/dev/null
+	k apply --filename "$example" >/dev/null || fail "the cluster refused it"
+	await_pods
+	k wait --for condition=PodScheduled pods --all --timeout $scheduling_timeout >/dev/null 2>&1 || reason=$(unschedulable)
+
+	if [ -z "$reason" ]; then
+		k wait --for condition=Ready pods --all --timeout $timeout >/dev/null || fail "a pod is not ready"
+		for pod in $(k get pods --output name); do
+			k logs "$pod" --all-containers --prefix --tail 10
+		done
+		[ "$example" != $required ] || check_pinned
+	elif [ "$example" = $required ]; then
+		fail "it fits no node: $reason"
+	fi
+	kubectl delete namespace "$namespace" --timeout $timeout >/dev/null
+}
+
+if [ $# -eq 0 ]; then
+	set -- $required
+	for directory in */; do
+		[ "$directory" = $required/ ] || set -- "$@" "${directory%/}"
+	done
+fi
+
+ran='' skipped=''
+for example in "$@"; do
+	if [ ! -f "$example/README.md" ]; then
+		echo "examples: there is no example \"$example\"; name a directory of demo/examples" >&2
+		exit 2
+	fi
+	echo "==> Example $example"
+	reason=$(unmet_setup)
+	[ -n "$reason" ] || run
+	if [ -n "$reason" ]; then
+		echo "Skipped: $reason"
+		skipped="$skipped $example"
+	else
+		ran="$ran $example"
+	fi
+done
+echo "==> Ran:${ran:- none}. Skipped:${skipped:- none}."
