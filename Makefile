@@ -6,16 +6,21 @@ TOOL := go run ./test/testbed/cmd/tool
 # A module of its own, because it imports the kubelet.
 PLACEMENT_BENCH := test/bench/placement
 
-.PHONY: help build image test test-unit test-integration test-integration-1.34 test-crash lint bench e2e demo testbed testbed-install clean
+.PHONY: help build image test test-unit test-integration test-integration-1.34 test-crash lint bench e2e demo demo-kind demo-kind-delete release testbed testbed-install clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
-	go build -tags=grpcnotrace -o bin/ ./cmd/...
+	go build -tags=grpcnotrace $(if $(VERSION),-ldflags='-X main.version=$(VERSION:v%=%)') -o bin/ ./cmd/...
 
 image: ## Write out/dranuma-image.tar; IMAGE=registry/name:tag and ARCH=arm64 are optional
 	go run ./deployments/image/cmd/image $(if $(IMAGE),-tag=$(IMAGE)) $(if $(ARCH),-arch=$(ARCH))
+
+release: ## Write a release to out/release; VERSION=1.2.3 and REPOSITORY=registry/name are optional
+	rm -rf out/release
+	helm=$$($(TOOL) helm) && go run ./deployments/release/cmd/release -helm="$$helm" -o=out/release \
+		$(if $(VERSION),-version='$(VERSION)') $(if $(REPOSITORY),-repository='$(REPOSITORY)')
 
 test: test-unit test-integration test-crash ## Run the unit, integration and crash tests; needs no root
 
@@ -38,7 +43,18 @@ test-crash: ## Kill the daemon, and fail its writes, under load; SEED=n picks ot
 	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager helm >/dev/null
 	go test -count=1 -timeout=30m -v ./test/crash $(if $(SEED),-seed=$(SEED))
 
-lint: ## Run go vet and golangci-lint
+# These quote code for other shells, and one has busybox as its interpreter.
+GUEST_SYSTEM := test/testbed/guest/system
+
+.PHONY: lint-scripts
+
+lint-scripts: ## Run shellcheck on the scripts, and actionlint on the workflows
+	@command -v shellcheck >/dev/null || { echo "shellcheck is missing; install it, as with: apt-get install shellcheck" >&2; exit 1; }
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(find .ci demo deployments test -name '*.sh' ! -path '$(GUEST_SYSTEM)/*')
+	shellcheck --shell=sh --exclude=SC2016 $(GUEST_SYSTEM)/*
+	actionlint=$$($(TOOL) actionlint) && "$$actionlint" .github/workflows/*.yaml
+
+lint: lint-scripts ## Run those, go vet and golangci-lint
 	go vet -tags=e2e ./...
 	go -C $(PLACEMENT_BENCH) vet .
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(PLACEMENT_BENCH) && "$$lint" run
@@ -76,6 +92,12 @@ demo: ## Boot a NUMA node in a VM and run demo/examples; KEEP=1 leaves it up
 	@echo "==> Compiling the demo"
 	@go build -o bin/demo ./demo
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+demo-kind: ## Create a kind cluster with the driver, and run the examples that fit; needs Docker or Podman
+	demo/clusters/kind/create.sh
+
+demo-kind-delete: ## Delete that cluster
+	demo/clusters/kind/delete.sh
 
 testbed: ## Keep a cluster up, without the driver, until Ctrl-C
 	@go build -o bin/testbed ./test/testbed/cmd/testbed

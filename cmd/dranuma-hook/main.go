@@ -11,7 +11,14 @@ import (
 	"github.com/dranuma/dranuma/pkg/hook"
 )
 
+// version is set at build time, with -ldflags "-X main.version=...".
+var version = "devel"
+
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == "--version" {
+		fmt.Println("dranuma-hook version", version)
+		return
+	}
 	// The CDI spec sets the time limit. It sets no environment, so HOST_ROOT is
 	// there only for a runtime that works on a made-up machine.
 	if err := hook.Run(context.Background(), cmp.Or(os.Getenv("HOST_ROOT"), "/"), os.Args, os.Stdin); err != nil {

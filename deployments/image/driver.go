@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
@@ -17,9 +18,12 @@ const DefaultReference = "localhost/dranuma:0.1.0"
 // name, so the linker would keep every method: over a third of the binary.
 const buildTags = "grpcnotrace"
 
+// commands are the programs under cmd that the driver's image holds.
+var commands = []string{"dranuma", "dranuma-hook"}
+
 // Driver compiles the checkout at root for arch, and returns an image that
 // holds the driver's binaries and nothing else.
-func Driver(ctx context.Context, root, reference, arch string) (Image, error) {
+func Driver(ctx context.Context, root, reference, arch string, linkerFlags ...string) (Image, error) {
 	driver := Image{
 		Reference: reference,
 		Arch:      arch,
@@ -33,8 +37,8 @@ func Driver(ctx context.Context, root, reference, arch string) (Image, error) {
 		},
 		Executables: map[string][]byte{},
 	}
-	for _, command := range []string{"dranuma", "dranuma-hook"} {
-		binary, err := Compile(ctx, root, "./cmd/"+command, arch)
+	for _, command := range commands {
+		binary, err := Compile(ctx, root, "./cmd/"+command, arch, linkerFlags...)
 		if err != nil {
 			return Image{}, err
 		}
@@ -44,7 +48,7 @@ func Driver(ctx context.Context, root, reference, arch string) (Image, error) {
 }
 
 // Compile returns a main package of the module at root as a static Linux binary.
-func Compile(ctx context.Context, root, pkg, arch string) ([]byte, error) {
+func Compile(ctx context.Context, root, pkg, arch string, linkerFlags ...string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "dranuma-image-")
 	if err != nil {
 		return nil, err
@@ -52,7 +56,7 @@ func Compile(ctx context.Context, root, pkg, arch string) ([]byte, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 
 	binary := filepath.Join(dir, "binary")
-	cmd := exec.CommandContext(ctx, "go", "build", "-tags="+buildTags, "-ldflags=-s -w", "-o", binary, pkg)
+	cmd := exec.CommandContext(ctx, "go", "build", "-tags="+buildTags, "-ldflags=-s -w "+strings.Join(linkerFlags, " "), "-o", binary, pkg)
 	cmd.Dir = root
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	if output, err := cmd.CombinedOutput(); err != nil {
