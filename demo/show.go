@@ -26,6 +26,13 @@ const (
 	valuesFile = "chart/values.yaml"
 )
 
+// leftOut says why the demo does not run some of the examples.
+var leftOut = map[string]string{
+	"admin":    "it shows claims being denied, in a namespace that you label",
+	"gpu-nic":  "it needs the drivers of a GPU and a NIC",
+	"postgres": `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
+}
+
 func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	driver, err := cluster.DriverPod(ctx)
 	if err != nil {
@@ -54,6 +61,10 @@ func showExamples(ctx context.Context, cluster *testbed.Cluster) error {
 			continue
 		}
 		dir := filepath.Join(examplesDir, example.Name())
+		if reason, ok := leftOut[example.Name()]; ok {
+			fmt.Fprintf(os.Stderr, "==> Leaving out %s: %s\n", dir, reason)
+			continue
+		}
 		if err := testbed.Step("Running "+dir, func() error { return showExample(ctx, cluster, nodes, dir) }); err != nil {
 			return fmt.Errorf("run %s: %w", dir, err)
 		}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,10 +18,12 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// These examples change the chart's values, and so have clusters and tests of their own.
+// These examples need chart values, other drivers or a policy, and so have tests of their own.
 const (
 	tiersExample   = "tiers"
 	networkExample = "network-aware"
+	alignedExample = "gpu-nic"
+	adminExample   = "admin"
 )
 
 // The examples select no node, so they run one at a time and before the
@@ -33,17 +36,23 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 		total, numaNodes int
 		// labelled examples have a Deployment and no claim.
 		labelled bool
+		// wholeCores examples share no core with other pods.
+		wholeCores bool
+		// hugetlbfs is where the app finds its hugepages, if the README says.
+		hugetlbfs string
 	}{
-		"basic":     {held: map[string]int{"app": 4}, total: 4, numaNodes: 1},
+		"basic":     {held: map[string]int{"app": 4}, total: 4, numaNodes: 1, wholeCores: true, hugetlbfs: "/run/dranuma/hugepages-2Mi"},
+		"dpdk":      {held: map[string]int{"init": 4, "sidecar": 0, "app": 4}, total: 4, numaNodes: 1, wholeCores: true, hugetlbfs: "/dev/hugepages"},
+		"minimal":   {held: map[string]int{"app": 2}, total: 2, numaNodes: 1},
 		"pod-level": {held: map[string]int{"app": 3, "logs": 2, "metrics": 2}, total: 5, numaNodes: 1, labelled: true},
-		"sidecar":   {held: map[string]int{"init": 2, "sidecar": 0, "app": 2}, total: 2, numaNodes: 1},
+		"postgres":  {held: map[string]int{"app": 4}, total: 4, numaNodes: 1},
 		"spanning":  {held: map[string]int{"app": 12}, total: 12, numaNodes: 2},
 	}
 	dir := filepath.Join(programs.Root(), "demo", "examples")
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() || entry.Name() == tiersExample || entry.Name() == networkExample {
+		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample}, entry.Name()) {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {
@@ -70,10 +79,16 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 					equal(t, "number of CPUs of "+c.Name, c.FirstCPUs.Len(), want.held[c.Name])
 					equal(t, "number of NUMA nodes of "+c.Name, c.FirstMems.Len(), want.numaNodes)
 				}
+				if c.Name == "app" && want.hugetlbfs != "" {
+					equal(t, "a hugetlbfs at "+want.hugetlbfs, slices.Contains(hugetlbfsMounts(c), want.hugetlbfs), true)
+				}
 				must(t, p.Exit(t.Context(), c.Name))
 			}
 			equal(t, "held CPUs", held, allCPUs.Minus(unclaimed))
 			equal(t, "number of held CPUs", held.Len(), want.total)
+			if want.wholeCores {
+				equal(t, "held CPUs with their siblings", n.coresOf(held), held)
+			}
 		})
 	}
 }
@@ -95,6 +110,18 @@ func TestTiersExampleGetsWhatItDescribes(t *testing.T) {
 	batch := n.admit(n.awaitScheduler("tiers-batch", corev1.ConditionTrue))
 	equal(t, "the batch pod's CPUs", n.start(batch, "app").FirstCPUs, n.cpusOf(0))
 	must(t, has(batch.Cgroup, files{"cpu.idle": "1"})())
+}
+
+// applyExample applies an example until the test ends, so that neither its
+// cluster-wide objects nor a Pending pod reach other tests.
+func (n *node) applyExample(name string) {
+	n.t.Helper()
+	dir := "demo/examples/" + name
+	must(n.t, n.cluster.Apply(n.t.Context(), n.Name, dir))
+	n.t.Cleanup(func() {
+		_, err := n.cluster.Kubectl(context.Background(), "delete", "--namespace", n.Name, "--filename", dir, "--force", "--wait=false")
+		must(n.t, err)
+	})
 }
 
 // createPodOfDeployment stands in for the webhook, which the shared cluster lacks.

@@ -1,7 +1,7 @@
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
 metadata:
-  name: sidecar
+  name: dpdk
 spec:
   spec:
     devices:
@@ -10,16 +10,26 @@ spec:
         exactly:
           deviceClassName: dra.numa
           capacity:
-            requests: {cpu: 2, memory: 256Mi}
+            requests: {cpu: 4, memory: 256Mi, hugepages2Mi: 64Mi}
+      config:
+      - opaque:
+          driver: dra.numa
+          parameters:
+            apiVersion: dra.numa/v1alpha1
+            kind: ClaimConfig
+            # Both threads of each core, so that no other pod runs beside a poller.
+            threads: Pack
+            hugepagesMounts:
+              2Mi: /dev/hugepages
 ---
 apiVersion: v1
 kind: Pod
 metadata:
-  name: sidecar
+  name: dpdk
 spec:
   resourceClaims:
   - name: numa
-    resourceClaimTemplateName: sidecar
+    resourceClaimTemplateName: dpdk
   initContainers:
   - name: init
     image: busybox:stable
@@ -27,7 +37,7 @@ spec:
     resources:
       claims:
       - name: numa
-      limits: {cpu: 2, memory: 256Mi}
+      limits: {cpu: 4, memory: 256Mi, hugepages-2Mi: 64Mi}
   - name: sidecar
     image: busybox:stable
     restartPolicy: Always
@@ -48,8 +58,11 @@ spec:
     - -c
     - |
       grep _allowed_list /proc/self/status
+      grep hugetlbfs /proc/mounts
+      # In an image that has DPDK, put exec in place of echo.
+      echo dpdk-testpmd -l "$DRANUMA_CPUS" --huge-dir /dev/hugepages
       trap exit TERM; sleep infinity & wait
     resources:
       claims:
       - name: numa
-      limits: {cpu: 2, memory: 256Mi}
+      limits: {cpu: 4, memory: 256Mi, hugepages-2Mi: 64Mi}
