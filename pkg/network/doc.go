@@ -7,6 +7,7 @@
 // on one another, and only the last does any I/O:
 //
 //   - cost is the cost model, from a shared L3 cache to another region.
+//   - near finds the CPUs of a pod's peers on a node. It is all that the daemon uses.
 //   - diktyo has the types of the two resources.
 //   - appgroup turns an AppGroup into a graph, and orders its workloads.
 //   - steer picks the next pod of a group, and the node affinity to give it.

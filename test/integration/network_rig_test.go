@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
@@ -91,7 +90,7 @@ func (n *network) empty(t *testing.T, namespace string) {
 }
 
 // apply goes through kubectl, which refuses fields that a CRD lacks.
-func (n *network) apply(t *testing.T, namespace string, object runtime.Object) {
+func (n *network) apply(t *testing.T, namespace string, object metav1.Object) {
 	t.Helper()
 	data, err := json.Marshal(object)
 	must(t, err)
@@ -106,7 +105,7 @@ func (n *network) applyText(t *testing.T, namespace, manifest string) {
 }
 
 // fetch reads an AppGroup or a NetworkTopology.
-func (n *network) fetch(t *testing.T, namespace, name string, into runtime.Object) {
+func (n *network) fetch(t *testing.T, namespace, name string, into metav1.Object) {
 	t.Helper()
 	kind := diktyo.AppGroups
 	if _, ok := into.(*diktyo.NetworkTopology); ok {

@@ -14,14 +14,6 @@ type AppGroup struct {
 	Status AppGroupStatus `json:"status,omitzero"`
 }
 
-// AppGroupList is a list of AppGroups.
-type AppGroupList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitzero"`
-
-	Items []AppGroup `json:"items"`
-}
-
 // AppGroupSpec is what the user writes of an AppGroup.
 type AppGroupSpec struct {
 	// NumMembers is required by the schema, and has no effect.

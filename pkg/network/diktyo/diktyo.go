@@ -2,11 +2,7 @@
 // that the Diktyo project defines, so that its manifests work unchanged.
 package diktyo
 
-import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
+import "k8s.io/apimachinery/pkg/runtime/schema"
 
 const (
 	// DefaultTopology is the usual name of the NetworkTopology.
@@ -23,12 +19,3 @@ var (
 	AppGroups         = AppGroupVersion.WithResource("appgroups")
 	NetworkTopologies = NetworkTopologyVersion.WithResource("networktopologies")
 )
-
-// AddToScheme registers both resources.
-func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(AppGroupVersion, &AppGroup{}, &AppGroupList{})
-	scheme.AddKnownTypes(NetworkTopologyVersion, &NetworkTopology{}, &NetworkTopologyList{})
-	metav1.AddToGroupVersion(scheme, AppGroupVersion)
-	metav1.AddToGroupVersion(scheme, NetworkTopologyVersion)
-	return nil
-}

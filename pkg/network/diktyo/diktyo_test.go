@@ -7,7 +7,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dranuma/dranuma/pkg/network/cost"
@@ -60,22 +59,21 @@ spec:
 status: {nodeCount: 8, weightCalculationTime: "2026-01-01T00:00:00Z"}
 `
 
-func decode(t *testing.T, manifest string) runtime.Object {
+func decode[T any](t *testing.T, manifest string) *T {
 	t.Helper()
-	scheme := runtime.NewScheme()
-	if err := AddToScheme(scheme); err != nil {
-		t.Fatal(err)
-	}
-	object, _, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer().Decode([]byte(manifest), nil, nil)
-	if err != nil {
+	object := new(T)
+	if err := yaml.UnmarshalStrict([]byte(manifest), object); err != nil {
 		t.Fatal(err)
 	}
 	return object
 }
 
 func TestManifestsSurviveARoundTrip(t *testing.T) {
-	for _, manifest := range []string{groupManifest, topologyManifest} {
-		got, err := runtime.DefaultUnstructuredConverter.ToUnstructured(decode(t, manifest))
+	for manifest, object := range map[string]any{
+		groupManifest:    decode[AppGroup](t, groupManifest),
+		topologyManifest: decode[NetworkTopology](t, topologyManifest),
+	} {
+		got, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -91,26 +89,8 @@ func TestManifestsSurviveARoundTrip(t *testing.T) {
 	}
 }
 
-func TestCopiesShareNothing(t *testing.T) {
-	groups := &AppGroupList{Items: []AppGroup{*decode(t, groupManifest).(*AppGroup)}}
-	group := groups.DeepCopyObject().(*AppGroupList).Items[0]
-	group.Labels["team"] = "b"
-	group.Status.TopologyOrder[0].Index++
-	group.Spec.Workloads[0].Dependencies[0].Workload.Name = "other"
-	*group.Spec.Workloads[0].Dependencies[0].MaxNetworkCost++
-	if diff := cmp.Diff(decode(t, groupManifest), groups.Items[0].DeepCopyObject()); diff != "" {
-		t.Errorf("the group changed with its copy:\n%s", diff)
-	}
-
-	topologies := &NetworkTopologyList{Items: []NetworkTopology{*decode(t, topologyManifest).(*NetworkTopology)}}
-	topologies.DeepCopyObject().(*NetworkTopologyList).Items[0].Spec.Weights[1].TopologyList[0].OriginList[0].CostList[0].NetworkCost++
-	if diff := cmp.Diff(decode(t, topologyManifest), topologies.Items[0].DeepCopyObject()); diff != "" {
-		t.Errorf("the topology changed with its copy:\n%s", diff)
-	}
-}
-
 func TestTableHasTheNamedWeights(t *testing.T) {
-	got, err := decode(t, topologyManifest).(*NetworkTopology).Table(DefaultWeights)
+	got, err := decode[NetworkTopology](t, topologyManifest).Table(DefaultWeights)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -136,7 +116,7 @@ func TestTableRefuses(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			_, err := decode(t, strings.Replace(topologyManifest, tt.old, tt.new, 1)).(*NetworkTopology).Table(DefaultWeights)
+			_, err := decode[NetworkTopology](t, strings.Replace(topologyManifest, tt.old, tt.new, 1)).Table(DefaultWeights)
 			if err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v, want an error with %q", err, tt.want)
 			}

@@ -14,14 +14,6 @@ type NetworkTopology struct {
 	Status NetworkTopologyStatus `json:"status,omitzero"`
 }
 
-// NetworkTopologyList is a list of NetworkTopologies.
-type NetworkTopologyList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitzero"`
-
-	Items []NetworkTopology `json:"items"`
-}
-
 // NetworkTopologySpec is what the user writes of a NetworkTopology.
 type NetworkTopologySpec struct {
 	// ConfigmapName is required by the schema, and has no effect.

@@ -21,7 +21,7 @@ import (
 
 var noon = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
 
-func raw(t *testing.T, object runtime.Object) *unstructured.Unstructured {
+func raw(t *testing.T, object metav1.Object) *unstructured.Unstructured {
 	t.Helper()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
