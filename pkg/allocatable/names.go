@@ -12,13 +12,13 @@ const (
 	reclaimedSuffix = string(v1alpha1.TierReclaimed)
 )
 
-// PoolDeviceName returns the name of the device of a pool on a NUMA node.
-func PoolDeviceName(numaNode int, pool string) string {
+// poolDeviceName returns the name of the device of a pool on a NUMA node.
+func poolDeviceName(numaNode int, pool string) string {
 	return MemoryDeviceName(numaNode) + "-" + poolInfix + pool
 }
 
-// ReclaimedDeviceName returns the name of a NUMA node's device for idle CPU time.
-func ReclaimedDeviceName(numaNode int) string {
+// reclaimedDeviceName returns the name of a NUMA node's device for idle CPU time.
+func reclaimedDeviceName(numaNode int) string {
 	return MemoryDeviceName(numaNode) + "-" + reclaimedSuffix
 }
 

@@ -38,7 +38,7 @@ func (d *division) carve(pool v1alpha1.CPUPool, node topology.NUMANode) {
 			from = from.Union(device.CPUs.Intersect(node.CPUs))
 		}
 	}
-	device := d.fractional(PoolDeviceName(node.ID, pool.Name), node)
+	device := d.fractional(poolDeviceName(node.ID, pool.Name), node)
 	device.CPUs = d.highestCores(from, int(pool.CPUsPerNUMANode))
 	device.MaxCPUs = int(cmp.Or(pool.MaxCPUsPerNUMANode, 2*pool.CPUsPerNUMANode))
 	device.Overcommit = math.Round(1000*cmp.Or(pool.Overcommit, 1)) / 1000
@@ -72,7 +72,7 @@ func (d *division) highestCores(from mask.Set, count int) (cpus mask.Set) {
 func (d *division) offerIdleTime() error {
 	for _, node := range d.machine.NUMANodes {
 		if cpus := node.CPUs.Intersect(d.offer.Ordinary); d.config.Reclaimed && !cpus.IsZero() {
-			device := d.fractional(ReclaimedDeviceName(node.ID), node)
+			device := d.fractional(reclaimedDeviceName(node.ID), node)
 			device.Headroom = 1000 * int64(cpus.Len())
 			d.offer.Devices = append(d.offer.Devices, device)
 		}

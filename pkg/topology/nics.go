@@ -77,8 +77,8 @@ func (r *reader) numaNodeOf(device string) int {
 	return id
 }
 
-// NICsOf returns the names of the NICs of a NUMA node, or of [NoNUMANode].
-func (m *Machine) NICsOf(numaNode int) (names []string) {
+// nicsOf returns the names of the NICs of a NUMA node, or of [NoNUMANode].
+func (m *Machine) nicsOf(numaNode int) (names []string) {
 	for _, nic := range m.NICs {
 		if nic.NUMANode == numaNode {
 			names = append(names, nic.Name)

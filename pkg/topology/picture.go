@@ -37,7 +37,7 @@ func (m *Machine) Picture() string {
 			lines = append(lines, fmt.Sprintf("%s: %s", note.label, note.cpus))
 		}
 	}
-	if nics := m.NICsOf(NoNUMANode); len(nics) > 0 {
+	if nics := m.nicsOf(NoNUMANode); len(nics) > 0 {
 		lines = append(lines, "NICs in no NUMA node: "+describeNICs(nics))
 	}
 	return strings.Join(append(lines, sections...), "\n") + "\n"
@@ -56,7 +56,7 @@ func (m *Machine) drawNUMANode(node NUMANode) []string {
 	if distances := describeDistances(node); distances != "" {
 		branches = append(branches, []string{"distances  " + distances})
 	}
-	if nics := m.NICsOf(node.ID); len(nics) > 0 {
+	if nics := m.nicsOf(node.ID); len(nics) > 0 {
 		branches = append(branches, []string{"NICs       " + describeNICs(nics)})
 	}
 	uncached := node.CPUs
