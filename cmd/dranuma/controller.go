@@ -1,12 +1,11 @@
 package main
 
 import (
-	"os/signal"
-	"syscall"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/component-base/logs"
+	"k8s.io/client-go/rest"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
@@ -25,21 +24,15 @@ func newControllerCommand() *cobra.Command {
 		Long: "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work. " +
 			"With --network-aware, it also places the pods of AppGroups near their peers.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := opts.Validate(); err != nil {
 				return cli.BadInput(err)
 			}
-			if err := startLogging(logging); err != nil {
-				return cli.BadInput(err)
-			}
-			defer logs.FlushLogs()
-			if opts.REST, err = kube.config(); err != nil {
-				return cli.BadInput(err)
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
-			defer stop()
-			klog.FromContext(ctx).Info("Starting", "version", version, "nodeAllocatableMapping", opts.Conversion.NodeAllocatableMapping)
-			return controller.Run(ctx, opts)
+			return serve(cmd.Context(), logging, kube, func(ctx context.Context, config *rest.Config) error {
+				opts.REST = config
+				klog.FromContext(ctx).Info("Starting", "version", version, "nodeAllocatableMapping", opts.Conversion.NodeAllocatableMapping)
+				return controller.Run(ctx, opts)
+			})
 		},
 	}
 	flags := cmd.Flags()

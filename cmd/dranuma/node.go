@@ -1,16 +1,15 @@
 package main
 
 import (
+	"context"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/containerd/nri/pkg/api"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/component-base/logs"
+	"k8s.io/client-go/rest"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/klog/v2"
@@ -31,24 +30,18 @@ func newNodeCommand() *cobra.Command {
 		Short: "Run the driver on a node",
 		Long:  "Publishes the node's devices, prepares claims for the kubelet, and keeps every pod on its CPUs.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := opts.Validate(); err != nil {
-				return cli.BadInput(err)
-			}
-			if err := startLogging(logging); err != nil {
-				return cli.BadInput(err)
-			}
-			defer logs.FlushLogs()
-			if opts.REST, err = kube.config(); err != nil {
 				return cli.BadInput(err)
 			}
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(gcPercent)
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
-			defer stop()
-			klog.FromContext(ctx).Info("Starting", "version", version, "node", opts.NodeName)
-			return daemon.Run(ctx, opts)
+			return serve(cmd.Context(), logging, kube, func(ctx context.Context, config *rest.Config) error {
+				opts.REST = config
+				klog.FromContext(ctx).Info("Starting", "version", version, "node", opts.NodeName)
+				return daemon.Run(ctx, opts)
+			})
 		},
 	}
 	flags := cmd.Flags()
