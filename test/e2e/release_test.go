@@ -52,11 +52,17 @@ func TestReleaseInstallsAndPinsAPod(t *testing.T) {
 	}
 	t.Run("install.yaml", func(t *testing.T) {
 		t.Cleanup(func() {
-			_, err := cluster.Kubectl(context.Background(), "delete", "--ignore-not-found", "--filename", filepath.Join(dir, "install.yaml"))
+			_, err := cluster.Kubectl(context.Background(), "delete", "--ignore-not-found", "--cascade=foreground", "--filename", filepath.Join(dir, "install.yaml"))
 			must(t, err)
 		})
 		onHost(t, dir, "kubectl", "apply", "--filename", "install.yaml")
-		pinsAPod(t)
+		t.Run("pins a pod", pinsAPod)
+		t.Run("retires", func(t *testing.T) {
+			onHost(t, dir, "kubectl", "--namespace=dranuma", "patch", "daemonset", "dranuma", "--type=json",
+				`--patch=[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--retire=true"}]`)
+			must(t, cluster.AwaitRollout(t.Context()))
+			equal(t, "files", driverFiles(t), "")
+		})
 	})
 	t.Run("the packaged chart", func(t *testing.T) {
 		onHost(t, dir, "helm", "install", "dranuma", chart, "--namespace", testbed.DriverNamespace, "--create-namespace")

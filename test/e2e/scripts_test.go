@@ -18,7 +18,7 @@ func TestDemoScripts(t *testing.T) {
 	t.Cleanup(func() { restoreDriver(t) })
 	scripts := filepath.Join(programs.Root(), "demo", "clusters")
 	onHost(t, scripts, "./install.sh")
-	// The holder leaves too few CPUs for the example that spans NUMA nodes.
+	// This leaves too few CPUs for the example that spans NUMA nodes.
 	ns := newNamespace(t)
 	ns.createHolder(t, "large", amounts{"cpu": "4"})
 	placementOf(t, ns.awaitPod(t, "large"))

@@ -25,7 +25,7 @@ func TestCreateAsksTheEngineForOneNode(t *testing.T) {
 		t.Errorf("kind did not get as far as the node:\n%s", output)
 	}
 	// kind draws a box for each node.
-	if !strings.Contains(output, "Preparing nodes 📦  ...") {
+	if !strings.Contains(output, "📦") || strings.Contains(output, "📦 📦") {
 		t.Errorf("kind did not prepare exactly one node:\n%s", output)
 	}
 }
