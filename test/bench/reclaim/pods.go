@@ -31,7 +31,8 @@ type loops struct {
 }
 
 // Each loop stops itself at once. The shell prints its CPUs when all have been started.
-var loopScript = fmt.Sprintf(`for i in $(seq %d); do sh -c 'kill -STOP $$; while :; do :; done' & done
+// The kubelet turns each $$ in a command into $.
+var loopScript = fmt.Sprintf(`for i in $(seq %d); do sh -c 'kill -STOP $$$$; while :; do :; done' & done
 grep Cpus_allowed_list /proc/self/status; trap exit TERM; wait`, unheld)
 
 // hold starts an idle pod with these amounts of exclusive CPUs.
