@@ -27,6 +27,8 @@ unmet_setup() {
 		echo "it needs the chart installed with $example/chart/values.yaml"
 	elif grep -Eqs '^kind: (DeviceClass|Namespace|ValidatingAdmissionPolicy)' "$example"/*.yaml; then
 		echo "it changes the whole cluster"
+	elif grep -qs secretKeyRef "$example"/*.yaml; then
+		echo "it needs the Secret that $example/README.md creates"
 	fi
 }
 
@@ -40,17 +42,21 @@ unschedulable() {
 		done
 }
 
-await_pods() {
-	tries=60
-	until k get pods --output name | grep -q .; do
+# Usage: await PATTERN KUBECTL_ARGUMENT...
+await() {
+	pattern=$1 tries=60
+	shift
+	until k "$@" | grep -q "$pattern"; do
 		tries=$((tries - 1))
-		[ $tries -gt 0 ] || fail "it made no pod"
+		[ $tries -gt 0 ] || return 1
 		sleep 1
 	done
 }
 
 # Checks that the required example's first command ran on the CPUs of its claim.
 check_pinned() {
+	# A container is ready before it has printed anything.
+	await ^DRANUMA_CPUS= logs $required || fail "it did not print its CPUs"
 	log=$(k logs $required)
 	allowed=$(echo "$log" | sed -n 's/^Cpus_allowed_list:[[:space:]]*//p')
 	claimed=$(echo "$log" | sed -n 's/^DRANUMA_CPUS=\([^ ]*\).*/\1/p')
@@ -66,7 +72,7 @@ run() {
 	kubectl create namespace "$namespace" >/dev/null
 	k wait --for create serviceaccount/default --timeout $timeout >/dev/null
 	k apply --filename "$example" >/dev/null || fail "the cluster refused it"
-	await_pods
+	await . get pods --output name || fail "it made no pod"
 	k wait --for condition=PodScheduled pods --all --timeout $scheduling_timeout >/dev/null 2>&1 || reason=$(unschedulable)
 
 	if [ -z "$reason" ]; then
@@ -90,6 +96,7 @@ fi
 
 ran='' skipped=''
 for example in "$@"; do
+	example=$(basename -- "$example")
 	if [ ! -f "$example/README.md" ]; then
 		echo "examples: there is no example \"$example\"; name a directory of demo/examples" >&2
 		exit 2

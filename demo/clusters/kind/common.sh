@@ -3,7 +3,7 @@
 
 export KIND_CLUSTER_NAME=dranuma
 # A file of its own, so that no other cluster is ever the current one.
-export KUBECONFIG="$PWD/out/kind.kubeconfig"
+export KUBECONFIG="${DRANUMA_KIND_KUBECONFIG:-$PWD/out/kind.kubeconfig}"
 export CGO_ENABLED=0
 
 fail() {

@@ -7,4 +7,4 @@ cd "$(dirname "$0")/../../.."
 
 use_pinned kind
 kind delete cluster
-rm -f "$KUBECONFIG"
+rm -f out/kind.kubeconfig

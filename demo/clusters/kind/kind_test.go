@@ -16,13 +16,17 @@ import (
 // refuses to run the node.
 const noContainers = `case $1 in
 info) echo '{"CgroupVersion": "2"}' ;;
-run) echo "refused to run: $*"; exit 1 ;;
+run) echo "refused to run: $*, with $KUBECONFIG"; exit 1 ;;
 esac`
 
 func TestCreateAsksTheEngineForOneNode(t *testing.T) {
 	output := run(t, noContainers, "./create.sh")
 	if !strings.Contains(output, "refused to run: run --name dranuma-control-plane") {
 		t.Errorf("kind did not get as far as the node:\n%s", output)
+	}
+	// After a failure kind takes the cluster out of its kubeconfig, and a real demo may be up.
+	if strings.Contains(output, "out/kind.kubeconfig") {
+		t.Errorf("kind was given the kubeconfig of the real demo:\n%s", output)
 	}
 	// kind draws a box for each node.
 	if !strings.Contains(output, "📦") || strings.Contains(output, "📦 📦") {
@@ -67,7 +71,9 @@ func run(t *testing.T, engine, command string, args ...string) string {
 		must(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 	}
 	cmd := exec.CommandContext(t.Context(), command, args...)
-	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KIND_EXPERIMENTAL_PROVIDER=", "KUBECONFIG="+filepath.Join(bin, "kubeconfig"))
+	kubeconfig := filepath.Join(bin, "kubeconfig")
+	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KIND_EXPERIMENTAL_PROVIDER=",
+		"KUBECONFIG="+kubeconfig, "DRANUMA_KIND_KUBECONFIG="+kubeconfig)
 	output, err := cmd.CombinedOutput()
 	if err == nil {
 		t.Fatalf("%s succeeded without a node:\n%s", command, output)
