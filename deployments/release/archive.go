@@ -7,12 +7,15 @@ import (
 	"errors"
 )
 
-// archive returns a flat tar.gz. The same files give the same bytes.
+// completer is the name by which kubectl asks the plugin for completions.
+var completer = tar.Header{Typeflag: tar.TypeSymlink, Name: "kubectl_complete-numa", Linkname: plugin, Mode: 0o777}
+
+// archive returns a flat tar.gz of the files and the completer. The same files give the same bytes.
 func archive(executables, documents files) ([]byte, error) {
 	var out bytes.Buffer
 	compressed := gzip.NewWriter(&out)
 	w := tar.NewWriter(compressed)
-	err := errors.Join(add(w, executables, 0o755), add(w, documents, 0o644), w.Close(), compressed.Close())
+	err := errors.Join(add(w, executables, 0o755), w.WriteHeader(&completer), add(w, documents, 0o644), w.Close(), compressed.Close())
 	return out.Bytes(), err
 }
 

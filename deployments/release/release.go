@@ -20,6 +20,8 @@ import (
 	"github.com/dranuma/dranuma/deployments/image"
 )
 
+const plugin = "kubectl-numa"
+
 var architectures = []string{"amd64", "arm64"}
 
 // Release describes one release.
@@ -96,7 +98,7 @@ func (r Release) programs(ctx context.Context, arch string) (files, error) {
 	for file, binary := range driver.Executables {
 		commands[path.Base(file)] = binary
 	}
-	if commands["kubectl-numa"], err = image.Compile(ctx, r.Root, "./cmd/kubectl-numa", arch, stamp); err != nil {
+	if commands[plugin], err = image.Compile(ctx, r.Root, "./cmd/"+plugin, arch, stamp); err != nil {
 		return nil, err
 	}
 	license, err := os.ReadFile(filepath.Join(r.Root, "LICENSE"))

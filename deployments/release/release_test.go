@@ -1,7 +1,9 @@
 package release
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,6 +55,24 @@ func TestChartAndManifestNameTheReleasedImage(t *testing.T) {
 	for _, want := range []string{"\nversion: 1.2.3-rc.1\n", "\nappVersion: 1.2.3-rc.1\n", `repository: "localhost:5000/team/dranuma"`, "# Empty means"} {
 		if !strings.Contains(string(shown), want) {
 			t.Errorf("the packaged chart lacks %q", want)
+		}
+	}
+}
+
+// This unpacks as docs/install.md does.
+func TestArchiveHasThePluginUnderBothNames(t *testing.T) {
+	packed, err := archive(files{plugin: []byte("#!/bin/sh\nbasename \"$0\"\n")}, files{"LICENSE": nil})
+	must(t, err)
+	dir, names := t.TempDir(), []string{"kubectl-numa", "kubectl_complete-numa"}
+	unpack := exec.CommandContext(t.Context(), "tar", append([]string{"-xzf", "-", "-C", dir}, names...)...)
+	unpack.Stdin = bytes.NewReader(packed)
+	if output, err := unpack.CombinedOutput(); err != nil || len(output) > 0 {
+		t.Fatalf("tar ended with error %v, and printed %q", err, output)
+	}
+	for _, name := range names {
+		output, err := exec.CommandContext(t.Context(), filepath.Join(dir, name)).Output()
+		if err != nil || string(output) != name+"\n" {
+			t.Errorf("%s ran as %q, with error %v", name, output, err)
 		}
 	}
 }
