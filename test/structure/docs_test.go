@@ -53,6 +53,28 @@ func TestRelativeLinksResolve(t *testing.T) {
 	}
 }
 
+func TestArchitectureNamesEveryPackage(t *testing.T) {
+	page := files(t, ".md")["docs/architecture.md"]
+	for name := range importGraph(t) {
+		if short, ok := strings.CutPrefix(name, "pkg/"); ok && !strings.Contains(page, "`"+short+"`") {
+			t.Errorf("docs/architecture.md does not name %s", name)
+		}
+	}
+}
+
+func TestInstallListsEveryValueOfTheChart(t *testing.T) {
+	_, table, _ := strings.Cut(files(t, ".md")["docs/install.md"], "\n## Values\n")
+	values := regexp.MustCompile(`(?m)^\w+`).FindAllString(files(t, "values.yaml")["deployments/helm/dranuma/values.yaml"], -1)
+	if len(values) == 0 {
+		t.Fatal("the chart has no values")
+	}
+	for _, value := range values {
+		if !regexp.MustCompile("(?m)^\\|[^|]*`" + value + "[`.]").MatchString(table) {
+			t.Errorf("docs/install.md has no row for the value %s", value)
+		}
+	}
+}
+
 // A row that starts with a quotation quotes the code, with … for what varies.
 func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 	var code strings.Builder

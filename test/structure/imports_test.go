@@ -80,17 +80,20 @@ var flows = []string{
 	"enforce cgroup pin reconciler nri daemon",
 	"pin hook",
 	"policy sample qos daemon",
+	"simulate explain fetch",
+	"snapshot top fetch",
+	"convert claimtemplate webhook controller",
 }
 
 var importRules = []importRule{
 	{
 		name: "decisions do no I/O",
 		packages: pkgs(`mask hugepage spelling allocatable publish transition placement assign grant enforce policy audit
-			network/cost network/near network/appgroup network/steer`),
+			network/cost network/near network/appgroup network/steer cpumap convert simulate snapshot top explain`),
 		forbidden: under("os", "net", "syscall", "k8s.io/client-go", "sigs.k8s.io/controller-runtime", "google.golang.org/grpc",
 			"github.com/containerd", "github.com/prometheus"),
-		// These define the values that decisions take, beside the code that loads them.
-		opaque: pkgs("topology config ledger"),
+		// Decisions use the types and pure functions of these, which also have code that loads or prints.
+		opaque: pkgs("topology config ledger manifest deviceclass terminal"),
 	},
 	{
 		name:     "the API needs only apimachinery",
