@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,7 +47,7 @@ type Report struct {
 // Finding is one obstacle or shortcoming.
 type Finding struct {
 	// Cause is one of the constants below, a simulate.Cause, a [v1alpha1.Reason], or
-	// the reason for which a container waits.
+	// the reason for which a container waits or the pod has failed.
 	Cause   string `json:"cause"`
 	Claim   string `json:"claim,omitempty"`
 	Request string `json:"request,omitempty"`
@@ -66,6 +67,7 @@ const (
 	causeClaimDeleted    = "ClaimDeleted"
 	causeNotAllocated    = "NotAllocated"
 	causeNotPrepared     = "NotPrepared"
+	causeFallback        = "Fallback"
 	causeNoDriver        = "NoDriver"
 	causeNoNode          = "NoNode"
 	causeNotTheClaims    = "NotTheClaims"
@@ -78,6 +80,9 @@ func Pod(ctx context.Context, pod snapshot.Pod, cluster snapshot.Cluster) Report
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		r.State = Finished
+		if pod.Status.Reason != "" {
+			r.add(Finding{Cause: pod.Status.Reason, Message: cmp.Or(pod.Status.Message, "the pod's status says no more")})
+		}
 		return r
 	case r.Node == "":
 		r.State, r.Scheduler = Pending, schedulerMessage(pod)

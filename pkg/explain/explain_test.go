@@ -20,7 +20,12 @@ import (
 // addNodes adds nodes worker-N with one NUMA node, of which one core is reserved.
 func addNodes(t *testing.T, c *snapshot.Cluster, count, cores int) {
 	t.Helper()
-	offer, err := allocatable.Compute(synthetic.Spec{Cores: cores}.Machine(), v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	addMachines(t, c, count, synthetic.Spec{Cores: cores}, v1alpha1.NodeConfig{})
+}
+
+func addMachines(t *testing.T, c *snapshot.Cluster, count int, spec synthetic.Spec, cfg v1alpha1.NodeConfig) {
+	t.Helper()
+	offer, err := allocatable.Compute(spec.Machine(), cfg, allocatable.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,6 +119,25 @@ func TestPod(t *testing.T) {
 				p.Spec.NodeName, p.Claims, p.Labels = "worker-1", nil, map[string]string{v1alpha1.LabelAlign: "true"}
 			},
 			"was not converted",
+		},
+		"a failed pod has the kubelet's reason": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) {
+				p.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu", Message: "no room"}
+			},
+			"OutOfcpu: no room",
+		},
+		"a pod that runs does not wait for a claim that is gone": {
+			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) {
+				p.Spec.NodeName, p.Status.Phase, p.Claims[0].Claim = "worker-1", corev1.PodRunning, nil
+			},
+			"is placed on worker-1.\n\nMissingClaim: ",
+		},
+		"another driver's claim ties the pod to its node too": {
+			func(_ *testing.T, p *snapshot.Pod, c *snapshot.Cluster) {
+				p.Claims[0].Claim, c.Nodes[0].Spec.Unschedulable = allocatedOn("worker-1", 2), true
+				p.Claims[0].Claim.Status.Allocation.Devices.Results[0].Driver = "gpu.example.com"
+			},
+			"already allocated elsewhere",
 		},
 		"a finished pod holds nothing": {
 			func(_ *testing.T, p *snapshot.Pod, _ *snapshot.Cluster) { p.Status.Phase = corev1.PodSucceeded },

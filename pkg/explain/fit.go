@@ -30,11 +30,17 @@ func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, nodes []
 		case !hasDriver(view.Slices) && slices.ContainsFunc(claims, needsDriver):
 			driverless = append(driverless, node.Name)
 		default:
-			misfits.diagnose(ctx, view, claims)
+			// A search that was cut short proves nothing.
+			if found := diagnose(ctx, view, claims); ctx.Err() == nil {
+				misfits.add(node.Name, found)
+			} else {
+				unexamined = append(unexamined, node.Name)
+			}
 		}
 	}
 	var findings []Finding
-	if len(fitting) > 0 {
+	// The scheduler gives up on a pod at the allocator's first error, on whichever node.
+	if len(fitting) > 0 && !misfits.has(simulate.CauseRefused) {
 		findings = append(findings, fits(fitting, cluster.Partial))
 	}
 	findings = append(findings, misfits.findings()...)
@@ -44,7 +50,7 @@ func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, nodes []
 		})
 	}
 	if len(unexamined) > 0 {
-		findings = append(findings, Finding{Cause: causeUnexamined, Message: "time ran out before these nodes were tried", Nodes: unexamined})
+		findings = append(findings, Finding{Cause: causeUnexamined, Message: "time ran out before there was an answer for these nodes", Nodes: unexamined})
 	}
 	return findings
 }
@@ -105,18 +111,22 @@ func needsDriver(claim *resourceapi.ResourceClaim) bool {
 	})
 }
 
-// diagnose counts why claims that do not fit a node fail there.
-func (t *tally) diagnose(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim) {
+// diagnose says why claims that do not fit a node fail there.
+func diagnose(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim) (found []claimMisfit) {
 	var names []string
-	found := false
 	for _, claim := range claims {
 		names = append(names, claim.Name)
+		if len(claims) > 1 && view.Fits(ctx, claim) {
+			continue
+		}
 		for _, misfit := range view.Misfits(ctx, claim) {
-			t.add(view.NodeName, claim.Name, misfit)
-			found = true
+			found = append(found, claimMisfit{claim.Name, misfit})
 		}
 	}
-	if !found {
-		t.add(view.NodeName, "", &simulate.Misfit{Cause: simulate.CauseNoRoom, Reason: fmt.Sprintf("the claims %s each fit alone, but not together", shortList(names))})
+	if len(found) > 0 {
+		return found
 	}
+	return []claimMisfit{{Misfit: &simulate.Misfit{
+		Cause: view.Shortage(ctx, claims...), Reason: fmt.Sprintf("the claims %s each fit alone, but not together", shortList(names)),
+	}}}
 }

@@ -29,18 +29,21 @@ func whyPending(ctx context.Context, pod snapshot.Pod, cluster snapshot.Cluster)
 	for _, c := range pod.Claims {
 		if c.Claim.Status.Allocation != nil {
 			allocated = append(allocated, c.Claim)
-		} else if !slices.ContainsFunc(wanted, func(other *resourceapi.ResourceClaim) bool { return other.Name == c.Name }) {
+		} else {
 			wanted = append(wanted, c.Claim)
 		}
 	}
 	if unknown := unknownClasses(wanted, cluster); len(unknown) > 0 {
 		return append(findings, unknown...)
 	}
-	nodes := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(node *corev1.Node) bool {
-		return !cluster.NamesOnly && !admits(ctx, node, pod.Pod) || !reachesAll(node, allocated)
-	})
+	nodes := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(node *corev1.Node) bool { return !cluster.NamesOnly && !admits(ctx, node, pod.Pod) })
 	if len(nodes) == 0 {
-		return append(findings, noNode(cluster, allocated))
+		return append(findings, noNode(cluster))
+	}
+	for _, claim := range allocated {
+		if nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !selects(claim.Status.Allocation.NodeSelector, node) }); len(nodes) == 0 {
+			return append(findings, outOfReach(claim))
+		}
 	}
 	return append(findings, tryNodes(ctx, wanted, nodes, cluster)...)
 }
@@ -84,13 +87,6 @@ func admits(ctx context.Context, node *corev1.Node, pod *corev1.Pod) bool {
 	return !repelled && matches && err == nil
 }
 
-// reachesAll reports whether claims that are allocated can be used from a node.
-func reachesAll(node *corev1.Node, allocated []*resourceapi.ResourceClaim) bool {
-	return !slices.ContainsFunc(allocated, func(claim *resourceapi.ResourceClaim) bool {
-		return !selects(claim.Status.Allocation.NodeSelector, node)
-	})
-}
-
 // selects treats a nil selector as one for all nodes.
 func selects(selector *corev1.NodeSelector, node *corev1.Node) bool {
 	if selector == nil {
@@ -100,16 +96,20 @@ func selects(selector *corev1.NodeSelector, node *corev1.Node) bool {
 	return matches && err == nil
 }
 
-func noNode(cluster snapshot.Cluster, allocated []*resourceapi.ResourceClaim) Finding {
-	for _, claim := range allocated {
-		if shares := snapshot.Shares(claim); len(shares) > 0 {
-			return Finding{
-				Cause: causeNoNode, Claim: claim.Name,
-				Message: fmt.Sprintf("the claim is already allocated on %s, where the pod may not go", shares[0].Node),
-				Fix:     "end the pods that use the claim, or use a ResourceClaimTemplate, which gives each pod a claim of its own",
-			}
-		}
+// outOfReach is about a claim that is allocated, but on no node that is left.
+func outOfReach(claim *resourceapi.ResourceClaim) Finding {
+	where := "elsewhere"
+	if shares := snapshot.Shares(claim); len(shares) > 0 {
+		where = "on " + shares[0].Node
 	}
+	return Finding{
+		Cause: causeNoNode, Claim: claim.Name,
+		Message: fmt.Sprintf("the claim is already allocated %s, where the pod or its other claims may not go", where),
+		Fix:     "end the pods that use the claim, or use a ResourceClaimTemplate, which gives each pod a claim of its own",
+	}
+}
+
+func noNode(cluster snapshot.Cluster) Finding {
 	if cluster.NamesOnly {
 		return Finding{Cause: causeNoDriver, Message: "no node has published devices", Fix: fixNoDriver}
 	}

@@ -44,19 +44,19 @@ func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
 		}
 		shares := snapshot.Shares(c.Claim)
 		if slices.ContainsFunc(shares, func(s snapshot.Share) bool { return !s.Prepared }) {
-			// A pod that runs has its claims, whatever has become of their status.
-			if f := notPrepared(pod, c.Name, cluster); pod.Status.Phase == corev1.PodRunning {
-				r.add(Finding{Cause: f.Cause, Claim: c.Name, Message: "the pod runs, but the driver has not reported its placement", Fix: fixNoDriver})
-			} else {
-				obstacles = append(obstacles, f)
-			}
+			obstacles = append(obstacles, notPrepared(pod, c.Name, cluster))
 		}
 		r.Shares = append(r.Shares, shares...)
 	}
-	if r.State = Placed; len(obstacles) > 0 {
+	r.add(obstacles...)
+	// A pod that runs waits for nothing, whatever has become of its claims.
+	if r.State = Placed; len(obstacles) > 0 && pod.Status.Phase != corev1.PodRunning {
 		// Warnings would be about the claim's owner, or out of date.
-		r.State, r.Findings = Blocked, obstacles
+		r.State = Blocked
 		return
+	}
+	for _, c := range pod.Claims {
+		r.add(fallbacks(c.Claim)...)
 	}
 	for _, share := range r.Shares {
 		r.addShortcomings(share)
@@ -68,11 +68,37 @@ func notPrepared(pod snapshot.Pod, claim string, cluster snapshot.Cluster) Findi
 	if !cluster.NoDevices && !hasDriver(cluster.Slices) {
 		return Finding{Cause: causeNoDriver, Claim: claim, Message: "the claim is allocated, but the driver has left " + pod.Spec.NodeName, Fix: fixNoDriver}
 	}
+	if pod.Status.Phase == corev1.PodRunning {
+		return Finding{Cause: causeNotPrepared, Claim: claim, Message: "the pod runs, but the driver has not reported its placement", Fix: fixNoDriver}
+	}
 	f := Finding{Cause: causeNotPrepared, Claim: claim, Message: "the claim is allocated, but the node has not prepared it yet", Fix: "if this lasts, " + fixNoDriver}
 	if why := pod.LastWarning("FailedPrepareDynamicResources"); why != "" {
 		f.Message += "; the kubelet says: " + why
 	}
 	return f
+}
+
+// fallbacks finds the requests that did not get their first alternative.
+func fallbacks(claim *resourceapi.ResourceClaim) (findings []Finding) {
+	if claim == nil || claim.Status.Allocation == nil {
+		return nil
+	}
+	for _, request := range claim.Spec.Devices.Requests {
+		var passed []string
+		for _, option := range request.FirstAvailable {
+			if len(passed) > 0 && slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
+				return result.Request == request.Name+"/"+option.Name
+			}) {
+				findings = append(findings, Finding{
+					Cause: causeFallback, Claim: claim.Name, Request: request.Name,
+					Message: "it got the alternative " + option.Name + ", because " + shortList(passed) + " did not fit this node",
+					Fix:     "if that matters, make room or drop the alternative, and create the pod again",
+				})
+			}
+			passed = append(passed, option.Name)
+		}
+	}
+	return findings
 }
 
 // addShortcomings adds a warning once, though each share of its claim repeats it.

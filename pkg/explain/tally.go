@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/simulate"
 )
 
@@ -15,7 +18,18 @@ type tally struct {
 }
 
 // groupKey is the same for misfits that differ only in the nodes' figures.
-type groupKey struct{ claim, request, what string }
+type groupKey struct {
+	claim, request string
+	// A shortfall has a capacity, and any other misfit a cause.
+	capacity resourceapi.QualifiedName
+	cause    simulate.Cause
+}
+
+// claimMisfit has no claim if no single one is to blame.
+type claimMisfit struct {
+	claim string
+	*simulate.Misfit
+}
 
 type group struct {
 	claim string
@@ -34,10 +48,20 @@ type group struct {
 // severity orders the causes of a shortfall, from the hardest to mend.
 var severity = []simulate.Cause{simulate.CauseTooLarge, simulate.CauseNoRoom, simulate.CauseFragmented}
 
-func (t *tally) add(node, claim string, misfit *simulate.Misfit) {
-	key := groupKey{claim, misfit.Request, string(misfit.Cause)}
+func (t *tally) add(node string, misfits []claimMisfit) {
+	for _, misfit := range misfits {
+		t.addOne(node, misfit.claim, misfit.Misfit)
+	}
+}
+
+func (t *tally) has(cause simulate.Cause) bool {
+	return slices.ContainsFunc(t.groups, func(g *group) bool { return g.best.Cause == cause })
+}
+
+func (t *tally) addOne(node, claim string, misfit *simulate.Misfit) {
+	key := groupKey{claim: claim, request: misfit.Request, cause: misfit.Cause}
 	if misfit.Shortfall != nil {
-		key.what = string(misfit.Shortfall.Capacity)
+		key.capacity, key.cause = misfit.Shortfall.Capacity, ""
 	}
 	g := t.byKey[key]
 	if g == nil {
@@ -81,6 +105,11 @@ func (g *group) finding() Finding {
 	f.Message = fmt.Sprintf("needs %s; the most free is %s, on %s", s.Need, &s.MostFree, g.bestNode)
 	span := fmt.Sprintf("span several %ss with count or firstAvailable", s.Unit)
 	switch {
+	case s.Tier == v1alpha1.TierReclaimed:
+		// The capacity is a measurement, so nothing is too large for good.
+		f.Cause, f.Fix = string(simulate.CauseNoRoom), "only time that has lately been idle is on offer; ask for less, or wait for the load to fall"
+	case !g.fitsIfEmpty && s.Tier == v1alpha1.TierShared:
+		f.Fix = fmt.Sprintf("the pool has no more than %s on any %s; ask for less, or raise its cpusPerNUMANode or overcommit in the NodeConfig", &g.roomiest.Largest, s.Unit)
 	case !g.fitsIfEmpty:
 		f.Fix = fmt.Sprintf("no %s offers more than %s, even when empty; ask for less, or %s", s.Unit, &g.roomiest.Largest, span)
 	case g.best.Cause == simulate.CauseFragmented:
@@ -93,8 +122,9 @@ func (g *group) finding() Finding {
 
 // misfitFixes leaves out the causes whose reasons say what to change.
 var misfitFixes = map[simulate.Cause]string{
-	simulate.CauseTooLarge:         "lower count, or add a larger node",
+	simulate.CauseTooLarge:         "ending pods would not help; ask for less, or add a larger node",
 	simulate.CauseNoRoom:           "ask for less, end a pod that holds a claim, or add a node; `kubectl numa top` shows who holds what",
 	simulate.CauseNoAlternative:    "add a smaller alternative, or make room; `kubectl numa top` shows who holds what",
+	simulate.CauseRefused:          "an error on one node keeps the pod off all; correct the claim or its class, and test an attribute that some devices lack with has()",
 	simulate.CauseMisspeltCapacity: "a claim cannot be edited, so replace it or its template, and create the pod again",
 }

@@ -10,6 +10,9 @@ import (
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/dynamic-resource-allocation/structured"
+	"k8s.io/utils/ptr"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
 // device is a published device with what is allocated from it.
@@ -33,13 +36,30 @@ func (v View) devices() []device {
 	return all
 }
 
+// emptied returns the devices as they would be without any claim.
+func emptied(devices []device) []device {
+	devices = slices.Clone(devices)
+	for i := range devices {
+		devices[i].consumed, devices[i].taken = nil, false
+	}
+	return devices
+}
+
+// tier is empty for another driver's device.
+func (d device) tier() v1alpha1.Tier {
+	if d.driver != v1alpha1.DriverName {
+		return ""
+	}
+	return v1alpha1.Tier(ptr.Deref(d.Attributes[v1alpha1.AttributeTier].StringValue, ""))
+}
+
 // free returns what is left of a capacity, which is 0 if the device lacks it.
 func (d device) free(name resourceapi.QualifiedName) *resource.Quantity {
 	free := d.Capacity[name].Value.DeepCopy()
 	if used := d.consumed[name]; used != nil {
 		free.Sub(*used)
 	}
-	if free.Sign() < 0 {
+	if d.taken || free.Sign() < 0 {
 		free.Set(0)
 	}
 	return &free
@@ -48,7 +68,7 @@ func (d device) free(name resourceapi.QualifiedName) *resource.Quantity {
 // charge returns an amount after the device's rounding.
 func (d device) charge(name resourceapi.QualifiedName, amount resource.Quantity) *resource.Quantity {
 	policy := d.Capacity[name].RequestPolicy
-	if policy == nil || policy.ValidRange == nil || policy.ValidRange.Step == nil {
+	if policy == nil || policy.ValidRange == nil || policy.ValidRange.Step == nil || policy.ValidRange.Step.IsZero() {
 		return &amount
 	}
 	step := policy.ValidRange.Step
@@ -66,13 +86,16 @@ func (d device) holds(name resourceapi.QualifiedName, amount resource.Quantity) 
 	return has && d.free(name).Cmp(*d.charge(name, amount)) >= 0
 }
 
-// barredTo reports whether the device has a taint that the request cannot bear.
-func (d device) barredTo(request resourceapi.DeviceSubRequest) bool {
-	return slices.ContainsFunc(d.Taints, func(taint resourceapi.DeviceTaint) bool {
-		return taint.Effect != resourceapi.DeviceTaintEffectNone && !slices.ContainsFunc(request.Tolerations, func(t resourceapi.DeviceToleration) bool {
+// bar returns the key of a taint that the request cannot bear, or "".
+func (d device) bar(request resourceapi.DeviceSubRequest) string {
+	for _, taint := range d.Taints {
+		if taint.Effect != resourceapi.DeviceTaintEffectNone && !slices.ContainsFunc(request.Tolerations, func(t resourceapi.DeviceToleration) bool {
 			return resourceclaim.ToleratesTaint(t, taint)
-		})
-	})
+		}) {
+			return taint.Key
+		}
+	}
+	return ""
 }
 
 // selected returns the devices that satisfy every selector.

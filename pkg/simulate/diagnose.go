@@ -3,6 +3,7 @@ package simulate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/dynamic-resource-allocation/structured"
 
 	"github.com/dranuma/dranuma/pkg/spelling"
 )
@@ -48,15 +50,28 @@ func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim) []*
 		switch allocation, err := v.Allocate(ctx, relaxed); {
 		case ctx.Err() != nil:
 			return []*Misfit{misfitf(CauseRefused, outOfTime)}
+		case errors.Is(err, structured.ErrFailedAllocationOnNode):
+			return []*Misfit{misfitf(CauseNoDevice, "%v; check the ResourceSlices of the node", err)}
 		case err != nil:
 			return []*Misfit{misfitf(CauseRefused, "the allocator refuses it: %v", err)}
+		case allocation == nil && n == 0 && len(claim.Spec.Devices.Requests) == 1:
+			return []*Misfit{misfitf(CauseNoDevice, "the amounts are free, but the allocator takes no device, as when a driver has published only part of its ResourceSlices")}
 		case allocation == nil && n == 0:
-			return []*Misfit{misfitf(CauseNoRoom, "each request fits alone, but not all together; %s", describeFree(devices, claim))}
+			return []*Misfit{misfitf(v.Shortage(ctx, relaxed), "each request fits alone, but not all together; %s", describeFree(devices, claim))}
 		case allocation == nil:
 			return []*Misfit{{Cause: CauseConstraint, Reason: diagnoseConstraint(devices, claim, constraints[n-1])}}
 		}
 	}
 	return nil
+}
+
+// Shortage tells, of claims that do not fit, whether they would if all others ended.
+func (v View) Shortage(ctx context.Context, claims ...*resourceapi.ResourceClaim) Cause {
+	v.Allocated = nil
+	if v.Fits(ctx, claims...) || ctx.Err() != nil {
+		return CauseNoRoom
+	}
+	return CauseTooLarge
 }
 
 // UnknownClass returns nil if every class of a request exists. One that does not
@@ -82,8 +97,8 @@ func (v View) diagnoseRequest(ctx context.Context, devices []device, request res
 	var reasons []string
 	for _, option := range options {
 		misfit := v.diagnoseOption(ctx, devices, option)
-		if misfit == nil {
-			return nil
+		if misfit == nil || misfit.Cause == CauseRefused {
+			return misfit
 		}
 		reasons = append(reasons, fmt.Sprintf("%s (%s)", option.Name, misfit.Reason))
 	}
@@ -113,15 +128,11 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 		}
 		devices = matching
 	}
-	open := keep(devices, func(d device) bool { return !d.barredTo(option) })
+	open := keep(devices, func(d device) bool { return d.bar(option) == "" })
 	if len(open) == 0 {
-		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].Taints[0].Key)
+		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].bar(option))
 	}
-	vacant := keep(open, func(d device) bool { return !d.taken })
-	if len(vacant) == 0 {
-		return misfitf(CauseNoRoom, "other claims have all of %s", listNames(open))
-	}
-	return cmp.Or(v.diagnoseCapacityNames(ctx, vacant, option), diagnoseAmounts(vacant, option))
+	return cmp.Or(v.diagnoseCapacityNames(ctx, open, option), diagnoseAmounts(open, option))
 }
 
 func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, constraint resourceapi.DeviceConstraint) string {

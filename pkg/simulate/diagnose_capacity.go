@@ -26,10 +26,16 @@ func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, op
 		if offered.Has(string(name)) {
 			continue
 		}
+		reason := fmt.Sprintf("class %s has no %s here", option.DeviceClassName, name)
+		if len(offered) > 0 {
+			reason += ", only " + strings.Join(sets.List(offered), ", ")
+		}
+		if candidates[0].driver != v1alpha1.DriverName {
+			return &Misfit{Cause: CauseNoCapacity, Reason: reason}
+		}
 		if meant, ok := spelling.Capacity(string(name)); ok && meant != string(name) {
 			return misfitf(CauseMisspeltCapacity, "there is no capacity %q; write %s", name, meant)
 		}
-		reason := fmt.Sprintf("class %s has no %s here, only %s", option.DeviceClassName, name, strings.Join(sets.List(offered), ", "))
 		if other := v.classWith(ctx, name); other != "" && other != option.DeviceClassName {
 			return misfitf(CauseNoCapacity, "%s; ask for it in a request of class %s", reason, other)
 		}
@@ -52,38 +58,45 @@ func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) str
 	return ""
 }
 
-// diagnoseAmounts returns nil if enough of the candidates have the amounts left.
+// diagnoseAmounts returns nil if enough of the candidates have the amounts left. It
+// blames what even empty devices could not give before what other claims have taken.
 func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) *Misfit {
-	names := capacityNames(option)
-	roomy := keep(candidates, func(d device) bool {
-		return !slices.ContainsFunc(names, func(name resourceapi.QualifiedName) bool { return !d.holds(name, option.Capacity.Requests[name]) })
-	})
-	count := option.Count
+	names, count := capacityNames(option), int(option.Count)
 	if option.AllocationMode == resourceapi.DeviceAllocationModeAll {
-		count = int64(len(candidates))
+		count = len(candidates)
+	}
+	serves := func(d device) bool {
+		return !d.taken && !slices.ContainsFunc(names, func(name resourceapi.QualifiedName) bool { return !d.holds(name, option.Capacity.Requests[name]) })
+	}
+	if len(keep(candidates, serves)) >= count {
+		return nil
+	}
+	cause, judged := CauseNoRoom, candidates
+	if empty := emptied(candidates); len(keep(empty, serves)) < count {
+		cause, judged = CauseTooLarge, empty
 	}
 	unit := unitOf(candidates[0])
-	switch {
-	case int64(len(roomy)) >= count:
-		return nil
-	case int64(len(candidates)) < count:
-		return misfitf(CauseTooLarge, "needs %d %ss, and can choose from %d: %s", count, unit, len(candidates), listNames(candidates))
+	switch taken := keep(judged, func(d device) bool { return d.taken }); {
+	case len(candidates) < count:
+		return misfitf(cause, "needs %d %ss, and can choose from %d: %s", count, unit, len(candidates), listNames(candidates))
+	case len(candidates)-len(taken) < count:
+		return misfitf(cause, "too few %ss are free; other claims have %s", unit, listNames(taken))
 	case count > 1:
-		return misfitf(CauseNoRoom, "needs %s on each of %d %ss; %s", describeNeeds(option), count, unit, listFree(candidates, names))
+		return misfitf(cause, "needs %s on each of %d %ss; %s", describeNeeds(option), count, unit, listFree(candidates, names))
 	}
 	for _, name := range names {
 		amount := option.Capacity.Requests[name]
-		if !slices.ContainsFunc(candidates, func(d device) bool { return d.holds(name, amount) }) {
+		if !slices.ContainsFunc(judged, func(d device) bool { return d.holds(name, amount) }) {
 			return diagnoseShortfall(candidates, name, amount)
 		}
 	}
-	return misfitf(CauseNoRoom, "needs %s on one %s, and none has all of that; %s", describeNeeds(option), unit, listFree(candidates, names))
+	return misfitf(cause, "needs %s on one %s, and none has all of that; %s", describeNeeds(option), unit, listFree(candidates, names))
 }
 
 // diagnoseShortfall measures an amount that no candidate has left.
 func diagnoseShortfall(candidates []device, name resourceapi.QualifiedName, amount resource.Quantity) *Misfit {
 	best := slices.MaxFunc(candidates, func(a, b device) int { return a.free(name).Cmp(*b.free(name)) })
-	s := &Shortfall{Capacity: name, Unit: unitOf(best), MostFree: *best.free(name)}
+	s := &Shortfall{Capacity: name, Tier: best.tier(), Unit: unitOf(best), MostFree: *best.free(name)}
 	s.Need = fmt.Sprintf("%s%s on one %s", describeAmount(name, &amount), describeRounding(best, name, amount), s.Unit)
 	for _, d := range candidates {
 		s.AllFree.Add(*d.free(name))
@@ -102,10 +115,10 @@ func diagnoseShortfall(candidates []device, name resourceapi.QualifiedName, amou
 
 // unitOf returns the part of a machine that a device stands for.
 func unitOf(d device) string {
-	switch tier := d.Attributes[v1alpha1.AttributeTier].StringValue; {
-	case d.driver != v1alpha1.DriverName || tier == nil:
+	switch d.tier() {
+	case "":
 		return "device"
-	case v1alpha1.Tier(*tier) == v1alpha1.TierL3:
+	case v1alpha1.TierL3:
 		return "L3 cache"
 	}
 	return "NUMA node"

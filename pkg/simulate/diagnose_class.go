@@ -21,17 +21,21 @@ var tierHints = map[string]string{
 	"efficiency." + v1alpha1.DriverName: "it needs a hybrid processor with efficiency cores that are not reserved",
 	"isolated." + v1alpha1.DriverName:   "boot the node with isolcpus, naming CPUs that are not reserved",
 	"far-memory." + v1alpha1.DriverName: "it needs a NUMA node without CPUs, listed under farMemory.numaNodes in the NodeConfig",
+	reclaimedClass:                      "it needs reclaimed: true in the NodeConfig, and CPUs that have lately been idle",
 }
 
 func (v View) describeEmptyClass(name string) string {
-	if hint, ok := tierHints[name]; ok {
-		return fmt.Sprintf("this machine has no device of class %s; %s", name, hint)
-	}
+	hint := tierHints[name]
 	if strings.HasSuffix(name, poolClassSuffix) || strings.HasSuffix(name, roleClassSuffix) {
-		return fmt.Sprintf("this machine has no device of class %s; the NodeConfig must give it a NUMA node that has CPUs left", name)
+		hint = "the NodeConfig must give it a NUMA node that has CPUs left"
 	}
-	if v.Live {
-		return fmt.Sprintf("DeviceClass %s selects no device of this machine; check that its driver runs here", name)
+	switch {
+	case hint != "" && v.Live && name != reclaimedClass:
+		return fmt.Sprintf("this machine has no device of class %s; unless the Node has a %s event, %s", name, v1alpha1.ReasonChangePending, hint)
+	case hint != "":
+		return fmt.Sprintf("this machine has no device of class %s; %s", name, hint)
+	case v.Live:
+		return fmt.Sprintf("DeviceClass %s selects no device of this machine; check its selectors, and that its driver runs here", name)
 	}
 	return fmt.Sprintf("DeviceClass %s selects no device of this machine; if it is another driver's, it cannot be simulated", name)
 }

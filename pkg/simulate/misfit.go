@@ -5,6 +5,8 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
 // Cause is the kind of a [Misfit].
@@ -42,6 +44,8 @@ type Misfit struct {
 // Shortfall measures a capacity over the devices that a request could use.
 type Shortfall struct {
 	Capacity resourceapi.QualifiedName
+	// Tier is that of the device with the most free.
+	Tier v1alpha1.Tier
 	// Need reads like "12 CPUs on one NUMA node", where Unit is "NUMA node".
 	Need, Unit string
 	// MostFree and Largest are of one device, and AllFree is the sum.

@@ -187,6 +187,14 @@ func TestReasons(t *testing.T) {
 	}
 }
 
+func TestAReasonCannotSteerTheTerminal(t *testing.T) {
+	var got strings.Builder
+	result := Result{Claims: []Outcome{{Name: "c", Reason: "the selector `\x1b[2J`"}}}
+	if err := result.WriteTable(&got); err != nil || !strings.Contains(got.String(), `\x1b[2J`) {
+		t.Errorf("got %q, %v", &got, err)
+	}
+}
+
 func TestDiagnoseBeyondASimulation(t *testing.T) {
 	in, err := inputOf(asking("cpu: 1"))
 	if err != nil {
@@ -202,7 +210,7 @@ func TestDiagnoseBeyondASimulation(t *testing.T) {
 		t.Errorf("with no time left: got %q", got)
 	}
 	for i := range view.Slices[0].Spec.Devices {
-		view.Slices[0].Spec.Devices[i].Taints = []resourceapi.DeviceTaint{{Key: "repair", Effect: resourceapi.DeviceTaintEffectNoSchedule}}
+		view.Slices[0].Spec.Devices[i].Taints = []resourceapi.DeviceTaint{{Key: "note", Effect: resourceapi.DeviceTaintEffectNone}, {Key: "repair", Effect: resourceapi.DeviceTaintEffectNoSchedule}}
 	}
 	if got := view.Diagnose(t.Context(), in.Claims[0]); !strings.Contains(got, "the taint repair") {
 		t.Errorf("with taints: got %q", got)

@@ -5,43 +5,42 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/dranuma/dranuma/pkg/terminal"
 )
 
 // WriteTable writes a row for each placement, and below them the reasons and
 // warnings, which are too long for a column.
 func (r Result) WriteTable(w io.Writer) error {
-	var rows, notes strings.Builder
-	rows.WriteString("CLAIM\tFITS\tREQUEST\tDEVICE\tCPUS\tMEMS\tMEMORY\tHUGEPAGES\n")
+	rows := [][]string{{"CLAIM", "FITS", "REQUEST", "DEVICE", "CPUS", "MEMS", "MEMORY", "HUGEPAGES"}}
+	var notes []string
 	for _, claim := range r.Claims {
 		name, fits := strings.TrimPrefix(claim.Namespace+"/"+claim.Name, "/"), "yes"
 		if !claim.Fits {
 			fits = "no"
-			fmt.Fprintf(&notes, "%s does not fit: %s\n", name, claim.Reason)
+			notes = append(notes, terminal.Printable(name+" does not fit: "+claim.Reason))
 		}
 		if len(claim.Placements) == 0 {
-			fmt.Fprintf(&rows, "%s\t%s\t%s\n", name, fits, Placement{}.cells())
+			rows = append(rows, Placement{}.row(name, fits))
 		}
 		for _, p := range claim.Placements {
-			fmt.Fprintf(&rows, "%s\t%s\t%s\n", name, fits, p.cells())
+			rows = append(rows, p.row(name, fits))
 			for _, warning := range p.Warnings {
-				fmt.Fprintf(&notes, "%s has a warning: %s\n", name, warning.Message)
+				notes = append(notes, terminal.Printable(name+" has a warning: "+warning.Message))
 			}
 		}
 	}
-	if notes.Len() > 0 {
-		rows.WriteString("\n" + notes.String())
+	lines := terminal.Table(rows)
+	if len(notes) > 0 {
+		lines = append(append(lines, ""), notes...)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, rows.String()); err != nil {
-		return err
-	}
-	return table.Flush()
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
 }
 
-func (p Placement) cells() string {
+func (p Placement) row(claim, fits string) []string {
 	var memory string
 	if p.Memory > 0 {
 		memory = resource.NewQuantity(p.Memory, resource.BinarySI).String()
@@ -54,9 +53,5 @@ func (p Placement) cells() string {
 	if p.MilliCPU > 0 {
 		cpus = fmt.Sprintf("%dm of %s", p.MilliCPU, cmp.Or(p.PoolCPUs.String(), "idle time"))
 	}
-	cells := []string{p.Request, p.Device, cpus, p.Mems.String(), memory, strings.Join(pools, ",")}
-	for i := range cells {
-		cells[i] = cmp.Or(cells[i], "-")
-	}
-	return strings.Join(cells, "\t")
+	return []string{claim, fits, p.Request, p.Device, cpus, p.Mems.String(), memory, strings.Join(pools, ",")}
 }
