@@ -48,9 +48,9 @@ func (f clusterFlags) reader() (fetch.Reader, error) {
 	return fetch.Reader{Client: client, Namespace: namespace}, cli.BadInput(err)
 }
 
-// complete offers the names that a reader lists, but for those already given.
+// complete offers the names that a reader lists.
 func (f clusterFlags) complete(list func(fetch.Reader, context.Context) ([]string, error)) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		var names []string
@@ -61,9 +61,7 @@ func (f clusterFlags) complete(list func(fetch.Reader, context.Context) ([]strin
 		if err != nil {
 			cobra.CompDebugln(err.Error(), false)
 		}
-		return slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, prefix) || slices.Contains(args, name)
-		}), cobra.ShellCompDirectiveNoFileComp
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

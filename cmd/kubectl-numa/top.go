@@ -32,7 +32,10 @@ More than %d nodes get a line each, unless they are named or --summary=false is 
 	output := cli.AddOutput(cmd, cli.Text, cli.Wide, cli.JSON, cli.YAML)
 	selector := cmd.Flags().StringP("selector", "l", "", "a label `query` for the nodes, such as zone=a,pool!=batch")
 	summary := cmd.Flags().Bool("summary", false, "show a line for each node, and no picture")
-	cmd.ValidArgsFunction = cluster.complete(fetch.Reader.NodeNames)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		names, directive := cluster.complete(fetch.Reader.NodeNames)(cmd, given, prefix)
+		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
+	}
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if _, err := labels.Parse(*selector); err != nil {

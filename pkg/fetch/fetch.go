@@ -58,7 +58,7 @@ func (r Reader) NodeNames(ctx context.Context) ([]string, error) {
 }
 
 func (r Reader) addSlices(ctx context.Context, c *snapshot.Cluster, selector fields.Set) (err error) {
-	c.Slices, err = list[*resourceapi.ResourceSlice](ctx, r.Client.ResourceV1().ResourceSlices().List, metav1.ListOptions{FieldSelector: selector.String()})
+	c.Slices, err = list[*resourceapi.ResourceSlice](ctx, r.Client.ResourceV1().ResourceSlices().List, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})
 	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("list ResourceSlices: %w; resource.k8s.io/v1 needs Kubernetes 1.34 or later", err)

@@ -50,6 +50,9 @@ func (r Reader) Pod(ctx context.Context, name string) (snapshot.Pod, error) {
 			continue
 		}
 		claim := snapshot.PodClaim{Name: ptr.Deref(claimName, ""), Template: ptr.Deref(entry.ResourceClaimTemplateName, "")}
+		if claim.Name != "" && slices.ContainsFunc(pod.Claims, func(other snapshot.PodClaim) bool { return other.Name == claim.Name }) {
+			continue
+		}
 		if err := r.resolve(ctx, &claim); err != nil {
 			return pod, err
 		}

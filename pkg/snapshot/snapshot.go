@@ -28,7 +28,7 @@ type Cluster struct {
 // Pod is a pod with what it refers to.
 type Pod struct {
 	*corev1.Pod
-	// Claims has an entry for each of spec.resourceClaims that needs a claim.
+	// Claims has each claim of spec.resourceClaims once, however often it is named.
 	Claims []PodClaim
 	// Warnings are the pod's Events of that type, the oldest first.
 	Warnings []*corev1.Event
