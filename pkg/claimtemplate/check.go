@@ -32,7 +32,7 @@ func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) error {
 		}
 		for _, request := range spec.Devices.Requests {
 			for _, option := range deviceclass.Options(request) {
-				if ok, err := deviceclass.Ours(ctx, s.Client, option.DeviceClassName, option.Selectors); err != nil {
+				if ok, err := AsksForDriver(ctx, s.Client, option); err != nil {
 					return err
 				} else if ok {
 					return refuse("its claim %q asks for %s already; remove that claim, or the label", entry.Name, option.DeviceClassName)
@@ -65,7 +65,7 @@ func checkRequests(ctx context.Context, classes client.Reader, requests []resour
 			return refuse("request %q has adminAccess; write such a claim yourself", request.Name)
 		}
 		for _, option := range deviceclass.Options(request) {
-			if ok, err := deviceclass.Ours(ctx, classes, option.DeviceClassName, option.Selectors); err != nil {
+			if ok, err := AsksForDriver(ctx, classes, option); err != nil {
 				return err
 			} else if !ok {
 				return refuse("there is no DeviceClass %q that requires device.driver == %q; name one that does", option.DeviceClassName, v1alpha1.DriverName)

@@ -2,13 +2,10 @@
 package deviceclass
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
@@ -19,19 +16,6 @@ import (
 func Selects(class string, selectors []resourceapi.DeviceSelector) bool {
 	return class == v1alpha1.DriverName || strings.HasSuffix(class, "."+v1alpha1.DriverName) ||
 		slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool { return s.CEL != nil && requiresDriver(s.CEL.Expression) })
-}
-
-// Ours is [Selects] for a request with these selectors of its own. It reads the
-// class if need be.
-func Ours(ctx context.Context, classes client.Reader, name string, selectors []resourceapi.DeviceSelector) (bool, error) {
-	if Selects(name, selectors) {
-		return true, nil
-	}
-	var class resourceapi.DeviceClass
-	if err := classes.Get(ctx, client.ObjectKey{Name: name}, &class); client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("read DeviceClass %q: %w", name, err)
-	}
-	return Selects(name, class.Spec.Selectors), nil
 }
 
 // Options returns the ways to meet a request, each with its class, selectors and

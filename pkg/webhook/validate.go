@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/claimtemplate"
 	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/deviceclass"
 	"github.com/dranuma/dranuma/pkg/spelling"
@@ -95,7 +96,7 @@ func (v Validator) checkClaim(ctx context.Context, claim resourceapi.DeviceClaim
 
 // ours says no on an error, since the class may be another driver's.
 func (v Validator) ours(ctx context.Context, option resourceapi.DeviceSubRequest) bool {
-	ours, err := deviceclass.Ours(ctx, v.Classes, option.DeviceClassName, option.Selectors)
+	ours, err := claimtemplate.AsksForDriver(ctx, v.Classes, option)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Admitting a request whose capacities cannot be checked")
 	}

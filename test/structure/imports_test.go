@@ -93,7 +93,7 @@ var importRules = []importRule{
 		forbidden: under("os", "net", "syscall", "k8s.io/client-go", "sigs.k8s.io/controller-runtime", "google.golang.org/grpc",
 			"github.com/containerd", "github.com/prometheus"),
 		// Decisions use the types and pure functions of these, which also have code that loads or prints.
-		opaque: pkgs("topology config ledger manifest deviceclass terminal"),
+		opaque: pkgs("topology config ledger manifest terminal"),
 	},
 	{
 		name:     "the API needs only apimachinery",
