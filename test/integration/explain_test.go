@@ -2,6 +2,9 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +23,18 @@ func (n *node) explainRefused(object *corev1.Pod, flags ...string) string {
 	return n.numa(1, append([]string{"explain", object.Name}, flags...)...).stdout
 }
 
+// awaitExplanation waits until a pod's explanation has an exit status and all the phrases.
+func (n *node) awaitExplanation(status int, name string, phrases ...string) {
+	n.t.Helper()
+	eventually(n.t, func() error {
+		a := n.runPlugin("kubectl-numa", "explain", "-n", n.Name, name)
+		if a.status != status || slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(a.stdout, phrase) }) {
+			return fmt.Errorf("got status %d, want %d and %q in:\n%s", a.status, status, phrases, a.stdout)
+		}
+		return nil
+	})
+}
+
 // within returns the node for use in a subtest.
 func (n *node) within(t *testing.T) *node { return &node{Node: n.Node, t: t, cluster: n.cluster} }
 
@@ -32,6 +47,8 @@ func TestExplainNamesWhyAClaimDoesNotFit(t *testing.T) {
 	n.allocate("second", amounts{"cpu": "4"})
 	unknownClass := request("main", amounts{"cpu": "1"})
 	unknownClass.Exactly.DeviceClassName = "dra.nuna"
+	span := request("main", amounts{"cpu": "7"})
+	span.Exactly.Count = 2
 
 	for name, test := range map[string]struct {
 		request resourceapi.DeviceRequest
@@ -41,6 +58,7 @@ func TestExplainNamesWhyAClaimDoesNotFit(t *testing.T) {
 			[]string{"TooLarge: needs 12 CPUs on one NUMA node; the most free is 4, on " + n.Name, "no NUMA node offers more than 8"}},
 		"fragmented": {request("main", amounts{"cpu": "6"}),
 			[]string{"Fragmented: needs 6 CPUs on one NUMA node; the most free is 4, on " + n.Name, "has 6 free in all"}},
+		"too-wide":          {span, []string{"TooLarge: needs 7 CPUs on each of 2 NUMA nodes", "ending pods would not help"}},
 		"full":              {request("main", amounts{"cpu": "8"}), []string{"NoRoom: needs 8 CPUs", "end a pod"}},
 		"no-hugepage-pool":  {request("main", amounts{"hugepages1Gi": "1Gi"}), []string{"NoHugepagePool: ", "provision 1Gi pages"}},
 		"misspelt-capacity": {request("main", amounts{"cpus": "1"}), []string{`MisspeltCapacity: there is no capacity "cpus"; write cpu`}},
@@ -57,6 +75,14 @@ func TestExplainNamesWhyAClaimDoesNotFit(t *testing.T) {
 		n.createClaim("left", request("main", amounts{"cpu": "4"}))
 		n.createClaim("right", request("main", amounts{"cpu": "4"}))
 		mentions(t, n.explainRefused(pod("both", container("app", "left", "right"))), "left, right each fit alone, but not together")
+	})
+	t.Run("a selector that fails", func(t *testing.T) {
+		n, failing := n.within(t), request("main", amounts{"cpu": "1"})
+		failing.Exactly.Selectors = []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: `device.attributes["dra.numa"].sock == 0`}}}
+		n.createClaim("failing", failing)
+		n.createPod(pod("failing", container("app", "failing")))
+		// The scheduler calls this an error of its own, and not Unschedulable.
+		n.awaitExplanation(1, "failing", "AllocatorError: the selector ", "keeps the pod off all", `The scheduler says: running "DynamicResources" filter plugin`)
 	})
 	t.Run("a tenant is told what was not seen", func(t *testing.T) {
 		n := n.within(t)
@@ -108,4 +134,19 @@ func TestExplainFollowsAPodOntoItsNode(t *testing.T) {
 	var decoded explain.Report
 	must(t, json.Unmarshal([]byte(n.numa(1, "explain", "successor", "-o", "json").stdout), &decoded))
 	equal(t, "the successor's state", decoded.State, explain.Blocked)
+}
+
+func TestExplainSaysWhichAlternativeAPodGot(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	for name, test := range map[string]struct{ first, want string }{
+		"content":  {"2", "It got all that it asked for."},
+		"fallback": {"12", "Fallback: it got the alternative small, because large did not fit"},
+	} {
+		n.createClaim(name, resourceapi.DeviceRequest{Name: "main", FirstAvailable: []resourceapi.DeviceSubRequest{
+			subrequest("large", 1, amounts{"cpu": test.first}), subrequest("small", 1, amounts{"cpu": "2"}),
+		}})
+		n.admit(n.schedule(pod(name, limited(container("app", name), "2", "1Gi"))))
+		n.awaitExplanation(0, name, test.want)
+	}
 }
