@@ -131,16 +131,27 @@ func showPods(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUM
 	return cluster.DeleteNamespace(ctx, namespace)
 }
 
+// showContainer prints a container's log, and draws its CPUs if the log starts with them.
 func showContainer(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, pod *corev1.Pod, container string) error {
+	var logs string
+	err := testbed.Eventually(ctx, func(ctx context.Context) (err error) {
+		if logs, err = cluster.Logs(ctx, pod, container); err == nil && logs == "" {
+			return fmt.Errorf("container %s of pod %s has printed nothing", container, pod.Name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  Container %q of pod %q prints:\n%s\n", container, pod.Name, indent(logs))
+	if !strings.HasPrefix(logs, "Cpus_allowed_list") {
+		return nil
+	}
 	cpus, err := cluster.StartingCPUs(ctx, pod, container)
 	if err != nil {
 		return err
 	}
-	logs, err := cluster.Logs(ctx, pod, container)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("  Container %q of pod %q prints:\n%s\n%s\n", container, pod.Name, indent(logs), indent(draw(nodes, cpus)))
+	fmt.Println(indent(draw(nodes, cpus)))
 	return nil
 }
 
