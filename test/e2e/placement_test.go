@@ -44,6 +44,7 @@ func TestOneClaimGivesAlignedResources(t *testing.T) {
 		equal(t, "DRANUMA_MEMS", seen.Env["DRANUMA_MEMS"], seen.Mems)
 		equal(t, "DRA_CPUSET", seen.Env["DRA_CPUSET_"+string(placed.claim.UID)], seen.CPUs)
 	})
+	t.Run("kubectl numa top prints what the README shows", func(t *testing.T) { checkREADMEsTop(t, pod.Namespace) })
 }
 
 func TestFirstAvailableClaimSpansBothNUMANodes(t *testing.T) {

@@ -15,10 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
 	"github.com/dranuma/dranuma/pkg/top"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
@@ -81,40 +78,6 @@ func (n *node) tenant(resources ...string) string {
 		return err
 	})
 	return "--as=" + name
-}
-
-// The example selects no node, so this test runs while its node is the only one.
-func TestTopPrintsWhatTheREADMEShows(t *testing.T) {
-	// This is the shape of the demo's virtual machine.
-	n := newNode(t, shared, fakenode.Options{Machine: &synthetic.Spec{
-		Sockets: 2, Cores: 4, Threads: 2, Memory: 6 << 30, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 256 << 20},
-	}}).up()
-	must(t, shared.Apply(t.Context(), metav1.NamespaceDefault, filepath.Join(programs.Root(), "demo", "examples", "basic")))
-	pods := shared.Client.CoreV1().Pods(metav1.NamespaceDefault)
-	var bound *corev1.Pod
-	eventually(t, func() (err error) {
-		if bound, err = pods.Get(t.Context(), "basic", metav1.GetOptions{}); err == nil && bound.Spec.NodeName == "" {
-			return errors.New("the pod has no node")
-		}
-		return err
-	})
-	p := n.admit(bound)
-	n.start(p, "app")
-	var picture string
-	eventually(t, func() error {
-		if picture = n.numa(0, "top").stdout; !strings.Contains(picture, v1alpha1.ConditionReady) {
-			return errors.New("the claim is not ready")
-		}
-		return nil
-	})
-	must(t, p.Terminate(t.Context()))
-	must(t, pods.Delete(t.Context(), "basic", *metav1.NewDeleteOptions(0)))
-
-	readme, err := os.ReadFile(filepath.Join(programs.Root(), "README.md"))
-	must(t, err)
-	if want := "$ kubectl numa top\n" + strings.Replace(picture, n.Name, "node-1", 1) + "```"; !strings.Contains(string(readme), want) {
-		t.Errorf("README.md should have:\n%s", want)
-	}
 }
 
 func TestTopShowsWhoHoldsWhat(t *testing.T) {
