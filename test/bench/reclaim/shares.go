@@ -16,6 +16,8 @@ const (
 
 	idleTurn = 15 * time.Second
 	loadTurn = 30 * time.Second
+	// rest is three of the daemon's periods, so that no sample has parts of two turns.
+	rest = 15 * time.Second
 )
 
 func (n node) measure(ctx context.Context, repeats int) ([]figure.Figure, error) {
@@ -64,7 +66,8 @@ func (n node) measure(ctx context.Context, repeats int) ([]figure.Figure, error)
 	return []figure.Figure{figure.AtLeast("reclaimed_share_when_idle", idle, 0.9), figure.AtMost("reclaimed_share_under_load", loaded, 0.05)}, nil
 }
 
-// shareWhenIdle has the two pods take turns alone, and compares their CPU time.
+// shareWhenIdle has the two pods take turns alone, and compares their CPU time. Each
+// turn starts on an idle node, because the ordinary pod's is a load that rations the other.
 func (n node) shareWhenIdle(ctx context.Context, repeats int, batch, ordinary loops) (float64, error) {
 	if batch.cpus != ordinary.cpus || batch.cpus.Len() != unheld {
 		return 0, fmt.Errorf("the batch pod has CPUs %s and the ordinary one %s, want the same %d; is the node empty?", batch.cpus, ordinary.cpus, unheld)
@@ -72,6 +75,10 @@ func (n node) shareWhenIdle(ctx context.Context, repeats int, batch, ordinary lo
 	var sums [2]float64
 	for range repeats {
 		for i, pod := range []loops{ordinary, batch} {
+			time.Sleep(rest)
+			if err := n.awaitUnrationed(ctx, batch); err != nil {
+				return 0, err
+			}
 			used, err := n.turn(ctx, idleTurn, pod)
 			if err != nil {
 				return 0, err
