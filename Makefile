@@ -27,8 +27,13 @@ test: test-unit test-integration test-crash ## Run the unit, integration and cra
 test-unit: ## Run the unit tests, the quick loop
 	go test $$(go list ./... | grep -v -e /test/integration -e /test/crash)
 
-test-integration: ## Run the tests that use a real control plane
+.PHONY: control-plane
+
+# Fills the cache first, so that compiling does not count against a test's timeout.
+control-plane:
 	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
+
+test-integration: control-plane ## Run the tests that use a real control plane
 	go test -count=1 -timeout=30m ./test/integration/...
 
 test-integration-1.34: out/kubernetes-1.34.3/bin/kube-apiserver ## Run those against Kubernetes 1.34; needs micromamba
@@ -39,8 +44,7 @@ out/kubernetes-%/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "micromamba is missing, and fetches Kubernetes $* from conda-forge; install it, and put it on the PATH" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CURDIR)/out/kubernetes-$* --override-channels --channel conda-forge kubernetes-server=$*
 
-test-crash: ## Kill the daemon, and fail its writes, under load; SEED=n picks other faults
-	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager helm >/dev/null
+test-crash: control-plane ## Kill the daemon, and fail its writes, under load; SEED=n picks other faults
 	go test -count=1 -timeout=30m -v ./test/crash $(if $(SEED),-seed=$(SEED))
 
 # These quote code for other shells, and one has busybox as its interpreter.
@@ -59,10 +63,9 @@ lint: lint-scripts ## Run those, go vet and golangci-lint
 	go -C $(PLACEMENT_BENCH) vet .
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(PLACEMENT_BENCH) && "$$lint" run
 
-bench: ## Measure against the targets, and merge the figures into out/bench.json
+bench: control-plane ## Measure against the targets, and merge the figures into out/bench.json
 	go -C $(PLACEMENT_BENCH) test .
 	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
-	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
 	go run ./test/bench/daemon -out=out/bench.json
 	go run ./test/bench/network -out=out/bench.json
 

@@ -52,6 +52,7 @@ func TestHeldCPUsAreExclusive(t *testing.T) {
 }
 
 func TestClaimThatFitsNoNUMANodeWaitsForRoom(t *testing.T) {
+	onlyInFull(t, "TestClaimThatFitsNoNUMANodeWaitsForRoom")
 	ns := newNamespace(t)
 	ns.createHolder(t, "first", amounts{"cpu": "7"})
 	ns.awaitPod(t, "first")

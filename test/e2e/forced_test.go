@@ -16,6 +16,7 @@ import (
 )
 
 func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
+	onlyInFull(t, "TestSuccessorOfAForceDeletedPodWaitsForItsProcesses")
 	// Only the second NUMA node has this many, and not twice.
 	wanted := amounts{"cpu": "7"}
 	ns := newNamespace(t)

@@ -182,6 +182,7 @@ func (h *holder) restartRuntime(t *testing.T) {
 }
 
 func (h *holder) reboot(t *testing.T) {
+	onlyInFull(t, "TestRebootKeepsLiveClaimsAndFreesEndedOnes")
 	daemon := containerStatus(daemonPod(t), daemonName).ContainerID
 	must(t, cluster.Reboot(t.Context()))
 	eventually(t, func() error {
