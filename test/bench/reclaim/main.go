@@ -16,6 +16,20 @@ import (
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
+// The node's own daemons stay on the reserved CPUs, and the measured pods off them.
+// Under emulation those daemons use more than a CPU, so no CPU that they share is idle.
+const (
+	reserved   = "0-1"
+	nodeConfig = `{"reclaimed": true, "reserved": {"cpus": "` + reserved + `"}, "strictReservation": true,
+		"nodeAgents": [{"namespace": "` + testbed.DriverNamespace + `"}]}`
+)
+
+// confineHostDaemons keeps the kubelet and the runtime on cpus, or frees them if that is empty.
+func (n node) confineHostDaemons(ctx context.Context, cpus string) error {
+	_, err := n.Guest.Run(ctx, "systemctl set-property --runtime system.slice AllowedCPUs="+cpus)
+	return err
+}
+
 func main() {
 	out := flag.String("out", "bench.json", "the `file` into which the figures are merged")
 	repeats := flag.Int("repeats", 3, "turns of each kind")
@@ -51,15 +65,18 @@ func run(out string, repeats int) (err error) {
 	if n.namespace, err = n.CreateNamespace(ctx, "bench"); err != nil {
 		return err
 	}
-	undo, err := n.ChangeValues(ctx, "--set=nodeConfig.reclaimed=true")
+	undo, err := n.ChangeValues(ctx, "--set-json=nodeConfig="+nodeConfig)
 	if err != nil {
 		return err
 	}
 	if kept != "" {
 		defer func() {
 			ctx := context.WithoutCancel(ctx)
-			err = errors.Join(err, n.DeleteNamespace(ctx, n.namespace), undo(ctx))
+			err = errors.Join(err, n.confineHostDaemons(ctx, ""), n.DeleteNamespace(ctx, n.namespace), undo(ctx))
 		}()
+	}
+	if err := n.confineHostDaemons(ctx, reserved); err != nil {
+		return err
 	}
 
 	figures, err := n.measure(ctx, repeats)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// unheld is the number of CPUs that the holder leaves, all on NUMA node 0. Each busy
-	// one slows an emulated node down.
+	// unheld is the number of CPUs that are neither held nor reserved, all on NUMA
+	// node 0. Each busy one slows an emulated node down.
 	unheld = 6
 
 	idleTurn = 15 * time.Second
@@ -23,7 +23,7 @@ const (
 func (n node) measure(ctx context.Context, repeats int) ([]figure.Figure, error) {
 	var batch, ordinary loops
 	err := testbed.Step("Starting the pods", func() (err error) {
-		if err = n.hold(ctx, "8", "2"); err != nil {
+		if err = n.hold(ctx, "8"); err != nil {
 			return err
 		}
 		if batch, err = n.startLoops(ctx, "batch", "reclaimed.dra.numa", ""); err != nil {
