@@ -13,6 +13,7 @@ linters:
   - errorlint
   - gocritic
   - intrange
+  - lll
   - misspell
   - nolintlint
   - revive
@@ -25,6 +26,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+    # Lines of api/, cmd/ and pkg/ end by column 120. A row of a test's table may be longer.
+    - linters: [lll]
+      path: (_test\.go$|^(test|demo|deployments)/)
 
 formatters:
   enable: [gofmt, goimports]

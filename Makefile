@@ -22,10 +22,30 @@ release: ## Write a release to out/release; VERSION=1.2.3 and REPOSITORY=registr
 	helm=$$($(TOOL) helm) && go run ./deployments/release/cmd/release -helm="$$helm" -o=out/release \
 		$(if $(VERSION),-version='$(VERSION)') $(if $(REPOSITORY),-repository='$(REPOSITORY)')
 
-test: test-unit test-integration test-crash ## Run the unit, integration and crash tests; needs no root
+# With RACE=1 the unit tests come later, so that CI can compile them while the integration tests wait.
+FIRST_TESTS := $(if $(filter-out 0,$(RACE)),test-integration test-race,test-unit test-integration)
+
+test: $(FIRST_TESTS) test-crash ## Run the unit, integration and crash tests; needs no root; RACE=1 uses test-race
+
+# The driver's own packages, and the others that have unit tests.
+DRIVER := ./api/... ./cmd/... ./pkg/...
+TOOLING = $$(go list ./demo/... ./deployments/... ./test/... | grep -v -e /test/integration -e /test/crash)
+
+.PHONY: test-race race-cache coverage
 
 test-unit: ## Run the unit tests, the quick loop
-	go test $$(go list ./... | grep -v -e /test/integration -e /test/crash)
+	go test $(DRIVER) $(TOOLING)
+
+# The tooling's tests compile programs, run scripts or call the driver from one goroutine,
+# so the detector would only slow them. Vetting is lint's job, and would analyse every
+# dependency again for this build mode.
+test-race: ## Run the same tests, with the race detector on the driver's packages; needs gcc
+	CGO_ENABLED=1 go test -race -vet=off $(DRIVER)
+	go test -vet=off $(TOOLING)
+
+# Compiles what test-race and test-crash need, and links nothing.
+race-cache:
+	@CGO_ENABLED=1 go list -race -buildvcs=false -export -deps -test $(DRIVER) >/dev/null
 
 .PHONY: control-plane
 
@@ -33,12 +53,29 @@ test-unit: ## Run the unit tests, the quick loop
 control-plane:
 	@$(TOOL) etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
 
-test-integration: control-plane ## Run the tests that use a real control plane
-	go test -count=1 -timeout=30m ./test/integration/...
+INTEGRATION := go test -count=1 -timeout=30m ./test/integration/... $(if $(RUN),-run='$(RUN)')
+
+test-integration: control-plane ## Run the tests that use a real control plane; RUN=regexp picks some
+	$(INTEGRATION)
+
+COUNTERS := $(CURDIR)/out/coverage
+
+# The unit tests count in their own process. The integration tests see GOCOVERDIR, build
+# the driver's programs with -cover, and have those count.
+coverage: control-plane ## Measure what unit and integration tests cover together, into out/coverage.*; RUN=regexp picks tests
+	rm -rf out/coverage out/coverage.*
+	mkdir -p out/coverage/unit out/coverage/integration
+	go test -count=1 -coverpkg=$$(echo $(DRIVER) | tr ' ' ,) $(if $(RUN),-run='$(RUN)') $(DRIVER) ./test/property \
+		-args -test.gocoverdir='$(COUNTERS)/unit'
+	GOCOVERDIR='$(COUNTERS)/integration' $(INTEGRATION)
+	go tool covdata textfmt -i=out/coverage/unit,out/coverage/integration -o=out/coverage.out
+	go tool cover -html=out/coverage.out -o=out/coverage.html
+	go tool cover -func=out/coverage.out -o=out/coverage.txt
+	@awk 'END { print "The tests cover " $$NF " of the statements; see out/coverage.html" }' out/coverage.txt
 
 test-integration-1.34: out/kubernetes-1.34.3/bin/kube-apiserver ## Run those against Kubernetes 1.34; needs micromamba
 	@$(TOOL) etcd kubectl helm >/dev/null
-	DRANUMA_KUBERNETES=$(abspath $(<D)) go test -count=1 -timeout=30m ./test/integration/...
+	DRANUMA_KUBERNETES=$(abspath $(<D)) $(INTEGRATION)
 
 out/kubernetes-%/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "micromamba is missing, and fetches Kubernetes $* from conda-forge; install it, and put it on the PATH" >&2; exit 1; }

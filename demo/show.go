@@ -13,16 +13,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
 const (
-	// Each directory here has a README.md, and pods or a Deployment whose names start
-	// with the directory's.
+	// examplesDir has a directory for each example. Each holds a README.md, and pods or a
+	// Deployment whose names start with the directory's name.
 	examplesDir = "demo/examples"
-	// valuesFile is in the examples that need more than the chart's defaults.
+	// valuesFile holds an example's Helm values, if the chart's defaults are not enough
+	// for it.
 	valuesFile = "chart/values.yaml"
 )
 
@@ -131,7 +132,7 @@ func showPods(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUM
 	return cluster.DeleteNamespace(ctx, namespace)
 }
 
-// showContainer prints a container's log, and draws its CPUs if the log starts with them.
+// showContainer prints a container's log, and draws its CPUs if the log lists them.
 func showContainer(ctx context.Context, cluster *testbed.Cluster, nodes []testbed.NUMANode, pod *corev1.Pod, container string) error {
 	var logs string
 	err := testbed.Eventually(ctx, func(ctx context.Context) (err error) {
@@ -144,14 +145,9 @@ func showContainer(ctx context.Context, cluster *testbed.Cluster, nodes []testbe
 		return err
 	}
 	fmt.Printf("  Container %q of pod %q prints:\n%s\n", container, pod.Name, indent(logs))
-	if !strings.HasPrefix(logs, "Cpus_allowed_list") {
-		return nil
+	if cpus, err := testbed.PrintedCPUs(logs); err == nil {
+		fmt.Println(indent(draw(nodes, cpus)))
 	}
-	cpus, err := cluster.StartingCPUs(ctx, pod, container)
-	if err != nil {
-		return err
-	}
-	fmt.Println(indent(draw(nodes, cpus)))
 	return nil
 }
 

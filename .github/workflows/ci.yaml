@@ -29,6 +29,8 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        # With FULL=1, the upgrade test builds released commits from the history.
+        fetch-depth: 0
     - name: Trust the checkout, which another user owns
       run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
     - uses: actions/setup-go@v6
@@ -39,9 +41,11 @@ jobs:
         path: ${{ env.DRANUMA_CACHE }}
         key: programs-${{ hashFiles('test/tools/*/go.sum', 'test/testbed/guest/system/*') }}
         restore-keys: programs-
-    # The snapshots of real machines are not in the repository, so the tests that
-    # read them must be allowed to skip.
-    - run: CI='' DRANUMA_MACHINES='' .ci/run
+    - run: .ci/run
+      env:
+        # The snapshots of real machines are not in the repository, so the tests that
+        # read them skip. Any other missing prerequisite fails its test.
+        DRANUMA_MACHINES: none
     - if: failure()
       uses: actions/upload-artifact@v4
       with:

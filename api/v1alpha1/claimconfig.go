@@ -16,31 +16,32 @@ import (
 // ClaimConfigKind is the kind of a [ClaimConfig].
 const ClaimConfigKind = "ClaimConfig"
 
-// DefaultHugepagesMountPrefix followed by a page size is where a container
-// finds its hugetlbfs unless [ClaimConfig] names another place.
+// DefaultHugepagesMountPrefix and a page size such as "2Mi" together make the path at which a
+// container finds its hugetlbfs, unless [ClaimConfig.HugepagesMounts] names another path.
 const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
 
-// maxPathLength is the kernel's PATH_MAX, less the terminator.
+// maxPathLength is the kernel's PATH_MAX, less the terminating zero byte.
 const maxPathLength = 4095
 
-// maxCPUs is more CPUs than any machine has.
+// maxCPUs is the maximum number of CPUs that a config may ask for. It is more than any machine has.
 const maxCPUs = 4096
 
-// Threads says how a request's CPUs are laid over cores.
+// Threads says how a request's exclusive CPUs are chosen among the hardware threads of cores.
 type Threads string
 
-// The values of [Threads]. The empty one means ThreadsPack.
+// The values of [Threads]. An empty value means ThreadsPack.
 const (
-	// ThreadsPack takes the fewest cores.
+	// ThreadsPack takes sibling threads together, and so uses the fewest cores.
 	ThreadsPack Threads = "Pack"
-	// ThreadsSpread takes one thread of each core, as far as there are cores.
+	// ThreadsSpread takes one thread of each core, and takes sibling threads only when it runs
+	// out of cores.
 	ThreadsSpread Threads = "Spread"
 )
 
-// MemoryPolicy says how memory is laid over a container's NUMA nodes.
+// MemoryPolicy says how a container's memory is distributed over the container's NUMA nodes.
 type MemoryPolicy string
 
-// The values of [MemoryPolicy]. The empty one means MemoryPolicyLocal.
+// The values of [MemoryPolicy]. An empty value means MemoryPolicyLocal.
 const (
 	// MemoryPolicyLocal puts a page near the CPU that first touches it.
 	MemoryPolicyLocal MemoryPolicy = "Local"
@@ -48,52 +49,60 @@ const (
 	MemoryPolicyInterleave MemoryPolicy = "Interleave"
 )
 
-// CPULimit says what becomes of the CPU limit of a container with exclusive CPUs.
+// CPULimit says whether a container with exclusive CPUs keeps its CPU limit.
 type CPULimit string
 
-// The values of [CPULimit]. The empty one means CPULimitLift.
+// The values of [CPULimit]. An empty value means CPULimitLift.
 const (
 	// CPULimitLift removes the container's CFS quota.
 	CPULimitLift CPULimit = "Lift"
-	// CPULimitKeep leaves it, for containers that share the CPUs.
+	// CPULimitKeep keeps the container's CFS quota if its CPU limit is lower than its number of exclusive CPUs. It is
+	// meant for containers that share the CPUs of one request, so that one container cannot starve the others.
 	CPULimitKeep CPULimit = "Keep"
 )
 
-// ContainerLimit is the most that one container may use.
+// ContainerLimit is the maximum CPU time and memory that one container may use. A nil field leaves the container with
+// the limit that the kubelet gave it.
 type ContainerLimit struct {
 	CPU    *resource.Quantity `json:"cpu,omitempty"`
 	Memory *resource.Quantity `json:"memory,omitempty"`
 }
 
-// ClaimConfig is the opaque configuration of a DeviceClass or a claim. It holds
-// preferences only, since the scheduler does not see it. Every field is
+// ClaimConfig is this driver's opaque configuration in a DeviceClass or a claim. The scheduler
+// does not read it, so it cannot affect which node or devices a claim gets. Every field is
 // optional, and the zero value means the defaults.
 type ClaimConfig struct {
 	metav1.TypeMeta `json:",inline"`
 
-	// Threads defaults to [ThreadsPack].
+	// Threads says whether exclusive CPUs are packed into few cores or spread over many. The default is
+	// [ThreadsPack].
 	Threads Threads `json:"threads,omitempty"`
 
-	// MemoryPolicy defaults to [MemoryPolicyLocal].
+	// MemoryPolicy says whether a page goes on the NUMA node of the CPU that touches it, or on each of
+	// the container's NUMA nodes in turn. The default is [MemoryPolicyLocal].
 	MemoryPolicy MemoryPolicy `json:"memoryPolicy,omitempty"`
 
 	// HugepagesMounts maps a page size, such as "2Mi", to the path of its
 	// hugetlbfs in the container, such as "/dev/hugepages".
 	HugepagesMounts map[string]string `json:"hugepagesMounts,omitempty"`
 
-	// CPULimit defaults to [CPULimitLift].
+	// CPULimit says whether a container with exclusive CPUs keeps its CFS quota. The default,
+	// [CPULimitLift], removes the quota.
 	CPULimit CPULimit `json:"cpuLimit,omitempty"`
 
-	// ContainerLimits caps the containers that name the request, by their name.
-	// It only ever lowers a limit. It is chiefly for nodeAllocatableMapping,
-	// where the kubelet adds the whole claim to each such container's limits.
+	// ContainerLimits sets the CPU and memory limits of containers that use the request, by container
+	// name. It can lower a limit, and never raises one. It is mainly useful with
+	// [NodeConfig.NodeAllocatableMapping], where the kubelet adds the whole claim to the limits of every
+	// container that uses the claim.
 	ContainerLimits map[string]ContainerLimit `json:"containerLimits,omitempty"`
 
-	// Group names the kind of work, for the AwayFrom of other claims on the node.
+	// Group is a DNS label that names the request's kind of work, so that other claims on the
+	// node can list it in AwayFrom.
 	Group string `json:"group,omitempty"`
 
-	// AwayFrom lists groups with whose exclusive CPUs the request would rather not
-	// share an L3 cache, whichever of the two comes first.
+	// AwayFrom lists the Group names of other claims to stay away from. The driver tries to keep the
+	// request's exclusive CPUs and those of such claims on different L3 caches, whichever claim is
+	// prepared first.
 	AwayFrom []string `json:"awayFrom,omitempty"`
 }
 
@@ -107,8 +116,8 @@ func DefaultClaimConfig() ClaimConfig {
 	}
 }
 
-// HugepagesMount returns the container path for a page size such as "2Mi": the
-// configured one, else the default.
+// HugepagesMount returns the path in the container of the hugetlbfs for a page size such as
+// "2Mi". That is the configured path if there is one, and otherwise the default path.
 func (c ClaimConfig) HugepagesMount(size string) string {
 	if dir, ok := c.HugepagesMounts[size]; ok {
 		return dir
@@ -116,14 +125,15 @@ func (c ClaimConfig) HugepagesMount(size string) string {
 	return DefaultHugepagesMountPrefix + size
 }
 
-// Validate reports every field that is wrong.
+// Validate returns an error that names every invalid field and says how to correct it, or nil.
 func (c ClaimConfig) Validate() error {
 	var errs []error
 	if !slices.Contains([]Threads{"", ThreadsPack, ThreadsSpread}, c.Threads) {
 		errs = append(errs, fmt.Errorf("threads: found %.40q; write %s or %s", c.Threads, ThreadsPack, ThreadsSpread))
 	}
 	if !slices.Contains([]MemoryPolicy{"", MemoryPolicyLocal, MemoryPolicyInterleave}, c.MemoryPolicy) {
-		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s", c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
+		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s",
+			c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
 	}
 	if !slices.Contains([]CPULimit{"", CPULimitLift, CPULimitKeep}, c.CPULimit) {
 		errs = append(errs, fmt.Errorf("cpuLimit: found %.40q; write %s or %s", c.CPULimit, CPULimitLift, CPULimitKeep))
@@ -149,15 +159,18 @@ func (c ClaimConfig) Validate() error {
 func (l ContainerLimit) validate(field string) error {
 	var errs []error
 	if l.CPU != nil && (l.CPU.Sign() <= 0 || l.CPU.CmpInt64(maxCPUs) > 0) {
-		errs = append(errs, fmt.Errorf("%s.cpu: %s is not between 1m and %d; write an amount such as 500m", field, l.CPU, maxCPUs))
+		errs = append(errs, fmt.Errorf("%s.cpu: %s is not between 1m and %d; write an amount such as 500m",
+			field, l.CPU, maxCPUs))
 	}
 	if l.Memory != nil && (l.Memory.CmpInt64(1e6) < 0 || l.Memory.CmpInt64(maxBytes) > 0) {
-		errs = append(errs, fmt.Errorf("%s.memory: %s is not between a megabyte and 1Pi; write an amount such as 512Mi", field, l.Memory))
+		errs = append(errs, fmt.Errorf("%s.memory: %s is not between a megabyte and 1Pi; write an amount such as 512Mi",
+			field, l.Memory))
 	}
 	return errors.Join(errs...)
 }
 
-// validateMount checks the path of one page size, alone and against others.
+// validateMount checks that the path in HugepagesMounts for one page size is well formed. It also checks that the path
+// does not overlap the path for any page size in the list "others".
 func (c ClaimConfig) validateMount(size string, others []string) error {
 	dir := c.HugepagesMounts[size]
 	switch {

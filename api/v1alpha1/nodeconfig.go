@@ -13,7 +13,8 @@ import (
 // NodeConfigKind is the kind of a [NodeConfig].
 const NodeConfigKind = "NodeConfig"
 
-// maxBytes is more memory than any machine has, and keeps sums from overflow.
+// maxBytes is the largest amount of memory that a config may name. It is more than any machine
+// has, and small enough that sums do not overflow.
 const maxBytes = 1 << 50
 
 // NodeConfig is the administrator's configuration of one node. Every field is
@@ -24,73 +25,80 @@ type NodeConfig struct {
 	// Reserved is what the node never offers to claims.
 	Reserved Reserved `json:"reserved,omitzero"`
 
-	// StrictReservation keeps ordinary pods off the reserved CPUs, and holds back
-	// one more core for them.
+	// StrictReservation keeps ordinary pods off the reserved CPUs. So that those pods always have
+	// somewhere to run, the driver then withholds one more core from claims.
 	StrictReservation bool `json:"strictReservation,omitempty"`
 
-	// WholeCores hands out whole cores only. The scheduler rounds requests up.
+	// WholeCores makes the driver hand out exclusive CPUs only as whole cores. The scheduler rounds a
+	// request up to a multiple of the threads in a core.
 	WholeCores bool `json:"wholeCores,omitempty"`
 
-	// L3Devices offers the CPUs of each L3 cache as a device, which makes "within
-	// one cache" a rule that the scheduler enforces.
+	// L3Devices offers the CPUs of each L3 cache as a separate device. The scheduler then
+	// guarantees that a request for such a device gets CPUs within one cache.
 	L3Devices bool `json:"l3Devices,omitempty"`
 
-	// NodeAllocatableMapping has the scheduler count claims and ordinary requests
-	// against one budget (KEP-5517). Pods then must not repeat claimed amounts.
+	// NodeAllocatableMapping makes the scheduler charge claims to the Node's allocatable resources, as it
+	// does a pod's resource requests (KEP-5517). A pod must then not repeat its claimed amounts in its
+	// resource requests, or they count twice.
 	NodeAllocatableMapping bool `json:"nodeAllocatableMapping,omitempty"`
 
-	// FarMemory names memory without CPUs that claims may have.
+	// FarMemory lists the NUMA nodes without CPUs whose memory is offered to claims.
 	FarMemory FarMemory `json:"farMemory,omitzero"`
 
-	// Hugepages are the pools that the driver provisions. It leaves others alone.
+	// Hugepages are the hugepage pools that the driver provisions. The driver does not resize hugepage
+	// pools that are not listed.
 	Hugepages []HugepagePool `json:"hugepages,omitempty"`
 
-	// Pools are CPUs that claims share.
+	// Pools are sets of CPUs that claims share in fractions.
 	Pools []CPUPool `json:"pools,omitempty"`
 
-	// Reclaimed offers the time that unheld CPUs spend idle.
+	// Reclaimed offers the idle time of the CPUs that no claim holds exclusively, as devices of
+	// [TierReclaimed].
 	Reclaimed bool `json:"reclaimed,omitempty"`
 
-	// Roles keep kinds of work on different NUMA nodes.
+	// Roles give names to sets of NUMA nodes. Claims can ask for a role by DeviceClass, which keeps
+	// different kinds of work on different NUMA nodes.
 	Roles []Role `json:"roles,omitempty"`
 
-	// ProtectMemory keeps ordinary pods off the memory of a NUMA node when they would
-	// take what claims were promised, so long as other NUMA nodes have room.
+	// ProtectMemory keeps ordinary pods off the memory of a NUMA node when they would otherwise
+	// use memory that claims were promised. It applies only while other NUMA nodes have room for
+	// those pods.
 	ProtectMemory bool `json:"protectMemory,omitempty"`
 
-	// NodeAgents are the pods that run on the reserved CPUs only.
+	// NodeAgents select the pods that run only on the reserved CPUs.
 	NodeAgents []NodeAgent `json:"nodeAgents,omitempty"`
 }
 
-// Reserved is kept for system daemons, ordinary pods and other resource
-// managers. The driver keeps back more if it would otherwise offer more than
-// the Node's allocatable resources.
+// Reserved is the CPUs and memory that claims never get. They are left to system daemons, ordinary pods and other
+// resource managers. If the rest of the machine exceeds the Node's allocatable resources, the driver reserves the
+// excess too.
 type Reserved struct {
-	// CPUs is a list such as "0,16". The default is the kubelet's
-	// reservedSystemCPUs, else as many whole cores, from the lowest, as cover the
-	// kubelet's reservation, and one at least.
+	// CPUs lists the ids of the CPUs to reserve, such as "0,16". The default is the kubelet's reservedSystemCPUs. If that
+	// is not set either, the driver reserves whole cores, starting at the lowest-numbered core. It takes enough cores for
+	// the amount of CPU in the kubelet's kubeReserved and systemReserved, and at least one core.
 	CPUs string `json:"cpus,omitempty"`
 
-	// Memory is the amount for the whole machine. What MemoryPerNUMANode leaves
-	// of it is taken from the other NUMA nodes, in proportion to their size.
-	// The default is the kubelet's reservations and eviction threshold.
+	// Memory is the amount to reserve on the whole machine. The amounts in MemoryPerNUMANode count toward this total. The
+	// rest is taken from the NUMA nodes that MemoryPerNUMANode does not list, in proportion to their size. The default is
+	// the kubelet's reservations plus its eviction threshold.
 	Memory *resource.Quantity `json:"memory,omitempty"`
 
-	// MemoryPerNUMANode is the amount on single NUMA nodes, by their id.
+	// MemoryPerNUMANode maps the id of a NUMA node to the amount to reserve on that NUMA node.
 	MemoryPerNUMANode map[int]resource.Quantity `json:"memoryPerNUMANode,omitempty"`
 
-	// Hugepages are the amounts for the whole machine, which are shared out as
-	// Memory is. The default is none.
+	// Hugepages are the amounts to reserve on the whole machine. They are divided among the NUMA
+	// nodes in the same way as Memory. The default is none.
 	Hugepages HugepageAmounts `json:"hugepages,omitempty"`
 
-	// HugepagesPerNUMANode are the amounts on single NUMA nodes, by their id.
+	// HugepagesPerNUMANode maps the id of a NUMA node to the amounts to reserve on that NUMA
+	// node.
 	HugepagesPerNUMANode map[int]HugepageAmounts `json:"hugepagesPerNUMANode,omitempty"`
 }
 
-// FarMemory is memory in NUMA nodes without CPUs, such as CXL expanders. It must
-// be listed, because an accelerator's memory looks the same to the kernel.
+// FarMemory is memory in NUMA nodes without CPUs, such as CXL expanders. The driver offers only the NUMA nodes that are
+// listed, because a GPU's memory also appears as a NUMA node without CPUs, and must not be handed out.
 type FarMemory struct {
-	// NUMANodes is a list such as "4-5". Each becomes a device.
+	// NUMANodes lists the NUMA nodes whose memory is offered, such as "4-5". Each becomes a device.
 	NUMANodes string `json:"numaNodes,omitempty"`
 }
 
@@ -99,8 +107,8 @@ func DefaultNodeConfig() NodeConfig {
 	return NodeConfig{TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: NodeConfigKind}}
 }
 
-// Validate reports every amount that is wrong on any machine. CPUs and NUMA
-// nodes are checked when the configuration meets a machine.
+// Validate checks what can be checked without knowing the machine, and returns an error that names every invalid field.
+// It does not check lists of CPUs and NUMA nodes; the driver checks those when it applies the config to a machine.
 func (c NodeConfig) Validate() error {
 	errs := []error{
 		c.Reserved.validate(),
@@ -134,7 +142,8 @@ func validateMemory(field string, amount resource.Quantity) error {
 	case amount.Sign() < 0:
 		return fmt.Errorf("%s: %s is negative; write 0 or an amount such as 2Gi", field, &amount)
 	case amount.Sign() > 0 && amount.CmpInt64(1e6) < 0:
-		return fmt.Errorf("%s: %s is less than a megabyte; write 0 or an amount with a unit, such as 512Mi or 2Gi", field, &amount)
+		return fmt.Errorf("%s: %s is less than a megabyte; write 0 or an amount with a unit, such as 512Mi or 2Gi",
+			field, &amount)
 	case amount.CmpInt64(maxBytes) > 0:
 		return fmt.Errorf("%s: %s is more than 1Pi; write an amount such as 2Gi", field, &amount)
 	}

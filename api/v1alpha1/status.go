@@ -6,33 +6,35 @@ type DeviceStatus struct {
 	// CPUs lists the exclusive CPUs, such as "2-3,18-19". It is empty if the
 	// request holds none.
 	CPUs string `json:"cpus"`
-	// PoolCPUs lists the floor of the request's pool, as of prepare.
+	// PoolCPUs lists the floor that the request's [CPUPool] had when the claim was prepared. The
+	// floor is the CPUs that the pool has without borrowing.
 	PoolCPUs string `json:"poolCPUs,omitempty"`
-	// Mems lists the NUMA nodes that memory and hugepages come from. It is
-	// empty if the request holds neither.
+	// Mems lists the NUMA nodes that the request's memory and hugepages come from. It is empty if
+	// the request holds neither.
 	Mems string `json:"mems"`
-	// Fence says what keeps other work off CPUs.
+	// Fence says what keeps other work off the exclusive CPUs.
 	Fence Fence `json:"fence"`
-	// FenceReason says why a [FenceCPUSet] is not a partition.
+	// FenceReason says why Fence is [FenceCPUSet] and not a partition.
 	FenceReason string `json:"fenceReason,omitempty"`
-	// Owner is the name of the pod that the claim serves, once a container has
-	// started with it.
+	// Owner is the name of the pod that the claim serves. It is set once a container has started
+	// with the claim.
 	Owner string `json:"owner,omitempty"`
-	// Peers is absent unless the pod had peers on the node when CPUs were chosen.
+	// Peers says how near the request's CPUs are to those of the pod's peers. It is set only if the pod
+	// had peers on the node when its CPUs were chosen.
 	Peers *PeerStatus `json:"peers,omitempty"`
-	// Warnings lists the ways in which the claim got less than it could have.
+	// Warnings lists the problems that the driver has found with the claim or its pod.
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
-// PeerStatus says how near a request's CPUs came to those of the workloads in its
-// pod's [AnnotationPeers], as of prepare.
+// PeerStatus says how near a request's CPUs were to the CPUs of the pod's peers when the claim
+// was prepared. The peers are the pods of the workloads in [AnnotationPeers].
 type PeerStatus struct {
-	// Claims counts the peers' claims with exclusive CPUs on the node.
+	// Claims is the number of claims that belong to the pod's peers and hold exclusive CPUs on the node.
 	Claims int `json:"claims"`
-	// SharingCache counts those that share an L3 cache with the request. CPUs of one
-	// NUMA node that have no such cache count as sharing one.
+	// SharingCache is the number of the peers' claims whose CPUs share an L3 cache with the request's CPUs. On a NUMA
+	// node, all CPUs that have no L3 cache are treated as if they shared one cache.
 	SharingCache int `json:"sharingCache"`
-	// Met says that one at least does.
+	// Met is true if the preference for CPUs near a peer was met, that is, if SharingCache is above 0.
 	Met bool `json:"met"`
 }
 
@@ -40,7 +42,7 @@ type PeerStatus struct {
 type Fence string
 
 const (
-	// FenceNone is the fence of a request that holds no CPUs.
+	// FenceNone means that the request has no exclusive CPUs to protect.
 	FenceNone Fence = "None"
 	// FenceCPUSet leaves the CPUs out of the cpuset of every other pod.
 	// Processes outside pods can still run on them.
@@ -57,9 +59,9 @@ const (
 const (
 	// ConditionReady is true once the claim is prepared.
 	ConditionReady = "Ready"
-	// ConditionDegraded is true while [DeviceStatus.Warnings] holds anything but
-	// what has been repaired, [ReasonDriftRepaired] and [ReasonRecovered], and what
-	// costs the pod nothing, [ReasonClaimUnused] and [ReasonUnaccounted].
+	// ConditionDegraded is true while [DeviceStatus.Warnings] has a warning that affects the pod. Four kinds of warning do
+	// not count. [ReasonDriftRepaired] and [ReasonRecovered] report faults that are already repaired. [ReasonClaimUnused]
+	// and [ReasonUnaccounted] do the pod no harm.
 	ConditionDegraded = "Degraded"
 )
 
@@ -74,30 +76,30 @@ type Warning struct {
 type Reason string
 
 const (
-	// ReasonInvalidConfig means that a ClaimConfig was replaced by the defaults,
-	// or a NodeConfig by the last good one.
+	// ReasonInvalidConfig means that the driver uses the defaults in place of an invalid
+	// ClaimConfig, or the last valid NodeConfig in place of an invalid one.
 	ReasonInvalidConfig Reason = "InvalidConfig"
-	// ReasonNothingRequested means that a request names no capacity.
+	// ReasonNothingRequested means that a request asks for no amount of CPU, memory or hugepages.
 	ReasonNothingRequested Reason = "NothingRequested"
-	// ReasonPlacementNotIdeal means that an empty device would have given
-	// better CPUs, or that a preference for their place was not met.
+	// ReasonPlacementNotIdeal means that other claims forced a worse choice of CPUs, such as one that
+	// spans more cores or L3 caches, or that a preference such as [ClaimConfig.AwayFrom] was not met.
 	ReasonPlacementNotIdeal Reason = "PlacementNotIdeal"
 	// ReasonMemoryExceedsClaim means that the pod's limits let it use more
 	// memory than it claimed.
 	ReasonMemoryExceedsClaim Reason = "MemoryExceedsClaim"
-	// ReasonClaimUnused means that no container of the pod names a request.
+	// ReasonClaimUnused means that the claim has a request that no container of the pod uses.
 	ReasonClaimUnused Reason = "ClaimUnused"
-	// ReasonUnaccounted means that the pod requests less than its claims hold, so
-	// that the scheduler overcommits the node.
+	// ReasonUnaccounted means that the pod's resource requests are lower than what its claims
+	// hold, so the scheduler may overcommit the node.
 	ReasonUnaccounted Reason = "Unaccounted"
-	// ReasonClaimMismatch means that the pod or a container asks for another number
-	// of CPUs than it is pinned to, as after an in-place resize.
+	// ReasonClaimMismatch means that the pod or a container requests a different number of CPUs
+	// than it is pinned to, for example after an in-place resize.
 	ReasonClaimMismatch Reason = "ClaimMismatch"
-	// ReasonSqueezed means that reclaimed CPU time is rationed, because other pods
-	// want the CPUs.
+	// ReasonSqueezed means that the claim gets less reclaimed CPU time than it asked for, because
+	// other pods need the CPUs.
 	ReasonSqueezed Reason = "Squeezed"
-	// ReasonEvicted means that a pod with only reclaimed CPUs is being evicted,
-	// because the node has been short of memory for a while.
+	// ReasonEvicted means that the driver is evicting a pod that runs only on reclaimed time, because the node has been
+	// short of memory for a while.
 	ReasonEvicted Reason = "Evicted"
 	// ReasonDriftRepaired means that something overwrote a cgroup value, and
 	// the driver put it back.
@@ -106,39 +108,42 @@ const (
 	ReasonEnforcementFailed Reason = "EnforcementFailed"
 	// ReasonCPUOffline means that a CPU that the claim holds is offline.
 	ReasonCPUOffline Reason = "CPUOffline"
-	// ReasonMemoryPolicyNotApplied means that a container started while the NRI
-	// plugin was away, and so without the memory policy that it asked for.
+	// ReasonMemoryPolicyNotApplied means that a container started while the driver's NRI plugin
+	// was not connected to the runtime, and so runs without the memory policy that it asked for.
 	ReasonMemoryPolicyNotApplied Reason = "MemoryPolicyNotApplied"
-	// ReasonRecovered means that a record on the node was damaged or missing. It
-	// is reported on the Node too.
+	// ReasonRecovered means that the driver found a claim's record in the node's ledger damaged or
+	// missing. This reason is also reported on the Node.
 	ReasonRecovered Reason = "Recovered"
-	// ReasonWeakFence means that a container runs without a partition. It is an
-	// Event only: the status has [DeviceStatus.FenceReason].
+	// ReasonWeakFence means that a container's exclusive CPUs are not a cpuset partition. It
+	// appears only in Events; the claim's status has [DeviceStatus.FenceReason] instead.
 	ReasonWeakFence Reason = "WeakFence"
-	// ReasonAllocationChanged means that the claim was allocated other devices
-	// while a container ran with it. It is an Event only: the status has no
-	// entry for what the container holds.
+	// ReasonAllocationChanged means that the claim was allocated different devices while a
+	// container was still running with the old devices. It appears only in Events, because the
+	// claim's status has no entry for the old devices.
 	ReasonAllocationChanged Reason = "AllocationChanged"
-	// ReasonClaimInUse means that a container was refused because another pod
-	// owns the claim. It is an Event only: the owner has lost nothing.
+	// ReasonClaimInUse means that a container was refused because another pod owns the claim. It
+	// appears only in Events, because the pod that owns the claim is not affected.
 	ReasonClaimInUse Reason = "ClaimInUse"
 )
 
-// Reasons of Events on a Node, beside [ReasonInvalidConfig].
+// The reasons of Events on a Node. [ReasonInvalidConfig] and [ReasonRecovered] can appear there too.
 const (
-	// ReasonChangePending means that part of a change waits for claims to end.
+	// ReasonChangePending means that part of a change to the node's devices cannot take effect until the claims that use
+	// the affected CPUs or memory have ended.
 	ReasonChangePending Reason = "ChangePending"
-	// ReasonOfferAdjusted means that the driver had to guess at the machine, or
-	// offers less than the config allows.
+	// ReasonOfferAdjusted means that the driver had to guess a fact about the machine's hardware,
+	// or offers less than the NodeConfig allows.
 	ReasonOfferAdjusted Reason = "OfferAdjusted"
-	// ReasonHugepagesNotProvisioned means that a pool is not of its configured size.
+	// ReasonHugepagesNotProvisioned means that a [HugepagePool] does not have its configured
+	// number of pages.
 	ReasonHugepagesNotProvisioned Reason = "HugepagesNotProvisioned"
-	// ReasonSamplingFailed means that load cannot be measured, so that pools stay at
-	// their floors and nothing is reclaimed.
+	// ReasonSamplingFailed means that the driver cannot measure how busy the node is. CPU pools then
+	// borrow no CPUs, and no CPU time is reclaimed.
 	ReasonSamplingFailed Reason = "SamplingFailed"
-	// ReasonMemoryProtected means that ordinary pods are kept off a NUMA node's
-	// memory, or should be and have nowhere else to go.
+	// ReasonMemoryProtected means that [NodeConfig.ProtectMemory] is keeping ordinary pods off a
+	// NUMA node's memory, or would do so if another NUMA node had room for them.
 	ReasonMemoryProtected Reason = "MemoryProtected"
-	// ReasonPublishFailed means that the slices may be out of date.
+	// ReasonPublishFailed means that the driver could not publish the node's ResourceSlices,
+	// which may therefore be out of date.
 	ReasonPublishFailed Reason = "PublishFailed"
 )

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/dranuma/dranuma/pkg/hook"
+	"github.com/dranuma/dranuma/pkg/pinning"
 )
 
 // version is set at build time, with -ldflags "-X main.version=...".
@@ -19,9 +19,10 @@ func main() {
 		fmt.Println("dranuma-hook version", version)
 		return
 	}
-	// The CDI spec sets the time limit. It sets no environment, so HOST_ROOT is
-	// there only for a runtime that works on a made-up machine.
-	if err := hook.Run(context.Background(), cmp.Or(os.Getenv("HOST_ROOT"), "/"), os.Args, os.Stdin); err != nil {
+	// Only tests set HOST_ROOT, to point the hook at a made-up machine.
+	hostRoot := cmp.Or(os.Getenv("HOST_ROOT"), "/")
+	// The context needs no deadline: the runtime enforces the timeout in the CDI spec.
+	if err := pinning.RunHook(context.Background(), hostRoot, os.Args, os.Stdin); err != nil {
 		fmt.Fprintln(os.Stderr, "dranuma-hook:", err)
 		os.Exit(1)
 	}

@@ -7,13 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/component-base/featuregate"
-	"k8s.io/component-base/logs"
-	logsapi "k8s.io/component-base/logs/api/v1"
-	_ "k8s.io/component-base/logs/json/register" // offers --logging-format=json
 )
 
-// kubeFlags say how to reach the API server.
+// kubeFlags holds the flags that say how to reach the API server.
 type kubeFlags struct {
 	kubeconfig string
 	qps        float32
@@ -26,6 +22,7 @@ func (k *kubeFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&k.burst, "kube-api-burst", 250, "requests that may exceed --kube-api-qps in a burst")
 }
 
+// config returns the client configuration from --kubeconfig, or from the pod's service account without that flag.
 func (k *kubeFlags) config() (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	if k.kubeconfig != "" {
@@ -39,13 +36,4 @@ func (k *kubeFlags) config() (*rest.Config, error) {
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	return config, nil
-}
-
-func startLogging(config *logsapi.LoggingConfiguration) error {
-	gates := featuregate.NewFeatureGate()
-	if err := logsapi.AddFeatureGates(gates); err != nil {
-		return err
-	}
-	logs.InitLogs()
-	return logsapi.ValidateAndApply(config, gates)
 }

@@ -15,14 +15,15 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/daemon"
+	"github.com/dranuma/dranuma/pkg/node"
 )
 
-// gcPercent is below Go's default of 100: the heap is small, so it is cheap to collect.
+// gcPercent is the daemon's GOGC, unless the environment sets one. It is below Go's default of 100 to save memory on
+// every node. The heap is small, so the extra collections cost little.
 const gcPercent = 40
 
 func newNodeCommand() *cobra.Command {
-	var opts daemon.Options
+	var opts node.Options
 	var kube kubeFlags
 	logging := logsapi.NewLoggingConfiguration()
 	cmd := &cobra.Command{
@@ -40,34 +41,48 @@ func newNodeCommand() *cobra.Command {
 			return serve(cmd.Context(), logging, kube, func(ctx context.Context, config *rest.Config) error {
 				opts.REST = config
 				klog.FromContext(ctx).Info("Starting", "version", version, "node", opts.NodeName)
-				return daemon.Run(ctx, opts)
+				return node.Run(ctx, opts)
 			})
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.NodeName, "node-name", "", "name of this Node")
 	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
-	flags.DurationVar(&opts.ReconcilePeriod, "reconcile-period", 5*time.Second, "time between checks of every pod's cgroups")
-	flags.DurationVar(&opts.RescanPeriod, "rescan-period", 2*time.Second, "time between looks for changes to the machine and the config")
-	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second, "time for which the scheduler may still allocate from slices that have been replaced")
-	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second, "time between samples of the load, on a node with pools, reclaimed or protectMemory")
+	flags.DurationVar(&opts.ReconcilePeriod, "reconcile-period", 5*time.Second,
+		"time between checks of every pod's cgroups")
+	flags.DurationVar(&opts.RescanPeriod, "rescan-period", 2*time.Second,
+		"time between looks for changes to the machine and the config")
+	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second,
+		"time for which the scheduler may still allocate from slices that have been replaced")
+	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second,
+		"time between samples of the load, on a node with pools, reclaimed or protectMemory")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
-	flags.BoolVar(&opts.NetworkAware, "network-aware", false, "read the pod of each new claim, and place its CPUs near those of the workloads that it talks to")
-	flags.BoolVar(&opts.Retire, "retire", false, "take no new claims, and once the others have ended, remove every trace of the driver and become ready")
+	flags.BoolVar(&opts.NetworkAware, "network-aware", false,
+		"read the pod of each new claim, and place its CPUs near those of the workloads that it talks to")
+	flags.BoolVar(&opts.Retire, "retire", false,
+		"take no new claims, and once the others have ended, remove every trace of the driver and become ready")
 	addPathFlags(flags, &opts.Paths)
 	kube.add(flags)
 	logsapi.AddFlags(logging, flags)
 	return cmd
 }
 
-func addPathFlags(flags *pflag.FlagSet, paths *daemon.Paths) {
+// addPathFlags adds the flags for the files and directories that the daemon uses. `dranuma node` and `dranuma doctor`
+// share them.
+func addPathFlags(flags *pflag.FlagSet, paths *node.Paths) {
 	flags.StringVar(&paths.ConfigFile, "config", "", "NodeConfig file; without one, the defaults apply")
-	flags.StringVar(&paths.GroupsFile, "node-groups", "", "file with a list of nodeSelector and config, of which the first to match this Node replaces --config")
+	flags.StringVar(&paths.GroupsFile, "node-groups", "",
+		"file with a list of nodeSelector and config, of which the first to match this Node replaces --config")
 	flags.StringVar(&paths.HostRoot, "host-root", "/", "directory that holds the machine's sys and proc")
-	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet", "directory that holds the state files of the kubelet's managers")
-	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir, "directory in which the kubelet looks for plugins")
-	flags.StringVar(&paths.PluginsDir, "kubelet-plugins-directory-path", kubeletplugin.KubeletPluginsDir, "directory below which the driver keeps its records")
-	flags.StringVar(&paths.CDIRoot, "cdi-root", kubeletplugin.DefaultCDIDir, "directory in which the container runtime looks for CDI specs")
+	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet",
+		"directory that holds the state files of the kubelet's managers")
+	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir,
+		"directory in which the kubelet looks for plugins")
+	flags.StringVar(&paths.PluginsDir, "kubelet-plugins-directory-path", kubeletplugin.KubeletPluginsDir,
+		"directory below which the driver keeps its records")
+	flags.StringVar(&paths.CDIRoot, "cdi-root", kubeletplugin.DefaultCDIDir,
+		"directory in which the container runtime looks for CDI specs")
 	flags.StringVar(&paths.NRISocket, "nri-socket", api.DefaultSocketPath, "NRI socket of the container runtime")
-	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma", "directory, on a tmpfs, that the daemon shares with the hook")
+	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma",
+		"directory, on a tmpfs, that the daemon shares with the hook")
 }

@@ -6,16 +6,24 @@ import (
 	"syscall"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/component-base/featuregate"
 	"k8s.io/component-base/logs"
 	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // offers --logging-format=json
 
 	"github.com/dranuma/dranuma/pkg/cli"
 )
 
-// serve sets up logging, finds the API server, and calls run with a context that
-// ends on SIGINT or SIGTERM.
-func serve(ctx context.Context, logging *logsapi.LoggingConfiguration, kube kubeFlags, run func(context.Context, *rest.Config) error) error {
-	if err := startLogging(logging); err != nil {
+// serve does the setup that the long-running commands share: it configures logging and finds the API server. It then
+// calls the given function with a context that ends on SIGINT or SIGTERM.
+func serve(ctx context.Context, logging *logsapi.LoggingConfiguration, kube kubeFlags,
+	run func(context.Context, *rest.Config) error) error {
+	gates := featuregate.NewFeatureGate()
+	if err := logsapi.AddFeatureGates(gates); err != nil {
+		return cli.BadInput(err)
+	}
+	logs.InitLogs()
+	if err := logsapi.ValidateAndApply(logging, gates); err != nil {
 		return cli.BadInput(err)
 	}
 	defer logs.FlushLogs()

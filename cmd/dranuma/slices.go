@@ -6,8 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/dranuma/dranuma/cmd/internal/offline"
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
 func newSlicesCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func newSlicesCommand() *cobra.Command {
   dranuma slices --config node-config.yaml -o json`,
 		Args: cobra.NoArgs,
 	}
-	source := addMachineFlags(cmd)
+	flags := offline.AddFlags(cmd)
 	nodeName := cmd.Flags().String("node-name", "localhost", "the `name` of the node and its pool")
 	output := cli.AddOutput(cmd, cli.YAML, cli.JSON)
 
@@ -29,11 +30,11 @@ func newSlicesCommand() *cobra.Command {
 		if problems := validation.IsDNS1123Subdomain(*nodeName); len(problems) > 0 {
 			return cli.BadInput(fmt.Errorf("--node-name %.80q: %s", *nodeName, problems[0]))
 		}
-		machine, err := source.divide(cmd)
+		node, err := flags.Load(cmd)
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		return output.Encode(cmd.OutOrStdout(), publish.List(*nodeName, machine.Offer))
+		return output.Encode(cmd.OutOrStdout(), slices.List(*nodeName, node.Offer))
 	}
 	return cmd
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/network/gate"
+	"github.com/dranuma/dranuma/pkg/controller/gate"
 )
 
 func newUngateCommand() *cobra.Command {
@@ -20,7 +20,8 @@ func newUngateCommand() *cobra.Command {
 		Use:   "ungate",
 		Short: "Release the pods that wait for network-aware placement",
 		Long: "Lifts the scheduling gate " + v1alpha1.SchedulingGate + " from every pod, without steering it. " +
-			"It looks twice, because the API server may still be admitting pods that a webhook gated just before it was removed.",
+			"It looks twice, because the API server may still be admitting pods " +
+			"that a webhook gated just before it was removed.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if settle < 0 {
@@ -34,7 +35,7 @@ func newUngateCommand() *cobra.Command {
 			if err != nil {
 				return cli.BadInput(err)
 			}
-			sweep := func() error {
+			ungate := func() error {
 				pods, err := gate.Ungate(cmd.Context(), client, "")
 				for _, pod := range pods {
 					_, errPrint := fmt.Fprintf(cmd.OutOrStdout(), "released pod %s/%s\n", pod.Namespace, pod.Name)
@@ -42,11 +43,11 @@ func newUngateCommand() *cobra.Command {
 				}
 				return err
 			}
-			if err := sweep(); err != nil {
-				cli.Warn(cmd, []string{err.Error()}) // the second look tries again
+			if err := ungate(); err != nil {
+				cli.Warn(cmd, []string{err.Error()}) // only a warning, because ungate runs again below
 			}
 			time.Sleep(settle)
-			return sweep()
+			return ungate()
 		},
 	}
 	cmd.Flags().DurationVar(&settle, "settle", 15*time.Second, "time between the two looks")

@@ -18,13 +18,14 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
-// paged serves a list, and refuses to give it all at once.
+// paged serves a list in pages, and refuses a request that does not limit its page to at most 500 items.
 func paged[T any](items ...T) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
@@ -52,12 +53,12 @@ func single[T any](object T) http.HandlerFunc {
 	}
 }
 
-// largeCluster returns the kubeconfig of a server with 1,001 nodes of 8 CPUs. A claim
-// holds 6 of each, but only 3 of the last. The pod db claims 7, under two names.
+// largeCluster returns the kubeconfig of a server with 1,001 nodes of 8 CPUs. Claims hold 6 CPUs on each node,
+// but only 3 on the last. The pod db has a claim for 7 CPUs, which two entries of its spec name.
 func largeCluster(t *testing.T) string {
 	t.Helper()
 	const count = 1001
-	offer, err := allocatable.Compute(synthetic.Spec{Cores: 9}.Machine(), v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	offer, err := offer.Compute(synthetic.Spec{Cores: 9}.Machine(), v1alpha1.NodeConfig{}, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +72,7 @@ func largeCluster(t *testing.T) string {
 		if i == count-1 {
 			held = cpus(3)
 		}
-		nodes[i].Name, claims[i].Name, published = name, name, append(published, publish.List(name, offer).Items...)
+		nodes[i].Name, claims[i].Name, published = name, name, append(published, slices.List(name, offer).Items...)
 		claims[i].Status.Allocation = &resourceapi.AllocationResult{Devices: resourceapi.DeviceAllocationResult{Results: []resourceapi.DeviceRequestAllocationResult{
 			{Driver: v1alpha1.DriverName, Pool: name, Device: "numa0", ShareID: &claims[i].UID, ConsumedCapacity: held},
 		}}}
@@ -93,7 +94,7 @@ func largeCluster(t *testing.T) string {
 		"/api/v1/namespaces/shop/pods/odd":                           func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "down\x1b[2J", http.StatusForbidden) },
 		"/api/v1/namespaces/shop/events":                             paged[corev1.Event](),
 		"/apis/resource.k8s.io/v1/resourceslices":                    paged(published...),
-		"/apis/resource.k8s.io/v1/deviceclasses":                     paged(publish.Classes()...),
+		"/apis/resource.k8s.io/v1/deviceclasses":                     paged(deviceclass.ForConfigs()...),
 		"/apis/resource.k8s.io/v1/resourceclaims":                    paged(claims...),
 		"/apis/resource.k8s.io/v1/namespaces/shop/resourceclaims/db": single(wanted),
 	} {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/cli"
 	"github.com/dranuma/dranuma/pkg/convert"
-	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
 )
 
 func newConvertCommand() *cobra.Command {
@@ -31,14 +31,15 @@ written to standard output then.`,
 	files := addFilenameFlag(cmd)
 	output := cli.AddOutput(cmd, cli.YAML, cli.JSON)
 	var options convert.Options
-	cmd.Flags().BoolVar(&options.NodeAllocatableMapping, "node-allocatable-mapping", false, "convert for nodes whose NodeConfig sets nodeAllocatableMapping")
+	cmd.Flags().BoolVar(&options.NodeAllocatableMapping, "node-allocatable-mapping", false,
+		"convert for nodes whose NodeConfig sets nodeAllocatableMapping")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		objects, err := readManifests(cmd, *files)
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		converted, err := convert.Objects(objects, options)
+		converted, err := manifest.Convert(objects, options)
 		if err != nil {
 			return cli.BadInput(err)
 		}

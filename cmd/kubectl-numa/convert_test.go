@@ -142,7 +142,7 @@ spec:
 	if strings.Contains(template, "{}") || strings.Contains(template, "null") {
 		t.Errorf("the template has empty fields:\n%s", template)
 	}
-	if status, out := execute(t, output, "--machine", machine, "-f", "-"); status != 0 || !strings.Contains(out, "cpu-b") {
+	if status, out := execute(t, output, "--machine", machineSpec, "-f", "-"); status != 0 || !strings.Contains(out, "cpu-b") {
 		t.Errorf("simulating the output gives status %d and\n%s", status, out)
 	}
 }

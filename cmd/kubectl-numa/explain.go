@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/explain"
-	"github.com/dranuma/dranuma/pkg/fetch"
+	"github.com/dranuma/dranuma/pkg/kubectl/explain"
+	"github.com/dranuma/dranuma/pkg/kubectl/fetch"
 )
 
-// searchTimeout bounds the allocator's search over all nodes.
+// searchTimeout is how long `kubectl numa explain` may spend trying a Pending pod's claims on all the nodes.
 const searchTimeout = 30 * time.Second
 
 func newExplainCommand() *cobra.Command {
@@ -31,13 +31,13 @@ and 2 for bad input, such as a pod that does not exist.`,
   kubectl numa explain -n shop pod/cart -o json`,
 		Args: cobra.ExactArgs(1),
 	}
-	cluster := addClusterFlags(cmd)
+	flags := addClusterFlags(cmd)
 	output := cli.AddOutput(cmd, cli.Text, cli.Wide, cli.JSON, cli.YAML)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return cluster.complete(fetch.Reader.PodNames)(cmd, args, prefix)
+		return flags.complete(fetch.Reader.PodNames)(cmd, args, prefix)
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -45,7 +45,7 @@ and 2 for bad input, such as a pod that does not exist.`,
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		reader, err := cluster.reader()
+		reader, err := flags.reader()
 		if err != nil {
 			return err
 		}
@@ -55,15 +55,15 @@ and 2 for bad input, such as a pod that does not exist.`,
 		} else if err != nil {
 			return printable(err)
 		}
-		seen, err := reader.Around(cmd.Context(), pod)
+		cluster, err := reader.ClusterFor(cmd.Context(), pod)
 		if err != nil {
 			return printable(err)
 		}
-		warnOfGaps(cmd, seen.Gaps)
+		warnOfGaps(cmd, cluster.Gaps)
 		ctx, cancel := context.WithTimeout(cmd.Context(), searchTimeout)
 		defer cancel()
-		report := explain.Pod(ctx, pod, seen)
-		err = show(cmd, output, report, func() string { return report.Text(output.Format == cli.Wide) })
+		report := explain.Pod(ctx, pod, cluster)
+		err = output.Print(cmd.OutOrStdout(), report, func() string { return report.Text(output.Format == cli.Wide) })
 		if err == nil && report.Waits() {
 			return fmt.Errorf("pod %s is waiting", name)
 		}
@@ -72,7 +72,8 @@ and 2 for bad input, such as a pod that does not exist.`,
 	return cmd
 }
 
-// podName also takes pod/NAME, as "kubectl get -o name" prints it.
+// podName returns the pod name in a command-line argument. The argument is either NAME or pod/NAME, which is the form
+// that `kubectl get -o name` prints.
 func podName(arg string) (string, error) {
 	name := arg
 	if kind, rest, _ := strings.Cut(arg, "/"); rest != "" && (kind == "pod" || kind == "pods" || kind == "po") {

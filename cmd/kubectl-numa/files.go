@@ -6,11 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
 )
 
 func addFilenameFlag(cmd *cobra.Command) *[]string {
-	files := cmd.Flags().StringArrayP("filename", "f", nil, "a `file` of manifests in YAML or JSON, or - for standard input; may be repeated")
+	files := cmd.Flags().StringArrayP("filename", "f", nil,
+		"a `file` of manifests in YAML or JSON, or - for standard input; may be repeated")
 	cmd.MarkFlagsOneRequired("filename")
 	return files
 }

@@ -21,8 +21,9 @@ func main() {
 	os.Exit(cli.Run(context.Background(), root))
 }
 
-// arguments turns a call by the name kubectl_complete-numa, which is how kubectl asks
-// a plugin for completions, into cobra's command for that. So a link is all it takes.
+// arguments returns the command-line arguments to pass to cobra. For tab completion, kubectl runs a program called
+// kubectl_complete-numa. If this program was started under that name, the result begins with cobra's completion
+// command. The user can therefore enable completion with just a symbolic link of that name.
 func arguments(argv []string) []string {
 	if strings.HasPrefix(filepath.Base(argv[0]), "kubectl_complete-") {
 		return append([]string{cobra.ShellCompRequestCmd}, argv[1:]...)

@@ -5,9 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dranuma/dranuma/cmd/internal/offline"
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/simulate"
+	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 func newSimulateCommand() *cobra.Command {
@@ -25,16 +26,12 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
   helm template ./app | kubectl-numa simulate --host-root / --config node-config.yaml -f - -o json`,
 		Args: cobra.NoArgs,
 	}
-	machine := addMachineFlags(cmd)
+	flags := offline.AddFlagsWithSpec(cmd)
 	files := addFilenameFlag(cmd)
 	output := cli.AddOutput(cmd, cli.Text, cli.JSON)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.LoadNode(machine.config)
-		if err != nil {
-			return cli.BadInput(err)
-		}
-		stock, err := machine.stock(cmd, cfg)
+		node, err := flags.Load(cmd)
 		if err != nil {
 			return cli.BadInput(err)
 		}
@@ -42,16 +39,12 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		input.Config = cfg
-		result, err := simulate.Run(cmd.Context(), stock, input)
+		input.Config = node.Config
+		result, err := simulate.Run(cmd.Context(), placement.NewPlacer(node.Machine, node.Offer), input)
 		if err != nil {
 			return err
 		}
-		if output.Format == cli.Text {
-			err = result.WriteTable(cmd.OutOrStdout())
-		} else {
-			err = output.Encode(cmd.OutOrStdout(), result)
-		}
+		err = output.Print(cmd.OutOrStdout(), result, result.Text)
 		if misfits := result.Misfits(); err == nil && misfits > 0 {
 			return fmt.Errorf("no fit for %d of %d claims", misfits, len(result.Claims))
 		}
@@ -60,8 +53,8 @@ The exit status is 0 if all claims fit, 1 if one does not, and 2 for bad input.`
 	return cmd
 }
 
-func readInput(cmd *cobra.Command, files []string) (simulate.Input, error) {
-	var input simulate.Input
+// readInput collects the claims and DeviceClasses in the user's manifest files. It warns if there are no claims.
+func readInput(cmd *cobra.Command, files []string) (input simulate.Input, err error) {
 	objects, err := readManifests(cmd, files)
 	if err != nil {
 		return input, err

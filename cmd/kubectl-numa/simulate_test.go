@@ -8,16 +8,18 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 const (
-	machine = "sockets=2,cores=8,threads=2,memory=32Gi,hugepages2Mi=1Gi"
-	claim   = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a}, spec: {devices: {requests: [
+	machineSpec = "sockets=2,cores=8,threads=2,memory=32Gi,hugepages2Mi=1Gi"
+	claim       = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a}, spec: {devices: {requests: [
   {name: main, exactly: {deviceClassName: dra.numa, capacity: {requests: {cpu: 4, memory: 1Gi}}}}]}}}`
 )
 
-// execute returns the status, and both outputs with any JSON made compact.
+// execute runs `kubectl-numa simulate`. It returns the exit status, and standard output and error as one text, which is
+// compacted if it is JSON.
 func execute(t *testing.T, stdin string, args ...string) (int, string) {
 	t.Helper()
 	var out, compact bytes.Buffer
@@ -35,7 +37,7 @@ func execute(t *testing.T, stdin string, args ...string) (int, string) {
 
 func TestSimulate(t *testing.T) {
 	hostRoot := t.TempDir()
-	if err := (synthetic.Spec{Cores: 2}).WriteTo(hostRoot); err != nil {
+	if err := fakesysfs.Write(synthetic.Spec{Cores: 2}, hostRoot); err != nil {
 		t.Fatal(err)
 	}
 	for _, variable := range []string{"CONFIG", "MACHINE", "HOST_ROOT", "OUTPUT", "FILENAME"} {
@@ -46,15 +48,15 @@ func TestSimulate(t *testing.T) {
 		status      int
 		want        string
 	}{
-		"a fit as JSON": {claim, "--machine " + machine + " -f - -o json", 0,
+		"a fit as JSON": {claim, "--machine " + machineSpec + " -f - -o json", 0,
 			`{"claims":[{"name":"a","fits":true,"reason":"","placements":[{"request":"main","device":"numa0","cpus":"1-2,17-18","mems":"0","memory":1073741824}]}]}`},
 		"a misfit":       {claim, "--host-root " + hostRoot + " -f -", 1, "the most free is 1, on numa0"},
-		"no claims":      {"", "--machine " + machine + " -f -", 0, "warning: the files hold no ResourceClaim"},
-		"a wrong unit":   {strings.Replace(claim, "1Gi", "1GB", 1), "--machine " + machine + " -f -", 2, "standard input: line 2"},
-		"a missing file": {claim, "--machine " + machine + " -f - -f absent.yaml", 2, "absent.yaml"},
-		"no file":        {claim, "--machine " + machine, 2, "filename"},
+		"no claims":      {"", "--machine " + machineSpec + " -f -", 0, "warning: the files hold no ResourceClaim"},
+		"a wrong unit":   {strings.Replace(claim, "1Gi", "1GB", 1), "--machine " + machineSpec + " -f -", 2, "standard input: line 2"},
+		"a missing file": {claim, "--machine " + machineSpec + " -f - -f absent.yaml", 2, "absent.yaml"},
+		"no file":        {claim, "--machine " + machineSpec, 2, "filename"},
 		"no machine":     {claim, "-f -", 2, "give either --host-root"},
-		"two machines":   {claim, "--host-root / --machine " + machine + " -f -", 2, "give either --host-root"},
+		"two machines":   {claim, "--host-root / --machine " + machineSpec + " -f -", 2, "give either --host-root"},
 		"a bad machine":  {claim, "--machine cors=2 -f -", 2, "cors"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +73,7 @@ func TestExamplesFit(t *testing.T) {
 		t.Fatalf("found no examples: %v", err)
 	}
 	for _, file := range files {
-		if status, out := execute(t, "", "--machine", machine, "-f", file); status != 0 || !strings.Contains(out, "yes") {
+		if status, out := execute(t, "", "--machine", machineSpec, "-f", file); status != 0 || !strings.Contains(out, "yes") {
 			t.Errorf("%s: got status %d and\n%s", file, status, out)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/dranuma/dranuma/pkg/cli"
-	"github.com/dranuma/dranuma/pkg/fetch"
-	"github.com/dranuma/dranuma/pkg/terminal"
-	"github.com/dranuma/dranuma/pkg/top"
+	"github.com/dranuma/dranuma/pkg/kubectl/fetch"
+	"github.com/dranuma/dranuma/pkg/kubectl/top"
 )
 
-// maxDrawn is the most nodes that are drawn without being named.
+// maxDrawn is the maximum number of nodes whose CPUs `kubectl numa top` draws by default. With more nodes it prints the
+// summary table instead, unless the user named the nodes as arguments.
 const maxDrawn = 4
 
 func newTopCommand() *cobra.Command {
@@ -28,29 +28,29 @@ More than %d nodes get a line each, unless they are named or --summary=false is 
   kubectl numa top worker-2 -o wide
   kubectl numa top -l node-role.kubernetes.io/worker --summary`,
 	}
-	cluster := addClusterFlags(cmd)
+	flags := addClusterFlags(cmd)
 	output := cli.AddOutput(cmd, cli.Text, cli.Wide, cli.JSON, cli.YAML)
 	selector := cmd.Flags().StringP("selector", "l", "", "a label `query` for the nodes, such as zone=a,pool!=batch")
 	summary := cmd.Flags().Bool("summary", false, "show a line for each node, and no picture")
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		names, directive := cluster.complete(fetch.Reader.NodeNames)(cmd, given, prefix)
-		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+		names, directive := flags.complete(fetch.Reader.NodeNames)(cmd, args, word)
+		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if _, err := labels.Parse(*selector); err != nil {
 			return cli.BadInput(fmt.Errorf("--selector: %w", err))
 		}
-		reader, err := cluster.reader()
+		reader, err := flags.reader()
 		if err != nil {
 			return err
 		}
-		seen, err := reader.Nodes(cmd.Context(), names, *selector)
+		cluster, err := reader.Nodes(cmd.Context(), names, *selector)
 		if err != nil {
 			return printable(err)
 		}
-		warnOfGaps(cmd, seen.Gaps)
-		report := top.New(seen)
+		warnOfGaps(cmd, cluster.Gaps)
+		report := top.New(cluster)
 		for _, name := range names {
 			if !slices.ContainsFunc(report.Nodes, func(node top.Node) bool { return node.Name == name }) {
 				return cli.BadInput(fmt.Errorf("found no node %q; `kubectl numa top --summary` lists them", name))
@@ -60,11 +60,12 @@ More than %d nodes get a line each, unless they are named or --summary=false is 
 			cli.Warn(cmd, []string{"found no nodes"})
 		}
 		view := report.Picture
-		if *summary || !cmd.Flags().Changed("summary") && len(names) == 0 && len(report.Nodes) > maxDrawn {
+		tooManyToDraw := len(names) == 0 && len(report.Nodes) > maxDrawn
+		if *summary || tooManyToDraw && !cmd.Flags().Changed("summary") {
 			view = report.Summary
 		}
-		style := top.Style{Wide: output.Format == cli.Wide, Color: terminal.WantsColor(cmd.OutOrStdout())}
-		return show(cmd, output, report, func() string { return view(style) })
+		style := top.Style{Wide: output.Format == cli.Wide, Color: cli.WantsColor(cmd.OutOrStdout())}
+		return output.Print(cmd.OutOrStdout(), report, func() string { return view(style) })
 	}
 	return cmd
 }

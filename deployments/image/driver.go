@@ -14,8 +14,9 @@ import (
 // DefaultReference is the image that the chart installs when given no values.
 const DefaultReference = "localhost/dranuma:0.1.0"
 
-// buildTags leave out gRPC's debug pages. Their templates can call any method by
-// name, so the linker would keep every method: over a third of the binary.
+// buildTags leave out gRPC's debug pages. Those use html/template, which can call any
+// method by name, so the linker would keep every method of every type. The unused ones
+// would be over a third of the binary.
 const buildTags = "grpcnotrace"
 
 // commands are the programs under cmd that the driver's image holds.

@@ -16,7 +16,8 @@ const (
 	oldestKubernetes = "1.34.0"
 )
 
-// namespace opens the plain manifest. Helm leaves that object to its user.
+// namespace is the first object of install.yaml. The chart has no Namespace, because Helm
+// expects its user to create one.
 const namespace = `apiVersion: v1
 kind: Namespace
 metadata:
@@ -28,7 +29,8 @@ metadata:
 
 var (
 	repositoryValue = regexp.MustCompile(`(?m)^  repository: .*$`)
-	// helmTraces are the lines that would be untrue of objects that kubectl applies.
+	// helmTraces matches the comments and labels that say that Helm manages an object.
+	// They would be untrue in install.yaml, which kubectl applies.
 	helmTraces = regexp.MustCompile(`(?m)^(# Source:| +app\.kubernetes\.io/managed-by:| +helm\.sh/chart:) .*\n`)
 )
 

@@ -59,7 +59,7 @@ func TestChartAndManifestNameTheReleasedImage(t *testing.T) {
 	}
 }
 
-// This unpacks as docs/install.md does.
+// This unpacks as docs/user/tasks/install.md does.
 func TestArchiveHasThePluginUnderBothNames(t *testing.T) {
 	packed, err := archive(files{plugin: []byte("#!/bin/sh\nbasename \"$0\"\n")}, files{"LICENSE": nil})
 	must(t, err)

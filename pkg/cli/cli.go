@@ -1,5 +1,3 @@
-// Package cli gives the project's commands their common behaviour: exit
-// statuses, flags from the environment, and output formats.
 package cli
 
 import (
@@ -9,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The exit statuses.
+// The exit statuses that [Run] returns.
 const (
 	statusSuccess  = 0
 	statusFailure  = 1
@@ -20,8 +18,8 @@ type badInputError struct{ error }
 
 func (e badInputError) Unwrap() error { return e.error }
 
-// BadInput marks err as the fault of what the user passed, which makes [Run]
-// return 2. It returns nil for nil.
+// BadInput marks err as caused by the user's arguments or files, which makes [Run] return the exit status 2. If err is
+// nil, it returns nil.
 func BadInput(err error) error {
 	if err == nil {
 		return nil
@@ -29,18 +27,17 @@ func BadInput(err error) error {
 	return badInputError{err}
 }
 
-// Run executes root, prints any error, and returns the exit status: 0 for
-// success, 2 for wrong usage or [BadInput], and 1 for every other error.
+// Run executes the root command, prints any error, and returns the exit status: 0 for success, 2 for wrong usage or
+// [BadInput], and 1 for every other error.
 //
-// Each flag of each command that the command line leaves unset takes its value
-// from the environment: --host-root from HOST_ROOT. That happens before any of
-// the command's hooks, and before cobra looks for required flags. Commands do
-// their work in RunE: an error from any earlier hook counts as wrong usage.
+// A flag that the command line leaves unset takes its value from the environment, such as --host-root from HOST_ROOT.
+// The variables are read before cobra calls PreRunE and the like, and before it checks for required flags. Commands
+// must do their work in RunE, because any error before RunE starts counts as wrong usage.
 func Run(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
-	started := false
+	started, variables := false, environment{}
 	visit(root, func(cmd *cobra.Command) {
-		bindEnvironment(cmd)
+		variables.bind(cmd)
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
@@ -64,13 +61,14 @@ func Run(ctx context.Context, root *cobra.Command) int {
 	return statusFailure
 }
 
-// Warn prints warnings to standard error, where they do not spoil the output.
+// Warn prints warnings to standard error, so that they do not mix with the results on standard output.
 func Warn(cmd *cobra.Command, warnings []string) {
 	for _, warning := range warnings {
 		cmd.PrintErrln("warning:", warning)
 	}
 }
 
+// visit calls the given function for cmd and for all the commands below it.
 func visit(cmd *cobra.Command, do func(*cobra.Command)) {
 	do(cmd)
 	for _, sub := range cmd.Commands() {

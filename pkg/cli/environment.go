@@ -10,16 +10,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// variableAnnotation holds the name of a flag's environment variable. The flags
-// that cobra adds later have none, so that a stray VERSION or HELP does no harm.
-const variableAnnotation = "dranuma/variable"
-
-// noEnvironmentAnnotation marks a root command whose flags have no variables.
+// noEnvironmentAnnotation marks a root command whose flags are not read from environment variables.
 const noEnvironmentAnnotation = "dranuma/no-environment"
 
-// IgnoreEnvironment makes [Run] take the flags of root and its subcommands from
-// the command line alone. It is for tools that run in people's shells, where
-// names such as CONFIG, MACHINE and OUTPUT mean something else.
+// IgnoreEnvironment makes [Run] take the flags of the root command and its subcommands from the command line alone. It
+// is for tools that run in people's shells, where names such as CONFIG, MACHINE and OUTPUT mean something else.
 func IgnoreEnvironment(root *cobra.Command) {
 	if root.Annotations == nil {
 		root.Annotations = map[string]string{}
@@ -27,20 +22,20 @@ func IgnoreEnvironment(root *cobra.Command) {
 	root.Annotations[noEnvironmentAnnotation] = "true"
 }
 
-// bindEnvironment gives a variable to each flag that cmd defines, and makes cmd
-// read them. It hooks into the check of the arguments, which cobra runs right
-// after it has parsed the flags.
-func bindEnvironment(cmd *cobra.Command) {
+// environment maps each flag to the name of its environment variable. It lacks the flags that cobra adds while it
+// executes a command, so a variable that happens to be called VERSION or HELP has no effect.
+type environment map[*pflag.Flag]string
+
+// bind assigns an environment variable to each of cmd's own flags, and names the variable in the flag's help. It also
+// wraps cmd.Args with [environment.apply], which reads the variables. Cobra calls cmd.Args right after it has parsed
+// the flags.
+func (e environment) bind(cmd *cobra.Command) {
 	if cmd.Root().Annotations[noEnvironmentAnnotation] != "" {
 		return
 	}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Annotations == nil {
-			flag.Annotations = map[string][]string{}
-		}
-		variable := strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		flag.Annotations[variableAnnotation] = []string{variable}
-		flag.Usage += " [$" + variable + "]"
+		e[flag] = strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		flag.Usage += " [$" + e[flag] + "]"
 	})
 	if !cmd.Runnable() {
 		return
@@ -49,20 +44,17 @@ func bindEnvironment(cmd *cobra.Command) {
 	if checkArgs == nil {
 		checkArgs = cobra.ArbitraryArgs
 	}
-	cmd.Args = cobra.MatchAll(checkArgs, func(cmd *cobra.Command, _ []string) error {
-		return applyEnvironment(cmd.Flags())
-	})
+	cmd.Args = cobra.MatchAll(checkArgs, e.apply)
 }
 
-// applyEnvironment treats an empty variable as unset.
-func applyEnvironment(flags *pflag.FlagSet) error {
+// apply sets flags of cmd from their environment variables. It skips a flag that was given on the command line, and a
+// flag whose variable is empty.
+func (e environment) apply(cmd *cobra.Command, _ []string) error {
 	var errs []error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		for _, variable := range flag.Annotations[variableAnnotation] {
-			if text := os.Getenv(variable); text != "" && !flag.Changed {
-				if err := flags.Set(flag.Name, text); err != nil {
-					errs = append(errs, fmt.Errorf("environment variable %s: %w", variable, err))
-				}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if text := os.Getenv(e[flag]); text != "" && !flag.Changed {
+			if err := cmd.Flags().Set(flag.Name, text); err != nil {
+				errs = append(errs, fmt.Errorf("environment variable %s: %w", e[flag], err))
 			}
 		}
 	})

@@ -14,11 +14,15 @@ import (
 // Format is a value of the --output flag.
 type Format string
 
-// The output formats. A command renders Text and Wide itself.
+// The output formats.
 const (
+	// Text is for people to read. Each command renders it in its own way.
 	Text Format = "text"
+	// Wide is like [Text], with more detail.
 	Wide Format = "wide"
+	// JSON prints a command's result as JSON.
 	JSON Format = "json"
+	// YAML prints a command's result as YAML.
 	YAML Format = "yaml"
 )
 
@@ -28,14 +32,14 @@ type Output struct {
 	allowed []string
 }
 
-// AddOutput gives cmd an --output flag that takes the given formats.
+// AddOutput gives cmd an --output flag that accepts the given formats. The result holds the choice once cmd runs.
 func AddOutput(cmd *cobra.Command, byDefault Format, others ...Format) *Output {
 	o := &Output{Format: byDefault, allowed: []string{string(byDefault)}}
 	for _, format := range others {
 		o.allowed = append(o.allowed, string(format))
 	}
 	cmd.Flags().VarP(o, "output", "o", "one of "+strings.Join(o.allowed, ", "))
-	// This fails only for a flag that is missing, or that has a function already.
+	// The error can be ignored: registering fails only if the flag does not exist, or has a completion function already.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(o.allowed, cobra.ShellCompDirectiveNoFileComp))
 	return o
 }
@@ -56,7 +60,17 @@ func (o *Output) String() string { return string(o.Format) }
 // Type implements pflag.Value.
 func (*Output) Type() string { return "format" }
 
-// Encode writes object as YAML if that was chosen, and otherwise as JSON.
+// Print writes the report as JSON or YAML, if the user chose one of those formats. For [Text] and [Wide], it calls the
+// given function and writes the text that the function returns.
+func (o *Output) Print(w io.Writer, report any, text func() string) error {
+	if o.Format == JSON || o.Format == YAML {
+		return o.Encode(w, report)
+	}
+	_, err := io.WriteString(w, text())
+	return err
+}
+
+// Encode writes an object as YAML if the user chose that format, and otherwise as JSON.
 func (o *Output) Encode(w io.Writer, object any) error {
 	if o.Format != YAML {
 		encoder := json.NewEncoder(w)

@@ -1,4 +1,4 @@
-package terminal
+package cli
 
 import (
 	"os"
@@ -22,6 +22,9 @@ func TestPrintable(t *testing.T) {
 
 func TestColorIsForTerminalsThatWantIt(t *testing.T) {
 	pty, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil && os.Getenv("CI") != "" {
+		t.Fatalf("CI needs a pseudo-terminal: %v", err)
+	}
 	if err != nil {
 		t.Skipf("no pseudo-terminal: %v", err)
 	}

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,6 +97,20 @@ func TestPreferencesMergeFieldByField(t *testing.T) {
 	}
 }
 
+func TestALaterConfigReplacesLimitsAndLists(t *testing.T) {
+	class := opaque(fromClass, `"containerLimits":{"a":{"cpu":1}},"awayFrom":["x","y"]`)
+	for fields, want := range map[string]string{
+		`"containerLimits":{"b":{"cpu":1}},"awayFrom":["z"]`: "[b] [z]",
+		`"containerLimits":{},"awayFrom":[]`:                 "[] []",
+		`"containerLimits":null,"awayFrom":null`:             "[a] [x y]",
+	} {
+		cfg, err := ForResult(configs{class, opaque(fromClaim, fields)}, resourceapi.DeviceRequestAllocationResult{Request: "main"})
+		if got := fmt.Sprint(slices.Sorted(maps.Keys(cfg.ContainerLimits)), cfg.AwayFrom); err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", fields, got, err, want)
+		}
+	}
+}
+
 func TestABadClaimConfigGivesTheDefaults(t *testing.T) {
 	for entries, want := range map[string]string{
 		`"2MB":"/a"`:                         "not a page size",
@@ -122,4 +138,11 @@ func FuzzClaimConfig(f *testing.F) {
 			t.Errorf("got %v, %v", got.HugepagesMounts, err)
 		}
 	})
+}
+
+func TestContainerLimitRefusesThousandsOfCPUs(t *testing.T) {
+	_, err := DecodeAnnotation("containerLimits: {app: {cpu: 1k}}")
+	if err == nil || !strings.Contains(err.Error(), "is not an amount of CPU") {
+		t.Errorf("got %v", err)
+	}
 }

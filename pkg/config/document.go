@@ -1,34 +1,62 @@
-// Package config decodes the driver's configuration from YAML or JSON.
-//
-// It is strict about meaning and forgiving about form. An unknown field, a
-// repeated one or a wrong unit is an error that names the field, the value and
-// the fix. Line endings, byte order marks, UTF-16, empty documents and quotes
-// around numbers make no difference.
 package config
 
 import (
-	"fmt"
+	"strings"
 
-	"github.com/dranuma/dranuma/pkg/document"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// maxSize is the most bytes that a configuration may have. Nesting needs no
-// limit of its own: the parser bounds it, and decoding follows the schema, so it
-// never descends or expands aliases any deeper than that.
-const maxSize = 256 << 10
+// MaxSize is the maximum number of bytes that the text of a NodeConfig or ClaimConfig may have.
+const MaxSize = 256 << 10
 
-// parse returns the only document in data that is not empty. If there is none,
-// the value is null.
-func parse(data []byte) (value, error) {
-	if len(data) > maxSize {
-		return value{}, fmt.Errorf("larger than the limit of %d KiB; is this the right file?", maxSize>>10)
+var decoder = decode.Decoder{SkipNullEntries: true, Rule: readValue, KeyRule: readKey}
+
+// parse parses the text of a config, which may have at most one YAML document. If it has none, or only "{}", the result
+// is null.
+func parse(data []byte) (decode.Value, error) {
+	roots, err := decode.Parse(data, MaxSize)
+	switch {
+	case len(roots) > 1:
+		return decode.Value{}, roots[1].Errorf("a second document starts here; keep only one")
+	case len(roots) == 0, roots[0].Node.Kind == yaml.MappingNode && len(roots[0].Node.Content) == 0:
+		return decode.Value{}, err
 	}
-	roots, err := document.Parse(data)
-	if err != nil || len(roots) == 0 {
-		return value{}, err
+	trimSpace(roots[0].Node)
+	return roots[0], nil
+}
+
+// trimSpace removes the white space around every key and value in a YAML tree. Such space means nothing in a config,
+// even inside quotes.
+func trimSpace(node *yaml.Node) {
+	node.Value = strings.TrimSpace(node.Value)
+	for _, child := range node.Content {
+		trimSpace(child)
 	}
-	if len(roots) > 1 {
-		return value{}, newValue(roots[1], "").errorf("a second document starts here; keep only one")
+}
+
+// decodeKind decodes a YAML document into cfg, and checks that the document has this driver's apiVersion and the given
+// kind. If "implied" is true, a document that has neither apiVersion nor kind is accepted too.
+func decodeKind(root decode.Value, kind string, implied bool, cfg any) error {
+	foundKind, err := root.Get("kind")
+	if err != nil || root.IsNull() {
+		return err
 	}
-	return newValue(roots[0], ""), nil
+	foundVersion, _ := root.Get("apiVersion") // Get cannot fail: it has just read the same mapping.
+	// Check the kind before decoding. A document of another kind would give many errors about unknown fields, which would
+	// hide the real mistake.
+	if !foundKind.IsNull() && foundKind.Node.Value != kind {
+		return foundKind.Mismatch(kind)
+	}
+	if err := decoder.Decode(root, cfg); err != nil {
+		return err
+	}
+	leftOut := implied && foundKind.IsNull() && foundVersion.IsNull()
+	if !leftOut && (foundKind.IsNull() || foundVersion.IsNull()) {
+		return root.Errorf(`apiVersion or kind is missing; start with "apiVersion: %s" and "kind: %s"`,
+			v1alpha1.APIVersion, kind)
+	}
+	return nil
 }

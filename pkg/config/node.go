@@ -1,18 +1,19 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"go.yaml.in/yaml/v3"
+	"strings"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// LoadNode reads and validates a NodeConfig. An empty path, or a file without a
-// document, gives the defaults. So does an error, which names the file.
+// LoadNode reads and validates the NodeConfig in a YAML or JSON file. It returns the default NodeConfig if the path is
+// "" or the file has no content. If it fails, it returns the default too, and an error that names the file.
 func LoadNode(path string) (v1alpha1.NodeConfig, error) {
 	data, err := ReadFile(path)
 	if err != nil {
@@ -25,8 +26,8 @@ func LoadNode(path string) (v1alpha1.NodeConfig, error) {
 	return cfg, nil
 }
 
-// ReadFile returns the text of a NodeConfig, and none for an empty path. Of a
-// file that is too large it reads just enough for [DecodeNode] to refuse it.
+// ReadFile returns the text of a NodeConfig file, or nil for an empty path. It reads at most [MaxSize]+1 bytes, which
+// is enough for [DecodeNode] to see that a file is too large.
 func ReadFile(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
@@ -35,37 +36,20 @@ func ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read node config: %w", err)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
 	if err = errors.Join(err, f.Close()); err != nil {
 		return nil, fmt.Errorf("read node config: %w", err)
 	}
 	return data, nil
 }
 
-// DecodeNode decodes and validates a NodeConfig. Text without a document gives
-// the defaults. So does an error.
+// DecodeNode decodes and validates a NodeConfig in YAML or JSON. It returns the default NodeConfig if data is empty or
+// has only comments, and also whenever it returns an error.
 func DecodeNode(data []byte) (v1alpha1.NodeConfig, error) {
 	cfg := v1alpha1.DefaultNodeConfig()
 	root, err := parse(data)
-	if err != nil || root.isNull() || root.isEmptyMapping() {
-		return cfg, err
-	}
-	err = root.kind(v1alpha1.NodeConfigKind, fields{
-		"reserved":               into(&cfg.Reserved, decodeReserved),
-		"strictReservation":      into(&cfg.StrictReservation, value.boolean),
-		"wholeCores":             into(&cfg.WholeCores, value.boolean),
-		"l3Devices":              into(&cfg.L3Devices, value.boolean),
-		"nodeAllocatableMapping": into(&cfg.NodeAllocatableMapping, value.boolean),
-		"farMemory":              into(&cfg.FarMemory, decodeFarMemory),
-		"hugepages":              into(&cfg.Hugepages, listOf(decodePool)),
-		"pools":                  into(&cfg.Pools, listOf(decodeCPUPool)),
-		"reclaimed":              into(&cfg.Reclaimed, value.boolean),
-		"roles":                  into(&cfg.Roles, listOf(decodeRole)),
-		"protectMemory":          into(&cfg.ProtectMemory, value.boolean),
-		"nodeAgents":             into(&cfg.NodeAgents, listOf(decodeNodeAgent)),
-	})
 	if err == nil {
-		err = cfg.Validate()
+		err = cmp.Or(decodeKind(root, v1alpha1.NodeConfigKind, false, &cfg), checkRequired(root), cfg.Validate())
 	}
 	if err != nil {
 		return v1alpha1.DefaultNodeConfig(), err
@@ -73,38 +57,36 @@ func DecodeNode(data []byte) (v1alpha1.NodeConfig, error) {
 	return cfg, nil
 }
 
-func decodeReserved(v value) (reserved v1alpha1.Reserved, err error) {
-	hugepages := func(v value) (v1alpha1.HugepageAmounts, error) { return perPageSize(value.memory)(v) }
-	err = v.object(fields{
-		"cpus": into(&reserved.CPUs, value.ids),
-		"memory": func(v value) error {
-			if v.node.Kind == yaml.MappingNode {
-				return v.errorf("found a mapping; write one amount such as 2Gi, and those of single NUMA nodes under memoryPerNUMANode")
+// requiredFields says which fields every item of a NodeConfig's lists must have. They are checked in the YAML, because
+// after decoding a missing field looks the same as one that is zero.
+var requiredFields = []struct {
+	list   string
+	fields []string
+	advice string
+}{
+	{"hugepages", []string{"size", "pages"}, "; write a pool such as {size: 2Mi, pages: 512}"},
+	{"pools", []string{"name", "cpusPerNUMANode"}, "; write a pool such as {name: web, cpusPerNUMANode: 2}"},
+	{"roles", []string{"name", "numaNodes"}, `; write a role such as {name: storage, numaNodes: "0-1"}`},
+	{"nodeAgents", []string{"namespace"},
+		", and anybody can give a pod labels; write a rule such as {namespace: monitoring}"},
+}
+
+// checkRequired returns an error for the first list item of a NodeConfig, such as a pool, that lacks one of its
+// [requiredFields]. It ignores other faults of the YAML, because decoding reports them.
+func checkRequired(root decode.Value) error {
+	for _, required := range requiredFields {
+		list, _ := root.Get(required.list)
+		if list.IsNull() {
+			continue
+		}
+		items, _ := list.Items()
+		for _, item := range items {
+			for _, name := range required.fields {
+				if field, _ := item.Get(name); field.IsNull() {
+					return item.Errorf("%s is missing%s", strings.Join(required.fields, " or "), required.advice)
+				}
 			}
-			amount, err := v.memory()
-			reserved.Memory = &amount
-			return err
-		},
-		"memoryPerNUMANode":    into(&reserved.MemoryPerNUMANode, perNUMANode(value.memory)),
-		"hugepages":            into(&reserved.Hugepages, hugepages),
-		"hugepagesPerNUMANode": into(&reserved.HugepagesPerNUMANode, perNUMANode(hugepages)),
-	})
-	return reserved, err
-}
-
-func decodeFarMemory(v value) (far v1alpha1.FarMemory, err error) {
-	err = v.object(fields{"numaNodes": into(&far.NUMANodes, value.ids)})
-	return far, err
-}
-
-func decodePool(v value) (pool v1alpha1.HugepagePool, err error) {
-	err = v.object(fields{
-		"size":      into(&pool.Size, value.pageSize),
-		"pages":     into(&pool.Pages, value.count),
-		"numaNodes": into(&pool.NUMANodes, value.ids),
-	})
-	if err == nil && (v.field("size").isNull() || v.field("pages").isNull()) {
-		err = v.errorf("size or pages is missing; write a pool such as {size: 2Mi, pages: 512}")
+		}
 	}
-	return pool, err
+	return nil
 }

@@ -140,6 +140,7 @@ func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 		{"wrong case", header + "Reserved: {}", `did you mean "reserved"?`},
 		{"a field of another level", header + "cpus: 0", "the fields here are apiVersion, farMemory, hugepages, kind"},
 		{"a switch that is neither on nor off", header + "wholeCores: 2", `wholeCores: found "2"; write true or false`},
+		{"an empty switch", header + `wholeCores: ""`, "write true or false"},
 		{"pools as a mapping", header + "hugepages: {2Mi: 512}", "hugepages: found a mapping; write a list"},
 		{"a pool without pages", header + "hugepages: [{size: 2Mi}]", "hugepages[0]: size or pages is missing"},
 		{"an empty pool entry", header + "hugepages: [null]", "hugepages[0]: found"},
@@ -180,12 +181,16 @@ func TestErrorsNameTheFieldAndTheFix(t *testing.T) {
 		{"another version", "apiVersion: v1\nkind: NodeConfig", "write dra.numa/v1alpha1"},
 		{"no header", "reserved: {}", "apiVersion or kind is missing"},
 		{"two documents", sample + "---\n" + sample, "a second document"},
-		{"a cycle", header + "reserved: &a {cpus: *a}", "found a mapping"},
+		{"a cycle", header + "reserved: &a {cpus: *a}", "limit of 100 levels"},
+		{"thousandths of a byte", header + "reserved: {memory: 1500000000m}", "is not an amount of memory"},
+		{"a quoted null for a boolean", header + `wholeCores: "null"`, "write true or false"},
+		{"one letter for a boolean", header + "reclaimed: y", "write true or false"},
+		{"a mapping that merges itself", header + "reserved: &a {<<: *a}", "limit of 100 levels"},
 		{"tabs", header + "reserved:\n\tcpus: 0", "indent with spaces"},
 		{"a no-break space", strings.Replace(sample, ": ", ":\u00a0", 1), "no-break spaces"},
 		{"a code fence", "```yaml\n" + sample + "```", "remove the lines"},
 		{"deep nesting", strings.Repeat("[", 20000), "not valid YAML"},
-		{"too large", strings.Repeat("#", maxSize+1), "limit of 256 KiB"},
+		{"too large", strings.Repeat("#", MaxSize+1), "limit of 256 KiB"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

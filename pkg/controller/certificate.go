@@ -7,14 +7,14 @@ import (
 	"path/filepath"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/dranuma/dranuma/pkg/certificate"
+	"github.com/dranuma/dranuma/pkg/controller/certificate"
 )
 
-// certificateSource has the current serving certificate, once it is started.
+// certificateSource supplies the webhooks' serving certificate, and keeps it up to date while
+// Start runs.
 type certificateSource interface {
 	Start(context.Context) error
 	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
@@ -24,14 +24,16 @@ func newCertificateSource(opts Options, live client.Client) (certificateSource, 
 	if opts.CertDir == "" {
 		return &certificate.Issuer{Client: live, Namespace: opts.Namespace, Name: opts.Name}, nil
 	}
-	watcher, err := certwatcher.New(filepath.Join(opts.CertDir, corev1.TLSCertKey), filepath.Join(opts.CertDir, corev1.TLSPrivateKeyKey))
+	watcher, err := certwatcher.New(filepath.Join(opts.CertDir, "tls.crt"), filepath.Join(opts.CertDir, "tls.key"))
 	if err != nil {
-		return nil, fmt.Errorf("load the certificate: %w; put tls.crt and tls.key into --cert-dir, or leave that flag out", err)
+		const advice = "put tls.crt and tls.key into --cert-dir, or leave that flag out"
+		return nil, fmt.Errorf("load the certificate: %w; %s", err, advice)
 	}
 	return watcher, nil
 }
 
-// expiry returns when the current certificate ends, and an error if it is of no use now.
+// expiry returns when the serving certificate expires, or the Unix epoch if there is no
+// certificate. It also returns an error if the certificate is missing or has expired.
 func expiry(source certificateSource) (time.Time, error) {
 	current, err := source.GetCertificate(nil)
 	if err != nil {

@@ -1,5 +1,3 @@
-// Package controller wires up the optional cluster-wide part of the driver. Every
-// replica serves the webhooks, and the leader runs the reconcilers.
 package controller
 
 import (
@@ -20,20 +18,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/claimtemplate"
-	"github.com/dranuma/dranuma/pkg/webhook"
+	"github.com/dranuma/dranuma/pkg/controller/claimtemplate"
+	"github.com/dranuma/dranuma/pkg/controller/gate"
+	"github.com/dranuma/dranuma/pkg/controller/webhook"
 )
 
-// controller holds what its features share.
-type controller struct {
-	Options
-	mgr manager.Manager
-	// live reads from the API server, and not from the manager's cache.
-	live client.Client
-}
-
-// Run works until ctx ends, or the replica loses the lead. The process must then
-// exit, because the Lease is free for another.
+// Run serves the admission webhooks. While this replica is the leader, Run also ungates the pods of AppGroups, and
+// looks after the ResourceClaimTemplates of converted pods. The options must have passed [Options.Validate]. Run
+// returns when ctx ends or the replica loses the leader's Lease. The process must then exit, because another replica
+// may already be leading.
 func Run(ctx context.Context, opts Options) error {
 	log.SetLogger(klog.FromContext(ctx))
 	live, err := client.New(opts.REST, client.Options{FieldOwner: "dranuma-controller"})
@@ -51,14 +44,11 @@ func Run(ctx context.Context, opts Options) error {
 	if err := mgr.Add(certificates); err != nil {
 		return err
 	}
-	c := controller{Options: opts, mgr: mgr, live: live}
-	if err := c.addHTTP(certificates); err != nil {
+	if err := addHTTP(mgr, opts.HTTPAddress, certificates); err != nil {
 		return err
 	}
-	for _, addFeature := range []func(context.Context) error{c.addAlignment, c.addValidation, c.addNetwork} {
-		if err := addFeature(ctx); err != nil {
-			return err
-		}
+	if err := addFeatures(ctx, mgr, opts, live); err != nil {
+		return err
 	}
 	return mgr.Start(ctx)
 }
@@ -68,12 +58,13 @@ func newManager(opts Options, certificates certificateSource) (manager.Manager, 
 	if err != nil {
 		return nil, err
 	}
+	useCertificate := func(config *tls.Config) { config.GetCertificate = certificates.GetCertificate }
 	return manager.New(opts.REST, manager.Options{
 		LeaderElection:                opts.LeaderElect,
 		LeaderElectionNamespace:       opts.Namespace,
 		LeaderElectionID:              opts.Name,
 		LeaderElectionReleaseOnCancel: true,
-		Metrics:                       metricsserver.Options{BindAddress: "0"}, // addHTTP serves them
+		Metrics:                       metricsserver.Options{BindAddress: "0"}, // off, since addHTTP serves /metrics
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: {
 				Label:     labels.Set{v1alpha1.LabelAlign: "true"}.AsSelector(),
@@ -84,22 +75,26 @@ func newManager(opts Options, certificates certificateSource) (manager.Manager, 
 		WebhookServer: webhookserver.NewServer(webhookserver.Options{
 			Host:    host,
 			Port:    port,
-			TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = certificates.GetCertificate }},
+			TLSOpts: []func(*tls.Config){useCertificate},
 		}),
 	})
 }
 
-func (c controller) addAlignment(ctx context.Context) error {
-	templates := claimtemplate.Store{Client: c.live}
-	c.serve("/align", webhook.Aligner{Options: c.Conversion, Templates: templates})
-	return claimtemplate.Keep(ctx, c.mgr, templates, c.TemplateGracePeriod)
-}
-
-func (c controller) addValidation(context.Context) error {
-	c.serve("/validate", webhook.Validator{Classes: c.live})
-	return nil
-}
-
-func (c controller) serve(path string, handler admission.Handler) {
-	c.mgr.GetWebhookServer().Register(path, &admission.Webhook{Handler: handler})
+// addFeatures sets up conversion and validation, and also network-aware placement if opts.NetworkAware is set. It
+// registers the webhooks of these features, and the loops that only the leader runs. The given client must read from
+// the API server, and not from the manager's cache.
+func addFeatures(ctx context.Context, mgr manager.Manager, opts Options, live client.Client) error {
+	serve := func(path string, handler admission.Handler) {
+		mgr.GetWebhookServer().Register(path, &admission.Webhook{Handler: handler})
+	}
+	templates := claimtemplate.Store{Client: live}
+	serve("/align", webhook.Aligner{Options: opts.Conversion, Templates: templates})
+	serve("/validate", webhook.Validator{Classes: live})
+	if opts.NetworkAware {
+		serve("/gate", admission.HandlerFunc(gate.Admit))
+		if err := gate.AddReleaser(mgr, opts.Network); err != nil {
+			return fmt.Errorf("set up network-aware placement: %w", err)
+		}
+	}
+	return claimtemplate.AddReconciler(ctx, mgr, templates, opts.TemplateGracePeriod)
 }

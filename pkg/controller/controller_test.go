@@ -36,7 +36,8 @@ func TestOptionsNameTheFlagToFix(t *testing.T) {
 	}
 }
 
-// endingAt is a source whose certificate is never renewed.
+// endingAt is a certificateSource whose certificate expires at the given time, and is never
+// renewed.
 type endingAt time.Time
 
 func (endingAt) Start(context.Context) error { return nil }

@@ -12,9 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-// addHTTP serves the probes and the metrics on one port, as the daemon does. A
-// replica is ready when it can answer the API server, whether it leads or not.
-func (c controller) addHTTP(certificates certificateSource) error {
+// addHTTP serves the probes and the metrics on one port, as the daemon does. A replica is
+// ready when its webhook server is up with a valid certificate, whether or not it is the
+// leader.
+func addHTTP(mgr manager.Manager, address string, certificates certificateSource) error {
 	metrics.Registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "dranuma_controller_certificate_expiry_timestamp_seconds",
 		Help: "When the webhooks' serving certificate expires, or 0 without one.",
@@ -22,7 +23,7 @@ func (c controller) addHTTP(certificates certificateSource) error {
 		end, _ := expiry(certificates) // /readyz reports the error
 		return float64(end.Unix())
 	}))
-	serving := c.mgr.GetWebhookServer().StartedChecker()
+	serving := mgr.GetWebhookServer().StartedChecker()
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
@@ -33,11 +34,12 @@ func (c controller) addHTTP(certificates certificateSource) error {
 		}
 		return serving(request)
 	}))
-	listener, err := net.Listen("tcp", c.HTTPAddress)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("serve health and metrics: %w; choose another --http-address", err)
 	}
-	return c.mgr.Add(&manager.Server{Name: "http", Listener: listener, Server: &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second}})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second}
+	return mgr.Add(&manager.Server{Name: "http", Listener: listener, Server: server})
 }
 
 func probe(check func(*http.Request) error) http.HandlerFunc {
@@ -46,6 +48,6 @@ func probe(check func(*http.Request) error) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = fmt.Fprintln(w, "ok") // a client that has left needs no answer
+		_, _ = fmt.Fprintln(w, "ok") // fails only if the client has disconnected
 	}
 }

@@ -1,9 +1,3 @@
-// Package convert rewrites a pod so that it gets its CPUs, memory and hugepages
-// from a claim. It is pure, and serves both kubectl-numa and the webhook.
-//
-// A conversion undoes any earlier one, applies the API server's defaults, plans
-// which containers name which CPUs, divides that plan among NUMA nodes, and
-// writes the result as one template and the containers' references to it.
 package convert
 
 import (
@@ -21,25 +15,29 @@ import (
 
 // Options describe the nodes that the pod will run on.
 type Options struct {
-	// NodeAllocatableMapping is the nodes' setting of that name.
+	// NodeAllocatableMapping says that the scheduler counts a claim's CPUs and memory as part of the pod's requests. It
+	// must equal the field of that name in the nodes' NodeConfig.
 	NodeAllocatableMapping bool
 }
 
-// Result is a converted pod.
+// Result is a converted pod, with the ResourceClaimTemplate for its claim.
 type Result struct {
-	// Pod is a copy that names the template.
+	// Pod is a copy of the original pod, rewritten to get its claim from the ResourceClaimTemplate [Result.Needs].
 	Pod corev1.PodTemplateSpec
-	// Template has no namespace, and is named by a hash of its spec, so that equal
-	// pods share it. It is nil if the pod was converted already.
-	Template *resourceapi.ResourceClaimTemplate
-	// Needs is the template that Pod names, and is never nil. The copy of a
-	// converted pod may have outlived it, or be in another namespace.
+	// Needs is the ResourceClaimTemplate that the converted pod names. It is never nil, and has no namespace. The
+	// template's name is a hash of its spec, so pods with equal claims share a template.
+	//
+	// The caller may have to create the template even for a pod that was converted earlier: the pod may have been copied
+	// to another namespace, or the template may have been deleted.
 	Needs *resourceapi.ResourceClaimTemplate
+	// Template is the same ResourceClaimTemplate as [Result.Needs] if the conversion changed the pod. It is nil if the pod
+	// was converted already.
+	Template *resourceapi.ResourceClaimTemplate
 }
 
-// Pod converts a pod, which it does not modify. A pod that was edited since its
-// conversion is converted afresh. An error tells the pod's author why that is
-// not possible, and what to change.
+// Pod returns a converted copy of a pod. Converting the result again changes nothing, and a pod that was edited since
+// its conversion is converted afresh. An error tells the pod's author why the pod cannot be converted, and what to
+// change.
 func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	out := pod.DeepCopy()
 	settings, err := settingsOf(out.Annotations)
@@ -58,7 +56,7 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	}
 	requests := divide(p, settings.numaNodes, options)
 	if options.NodeAllocatableMapping {
-		if requests, err = fold(p, requests, settings); err != nil {
+		if requests, err = oneRequestOrAll(p, requests, settings); err != nil {
 			return Result{}, err
 		}
 		if err := moveResources(out, &p, requests); err != nil {
@@ -75,7 +73,8 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	case equality.Semantic.DeepEqual(*out, pod):
 		return Result{Pod: *out, Needs: template}, nil
 	case out.Spec.NodeName != "":
-		return Result{}, errors.New("spec.nodeName bypasses the scheduler, so nothing would allocate the claim; remove it, or use a nodeSelector on " + corev1.LabelHostname)
+		return Result{}, errors.New("spec.nodeName bypasses the scheduler, so nothing would allocate the claim; " +
+			"remove it, or use a nodeSelector on " + corev1.LabelHostname)
 	}
 	return Result{Pod: *out, Template: template, Needs: template}, nil
 }
@@ -85,14 +84,16 @@ func checkConvertible(spec *corev1.PodSpec) error {
 		return errors.New("the driver runs on Linux only; leave Windows pods as they are")
 	}
 	for _, claim := range spec.ResourceClaims {
-		if claim.Name == v1alpha1.PodClaimName && !isGenerated(claim) {
-			return fmt.Errorf("spec.resourceClaims has an entry %q, the name that the conversion uses; rename it, or remove it if it claims CPUs or memory", claim.Name)
+		if claim.Name == v1alpha1.PodClaimName && !IsGenerated(claim) {
+			return fmt.Errorf("spec.resourceClaims has an entry %q, the name that the conversion uses; "+
+				"rename it, or remove it if it claims CPUs or memory", claim.Name)
 		}
 	}
 	return checkContainers(spec)
 }
 
-func isGenerated(claim corev1.PodResourceClaim) bool {
+// IsGenerated reports whether an entry of spec.resourceClaims was added by [Pod], and not by the pod's author.
+func IsGenerated(claim corev1.PodResourceClaim) bool {
 	if claim.Name != v1alpha1.PodClaimName || claim.ResourceClaimTemplateName == nil {
 		return false
 	}
@@ -100,9 +101,10 @@ func isGenerated(claim corev1.PodResourceClaim) bool {
 	return ok && len(hash) == hashDigits && strings.Trim(hash, "0123456789abcdef") == ""
 }
 
-// refer makes the pod name the template, and each container its requests.
+// refer adds the named ResourceClaimTemplate to the pod's spec.resourceClaims, and lists in each container's
+// resources.claims the requests that the container uses. It replaces the entries of any earlier conversion.
 func refer(spec *corev1.PodSpec, template string, requests []request) {
-	spec.ResourceClaims = replace(spec.ResourceClaims, isGenerated,
+	spec.ResourceClaims = replace(spec.ResourceClaims, IsGenerated,
 		corev1.PodResourceClaim{Name: v1alpha1.PodClaimName, ResourceClaimTemplateName: &template})
 	for _, c := range containersOf(spec) {
 		var references []corev1.ResourceClaim
@@ -112,14 +114,18 @@ func refer(spec *corev1.PodSpec, template string, requests []request) {
 			}
 		}
 		if len(references) == len(requests) {
-			// Server-side apply and the mapping allow only one reference to a claim.
+			// The container uses every request, so write one entry without a request name, which covers the whole claim. An
+			// entry for each request would name the claim several times. Server-side apply refuses that. It also keeps the pod
+			// from being bound when [Options.NodeAllocatableMapping] is on (see [oneRequestOrAll]).
 			references = []corev1.ResourceClaim{{Name: v1alpha1.PodClaimName}}
 		}
-		c.Resources.Claims = replace(c.Resources.Claims, func(r corev1.ResourceClaim) bool { return r.Name == v1alpha1.PodClaimName }, references...)
+		isOld := func(r corev1.ResourceClaim) bool { return r.Name == v1alpha1.PodClaimName }
+		c.Resources.Claims = replace(c.Resources.Claims, isOld, references...)
 	}
 }
 
-// replace puts items in the place of a list's old ones, or else at its end.
+// replace removes the list's elements for which isOld is true, and inserts the given items where the first removed
+// element was. If it removes nothing, it appends the items.
 func replace[T any](list []T, isOld func(T) bool, items ...T) []T {
 	at := slices.IndexFunc(list, isOld)
 	if at < 0 {

@@ -161,8 +161,8 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a class without CPUs", podOf(t, app, v1alpha1.AnnotationClass, "far-memory.dra.numa"), "has no CPUs"},
 		{"no class", podOf(t, app, v1alpha1.AnnotationClass, "L3 cache"), "cannot name a DeviceClass"},
 		{"a misspelt field of the config", podOf(t, app, v1alpha1.AnnotationConfig, "thread: Spread"), `did you mean "threads"?`},
-		{"a damaged record", podOf(t, app, v1alpha1.AnnotationOriginalResources, "{"), "is damaged"},
-		{"a record that would take minutes", podOf(t, app, v1alpha1.AnnotationOriginalResources, `{"pod":{"limits":{"cpu":"1e-999999999"}}}`), "out of range"},
+		{"damaged original resources", podOf(t, app, v1alpha1.AnnotationOriginalResources, "{"), "is damaged"},
+		{"an original amount that would take minutes to parse", podOf(t, app, v1alpha1.AnnotationOriginalResources, `{"pod":{"limits":{"cpu":"1e-999999999"}}}`), "out of range"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			for _, options := range []Options{{}, mapping} {
@@ -195,7 +195,7 @@ func TestConfig(t *testing.T) {
 		{"none, so that the class's holds", containers("", "a:3"), "", Options{}, nil},
 		{"YAML without a kind", containers("", "a:1"), "threads: Spread", Options{}, []string{`[] "threads":"Spread"`}},
 		{"JSON with one", containers("", "a:1"), `{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "threads": "Spread"}`, Options{}, []string{`[] "threads":"Spread"`}},
-		{"a sharer keeps its CPU limit", fiveCPUs + containers("", "a:3 b:500m"), "", Options{}, []string{`[shared] "cpuLimit":"Keep"`}},
+		{"a container on shared CPUs keeps its CPU limit", fiveCPUs + containers("", "a:3 b:500m"), "", Options{}, []string{`[shared] "cpuLimit":"Keep"`}},
 		{"so does an init container that borrows", fiveCPUs + containers("i:500m", "a:5"), "", Options{}, []string{`[] "containerLimits":{"i":{"cpu":"500m"}}`}},
 		{"the mapping moves limits, and the lower one holds", fiveCPUs + containers("", "a:3 b:500m"), "containerLimits: {a: {memory: 2Gi}, b: {cpu: 100m}}", mapping, []string{
 			`[] "containerLimits":{"a":{"memory":"1Gi"},"b":{"cpu":"100m","memory":"1Gi"}}`, `[shared] "cpuLimit":"Keep"`}},

@@ -9,22 +9,27 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// mebibyte is the step to which the scheduler rounds a request's memory up.
+// mebibyte is 1Mi. The scheduler rounds a request's memory up to a multiple of it.
 const mebibyte = 1 << 20
 
-// request is what some containers take from one device.
+// request is one request of the generated claim: amounts from one device, and the containers that use them.
 type request struct {
 	name string
-	// part groups the requests that must be on one NUMA node.
-	part       int
-	amounts    corev1.ResourceList
-	users      []string
+	// part is the index, from 0, of the part of the claim that has this request. A part is a group of requests that must
+	// be on the same NUMA node. A claim has several parts only if the pod may span NUMA nodes.
+	part    int
+	amounts corev1.ResourceList
+	users   []string
+	// keepsLimit means that the containers which use the request keep their CPU limits. The driver would otherwise lift
+	// the limit of a container on exclusive CPUs.
 	keepsLimit bool
 }
 
-// divide cuts a plan into parts of nearly equal size, which the scheduler may put
-// on the same NUMA node or on different ones. The sums stay exact. A request
-// with a count would round each part up instead, and so claim more than the pod has.
+// divide turns a [plan] into the claim's requests. It cuts the pod's CPUs and memory into parts of nearly equal size.
+// Each part must fit on one NUMA node, and the scheduler may put several parts on the same one.
+//
+// Each part has its own requests, so that the sizes can differ: 5 CPUs become 3 and 2. A single request with a count of
+// 2 would have to claim 3 CPUs twice, which is more than the pod has.
 func divide(p plan, parts int, options Options) []request {
 	requests := slices.Concat(divideCPUs(p.sets, parts), divideMemory(p, parts, options))
 	slices.SortStableFunc(requests, func(a, b request) int { return cmp.Compare(a.part, b.part) })
@@ -36,10 +41,15 @@ func divide(p plan, parts int, options Options) []request {
 	return requests
 }
 
-// divideCPUs gives each set, the largest first, to the part with the most room,
-// and splits a set only where it does not fit there.
+// divideCPUs spreads the CPUs of the given sets over the parts of a claim, so that each part gets a nearly equal
+// number. A part is a group of requests that must be on one NUMA node.
+//
+// The largest [cpuSet] is assigned first. Each set goes to the part that still lacks the most CPUs. If the set has more
+// CPUs than that part lacks, the set is split, and its remainder goes to other parts. The result has a request for each
+// set, or for each piece of a split set.
 func divideCPUs(sets []*cpuSet, parts int) []request {
-	// Even sets split evenly, since nodes with wholeCores would round odd pieces up.
+	// If every set has an even number of CPUs, split in steps of 2. On a node that hands out only whole cores (the
+	// NodeConfig's wholeCores), an odd request would be rounded up, and the pod would take more CPUs than it asked for.
 	step := int64(2)
 	if slices.ContainsFunc(sets, func(s *cpuSet) bool { return s.cpus%2 != 0 }) {
 		step = 1
@@ -49,7 +59,8 @@ func divideCPUs(sets []*cpuSet, parts int) []request {
 		room[part] = step * portion(total(sets)/step, part, parts)
 	}
 	var requests []request
-	for _, s := range slices.SortedStableFunc(slices.Values(sets), func(a, b *cpuSet) int { return cmp.Compare(b.cpus, a.cpus) }) {
+	largestFirst := func(a, b *cpuSet) int { return cmp.Compare(b.cpus, a.cpus) }
+	for _, s := range slices.SortedStableFunc(slices.Values(sets), largestFirst) {
 		for left := s.cpus; left > 0; {
 			part := slices.Index(room, slices.Max(room))
 			cpus := min(left, room[part])
@@ -75,7 +86,9 @@ func divideMemory(p plan, parts int, options Options) []request {
 			if size, err := pageSize(name); err == nil {
 				step = int64(size)
 			}
-			// With the mapping, a claim above the pod-level request never schedules.
+			// Round up to whole MiB or pages, unless the scheduler counts the claim as part of the pod's requests
+			// (NodeAllocatableMapping). In that case round down: rounding up could make the claim exceed the pod-level request,
+			// and the scheduler never places such a pod.
 			if !options.NodeAllocatableMapping {
 				bytes += step - 1
 			}
@@ -90,5 +103,6 @@ func divideMemory(p plan, parts int, options Options) []request {
 	return requests
 }
 
-// portion returns one part's share of n. The first parts take the remainder.
+// portion divides n into nearly equal whole parts, and returns the size of the part with the given index, counted from
+// 0. The first parts take the remainder: 7 in three parts is 3, 2 and 2.
 func portion(n int64, part, parts int) int64 { return (n + int64(parts-1-part)) / int64(parts) }

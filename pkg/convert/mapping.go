@@ -16,29 +16,37 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// hugeExponent finds an amount in JSON that would take minutes to parse or compare.
+// hugeExponent matches a quantity in JSON whose exponent is so large that parsing or comparing it would take minutes.
 var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3,}[\s\pZ\x{85}\v]*"?\s*[,}]`)
 
-// original is the value of [v1alpha1.AnnotationOriginalResources].
+// original holds a pod's requests and limits as they were before [moveResources] moved them into the claim, so that
+// [restoreResources] can put them back. It is stored as JSON in the annotation [v1alpha1.AnnotationOriginalResources].
 type original struct {
-	// Containers holds the amounts that were taken from each container.
+	// Containers holds the requests and limits that the conversion removed, by container name.
 	Containers map[string]corev1.ResourceRequirements `json:"containers,omitempty"`
-	// Pod is what spec.resources was, if it was replaced by Budget.
-	Pod    *corev1.ResourceRequirements `json:"pod,omitempty"`
+	// Pod is spec.resources as the pod's author wrote it. It is nil if the author wrote none, or if the conversion left
+	// spec.resources alone.
+	Pod *corev1.ResourceRequirements `json:"pod,omitempty"`
+	// Budget is what the conversion wrote to spec.resources. It is nil if the conversion left spec.resources alone.
 	Budget *corev1.ResourceRequirements `json:"budget,omitempty"`
 }
 
-// moveResources rewrites a pod for nodes with nodeAllocatableMapping.
+// moveResources removes requests and limits from a pod's containers, so that the scheduler does not count the claimed
+// amounts twice. It is for nodes on which a claim counts as part of the pod's requests
+// ([Options.NodeAllocatableMapping]).
 //
-// There the scheduler adds a claim to the containers' requests, and to the limits
-// of each container that names it, and wants pod-level resources to cover both.
-// So the members' amounts move into the claim, and their limits into its config.
-// Pod-level resources alone then decide the footprint and the QoS class.
+// On such nodes the scheduler adds a claim's amounts to the containers' requests, and to the limits of each container
+// that names the claim. Neither the requests nor the limits may then exceed the pod-level resources. So the containers
+// that name the claim lose their requests and limits, and the limits that must still be enforced go into the
+// ClaimConfig.
+//
+// Afterwards the pod-level resources alone decide the pod's QoS class, and how much of the node the pod takes. A pod
+// that has no pod-level resources gets them from [budgetOf].
 func moveResources(pod *corev1.PodTemplateSpec, p *plan, requests []request) error {
-	record := original{Containers: map[string]corev1.ResourceRequirements{}}
+	saved := original{Containers: map[string]corev1.ResourceRequirements{}}
 	budget := budgetOf(p.spec)
 	if !equality.Semantic.DeepEqual(pod.Spec.Resources, budget) {
-		record.Pod, record.Budget, pod.Spec.Resources = pod.Spec.Resources, budget, budget
+		saved.Pod, saved.Budget, pod.Spec.Resources = pod.Spec.Resources, budget, budget
 	}
 	written := containersOf(&pod.Spec)
 	for i, c := range containersOf(p.spec) {
@@ -50,7 +58,7 @@ func moveResources(pod *corev1.PodTemplateSpec, p *plan, requests []request) err
 			p.holdLimit(c, corev1.ResourceCPU)
 		}
 		for _, name := range namesIn(c.Resources.Requests) {
-			record.take(written[i], c, name)
+			saved.take(written[i], c, name)
 		}
 	}
 	for _, name := range namesIn(budget.Requests) {
@@ -58,17 +66,19 @@ func moveResources(pod *corev1.PodTemplateSpec, p *plan, requests []request) err
 		for _, r := range requests {
 			room.Sub(r.amounts[name])
 		}
-		record.makeRoom(&pod.Spec, p.spec, name, room)
+		saved.makeRoom(&pod.Spec, p.spec, name, room)
 	}
-	if len(record.Containers) == 0 && record.Budget == nil {
+	if len(saved.Containers) == 0 && saved.Budget == nil {
 		return nil
 	}
-	data, err := json.Marshal(record)
+	data, err := json.Marshal(saved)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationOriginalResources, string(data))
 	return err
 }
 
-// budgetOf returns pod-level resources with a Guaranteed pod's footprint.
+// budgetOf returns a pod's pod-level resources (spec.resources). If the pod has none, budgetOf derives them from the
+// containers: each request and each limit is the containers' peak request ([peakRequests]). The spec must be a result
+// of [defaulted], which fills in the API server's defaults.
 func budgetOf(spec *corev1.PodSpec) *corev1.ResourceRequirements {
 	if hasBudget(spec) {
 		return spec.Resources.DeepCopy()
@@ -81,9 +91,15 @@ func budgetOf(spec *corev1.PodSpec) *corev1.ResourceRequirements {
 	return budget
 }
 
-// makeRoom drops the requests of containers outside the claim until they fit
-// beside it. They may not, because a claim counts for the pod's whole life, even
-// while an init container runs in place of its members. Those go first.
+// makeRoom lowers the containers' requests for one resource until their peak is at most the given amount of room. That
+// amount is what remains of the pod-level request once the claim's amount is subtracted.
+//
+// The requests can exceed the room because a claim counts for the pod's whole life. It counts even while the only
+// running container is an init container that does not use the claim. So makeRoom first zeroes the requests of the init
+// containers. If that is not enough, it zeroes the requests of the sidecars and regular containers too.
+//
+// makeRoom edits the first spec, and saves the old amounts in o. It reads the old amounts from the second spec, which
+// is an unedited copy of the first with the API server's defaults filled in.
 func (o original) makeRoom(pod, before *corev1.PodSpec, name corev1.ResourceName, room resource.Quantity) {
 	written := containersOf(pod)
 	for _, initOnly := range []bool{true, false} {
@@ -104,7 +120,8 @@ func (o original) makeRoom(pod, before *corev1.PodSpec, name corev1.ResourceName
 	}
 }
 
-// take removes one resource from a container, and records its defaulted amounts.
+// take removes the request and the limit for one resource from the first container, and saves them in o so that they
+// can be restored. It reads the amounts from the second container, a copy of the first with the API server's defaults.
 func (o original) take(from, defaulted *corev1.Container, name corev1.ResourceName) {
 	taken := o.Containers[from.Name]
 	set(&taken.Requests, name, defaulted.Resources.Requests[name])
@@ -116,27 +133,29 @@ func (o original) take(from, defaulted *corev1.Container, name corev1.ResourceNa
 	delete(from.Resources.Limits, name)
 }
 
-// restoreResources undoes moveResources. An amount that was written since wins,
-// unless it is a LimitRange's default for one that was moved.
+// restoreResources undoes [moveResources]: it puts back the requests and limits that an earlier conversion saved in the
+// pod's annotation. If a container has been given a new amount since then, the new amount stays. A LimitRange's default
+// does not count as a new amount, because it only filled the gap that the conversion left.
 func restoreResources(pod *corev1.PodTemplateSpec) error {
 	data, ok := pod.Annotations[v1alpha1.AnnotationOriginalResources]
 	if !ok {
 		return nil
 	}
 	delete(pod.Annotations, v1alpha1.AnnotationOriginalResources)
-	var record original
+	var saved original
 	err := errors.New("an amount is out of range")
 	if !hugeExponent.MatchString(data) {
-		err = json.Unmarshal([]byte(data), &record)
+		err = json.Unmarshal([]byte(data), &saved)
 	}
 	if err != nil {
-		return fmt.Errorf("annotation %s is damaged (%w); remove it, and write the containers' resources again", v1alpha1.AnnotationOriginalResources, err)
+		return fmt.Errorf("annotation %s is damaged (%w); remove it, and write the containers' resources again",
+			v1alpha1.AnnotationOriginalResources, err)
 	}
-	if record.Budget != nil && equality.Semantic.DeepEqual(pod.Spec.Resources, record.Budget) {
-		pod.Spec.Resources = record.Pod
+	if saved.Budget != nil && equality.Semantic.DeepEqual(pod.Spec.Resources, saved.Budget) {
+		pod.Spec.Resources = saved.Pod
 	}
 	for _, c := range containersOf(&pod.Spec) {
-		now, taken := &c.Resources, record.Containers[c.Name]
+		now, taken := &c.Resources, saved.Containers[c.Name]
 		for _, name := range namesIn(taken.Requests) {
 			if isLimitRangeDefault(pod, c.Name, name, "request") {
 				delete(now.Requests, name)
@@ -159,14 +178,17 @@ func restoreResources(pod *corev1.PodTemplateSpec) error {
 	return nil
 }
 
-// isLimitRangeDefault reports whether the API server filled in a container's
-// "request" or "limit", as it does between two calls of the webhook. It says so in
-// the form "LimitRanger plugin set: cpu, memory limit for init container a; …".
+// isLimitRangeDefault reports whether a container's request or limit for a resource came from a LimitRange. The last
+// argument says which of the two to check: "request" or "limit".
+//
+// The API server can call the conversion webhook twice for one pod, and apply LimitRanges in between. It lists the
+// amounts that it set in a pod annotation, as in "LimitRanger plugin set: cpu, memory limit for init container a; …".
 func isLimitRangeDefault(pod *corev1.PodTemplateSpec, container string, name corev1.ResourceName, kind string) bool {
 	_, entries, _ := strings.Cut(pod.Annotations["kubernetes.io/limit-ranger"], ": ")
 	for entry := range strings.SplitSeq(entries, "; ") {
 		names, rest, _ := strings.Cut(entry, " "+kind+" for ")
-		if strings.TrimPrefix(rest, "init ") == "container "+container && slices.Contains(strings.Split(names, ", "), string(name)) {
+		isThisContainer := strings.TrimPrefix(rest, "init ") == "container "+container
+		if isThisContainer && slices.Contains(strings.Split(names, ", "), string(name)) {
 			return true
 		}
 	}

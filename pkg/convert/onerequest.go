@@ -10,39 +10,48 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// fold returns requests of which each container needs either one or all.
+// oneRequestOrAll regroups a claim's requests so that each container uses either one request or all of them. It returns
+// an error if the pod's annotations or init containers make that impossible.
 //
-// With nodeAllocatableMapping, Kubernetes 1.37 cannot bind a pod in which a
-// container names a claim twice: the scheduler lists that container twice in the
-// pod's status, which the API server refuses. So the memory is spread over the
-// requests for CPUs. It is on one NUMA node and under the pod-level limit either way.
-func fold(p plan, requests []request, s settings) ([]request, error) {
+// An entry in a container's resources.claims names either one request or the whole claim. A container that uses several
+// requests, but not all, therefore has to name the claim more than once. Kubernetes 1.37 cannot bind such a pod when
+// the scheduler counts claims as pod requests ([Options.NodeAllocatableMapping]). The scheduler lists the container
+// twice in the pod's status, and the API server refuses that status.
+//
+// A container normally uses one request for its CPUs and another for memory. So oneRequestOrAll removes the request for
+// memory, and spreads its amounts over the requests for CPUs. The memory is still on one NUMA node, and still under the
+// pod-level limit.
+func oneRequestOrAll(p plan, requests []request, s settings) ([]request, error) {
 	name, found := namesSeveral(p, requests)
 	if !found {
 		return requests, nil
 	}
 	refusal := func(advice string) error {
-		return fmt.Errorf("container %q needs several requests, but with nodeAllocatableMapping Kubernetes lets it name only one or all; %s", name, advice)
+		return fmt.Errorf("container %q needs several requests, "+
+			"but with nodeAllocatableMapping Kubernetes lets it name only one or all; %s", name, advice)
 	}
+	const orShare = ", or let all containers share the pod's CPUs"
 	switch {
 	case s.numaNodes > 1:
-		return nil, refusal("remove the annotation " + v1alpha1.AnnotationMaxNUMANodes + ", or let all containers share the pod's CPUs")
+		return nil, refusal("remove the annotation " + v1alpha1.AnnotationMaxNUMANodes + orShare)
 	case s.cpuClass != s.memoryClass:
-		return nil, refusal("remove the annotation " + v1alpha1.AnnotationClass + ", or let all containers share the pod's CPUs")
+		return nil, refusal("remove the annotation " + v1alpha1.AnnotationClass + orShare)
 	}
 	var memory corev1.ResourceList
 	if last := len(requests) - 1; requests[last].name == memoryRequest {
 		requests, memory = requests[:last], requests[last].amounts
 	}
-	reseatInitContainers(p, requests)
+	adjustInitContainers(p, requests)
 	if name, found = namesSeveral(p, requests); found {
-		return nil, refusal("start init containers before the sidecars, or give none more CPUs than one regular container has")
+		return nil, refusal("start init containers before the sidecars, " +
+			"or give none more CPUs than one regular container has")
 	}
 	spreadMemory(p, requests, memory)
 	return requests, nil
 }
 
-// namesSeveral finds a container that uses more than one request, but not all.
+// namesSeveral returns the name of a container that uses more than one of the claim's requests, but not all of them. It
+// returns false if there is no such container. [oneRequestOrAll] explains why Kubernetes may refuse a pod that has one.
 func namesSeveral(p plan, requests []request) (string, bool) {
 	for _, name := range p.members {
 		if n := len(usedBy(name, requests)); n > 1 && n < len(requests) {
@@ -62,9 +71,13 @@ func usedBy(container string, requests []request) []*request {
 	return used
 }
 
-// reseatInitContainers gives an init container with several requests all of them
-// while no sidecar runs on one, and after that its largest, if that will do.
-func reseatInitContainers(p plan, requests []request) {
+// adjustInitContainers tries to make each init container use either one of the claim's requests or all of them, for the
+// reason given at [oneRequestOrAll]. It changes only the init containers that use several requests.
+//
+// Such a container normally gets all requests. But if a sidecar that uses the claim has started earlier, the init
+// container keeps only its largest request. If that request has too few CPUs for it, the init container is left
+// unchanged.
+func adjustInitContainers(p plan, requests []request) {
 	sidecarRuns := false
 	for i := range p.spec.InitContainers {
 		c := &p.spec.InitContainers[i]
@@ -86,10 +99,13 @@ func reseatInitContainers(p plan, requests []request) {
 	}
 }
 
-// spreadMemory gives each request that is in use some memory, which binds its
-// containers to the NUMA node: a container's own limit where it has one, and equal
-// shares of the rest. The hugepages stay together, because a request's amount caps
-// its containers, while all others are under the pod-level limit alone.
+// spreadMemory adds the pod's memory to the claim's requests for CPUs, in place of a separate request for memory. Each
+// request that is used by a container gets at least 1Mi, so that the container's memory is bound to the NUMA node. If a
+// request is for the CPUs of a single container, and that container has a memory limit, the request gets the amount of
+// the limit. The remaining memory is divided equally among the other requests.
+//
+// The hugepages of each size all go to one request. The driver limits a container to the hugepages of the requests that
+// the container uses, so dividing the hugepages would lower the containers' limits.
 func spreadMemory(p plan, requests []request, memory corev1.ResourceList) {
 	var used, open []*request
 	mebibytes, left := map[*request]int64{}, memory.Memory().Value()/mebibyte
@@ -104,14 +120,17 @@ func spreadMemory(p plan, requests []request, memory corev1.ResourceList) {
 		}
 	}
 	for _, r := range used {
-		if limit := p.container(r.users[0]).Resources.Limits.Memory(); r.name == sharedRequest || r.name == initRequest || limit.IsZero() {
+		limit := p.container(r.users[0]).Resources.Limits.Memory()
+		if r.name == sharedRequest || r.name == initRequest || limit.IsZero() {
 			open = append(open, r)
 		} else {
 			give(r, limit.Value()/mebibyte-1)
 		}
 	}
 	if len(open) == 0 {
-		// What is left is an init container's, or nobody's.
+		// Each request has now been given as much memory as its container's limit. The pod may claim more than the sum of
+		// those limits, for an init container or as spare pod-level memory. Give that surplus to the request that the most
+		// containers use.
 		open = []*request{slices.MaxFunc(used, func(a, b *request) int { return len(a.users) - len(b.users) })}
 	}
 	for i, r := range open {

@@ -73,7 +73,7 @@ func TestRandomPods(t *testing.T) {
 	}
 }
 
-// claimed sums the requests that a container names, or all of them for "".
+// claimed sums the requests that a container names, or all requests if container is "".
 func claimed(result Result, container string) corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, r := range devicesOf(result).Requests {
@@ -89,7 +89,7 @@ func claimed(result Result, container string) corev1.ResourceList {
 	return sum
 }
 
-// checkCPUs wants whole CPUs to be a container's alone, at each stage of the pod.
+// checkCPUs checks that a container with its own CPUs shares them with no container that runs at the same time.
 func checkCPUs(before *corev1.PodSpec, result Result) error {
 	var errs []error
 	var running []*corev1.Container
@@ -116,8 +116,7 @@ func checkCPUs(before *corev1.PodSpec, result Result) error {
 	return errors.Join(errs...)
 }
 
-// checkLimits wants each container of the claim held to the limits that it had,
-// and its memory within what it claims.
+// checkLimits checks that each member keeps the limits that it had, and that its memory limit fits in the claim.
 func checkLimits(before *corev1.PodSpec, result Result, options Options) error {
 	var configs []resourceapi.DeviceAllocationConfiguration
 	for _, c := range devicesOf(result).Config {
@@ -155,7 +154,7 @@ func checkLimits(before *corev1.PodSpec, result Result, options Options) error {
 	return errors.Join(errs...)
 }
 
-// checkFootprint counts the pod as the scheduler does.
+// checkFootprint checks that the scheduler counts the same requests for the pod before and after the conversion.
 func checkFootprint(before *corev1.PodSpec, result Result, options Options) error {
 	after, claim := &corev1.Pod{Spec: *defaulted(&result.Pod.Spec)}, claimed(result, "")
 	want := resourcehelper.PodRequests(&corev1.Pod{Spec: *before}, resourcehelper.PodResourcesOptions{})
@@ -185,8 +184,8 @@ func checkFootprint(before *corev1.PodSpec, result Result, options Options) erro
 	return errors.Join(errs...)
 }
 
-// checkStable wants the same claim from the pod as admitted, as converted and
-// stored, and as converted for the other kind of node.
+// checkStable checks that the pod gets the same template after the API server's defaults, after a conversion, after
+// being stored, and after a conversion with the opposite setting of the mapping.
 func checkStable(pod corev1.PodTemplateSpec, result Result, options Options) error {
 	var stored corev1.PodTemplateSpec
 	data, err := yaml.Marshal(corev1.PodTemplateSpec{ObjectMeta: result.Pod.ObjectMeta, Spec: *defaulted(&result.Pod.Spec)})

@@ -3,7 +3,6 @@ package convert
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,17 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
 
-// The bounds of one amount, which keep sums far from overflow.
 const (
-	maxCPUs  = 4096
+	// maxCPUs is the maximum number of CPUs that one request or limit may have. It keeps sums far from overflow.
+	maxCPUs = 4096
+	// maxBytes is the maximum memory or hugepages that one request or limit may have. It keeps sums far from overflow.
 	maxBytes = 1 << 50
 )
 
-// containersOf returns the containers in the order of their start. Ephemeral
-// ones can have neither resources nor claims, and are left out.
+// containersOf returns the init containers and then the regular containers, which is the order in which they start.
+// Ephemeral containers are left out, since they can have neither resources nor claims.
 func containersOf(spec *corev1.PodSpec) []*corev1.Container {
 	var all []*corev1.Container
 	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -41,14 +41,18 @@ func hasBudget(spec *corev1.PodSpec) bool {
 	return resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *spec})
 }
 
-// namesIn returns the sorted names of the CPUs, memory and hugepages in lists.
+// namesIn returns the resource names in the given lists, sorted and each once. It keeps only cpu, memory and hugepages.
 func namesIn(lists ...corev1.ResourceList) []corev1.ResourceName {
 	var names []corev1.ResourceName
 	for _, list := range lists {
-		names = slices.AppendSeq(names, maps.Keys(list))
+		for name := range list {
+			if resourcehelper.IsSupportedPodLevelResource(name) {
+				names = append(names, name)
+			}
+		}
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name corev1.ResourceName) bool { return !resourcehelper.IsSupportedPodLevelResource(name) })
+	return slices.Compact(names)
 }
 
 // peakRequests returns the most that the containers request at any one time.
@@ -56,8 +60,9 @@ func peakRequests(spec *corev1.PodSpec) corev1.ResourceList {
 	return resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
 }
 
-// defaulted returns a copy with the resources that the API server of Kubernetes
-// 1.37 fills in, so that a manifest and the pod made from it convert alike.
+// defaulted returns a copy of a spec with the requests and limits that the API server of Kubernetes 1.37 fills in. A
+// pod in admission has those defaults already, but a manifest in a file does not. Conversion works on this copy, so
+// that the same pod is converted in the same way from either source.
 func defaulted(written *corev1.PodSpec) *corev1.PodSpec {
 	spec := written.DeepCopy()
 	containers := containersOf(spec)
@@ -80,7 +85,8 @@ func defaulted(written *corev1.PodSpec) *corev1.PodSpec {
 		if limit, ok := pod.Limits[name]; ok {
 			setDefault(&pod.Requests, name, limit)
 		}
-		if !slices.ContainsFunc(containers, func(c *corev1.Container) bool { return !has(c.Resources.Limits, name) }) {
+		lacksLimit := func(c *corev1.Container) bool { return !has(c.Resources.Limits, name) }
+		if !slices.ContainsFunc(containers, lacksLimit) {
 			setDefault(&pod.Limits, name, slices.MaxFunc([]resource.Quantity{limits[name], pod.Requests[name]}, compare))
 		}
 	}
@@ -115,8 +121,8 @@ func pageSize(name corev1.ResourceName) (hugepage.Size, error) {
 	return hugepage.ParseSize(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
 }
 
-// checkContainers refuses the names and amounts that planning cannot work with.
-// Neither a file nor a pod in admission has been validated yet.
+// checkContainers returns an error if a pod has no containers, or if a container's name is invalid or repeated. The
+// check is needed because pods come here from a file or from admission, before the API server has validated them.
 func checkContainers(spec *corev1.PodSpec) error {
 	if len(spec.Containers) == 0 {
 		return errors.New("spec.containers is empty; add a container")
@@ -124,14 +130,16 @@ func checkContainers(spec *corev1.PodSpec) error {
 	seen := map[string]bool{}
 	for _, c := range containersOf(spec) {
 		if seen[c.Name] || len(validation.IsDNS1123Label(c.Name)) > 0 {
-			return fmt.Errorf("container %.80q: give each container a name of its own, from up to 63 lower-case letters, digits and hyphens", c.Name)
+			return fmt.Errorf("container %.80q: give each container a name of its own, "+
+				"from up to 63 lower-case letters, digits and hyphens", c.Name)
 		}
 		seen[c.Name] = true
 	}
 	return nil
 }
 
-// checkAmounts checks defaulted resources.
+// checkAmounts refuses requests and limits that are negative or above maxCPUs or maxBytes, and hugepages that the API
+// server would refuse. The API server's defaults must have been filled in, with [defaulted].
 func checkAmounts(r corev1.ResourceRequirements) error {
 	for _, name := range namesIn(r.Requests, r.Limits) {
 		request, limit, most := r.Requests[name], r.Limits[name], resource.NewQuantity(maxBytes, resource.BinarySI)
@@ -152,13 +160,15 @@ func checkAmounts(r corev1.ResourceRequirements) error {
 		case !request.Equal(limit):
 			return fmt.Errorf("%s: the request is %s and the limit %s; make them equal", name, &request, &limit)
 		case limit.Value()%int64(size) != 0:
-			return fmt.Errorf("%s: %s is not a multiple of the page size; write an amount of memory in whole pages", name, &limit)
+			return fmt.Errorf("%s: %s is not a multiple of the page size; write an amount of memory in whole pages",
+				name, &limit)
 		}
 	}
 	return nil
 }
 
-// checkGuaranteed says why defaulted resources are not those of a Guaranteed pod.
+// checkGuaranteed returns an error unless r, with the API server's defaults filled in, qualifies for the Guaranteed QoS
+// class. The error reads like "has no cpu limit", so the caller must put a subject before it.
 func checkGuaranteed(r corev1.ResourceRequirements) error {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		switch request, limit := r.Requests[name], r.Limits[name]; {
@@ -171,10 +181,13 @@ func checkGuaranteed(r corev1.ResourceRequirements) error {
 	return nil
 }
 
-// ownCPUs returns how many CPUs a defaulted container gets to itself.
+// ownCPUs returns how many exclusive CPUs a container gets to itself. That is its CPU limit, if the limit is a whole
+// number and the container's requests for CPU and memory equal its limits. Otherwise the result is 0. The API server's
+// defaults must have been filled in, with [defaulted].
 func ownCPUs(c *corev1.Container) int64 {
 	requests, limits := c.Resources.Requests, c.Resources.Limits
-	if !requests.Cpu().Equal(*limits.Cpu()) || !requests.Memory().Equal(*limits.Memory()) || limits.Cpu().MilliValue()%1000 != 0 {
+	requestsEqualLimits := requests.Cpu().Equal(*limits.Cpu()) && requests.Memory().Equal(*limits.Memory())
+	if !requestsEqualLimits || limits.Cpu().MilliValue()%1000 != 0 {
 		return 0
 	}
 	return limits.Cpu().Value()

@@ -7,30 +7,36 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/document"
-	"github.com/dranuma/dranuma/pkg/spelling"
+	"github.com/dranuma/dranuma/pkg/config/decode"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-// maxNUMANodes bounds the search of the scheduler's allocator, which tries every
-// order of a pod's parts before it gives a machine up.
+// maxNUMANodes is the maximum number of NUMA nodes that a converted pod may ask to span. The claim has one group of
+// requests, called a part, for each of those NUMA nodes. The scheduler's allocator tries every order of the parts
+// before it rejects a node, so this limit keeps scheduling fast.
 const maxNUMANodes = 8
 
-var annotationNames = []string{v1alpha1.AnnotationMaxNUMANodes, v1alpha1.AnnotationClass, v1alpha1.AnnotationConfig}
+// Annotations lists the pod annotations with which a pod's author configures the conversion.
+var Annotations = []string{v1alpha1.AnnotationMaxNUMANodes, v1alpha1.AnnotationClass, v1alpha1.AnnotationConfig}
 
-// settings are what a pod's annotations ask for.
+// settings are the choices that a pod's author has made about its conversion, through the pod's [Annotations].
 type settings struct {
-	numaNodes             int
-	cpuClass, memoryClass string
-	config                v1alpha1.ClaimConfig
+	// numaNodes is the maximum number of NUMA nodes that the pod may span. The claim is cut into that many parts of nearly
+	// equal size.
+	numaNodes int
+	// cpuClass is the DeviceClass of the claim's requests that have CPUs.
+	cpuClass string
+	// memoryClass is the DeviceClass of the claim's requests that have only memory or hugepages.
+	memoryClass string
+	config      v1alpha1.ClaimConfig
 }
 
 func settingsOf(annotations map[string]string) (settings, error) {
-	s := settings{numaNodes: 1, cpuClass: v1alpha1.DriverName, memoryClass: v1alpha1.DriverName}
+	s := settings{numaNodes: 1, cpuClass: deviceclass.Dedicated, memoryClass: deviceclass.Dedicated}
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
 		if err := s.set(name, annotations[name]); err != nil {
 			return s, fmt.Errorf("annotation %.80s: %w", name, err)
@@ -42,13 +48,14 @@ func settingsOf(annotations map[string]string) (settings, error) {
 func (s *settings) set(name, value string) (err error) {
 	switch name {
 	case v1alpha1.AnnotationMaxNUMANodes:
-		if s.numaNodes, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || s.numaNodes < 1 || s.numaNodes > maxNUMANodes {
+		s.numaNodes, err = strconv.Atoi(strings.TrimSpace(value))
+		if err != nil || s.numaNodes < 1 || s.numaNodes > maxNUMANodes {
 			return fmt.Errorf("found %.40q; write a number from 1 to %d", value, maxNUMANodes)
 		}
 	case v1alpha1.AnnotationClass:
 		return s.setClass(strings.TrimSpace(value))
 	case v1alpha1.AnnotationConfig:
-		s.config, err = config.DecodeClaim(withKind([]byte(value)))
+		s.config, err = config.DecodeAnnotation(value)
 	case v1alpha1.AnnotationOriginalResources:
 	case v1alpha1.LabelAlign:
 		return fmt.Errorf("%s is a label; move it to metadata.labels", name)
@@ -56,48 +63,26 @@ func (s *settings) set(name, value string) (err error) {
 		if !strings.HasPrefix(name, v1alpha1.DriverName+"/") {
 			return nil
 		}
-		if meant, ok := spelling.Closest(name, annotationNames); ok {
+		if meant, ok := decode.Closest(name, Annotations); ok {
 			return fmt.Errorf("unknown; did you mean %s?", meant)
 		}
-		return fmt.Errorf("unknown; the driver's annotations are %s", strings.Join(annotationNames, ", "))
+		return fmt.Errorf("unknown; the driver's annotations are %s", strings.Join(Annotations, ", "))
 	}
 	return err
 }
 
 func (s *settings) setClass(class string) error {
-	switch {
-	case len(validation.IsDNS1123Subdomain(class)) > 0:
-		return fmt.Errorf("%.80q cannot name a DeviceClass; write one such as l3.%s", class, v1alpha1.DriverName)
-	case class == string(v1alpha1.TierFarMemory)+"."+v1alpha1.DriverName:
+	if len(validation.IsDNS1123Subdomain(class)) > 0 {
+		return fmt.Errorf("%.80q cannot name a DeviceClass; write one such as %s", class, deviceclass.L3)
+	}
+	if class == deviceclass.FarMemory {
 		return fmt.Errorf("%s has no CPUs; name another class, or write the claim by hand", class)
-	case !isTierClass(class):
-		s.memoryClass = class
 	}
 	s.cpuClass = class
+	// Request memory from the given class only if it is the class of a role, or an admin's own class. Otherwise keep the
+	// default class for memory, because the devices of a pool, or of a tier such as l3, have no memory.
+	if _, isRole := deviceclass.RoleOf(class); isRole || !deviceclass.InDomain(class) {
+		s.memoryClass = class
+	}
 	return nil
-}
-
-// isTierClass reports whether a class is one of the driver's that have CPUs only.
-func isTierClass(class string) bool {
-	return strings.HasSuffix(class, "."+v1alpha1.DriverName) && !strings.HasSuffix(class, ".role."+v1alpha1.DriverName)
-}
-
-// withKind adds apiVersion and kind to a config that has neither, since the
-// annotation's name implies them. Faults are left for the decoder to report.
-func withKind(data []byte) []byte {
-	roots, err := document.Parse(data)
-	if err != nil || len(roots) != 1 || roots[0].Kind != yaml.MappingNode {
-		return data
-	}
-	root := roots[0]
-	if slices.ContainsFunc(root.Content, func(n *yaml.Node) bool { return n.Value == "apiVersion" || n.Value == "kind" }) {
-		return data
-	}
-	for _, text := range []string{"apiVersion", v1alpha1.APIVersion, "kind", v1alpha1.ClaimConfigKind} {
-		root.Content = append(root.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: text})
-	}
-	if completed, err := yaml.Marshal(root); err == nil {
-		return completed
-	}
-	return data
 }

@@ -1,4 +1,4 @@
-package convert
+package convert_test
 
 import (
 	"fmt"
@@ -8,10 +8,11 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/simulate"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/convert"
+	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 func TestSpanningThroughTheAllocator(t *testing.T) {
@@ -29,22 +30,22 @@ func TestSpanningThroughTheAllocator(t *testing.T) {
 		// want has the CPUs, MiB of memory and MiB of hugepages from each device.
 		want string
 	}{
-		{name: "one node by default", spec: containers("", "a:4 b:3"), nodes: "1", want: "numa1 7 2048 0"},
-		{name: "too large for one", spec: containers("", "a:9"), nodes: "1"},
-		{name: "a small pod need not span", spec: containers("", "a:3"), nodes: "2", want: "numa0 3 1024 0"},
-		{name: "odd amounts stay exact", spec: budget(11, "memory: 1025Mi, hugepages-2Mi: 6Mi") + containers("", "a"), nodes: "2", want: "numa0 6 513 4, numa1 5 512 2"},
-		{name: "thirds", spec: budget(20, "memory: 1Gi") + containers("", "a:13 b"), nodes: "3", want: "numa0 6 341 0, numa1 7 342 0, numa2 7 341 0"},
-		{name: "too large for three", spec: containers("", "a:25"), nodes: "3"},
-		{name: "memory alone spans", spec: budget(1, "memory: 10Gi") + containers("", "a"), nodes: "2", want: "numa0 1 5120 0, numa1 0 5120 0"},
-		{name: "whole cores are not cut", spec: containers("", "a:10"), nodes: "2", config: v1alpha1.NodeConfig{WholeCores: true}, want: "numa0 6 512 0, numa1 4 512 0"},
+		{name: "one node by default", spec: convert.Containers("", "a:4 b:3"), nodes: "1", want: "numa1 7 2048 0"},
+		{name: "too large for one", spec: convert.Containers("", "a:9"), nodes: "1"},
+		{name: "a small pod need not span", spec: convert.Containers("", "a:3"), nodes: "2", want: "numa0 3 1024 0"},
+		{name: "odd amounts stay exact", spec: budget(11, "memory: 1025Mi, hugepages-2Mi: 6Mi") + convert.Containers("", "a"), nodes: "2", want: "numa0 6 513 4, numa1 5 512 2"},
+		{name: "thirds", spec: budget(20, "memory: 1Gi") + convert.Containers("", "a:13 b"), nodes: "3", want: "numa0 6 341 0, numa1 7 342 0, numa2 7 341 0"},
+		{name: "too large for three", spec: convert.Containers("", "a:25"), nodes: "3"},
+		{name: "memory alone spans", spec: budget(1, "memory: 10Gi") + convert.Containers("", "a"), nodes: "2", want: "numa0 1 5120 0, numa1 0 5120 0"},
+		{name: "whole cores are not cut", spec: convert.Containers("", "a:10"), nodes: "2", config: v1alpha1.NodeConfig{WholeCores: true}, want: "numa0 6 512 0, numa1 4 512 0"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			offer, err := allocatable.Compute(machine.Machine(), test.config, allocatable.Kubelet{})
+			offer, err := offer.Compute(machine.Machine(), test.config, offer.Kubelet{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			template := mustConvert(t, podOf(t, test.spec, v1alpha1.AnnotationMaxNUMANodes, test.nodes), Options{}).Template
-			result, err := simulate.Run(t.Context(), assign.NewStock(machine.Machine(), offer), simulate.Input{Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}})
+			template := convert.MustConvert(t, convert.PodOf(t, test.spec, v1alpha1.AnnotationMaxNUMANodes, test.nodes), convert.Options{}).Template
+			result, err := simulate.Run(t.Context(), placement.NewPlacer(machine.Machine(), offer), simulate.Input{Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -18,17 +18,15 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-const (
-	templateKind = "ResourceClaimTemplate"
-	// hashDigits is the length of the hash in a template's name.
-	hashDigits = 16
-)
+// hashDigits is the number of hexadecimal digits of the hash in a generated ResourceClaimTemplate's name.
+const hashDigits = 16
 
-// templateOf spells out the API server's defaults, so that the stored spec equals
-// the one that was hashed.
+// templateOf returns the ResourceClaimTemplate for a pod's requests. The template's name is a hash of its spec.
+// templateOf fills in the API server's defaults itself, so that the server stores exactly the spec that was hashed.
 func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceClaimTemplate, error) {
 	if len(requests) > resourceapi.DeviceRequestsMaxSize {
-		return nil, fmt.Errorf("the claim would have %d requests, and the API allows %d; give fewer containers CPUs of their own, or span fewer NUMA nodes",
+		return nil, fmt.Errorf("the claim would have %d requests, and the API allows %d; "+
+			"give fewer containers CPUs of their own, or span fewer NUMA nodes",
 			len(requests), resourceapi.DeviceRequestsMaxSize)
 	}
 	var devices resourceapi.DeviceClaim
@@ -48,7 +46,7 @@ func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceCl
 			})
 		}
 	}
-	if err := addConfig(&devices, withCaps(s.config, p.caps), nil); err != nil {
+	if err := addConfig(&devices, withLimits(s.config, p.limits), nil); err != nil {
 		return nil, err
 	}
 	if len(keepingLimits) > 0 {
@@ -63,7 +61,7 @@ func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceCl
 	}
 	hash := sha256.Sum256(data)
 	return &resourceapi.ResourceClaimTemplate{
-		TypeMeta: metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: templateKind},
+		TypeMeta: metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate"},
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits],
 			Labels: map[string]string{v1alpha1.LabelTemplate: "true"},
@@ -79,7 +77,8 @@ func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
 	}
 	capacities := map[resourceapi.QualifiedName]resource.Quantity{}
 	for name, amount := range r.amounts {
-		capacities[resourceapi.QualifiedName(strings.Replace(string(name), corev1.ResourceHugePagesPrefix, v1alpha1.CapacityHugepagesPrefix, 1))] = amount
+		capacity := strings.Replace(string(name), corev1.ResourceHugePagesPrefix, v1alpha1.CapacityHugepagesPrefix, 1)
+		capacities[resourceapi.QualifiedName(capacity)] = amount
 	}
 	return resourceapi.DeviceRequest{Name: r.name, Exactly: &resourceapi.ExactDeviceRequest{
 		DeviceClassName: class,
@@ -89,16 +88,19 @@ func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
 	}}
 }
 
-// withCaps adds caps to a config's own. Of two, the lower one holds.
-func withCaps(config v1alpha1.ClaimConfig, caps map[string]v1alpha1.ContainerLimit) v1alpha1.ClaimConfig {
-	merged := maps.Clone(caps)
-	for name, limit := range config.ContainerLimits {
-		merged[name] = v1alpha1.ContainerLimit{CPU: lower(limit.CPU, caps[name].CPU), Memory: lower(limit.Memory, caps[name].Memory)}
+// withLimits returns the ClaimConfig with the given limits added to its ContainerLimits. If the ClaimConfig already has
+// a limit for the same container and resource, the lower of the two limits is used.
+func withLimits(config v1alpha1.ClaimConfig, limits map[string]v1alpha1.ContainerLimit) v1alpha1.ClaimConfig {
+	merged := maps.Clone(limits)
+	for name, own := range config.ContainerLimits {
+		other := limits[name]
+		merged[name] = v1alpha1.ContainerLimit{CPU: lower(own.CPU, other.CPU), Memory: lower(own.Memory, other.Memory)}
 	}
 	config.ContainerLimits = merged
 	return config
 }
 
+// lower returns the lower of two limits, where nil means no limit.
 func lower(a, b *resource.Quantity) *resource.Quantity {
 	if a == nil || b != nil && b.Cmp(*a) < 0 {
 		return b
@@ -106,7 +108,8 @@ func lower(a, b *resource.Quantity) *resource.Quantity {
 	return a
 }
 
-// addConfig adds a config that sets anything, for some requests or else for all.
+// addConfig adds a ClaimConfig to the claim for the named requests, or for all requests if none is named. It adds
+// nothing if the ClaimConfig sets no field.
 func addConfig(devices *resourceapi.DeviceClaim, config v1alpha1.ClaimConfig, requests []string) error {
 	config.TypeMeta = v1alpha1.DefaultClaimConfig().TypeMeta
 	if equality.Semantic.DeepEqual(config, v1alpha1.ClaimConfig{TypeMeta: config.TypeMeta}) {
@@ -120,7 +123,8 @@ func addConfig(devices *resourceapi.DeviceClaim, config v1alpha1.ClaimConfig, re
 		return err
 	}
 	if len(data) > resourceapi.OpaqueParametersMaxLength {
-		return fmt.Errorf("the claim's config would have %d bytes, and the API allows %d; shorten the annotation %s, or give fewer containers limits",
+		return fmt.Errorf("the claim's config would have %d bytes, and the API allows %d; "+
+			"shorten the annotation %s, or give fewer containers limits",
 			len(data), resourceapi.OpaqueParametersMaxLength, v1alpha1.AnnotationConfig)
 	}
 	devices.Config = append(devices.Config, resourceapi.DeviceClaimConfiguration{

@@ -1,11 +1,11 @@
-package topology
+package machine
 
 import (
 	"cmp"
 	"io/fs"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 func (r *reader) readL3Caches() error {
@@ -20,7 +20,8 @@ func (r *reader) readL3Caches() error {
 	return err
 }
 
-// l3Of goes by level, since index3 is not the L3 cache on every processor.
+// l3Of returns the sysfs directory of a CPU's L3 cache, or [fs.ErrNotExist] if the CPU has none. It
+// checks the level of each cache, because cache/index3 is not the L3 cache on every processor.
 func l3Of(cpu dir) (dir, error) {
 	indexes, err := cpu.sub("cache").numbered("index", "")
 	if err != nil {
@@ -39,7 +40,8 @@ func l3Of(cpu dir) (dir, error) {
 	return "", fs.ErrNotExist
 }
 
-// l3CacheIDs returns the kernel's ids, unless one is unreadable or repeats.
+// l3CacheIDs returns the kernel's id of each L3 cache. If any id is unreadable or repeats, it returns
+// ids that [numberCaches] makes up instead.
 func (r *reader) l3CacheIDs() []int {
 	var ids []int
 	for _, cpus := range r.machine.L3Caches {
@@ -56,10 +58,11 @@ func (r *reader) l3CacheIDs() []int {
 	return ids
 }
 
-// numberCaches counts the L3 caches by socket, NUMA node and lowest CPU.
+// numberCaches makes up an id for each L3 cache, by counting the caches in the order of their
+// socket, NUMA node and lowest CPU.
 //
-// The kernel forgets the caches of offline CPUs. So that the others keep their
-// numbers, one is skipped wherever offline CPUs leave a gap as wide as a cache.
+// A cache disappears from sysfs when all its CPUs are offline. So that the other caches keep their
+// ids, an id is skipped wherever offline CPUs leave a gap as wide as a cache.
 func numberCaches(m *Machine) []int {
 	type position struct{ index, socket, node, first int }
 	var order []position
@@ -79,7 +82,8 @@ func numberCaches(m *Machine) []int {
 	return ids
 }
 
-// runLength counts the consecutive members of a set, from one id up or down.
+// runLength counts the consecutive ids in the set, beginning with the given id and going up (direction 1) or down
+// (direction -1).
 func runLength(set mask.Set, from, direction int) (n int) {
 	for set.Has(from + n*direction) {
 		n++

@@ -1,4 +1,4 @@
-package topology_test
+package machine_test
 
 import (
 	"encoding/json"
@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/test/testbed/captured"
 )
 
-// facts is an entry of expected.json, which other tools produced.
+// facts is what expected.json says about one captured machine. The values come from other tools,
+// not from this package.
 type facts struct {
 	CPUs     mask.Set         `json:"cpus"`
 	Cores    []mask.Set       `json:"cores"`
@@ -40,13 +41,13 @@ func TestCapturedMachines(t *testing.T) {
 	}
 
 	captured.Each(t, func(t *testing.T, name, root string) {
-		m, err := topology.Read(root)
+		m, err := machine.Read(root)
 		must(t, err)
 		for _, cfg := range configsFor(m) {
 			checkNoCPUOfferedTwice(t, m, cfg)
 		}
 		checkEfficiency(t, name, m)
-		_, err = topology.Fingerprint(root)
+		_, err = machine.Fingerprint(root)
 		must(t, err)
 
 		want, known := expected[name]
@@ -68,9 +69,10 @@ func TestCapturedMachines(t *testing.T) {
 	})
 }
 
-// checkEfficiency relies on the hybrid machines being Intel's, whose efficiency
-// cores are those with one thread, and on their names saying so.
-func checkEfficiency(t *testing.T, name string, m *topology.Machine) {
+// checkEfficiency checks the efficiency CPUs of a captured machine. It relies on every hybrid
+// machine having "hybrid" in its name and an Intel processor, whose efficiency cores are the cores
+// with one thread.
+func checkEfficiency(t *testing.T, name string, m *machine.Machine) {
 	t.Helper()
 	var want mask.Set
 	for _, core := range m.Cores {
@@ -84,7 +86,7 @@ func checkEfficiency(t *testing.T, name string, m *topology.Machine) {
 }
 
 // configsFor returns every combination of the options that shape devices.
-func configsFor(m *topology.Machine) (configs []v1alpha1.NodeConfig) {
+func configsFor(m *machine.Machine) (configs []v1alpha1.NodeConfig) {
 	var far mask.Set
 	for _, node := range m.NUMANodes {
 		if node.CPUs.IsZero() {
@@ -110,11 +112,11 @@ func configsFor(m *topology.Machine) (configs []v1alpha1.NodeConfig) {
 	return configs
 }
 
-func checkNoCPUOfferedTwice(t *testing.T, m *topology.Machine, cfg v1alpha1.NodeConfig) {
+func checkNoCPUOfferedTwice(t *testing.T, m *machine.Machine, cfg v1alpha1.NodeConfig) {
 	t.Helper()
-	m, err := allocatable.Provisioned(m, cfg)
+	m, err := offer.Provisioned(m, cfg)
 	must(t, err)
-	offer, err := allocatable.Compute(m, cfg, allocatable.Kubelet{})
+	offer, err := offer.Compute(m, cfg, offer.Kubelet{})
 	must(t, err)
 	left, names := m.CPUs.Minus(offer.Reserved), map[string]bool{}
 	for _, d := range offer.Devices {

@@ -1,11 +1,12 @@
-package topology
+package machine
 
 import (
 	"io/fs"
 	"os"
 )
 
-// patterns match every file that [Read] may look at.
+// patterns are globs, relative to the directory that holds sys/ and proc/, that match every file that
+// [Read] may look at.
 var patterns = []string{
 	"proc/meminfo",
 	"sys/class/net/*/device/modalias",
@@ -32,13 +33,14 @@ var patterns = []string{
 	"sys/kernel/mm/hugepages/*/*_hugepages",
 }
 
-// Files returns the paths, relative to hostRoot, that describe the machine. A
-// copy of those that can be read is a host root for the same machine, except
-// that a NIC loses a NUMA node that it has from a device above it.
+// Files returns the paths, relative to hostRoot, of the sysfs and procfs files that describe the
+// machine. If the readable ones are copied to another directory, [Read] finds the same machine there,
+// with one exception: a NIC that takes its NUMA node from a parent device has no NUMA node in the
+// copy.
 func Files(hostRoot string) []string {
 	var files []string
 	for _, pattern := range patterns {
-		matches, _ := fs.Glob(os.DirFS(hostRoot), pattern) // fails only on a bad pattern
+		matches, _ := fs.Glob(os.DirFS(hostRoot), pattern) // Glob fails only on a bad pattern.
 		files = append(files, matches...)
 	}
 	return files

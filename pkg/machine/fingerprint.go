@@ -1,46 +1,38 @@
-package topology
+package machine
 
-import (
-	"crypto/sha256"
-	"fmt"
-	"io"
-)
+import "fmt"
 
-// Fingerprint returns a text that changes when a CPU or a NUMA node goes on or
-// offline, a node's memory or one of its pools changes size, or a NIC comes or goes.
-// It costs a few reads for each NUMA node and interface, and none for each CPU, so
-// it can be polled.
+// Fingerprint returns an opaque text that changes when a CPU or a NUMA node goes online or offline,
+// a NUMA node's memory or one of its hugepage pools changes size, or a NIC comes or goes. It reads
+// a few files for each NUMA node and interface, and none for each CPU, so it is cheap enough to poll.
 //
-// Take it before [Read], so that a change during the read is noticed next time.
+// Call it before [Read], so that the next poll notices a change that happens during the read.
 func Fingerprint(hostRoot string) (string, error) {
-	digest := sha256.New()
-	if err := newReader(hostRoot).describeChangeable(digest); err != nil {
+	text, err := newReader(hostRoot).fingerprint()
+	if err != nil {
 		return "", fmt.Errorf("fingerprint topology: %w", err)
 	}
-	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), nil
+	return text, nil
 }
 
-func (r *reader) describeChangeable(w io.Writer) error {
+func (r *reader) fingerprint() (string, error) {
 	online, err := r.cpuDir.list("online")
 	if optional(err) != nil {
-		return err
+		return "", err
 	}
-	fmt.Fprintln(w, online, r.listNICs())
 	ids, err := r.nodeDir.ids("node")
 	if err != nil {
-		return err
+		return "", err
 	}
 	if ids.IsZero() {
-		err := r.readAsOneNode()
-		fmt.Fprintln(w, r.machine.NUMANodes)
-		return err
+		err = r.readAsOneNode()
 	}
 	for id := range ids.All() {
 		node := NUMANode{ID: id}
 		if err := r.readMemory(&node); err != nil {
-			return err
+			return "", err
 		}
-		fmt.Fprintln(w, id, node.Memory, node.Hugepages)
+		r.machine.NUMANodes = append(r.machine.NUMANodes, node)
 	}
-	return nil
+	return fmt.Sprintln(online, r.listNICs(), r.machine.NUMANodes), err
 }

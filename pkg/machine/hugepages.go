@@ -1,18 +1,17 @@
-package topology
+package machine
 
 import (
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
+	"slices"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
 
-// FreeHugepages returns how many pages of a NUMA node's pool are unused, and how
-// many it has. The error matches [os.ErrNotExist] if there is no such pool.
+// FreeHugepages returns the number of unused pages in a NUMA node's hugepage pool of one page size,
+// and the total number. The error matches [os.ErrNotExist] if there is no such hugepage pool.
 func FreeHugepages(hostRoot string, numaNode int, size hugepage.Size) (free, total int64, err error) {
-	pool := poolDir(dir(hostRoot), numaNode, size)
+	pool := dir(HugepagePoolDir(hostRoot, numaNode, size))
 	unused, errFree := pool.number("free_hugepages")
 	all, errTotal := pool.number("nr_hugepages")
 	if err := errors.Join(errFree, errTotal); err != nil {
@@ -21,56 +20,36 @@ func FreeHugepages(hostRoot string, numaNode int, size hugepage.Size) (free, tot
 	return int64(unused), int64(all), nil
 }
 
-// SetHugepages asks the kernel to resize a NUMA node's pool. The kernel gives
-// what it can find without saying so: [FreeHugepages] tells how many there are.
-func SetHugepages(hostRoot string, numaNode int, size hugepage.Size, pages int64) error {
-	f, err := os.OpenFile(poolDir(dir(hostRoot), numaNode, size).path("nr_hugepages"), os.O_WRONLY|os.O_TRUNC, 0)
-	if err == nil {
-		_, err = f.WriteString(strconv.FormatInt(pages, 10) + "\n")
-		err = errors.Join(err, f.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("set the %s pool of NUMA node %d to %d pages: %w", size, numaNode, pages, err)
-	}
-	return nil
-}
-
-// poolDir takes the machine's pools for those of node 0 on a kernel without NUMA.
-func poolDir(root dir, numaNode int, size hugepage.Size) dir {
+// HugepagePoolDir returns the sysfs directory of a NUMA node's hugepage pool, which may not exist. On
+// a kernel without NUMA support, the machine-wide hugepage pools serve as those of NUMA node 0.
+func HugepagePoolDir(hostRoot string, numaNode int, size hugepage.Size) string {
+	root := dir(hostRoot)
 	pools := root.sub("%s/node%d/hugepages", nodePath, numaNode)
 	if numaNode == 0 {
 		if ids, err := root.sub(nodePath).ids("node"); err == nil && ids.IsZero() {
 			pools = root.sub(machinePoolsPath)
 		}
 	}
-	return pools.sub("hugepages-%dkB", size>>10)
+	return string(pools.sub("hugepages-%dkB", size>>10))
 }
 
-// pageSizes returns the sizes that a directory has pools for, empty or not.
-func pageSizes(d dir) ([]hugepage.Size, error) {
-	numbers, err := d.numbered("hugepages-", "kB")
-	var sizes []hugepage.Size
-	for _, kB := range numbers {
-		if kB == 0 || kB&(kB-1) != 0 {
-			return nil, fmt.Errorf("%s: the page size is not a power of two", d.sub("hugepages-%dkB", kB))
-		}
-		sizes = append(sizes, hugepage.Size(kB)<<10)
-	}
-	return sizes, err
-}
-
-// readHugepages returns the persistent pools that are not empty, and notes every
-// page size. Surplus pages do not count: the kernel gives them back as soon as
-// they are free.
+// readHugepages returns the bytes in each non-empty hugepage pool under the sysfs directory d. It also
+// adds each page size that it finds there to the machine's PageSizes. Surplus pages do not count,
+// because the kernel turns them back into normal memory as soon as they are free.
 func (r *reader) readHugepages(d dir) (hugepage.Amounts, error) {
-	sizes, err := pageSizes(d)
+	sizesInKB, err := d.numbered("hugepages-", "kB")
 	if err != nil {
 		return nil, err
 	}
 	var pools hugepage.Amounts
-	for _, size := range sizes {
-		r.machine.addPageSize(size)
-		pool := d.sub("hugepages-%dkB", size>>10)
+	for _, kB := range sizesInKB {
+		pool, size := d.sub("hugepages-%dkB", kB), hugepage.Size(kB)<<10
+		if kB == 0 || kB&(kB-1) != 0 {
+			return nil, fmt.Errorf("%s: the page size is not a power of two", pool)
+		}
+		if i, known := slices.BinarySearch(r.machine.PageSizes, size); !known {
+			r.machine.PageSizes = slices.Insert(r.machine.PageSizes, i, size)
+		}
 		total, errTotal := pool.number("nr_hugepages")
 		surplus, errSurplus := pool.number("surplus_hugepages")
 		if err := errors.Join(optional(errTotal), optional(errSurplus)); err != nil {

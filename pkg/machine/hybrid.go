@@ -1,21 +1,26 @@
-package topology
+package machine
 
 import (
 	"errors"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// A kind of core is an efficiency core if its rating is below these percentages
-// of the best. Equal cores differ by a few percent, through turbo and binning.
-// The middle cores of three-tier Arm designs count as performance cores.
+// A core counts as an efficiency core if its speed rating in sysfs is below a percentage of the fastest core's rating.
+// These are the percentages for the different ratings. Both are well below 100, because even identical cores are rated
+// a few percent apart, through turbo and manufacturing differences. Both are also low enough that the middle cores of
+// an Arm processor with three kinds of core do not count as efficiency cores.
 const (
+	// capacityThreshold applies to the sysfs file cpu_capacity, the kernel's rating of a CPU's speed.
 	capacityThreshold = 75
-	speedThreshold    = 90
+	// speedThreshold applies to the sysfs files highest_perf, the firmware's rating of a CPU's top speed, and
+	// cpuinfo_max_freq, the CPU's highest frequency.
+	speedThreshold = 90
 )
 
-// readEfficiency believes the first source that tells two kinds of core apart.
-// The number of threads is no source, since a sibling may be offline.
+// readEfficiency fills in [Machine.Efficiency]. It tries three methods of recognizing efficiency cores in sysfs, and
+// uses the first method that finds such cores. No method looks for cores with a single thread, because a performance
+// core also shows only one thread while its other thread is offline.
 func (r *reader) readEfficiency() error {
 	for _, source := range []func() (mask.Set, error){r.efficiencyByPMU, r.efficiencyByCapacity, r.efficiencyByDesign} {
 		cpus, err := source()
@@ -27,7 +32,8 @@ func (r *reader) readEfficiency() error {
 	return nil
 }
 
-// efficiencyByPMU serves Intel, which has a monitoring unit for each kind of core.
+// efficiencyByPMU finds the efficiency cores of Intel processors, which have a separate performance
+// monitoring unit (PMU) for each kind of core.
 func (r *reader) efficiencyByPMU() (mask.Set, error) {
 	devices := r.root.sub("sys/devices")
 	if _, err := devices.list("cpu_core/cpus"); err != nil {
@@ -38,22 +44,23 @@ func (r *reader) efficiencyByPMU() (mask.Set, error) {
 	return atom.Union(lowPower), errors.Join(optional(errAtom), optional(errLowPower))
 }
 
-// efficiencyByCapacity serves Arm and RISC-V, where the scheduler rates each CPU.
+// efficiencyByCapacity finds the efficiency cores of Arm and RISC-V processors, where the kernel rates each CPU's speed
+// in the sysfs file cpu_capacity. They are the cores rated below capacityThreshold percent of the fastest.
 func (r *reader) efficiencyByCapacity() (mask.Set, error) {
-	var kinds []coreKind
+	byRating := map[int]mask.Set{}
 	for _, core := range r.machine.Cores {
 		capacity, err := r.cpuDir.sub("cpu%d", core.First()).number("cpu_capacity")
 		if err != nil {
 			return mask.Set{}, err
 		}
-		kinds = append(kinds, coreKind{cpus: core, rating: capacity})
+		byRating[capacity] = byRating[capacity].Union(core)
 	}
-	return ratedBelow(kinds, capacityThreshold), nil
+	return ratedBelow(byRating, capacityThreshold), nil
 }
 
-// efficiencyByDesign looks for cores that are both built differently, going by
-// their L1 data cache, and slower. Speed alone would mislead: firmware ranks the
-// equal cores of some processors as much as 30% apart.
+// efficiencyByDesign finds the cores that are both slower than others and of a different design. Cores
+// count as the same design if their L1 data caches have the same size. Speed alone would mislead,
+// because firmware rates the identical cores of some processors as much as 30% apart.
 func (r *reader) efficiencyByDesign() (mask.Set, error) {
 	designs := map[string]mask.Set{}
 	for _, core := range r.machine.Cores {
@@ -66,7 +73,8 @@ func (r *reader) efficiencyByDesign() (mask.Set, error) {
 	if len(designs) < 2 {
 		return mask.Set{}, nil
 	}
-	// Firmware may leave either file out, or fill it with one value for all.
+	// Try the files in turn until one shows slower cores, because firmware may omit either file, or put the same value in
+	// it for every CPU.
 	for _, file := range []string{"acpi_cppc/highest_perf", "cpufreq/cpuinfo_max_freq"} {
 		if slower := ratedBelow(r.rate(designs, file), speedThreshold); !slower.IsZero() {
 			return slower, nil
@@ -75,39 +83,37 @@ func (r *reader) efficiencyByDesign() (mask.Set, error) {
 	return mask.Set{}, nil
 }
 
-// rate gives each design the highest number that its CPUs have in a file. It
-// returns none if one cannot be read, as happens when firmware does not answer.
-func (r *reader) rate(designs map[string]mask.Set, file string) []coreKind {
-	var kinds []coreKind
+// rate gives each kind of core a speed rating, and returns a map from each rating to the CPUs that have it. The map
+// "designs" has the CPUs of each kind of core. A kind's rating is the highest number that any of its CPUs has in the
+// named sysfs file, such as "cpufreq/cpuinfo_max_freq". The result is nil if that file cannot be read for some CPU, as
+// happens when the firmware does not answer.
+func (r *reader) rate(designs map[string]mask.Set, file string) map[int]mask.Set {
+	byRating := map[int]mask.Set{}
 	for _, cpus := range designs {
-		kind := coreKind{cpus: cpus}
+		highest := 0
 		for cpu := range cpus.All() {
 			rating, err := r.cpuDir.sub("cpu%d", cpu).number(file)
 			if err != nil {
 				return nil
 			}
-			kind.rating = max(kind.rating, rating)
+			highest = max(highest, rating)
 		}
-		kinds = append(kinds, kind)
+		byRating[highest] = byRating[highest].Union(cpus)
 	}
-	return kinds
+	return byRating
 }
 
-// coreKind is cores that perform alike.
-type coreKind struct {
-	cpus   mask.Set
-	rating int
-}
-
-func ratedBelow(kinds []coreKind, percent int64) (cpus mask.Set) {
+// ratedBelow returns the CPUs that are slower than the given percentage of the fastest CPU. The keys
+// of byRating are a measure of speed, such as the maximum frequency.
+func ratedBelow(byRating map[int]mask.Set, percent int64) (slower mask.Set) {
 	best := 0
-	for i := range kinds {
-		best = max(best, kinds[i].rating)
+	for rating := range byRating {
+		best = max(best, rating)
 	}
-	for i := range kinds {
-		if int64(kinds[i].rating)*100 < int64(best)*percent {
-			cpus = cpus.Union(kinds[i].cpus)
+	for rating, cpus := range byRating {
+		if int64(rating)*100 < int64(best)*percent {
+			slower = slower.Union(cpus)
 		}
 	}
-	return cpus
+	return slower
 }

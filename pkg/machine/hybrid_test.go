@@ -1,14 +1,15 @@
-package topology_test
+package machine_test
 
 import (
 	"fmt"
 	"maps"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
 )
 
-// perCore returns a file for both threads of each core of small.
+// perCore returns the named file for every CPU of the machine small. It takes one value for each
+// core.
 func perCore(name string, values ...any) map[string]string {
 	files := map[string]string{}
 	for cpu := range 8 {
@@ -41,7 +42,7 @@ func TestEfficiencyCores(t *testing.T) {
 			for _, f := range tt.files {
 				maps.Copy(write, f)
 			}
-			m, err := topology.Read(editedTree(t, "", write))
+			m, err := machine.Read(editedTree(t, "", write))
 			must(t, err)
 			if m.Efficiency.String() != tt.want {
 				t.Errorf("got %q, want %q", m.Efficiency, tt.want)

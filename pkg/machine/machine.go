@@ -1,47 +1,40 @@
-// Package topology describes a machine's CPUs, caches, NUMA nodes and NICs, and reads
-// that description from sysfs.
-//
-// Ids are the kernel's. They may be sparse, so none is an index. A core or a
-// cache is the set of its CPUs, because the kernel's ids for them may repeat
-// across sockets or be missing.
-package topology
+package machine
 
 import (
 	"math"
-	"slices"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Machine is the hardware at one moment. Apart from Offline, its sets of CPUs
-// hold online ones only. The sets of one list never overlap.
+// Machine is a snapshot of the hardware. Every set of CPUs in it, except Offline, holds only online
+// CPUs. No CPU is in two cores, two caches, two sockets or two NUMA nodes.
 type Machine struct {
 	// CPUs are the online CPUs.
 	CPUs mask.Set `json:"cpus"`
 	// Offline are the CPUs that are present but not online.
 	Offline mask.Set `json:"offline,omitzero"`
-	// Isolated are the CPUs that isolcpus took from the kernel's scheduler.
+	// Isolated are the CPUs that the kernel parameter isolcpus excludes from load balancing.
 	Isolated mask.Set `json:"isolated,omitzero"`
 	// Efficiency are the CPUs of a hybrid processor's slower cores.
 	Efficiency mask.Set `json:"efficiency,omitzero"`
-	// Cores cover CPUs, in the order of their lowest CPU.
+	// Cores has the CPUs of each core, sorted by lowest CPU. Every online CPU is in a core.
 	Cores []mask.Set `json:"cores"`
-	// L3Caches are in the same order. A CPU may have none.
+	// L3Caches has the CPUs of each L3 cache, sorted by lowest CPU. A CPU may be in no cache.
 	L3Caches []mask.Set `json:"l3Caches"`
-	// L3CacheIDs has a number for each of L3Caches, which no other has and which
-	// outlasts CPUs going offline, as far as the kernel allows.
+	// L3CacheIDs has a unique id for each entry of L3Caches. As far as the kernel allows, a cache
+	// keeps its id when CPUs go offline.
 	L3CacheIDs []int `json:"l3CacheIDs,omitempty"`
-	// Sockets cover CPUs, in the order of their ids.
+	// Sockets are sorted by id. Every online CPU is in a socket.
 	Sockets []Socket `json:"sockets"`
-	// NUMANodes are in the order of their ids. There is one at least, but a CPU
-	// may be in none.
+	// NUMANodes are sorted by id, and there is at least one. With faulty firmware, a CPU may be in no
+	// NUMA node.
 	NUMANodes []NUMANode `json:"numaNodes"`
 	// PageSizes are the sizes of hugepages that the kernel has, in ascending order.
 	PageSizes []hugepage.Size `json:"pageSizes,omitempty"`
-	// NICs are in the order of their names.
+	// NICs are sorted by name.
 	NICs []NIC `json:"nics,omitempty"`
-	// Warnings say what had to be guessed.
+	// Warnings say what [Read] had to guess, because sysfs was incomplete or contradictory.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -57,14 +50,14 @@ type NUMANode struct {
 	CPUs mask.Set `json:"cpus"`
 	// Memory is in bytes, and includes the hugepage pools.
 	Memory int64 `json:"memory"`
-	// Hugepages holds the pools that are not empty.
+	// Hugepages has the bytes in the hugepage pool of each page size. No entry is zero.
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
-	// Distances holds the relative cost of reaching each NUMA node, by its id.
-	// It is empty if the firmware does not say.
+	// Distances has the relative cost of reaching each NUMA node from this one, by the other NUMA node's
+	// id. It is empty if the firmware reports no distances.
 	Distances map[int]int `json:"distances,omitempty"`
 }
 
-// NUMANode returns the NUMA node with the given id.
+// NUMANode returns the NUMA node with the given id, or false if there is none.
 func (m *Machine) NUMANode(id int) (NUMANode, bool) {
 	for i := range m.NUMANodes {
 		if m.NUMANodes[i].ID == id {
@@ -74,9 +67,9 @@ func (m *Machine) NUMANode(id int) (NUMANode, bool) {
 	return NUMANode{}, false
 }
 
-// HomeNode returns the id of the NUMA node nearest to from that has both CPUs
-// and memory, which is usually from itself. If none has both, memory is enough.
-// Among equals the lowest id wins.
+// HomeNode returns the id of the nearest NUMA node that has both CPUs and memory, which is usually
+// the given NUMA node itself. If no NUMA node has both, it returns the nearest one with memory. Among
+// equally near NUMA nodes the lowest id wins.
 func (m *Machine) HomeNode(from NUMANode) int {
 	if id, ok := m.nearest(from, func(n *NUMANode) bool { return n.Memory > 0 && !n.CPUs.IsZero() }); ok {
 		return id
@@ -85,7 +78,8 @@ func (m *Machine) HomeNode(from NUMANode) int {
 	return id
 }
 
-// nearest returns from's own id, and false, if no NUMA node is suitable.
+// nearest returns the id of the NUMA node that is closest to the given one, among those for which the given function
+// returns true. If there is none, it returns the given NUMA node's id and false.
 func (m *Machine) nearest(from NUMANode, suitable func(*NUMANode) bool) (id int, found bool) {
 	if suitable(&from) {
 		return from.ID, true
@@ -99,7 +93,8 @@ func (m *Machine) nearest(from NUMANode, suitable func(*NUMANode) bool) (id int,
 	return id, found
 }
 
-// SocketOf returns the lowest id of a socket that has any of cpus, or 0.
+// SocketOf returns the id of the socket that has the given CPUs. If they span several sockets, it returns the lowest
+// id. If they are in no socket, it returns 0.
 func (m *Machine) SocketOf(cpus mask.Set) int {
 	for i := range m.Sockets {
 		if m.Sockets[i].CPUs.Overlaps(cpus) {
@@ -109,7 +104,8 @@ func (m *Machine) SocketOf(cpus mask.Set) int {
 	return 0
 }
 
-// ThreadsPerCore returns the size of the largest core that has any of cpus.
+// ThreadsPerCore returns the number of online threads in the largest of the cores that the given CPUs belong to. It
+// returns 0 if the CPUs belong to no core.
 func (m *Machine) ThreadsPerCore(cpus mask.Set) int {
 	threads := 0
 	for i := range m.Cores {
@@ -120,14 +116,6 @@ func (m *Machine) ThreadsPerCore(cpus mask.Set) int {
 	return threads
 }
 
-// L3CacheID returns the id of L3Caches[index], which is index if it has none.
-func (m *Machine) L3CacheID(index int) int {
-	if index < len(m.L3CacheIDs) {
-		return m.L3CacheIDs[index]
-	}
-	return index
-}
-
 // NUMANodeIDs returns the ids of all NUMA nodes.
 func (m *Machine) NUMANodeIDs() mask.Set {
 	var ids mask.Set
@@ -135,10 +123,4 @@ func (m *Machine) NUMANodeIDs() mask.Set {
 		ids.Add(m.NUMANodes[i].ID)
 	}
 	return ids
-}
-
-func (m *Machine) addPageSize(size hugepage.Size) {
-	if i, known := slices.BinarySearch(m.PageSizes, size); !known {
-		m.PageSizes = slices.Insert(m.PageSizes, i, size)
-	}
 }

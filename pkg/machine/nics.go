@@ -1,4 +1,4 @@
-package topology
+package machine
 
 import (
 	"os"
@@ -7,11 +7,13 @@ import (
 	"strings"
 )
 
-// netPath lists the interfaces of the network namespace in which sysfs was mounted.
-// A bind mount of the host's /sys thus shows the host's, wherever its reader runs.
+// netPath is the sysfs directory that lists network interfaces. It shows the interfaces of the network namespace in
+// which sysfs was mounted, whichever namespace the reading process is in. A bind mount of the host's /sys therefore
+// shows the host's interfaces, even in a pod with its own network namespace.
 const netPath = "sys/class/net"
 
-// NoNUMANode is the NUMA node of a NIC that the firmware does not locate.
+// NoNUMANode is the value of [NIC.NUMANode] when the firmware does not say where the NIC is
+// attached.
 const NoNUMANode = -1
 
 // NIC is a network interface with hardware of its own.
@@ -20,11 +22,11 @@ type NIC struct {
 	NUMANode int    `json:"numaNode"`
 }
 
-// representorPort matches the port names of a switch's stand-ins for virtual
-// functions and subfunctions, such as "pf0vf3".
+// representorPort matches the phys_port_name of a representor, such as "pf0vf3". A representor is
+// the interface that stands for a virtual function or subfunction on a NIC's embedded switch.
 var representorPort = regexp.MustCompile(`^(c\d+)?(pf\d+)?[vs]f\d+$`)
 
-// readNICs needs the NUMA nodes.
+// readNICs fills in the machine's NICs. The NUMA nodes must have been read before.
 func (r *reader) readNICs() {
 	for _, nic := range r.listNICs() {
 		if nodes := r.machine.NUMANodes; len(nodes) == 1 {
@@ -36,8 +38,9 @@ func (r *reader) readNICs() {
 	}
 }
 
-// listNICs returns the NICs by name, with the NUMA nodes that the kernel states.
-// It never fails: interfaces vanish while they are read, and no CPU depends on one.
+// listNICs returns the NICs, sorted by name, each with the NUMA node that the kernel reports. It
+// ignores errors, because an interface may vanish while it is read, and CPUs can be offered without
+// knowing the NICs.
 func (r *reader) listNICs() (nics []NIC) {
 	class := r.root.sub(netPath)
 	entries, _ := os.ReadDir(string(class))
@@ -49,18 +52,20 @@ func (r *reader) listNICs() (nics []NIC) {
 	return nics
 }
 
-// isPhysical leaves out virtual functions and their representors. There may be
-// hundreds, they come and go with pods, and each is where its physical function is.
+// isPhysical reports whether a network interface is backed by a hardware device, and is neither an
+// SR-IOV virtual function nor a representor (see [representorPort]). Virtual functions are left out
+// because there may be hundreds, they come and go with pods, and each is on the NUMA node of its
+// physical function.
 func isPhysical(iface dir) bool {
 	if !iface.has("device") || iface.has("device/physfn") {
 		return false
 	}
-	port, _ := iface.text("phys_port_name") // most drivers have none
+	port, _ := iface.text("phys_port_name") // Most drivers do not provide this file.
 	return !representorPort.MatchString(port)
 }
 
-// numaNodeOf asks a device, or else the nearest one above it that can tell: a
-// virtio or USB device has its NUMA node from a PCI device.
+// numaNodeOf returns the NUMA node of the device at a sysfs path, or [NoNUMANode]. A virtio or USB
+// device has no numa_node file, so the file of its nearest ancestor, a PCI device, is used.
 func (r *reader) numaNodeOf(device string) int {
 	id, err := dir(device).number("numa_node")
 	if missing(err) {
@@ -75,14 +80,4 @@ func (r *reader) numaNodeOf(device string) int {
 		return NoNUMANode
 	}
 	return id
-}
-
-// nicsOf returns the names of the NICs of a NUMA node, or of [NoNUMANode].
-func (m *Machine) nicsOf(numaNode int) (names []string) {
-	for _, nic := range m.NICs {
-		if nic.NUMANode == numaNode {
-			names = append(names, nic.Name)
-		}
-	}
-	return names
 }

@@ -1,4 +1,4 @@
-package topology_test
+package machine_test
 
 import (
 	"fmt"
@@ -7,12 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
-// plug adds the interface eth0 of a device below sys/devices, or of none, and then
-// files, which are relative to sys/devices too.
+// plug adds the interface eth0 to the device at a path below sys/devices. The path "virtual" makes
+// an interface without a device. plug also writes the files, whose names are relative to
+// sys/devices.
 func plug(t *testing.T, root, device string, files map[string]string) {
 	t.Helper()
 	devices := filepath.Join(root, "sys/devices")
@@ -53,16 +55,16 @@ func TestNICsAreLocated(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			root := t.TempDir()
-			must(t, synthetic.Spec{Sockets: test.sockets}.WriteTo(root))
-			before, err := topology.Fingerprint(root)
+			must(t, fakesysfs.Write(synthetic.Spec{Sockets: test.sockets}, root))
+			before, err := machine.Fingerprint(root)
 			must(t, err)
 			plug(t, root, test.device, test.files)
-			m, err := topology.Read(root)
+			m, err := machine.Read(root)
 			must(t, err)
 			if got := fmt.Sprint(m.NICs); got != test.want || len(m.Warnings) > 0 {
 				t.Errorf("got %s with warnings %q, want %s", got, m.Warnings, test.want)
 			}
-			after, err := topology.Fingerprint(root)
+			after, err := machine.Fingerprint(root)
 			must(t, err)
 			if changed := after != before; changed != (len(m.NICs) > 0) {
 				t.Errorf("the fingerprint changed: %t", changed)
@@ -73,7 +75,7 @@ func TestNICsAreLocated(t *testing.T) {
 
 func TestPictureShowsNICs(t *testing.T) {
 	m := small.Machine()
-	m.NICs = []topology.NIC{{Name: "a\x1b", NUMANode: 1}, {Name: "eth0", NUMANode: topology.NoNUMANode}, {Name: "eth2", NUMANode: 1}}
+	m.NICs = []machine.NIC{{Name: "a\x1b", NUMANode: 1}, {Name: "eth0", NUMANode: machine.NoNUMANode}, {Name: "eth2", NUMANode: 1}}
 	first, second, _ := strings.Cut(m.Picture(), "NUMA node 1:")
 	if !strings.Contains(first, "NICs in no NUMA node: eth0\n") || !strings.Contains(second, `├─ NICs       a\x1b eth2`+"\n") {
 		t.Errorf("got\n%s", m.Picture())

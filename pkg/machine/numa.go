@@ -1,10 +1,10 @@
-package topology
+package machine
 
 import (
 	"slices"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 func (r *reader) readNUMANodes() error {
@@ -22,10 +22,11 @@ func (r *reader) readNUMANodes() error {
 		}
 		r.machine.NUMANodes = append(r.machine.NUMANodes, node)
 	}
-	return r.settleCPUs()
+	return r.resolveCPUConflicts()
 }
 
-// readAsOneNode serves kernels that were built without NUMA.
+// readAsOneNode describes the whole machine as NUMA node 0, for a kernel that was built without
+// NUMA support.
 func (r *reader) readAsOneNode() error {
 	r.warn("the kernel shows no NUMA nodes; treating the machine as one, node 0")
 	memory, err := parseFile(r.root, "proc/meminfo", parseMemTotal)
@@ -47,7 +48,7 @@ func (r *reader) readNUMANode(id int, all mask.Set) (NUMANode, error) {
 	if err := r.readMemory(&node); err != nil {
 		return NUMANode{}, err
 	}
-	row, err := parseFile(d, "distance", parseRow)
+	row, err := parseFile(d, "distance", parseDistances)
 	if err != nil {
 		return node, optional(err)
 	}
@@ -62,7 +63,7 @@ func (r *reader) readNUMANode(id int, all mask.Set) (NUMANode, error) {
 	return node, nil
 }
 
-func parseRow(text string) ([]int, error) {
+func parseDistances(text string) ([]int, error) {
 	var row []int
 	for field := range strings.FieldsSeq(text) {
 		n, err := parseNumber(field)
@@ -74,7 +75,7 @@ func parseRow(text string) ([]int, error) {
 	return row, nil
 }
 
-// readMemory fills in a NUMA node's memory and pools.
+// readMemory fills in the Memory and Hugepages of a NUMA node whose ID is set.
 func (r *reader) readMemory(node *NUMANode) (err error) {
 	d := r.nodeDir.sub("node%d", node.ID)
 	if node.Memory, err = parseFile(d, "meminfo", parseMemTotal); missing(err) {
@@ -86,31 +87,36 @@ func (r *reader) readMemory(node *NUMANode) (err error) {
 	return err
 }
 
-// settleCPUs leaves each CPU in one NUMA node at most.
-func (r *reader) settleCPUs() error {
+// resolveCPUConflicts leaves each CPU in at most one NUMA node. It warns about CPUs that the
+// firmware put in several NUMA nodes, or in none.
+func (r *reader) resolveCPUConflicts() error {
 	nodes := r.machine.NUMANodes
 	var seen, disputed mask.Set
 	for i := range nodes {
 		disputed = disputed.Union(seen.Intersect(nodes[i].CPUs))
 		seen = seen.Union(nodes[i].CPUs)
 	}
-	if strays := r.machine.CPUs.Minus(seen); !strays.IsZero() {
-		r.warn("CPUs %s are in no online NUMA node, so claims cannot have them", strays)
+	if orphans := r.machine.CPUs.Minus(seen); !orphans.IsZero() {
+		r.warn("CPUs %s are in no online NUMA node, so claims cannot have them", orphans)
 	}
 	if !disputed.IsZero() {
-		r.warn("the firmware puts CPUs %s in several NUMA nodes; keeping each in the one that it links to, else the lowest", disputed)
+		r.warn("the firmware puts CPUs %s in several NUMA nodes; "+
+			"keeping each in the one that it links to, else the lowest", disputed)
 	}
 	for cpu := range disputed.All() {
 		linked, err := r.cpuDir.sub("cpu%d", cpu).ids("node")
 		if err != nil {
 			return err
 		}
-		keepInOne(nodes, cpu, linked)
+		keepInOneNode(nodes, cpu, linked)
 	}
 	return nil
 }
 
-func keepInOne(nodes []NUMANode, cpu int, preferred mask.Set) {
+// keepInOneNode removes the CPU from all NUMA nodes but one. The CPU stays in the first NUMA node that lists it and
+// whose id is in the set "preferred". If there is no such NUMA node, the CPU stays in the first NUMA node that lists
+// it.
+func keepInOneNode(nodes []NUMANode, cpu int, preferred mask.Set) {
 	owner := slices.IndexFunc(nodes, func(n NUMANode) bool { return n.CPUs.Has(cpu) && preferred.Has(n.ID) })
 	if owner < 0 {
 		owner = slices.IndexFunc(nodes, func(n NUMANode) bool { return n.CPUs.Has(cpu) })

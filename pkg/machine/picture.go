@@ -1,4 +1,4 @@
-package topology
+package machine
 
 import (
 	"fmt"
@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// pictureWidth is the column at which the picture's rows of cores wrap.
+// pictureWidth is the column at which the rows of cores in [Machine.Picture] wrap.
 const pictureWidth = 80
 
-// Picture draws the machine as a tree of NUMA nodes, L3 caches and cores. It
-// leaves out the warnings.
+// Picture draws the machine as a text tree of NUMA nodes, L3 caches and cores. The picture does not
+// include the machine's Warnings.
 func (m *Machine) Picture() string {
 	var memory int64
 	for i := range m.NUMANodes {
@@ -23,22 +23,25 @@ func (m *Machine) Picture() string {
 	lines := []string{fmt.Sprintf("Machine: %s, %s, %s, %s, %s of memory",
 		count(len(m.Sockets), "socket"), count(len(m.NUMANodes), "NUMA node"),
 		count(len(m.Cores), "core"), count(m.CPUs.Len(), "CPU"), FormatBytes(memory))}
-	strays := m.CPUs
+	orphans := m.CPUs
 	var sections []string
 	for _, node := range m.NUMANodes {
 		sections = append(append(sections, ""), m.drawNUMANode(node)...)
-		strays = strays.Minus(node.CPUs)
+		orphans = orphans.Minus(node.CPUs)
 	}
 	for _, note := range []struct {
 		label string
 		cpus  mask.Set
-	}{{"Efficiency CPUs", m.Efficiency}, {"Isolated CPUs", m.Isolated}, {"Offline CPUs", m.Offline}, {"CPUs in no NUMA node", strays}} {
+	}{
+		{"Efficiency CPUs", m.Efficiency}, {"Isolated CPUs", m.Isolated}, {"Offline CPUs", m.Offline},
+		{"CPUs in no NUMA node", orphans},
+	} {
 		if !note.cpus.IsZero() {
 			lines = append(lines, fmt.Sprintf("%s: %s", note.label, note.cpus))
 		}
 	}
-	if nics := m.nicsOf(NoNUMANode); len(nics) > 0 {
-		lines = append(lines, "NICs in no NUMA node: "+describeNICs(nics))
+	if nics := m.describeNICs(NoNUMANode); nics != "" {
+		lines = append(lines, "NICs in no NUMA node: "+nics)
 	}
 	return strings.Join(append(lines, sections...), "\n") + "\n"
 }
@@ -51,13 +54,14 @@ func (m *Machine) drawNUMANode(node NUMANode) []string {
 	branches := [][]string{{"memory     " + FormatBytes(node.Memory)}}
 	for _, size := range node.Hugepages.Sizes() {
 		bytes := node.Hugepages[size]
-		branches = append(branches, []string{fmt.Sprintf("hugepages  %s in %d × %s", FormatBytes(bytes), bytes/int64(size), size)})
+		pool := fmt.Sprintf("hugepages  %s in %d × %s", FormatBytes(bytes), bytes/int64(size), size)
+		branches = append(branches, []string{pool})
 	}
 	if distances := describeDistances(node); distances != "" {
 		branches = append(branches, []string{"distances  " + distances})
 	}
-	if nics := m.nicsOf(node.ID); len(nics) > 0 {
-		branches = append(branches, []string{"NICs       " + describeNICs(nics)})
+	if nics := m.describeNICs(node.ID); nics != "" {
+		branches = append(branches, []string{"NICs       " + nics})
 	}
 	uncached := node.CPUs
 	for _, cache := range m.L3Caches {
@@ -68,17 +72,17 @@ func (m *Machine) drawNUMANode(node NUMANode) []string {
 		if !node.CPUs.Contains(cache) {
 			label += " (not all in this node)"
 		}
-		branches = append(branches, append([]string{label}, m.drawCores(cache.Intersect(node.CPUs))...))
+		branches = append(branches, m.drawCache(label, cache.Intersect(node.CPUs)))
 		uncached = uncached.Minus(cache)
 	}
 	if !uncached.IsZero() {
-		branches = append(branches, append([]string{"no L3      CPUs " + uncached.String()}, m.drawCores(uncached)...))
+		branches = append(branches, m.drawCache("no L3      CPUs "+uncached.String(), uncached))
 	}
 	return append([]string{title}, drawBranches(branches)...)
 }
 
-// describeDistances groups the other NUMA nodes by distance, to stay short on
-// machines that have many.
+// describeDistances lists the distances from a NUMA node to the others. NUMA nodes at the same
+// distance are listed together, which keeps the text short on large machines.
 func describeDistances(node NUMANode) string {
 	nodesAt := map[int]mask.Set{}
 	for id, distance := range node.Distances {
@@ -93,14 +97,22 @@ func describeDistances(node NUMANode) string {
 	return strings.Join(parts, "; ")
 }
 
-// describeNICs escapes control characters, which the kernel allows in a name.
-func describeNICs(names []string) string {
+// describeNICs returns the names of a NUMA node's NICs, separated by spaces, or "" if it has none.
+// Control characters, which the kernel allows in a name, are escaped.
+func (m *Machine) describeNICs(numaNode int) string {
+	var names []string
+	for _, nic := range m.NICs {
+		if nic.NUMANode == numaNode {
+			names = append(names, nic.Name)
+		}
+	}
 	quoted := strconv.Quote(strings.Join(names, " "))
 	return quoted[1 : len(quoted)-1]
 }
 
-// drawCores returns rows of boxes such as "[0,16]", in aligned columns.
-func (m *Machine) drawCores(cpus mask.Set) []string {
+// drawCache returns the lines of [Machine.Picture] for the CPUs of one L3 cache: the given label, and then rows of
+// cores in aligned columns. A core is drawn as its CPU ids in brackets, such as "[0,16]".
+func (m *Machine) drawCache(label string, cpus mask.Set) []string {
 	const indent = len("|  L3 cache   ")
 	var boxes []string
 	width := 0
@@ -114,7 +126,7 @@ func (m *Machine) drawCores(cpus mask.Set) []string {
 	if perRow > 4 {
 		perRow -= perRow % 4 // Cores mostly come in fours.
 	}
-	var rows []string
+	rows := []string{label}
 	for row := range slices.Chunk(boxes, perRow) {
 		text := strings.Repeat(" ", indent-len("|  "))
 		for _, box := range row {
@@ -125,7 +137,8 @@ func (m *Machine) drawCores(cpus mask.Set) []string {
 	return rows
 }
 
-// drawBranches hangs groups of lines on a trunk.
+// drawBranches returns the lines of one level of a text tree, given the lines of each branch. A
+// branch's first line gets "├─" or "└─" in front, and its other lines are indented below that.
 func drawBranches(branches [][]string) []string {
 	var lines []string
 	for i, branch := range branches {
@@ -148,8 +161,8 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// FormatBytes returns an amount for people to read, such as "45.7Gi". It rounds
-// down, so that it never shows more than there is.
+// FormatBytes formats a number of bytes for people to read, such as "45.7Gi". It rounds down, so
+// the text never overstates the amount.
 func FormatBytes(bytes int64) string {
 	for i, suffix := range slices.Backward([]string{"Ki", "Mi", "Gi", "Ti"}) {
 		if unit := int64(1) << (10 * (i + 1)); bytes >= unit {

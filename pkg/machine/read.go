@@ -1,27 +1,31 @@
-package topology
+package machine
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// The directories of a host root.
+// These paths are relative to the hostRoot of [Read].
 const (
-	cpuPath          = "sys/devices/system/cpu"
-	nodePath         = "sys/devices/system/node"
+	// cpuPath is the sysfs directory of the CPUs.
+	cpuPath = "sys/devices/system/cpu"
+	// nodePath is the sysfs directory of the NUMA nodes.
+	nodePath = "sys/devices/system/node"
+	// machinePoolsPath is the sysfs directory of the machine-wide hugepage pools.
 	machinePoolsPath = "sys/kernel/mm/hugepages"
 )
 
 // Read describes the machine whose sys/ and proc/meminfo are under hostRoot.
 //
-// What kernels and firmware are known to leave out or contradict is guessed,
-// with a warning. A file that is there but cannot be read or parsed is an error.
+// Some kernels and firmware omit files or contradict themselves. Read then makes a guess, and adds
+// it to [Machine.Warnings]. A file that exists but cannot be read or parsed is an error.
 func Read(hostRoot string) (*Machine, error) {
 	r := newReader(hostRoot)
-	for _, step := range []func() error{r.readCPUs, r.readCores, r.readEfficiency, r.readL3Caches, r.readSockets, r.readNUMANodes} {
+	steps := []func() error{r.readCPUs, r.readCores, r.readEfficiency, r.readL3Caches, r.readSockets, r.readNUMANodes}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("read topology: %w", err)
 		}
@@ -31,7 +35,7 @@ func Read(hostRoot string) (*Machine, error) {
 	return &r.machine, nil
 }
 
-// reader fills in a Machine step by step.
+// reader is the state of one call of [Read]: the directories to read from, and the [Machine] so far.
 type reader struct {
 	root, cpuDir, nodeDir dir
 	machine               Machine
@@ -60,7 +64,8 @@ func (r *reader) readCPUs() error {
 		return err
 	}
 	if online.IsZero() {
-		return fmt.Errorf("no online CPU under %s; the host root must be a directory that holds sys/ and proc/", r.cpuDir)
+		return fmt.Errorf("no online CPU under %s; the host root must be a directory that holds sys/ and proc/",
+			r.cpuDir)
 	}
 	isolated, err := r.cpuDir.list("isolated")
 	r.machine.CPUs = online
@@ -69,9 +74,12 @@ func (r *reader) readCPUs() error {
 	return optional(err)
 }
 
-// group splits the online CPUs into the sets that peersOf names. A CPU stays in
-// the first set that names it. Those for which peersOf finds no file, and that
-// no other names, are returned as unknown.
+// group divides the online CPUs into sets that share something, such as a core or a cache. The callback peersOf is
+// given a CPU's sysfs directory, and reads from a file there which CPUs are in the same set. If the files put a CPU in
+// several sets, the CPU stays in the first set.
+//
+// The result "unknown" has the CPUs that end up in no set. That happens to a CPU if its own file is missing and no
+// other CPU's file lists it.
 func (r *reader) group(peersOf func(cpu dir) (mask.Set, error)) (groups []mask.Set, unknown mask.Set, err error) {
 	groups, unknown = []mask.Set{}, r.machine.CPUs
 	for cpu := range r.machine.CPUs.All() {

@@ -1,4 +1,4 @@
-package topology_test
+package machine_test
 
 import (
 	"fmt"
@@ -10,10 +10,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 // small has CPUs 0-1,4-5 in NUMA node 0, and 2-3,6-7 in node 1.
@@ -31,8 +32,8 @@ func TestReadFindsWhatWasWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
-			must(t, spec.WriteTo(root))
-			got, err := topology.Read(root)
+			must(t, fakesysfs.Write(spec, root))
+			got, err := machine.Read(root)
 			must(t, err)
 			if diff := cmp.Diff(spec.Machine(), got, setsByList); diff != "" {
 				t.Errorf("machine (-want +got):\n%s", diff)
@@ -42,48 +43,48 @@ func TestReadFindsWhatWasWritten(t *testing.T) {
 }
 
 func TestReadOddTrees(t *testing.T) {
-	type machine = *topology.Machine
+	type hardware = *machine.Machine
 	tests := []struct {
 		name    string
 		remove  string // a pattern under sys/devices/system
 		write   map[string]string
-		look    func(machine) any
+		look    func(hardware) any
 		want    string
 		warns   bool
 		wantErr string
 	}{
 		{
 			name: "an offline sibling leaves its core", write: map[string]string{"cpu/online": "0-6"},
-			look: func(m machine) any { return []any{m.Cores, m.Offline} }, want: "[[0,4 1,5 2,6 3] 7]",
+			look: func(m hardware) any { return []any{m.Cores, m.Offline} }, want: "[[0,4 1,5 2,6 3] 7]",
 		}, {
 			name: "caches are optional", remove: "cpu/cpu*/cache",
-			look: func(m machine) any { return m.L3Caches }, want: "[]",
+			look: func(m hardware) any { return m.L3Caches }, want: "[]",
 		}, {
 			name:  "core ids may repeat, and SMT control may say anything",
 			write: map[string]string{"cpu/cpu0/topology/core_id": "0", "cpu/cpu1/topology/core_id": "0", "cpu/smt/control": "7"},
-			look:  func(m machine) any { return m.Cores }, want: "[0,4 1,5 2,6 3,7]",
+			look:  func(m hardware) any { return m.Cores }, want: "[0,4 1,5 2,6 3,7]",
 		}, {
 			name: "cache ids that repeat are replaced", write: map[string]string{"cpu/cpu0/cache/index3/id": "1"},
-			look: func(m machine) any { return m.L3CacheIDs }, want: "[0 1]",
+			look: func(m hardware) any { return m.L3CacheIDs }, want: "[0 1]",
 		}, {
 			name: "a hexadecimal mask stands in for a list", remove: "node/node1/cpulist", write: map[string]string{"node/node1/cpumap": "0,000000cc"},
-			look: func(m machine) any { return m.NUMANodes[1].CPUs }, want: "2-3,6-7",
+			look: func(m hardware) any { return m.NUMANodes[1].CPUs }, want: "2-3,6-7",
 		}, {
 			name: "without siblings each CPU is a core", remove: "cpu/cpu*/topology", warns: true,
-			look: func(m machine) any { return len(m.Cores) }, want: "8",
+			look: func(m hardware) any { return len(m.Cores) }, want: "8",
 		}, {
 			name: "without NUMA the machine is one node", remove: "node", warns: true,
-			look: func(m machine) any { return m.NUMANodes }, want: "[{0 0-7 8589934592 map[2Mi:134217728] map[]}]",
+			look: func(m hardware) any { return m.NUMANodes }, want: "[{0 0-7 8589934592 map[2Mi:134217728] map[]}]",
 		}, {
 			name: "distances go by id", remove: "node/node1",
 			write: map[string]string{"node/node250/cpulist": "2-3,6-7", "node/node250/meminfo": "Node 250 MemTotal: 0 kB"},
-			look:  func(m machine) any { return m.NUMANodes[0].Distances }, want: "map[0:10 250:21]",
+			look:  func(m hardware) any { return m.NUMANodes[0].Distances }, want: "map[0:10 250:21]",
 		}, {
 			name: "a CPU in two nodes stays in one", write: map[string]string{"node/node1/cpulist": "0-7"}, warns: true,
-			look: func(m machine) any { return m.NUMANodes[1].CPUs }, want: "2-3,6-7",
+			look: func(m hardware) any { return m.NUMANodes[1].CPUs }, want: "2-3,6-7",
 		}, {
 			name: "surplus pages are not in the pool", write: map[string]string{"node/node0/hugepages/hugepages-2048kB/surplus_hugepages": "31"},
-			look: func(m machine) any { return m.NUMANodes[0].Hugepages }, want: "map[2Mi:2097152]",
+			look: func(m hardware) any { return m.NUMANodes[0].Hugepages }, want: "map[2Mi:2097152]",
 		},
 		{name: "a wrong root says what is needed", remove: "cpu", wantErr: "holds sys/ and proc/"},
 		{name: "a garbled file is named", write: map[string]string{"node/node0/distance": "ten"}, wantErr: "node0/distance"},
@@ -91,7 +92,7 @@ func TestReadOddTrees(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			m, err := topology.Read(editedTree(t, tt.remove, tt.write))
+			m, err := machine.Read(editedTree(t, tt.remove, tt.write))
 			if tt.wantErr != "" {
 				if err == nil || !strings.Contains(err.Error(), tt.wantErr) {
 					t.Fatalf("error = %v, want one with %q", err, tt.wantErr)
@@ -108,7 +109,7 @@ func TestReadOddTrees(t *testing.T) {
 
 func editedTree(t *testing.T, remove string, write map[string]string) string {
 	root := t.TempDir()
-	must(t, small.WriteTo(root))
+	must(t, fakesysfs.Write(small, root))
 	system := filepath.Join(root, "sys/devices/system")
 	if remove != "" {
 		paths, err := filepath.Glob(filepath.Join(system, remove))

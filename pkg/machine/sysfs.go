@@ -1,4 +1,4 @@
-package topology
+package machine
 
 import (
 	"errors"
@@ -11,14 +11,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// maxFileSize is far more than the kernel writes in any file that is read here.
+// maxFileSize limits how much is read of one file. The kernel's files are far smaller.
 const maxFileSize = 1 << 20
 
-// dir is a directory of sysfs or procfs. Errors of its methods name the file,
-// and match [fs.ErrNotExist] if it is missing.
+// dir is the path of a directory in sysfs or procfs. The errors of its methods name the file, and
+// match [fs.ErrNotExist] if the file is missing.
 type dir string
 
 func (d dir) sub(format string, args ...any) dir {
@@ -38,7 +38,7 @@ func (d dir) text(name string) (string, error) {
 		return "", err
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize))
-	// Some kernels end a file with a NUL.
+	// Trim NULs as well as white space, because some kernels end a file with a NUL.
 	return strings.Trim(string(data), " \t\r\n\x00"), errors.Join(err, f.Close())
 }
 
@@ -58,8 +58,8 @@ func (d dir) number(name string) (int, error) { return parseFile(d, name, parseN
 
 func (d dir) list(name string) (mask.Set, error) { return parseFile(d, name, mask.Parse) }
 
-// cpus reads a set from the file in list format or, on kernels that lack it,
-// from its twin in hexadecimal.
+// cpus reads a set of CPUs from the file listName, which has a list such as "0-3,8". On kernels that
+// lack that file, it reads the hexadecimal mask in the file hexName.
 func (d dir) cpus(listName, hexName string) (mask.Set, error) {
 	set, err := d.list(listName)
 	if missing(err) {
@@ -68,8 +68,8 @@ func (d dir) cpus(listName, hexName string) (mask.Set, error) {
 	return set, err
 }
 
-// numbered returns, in order, each N for which there is an entry named prefix,
-// N, suffix. A missing directory has none.
+// numbered returns, in ascending order, each number N for which the directory has an entry named
+// prefix+N+suffix. A missing directory has no entries.
 func (d dir) numbered(prefix, suffix string) ([]int, error) {
 	entries, err := os.ReadDir(string(d))
 	if err != nil {
@@ -86,21 +86,22 @@ func (d dir) numbered(prefix, suffix string) ([]int, error) {
 	return numbers, nil
 }
 
-// ids returns the ids of the entries such as "cpu3" or "node1".
+// ids returns the numbers of the entries named prefix+N, such as "cpu3" or "node1".
 func (d dir) ids(prefix string) (mask.Set, error) {
 	numbers, err := d.numbered(prefix, "")
 	if err != nil {
 		return mask.Set{}, err
 	}
 	if n := len(numbers); n > 0 && numbers[n-1] >= mask.Limit {
-		return mask.Set{}, fmt.Errorf("%s: ids above %d are not supported", d.sub("%s%d", prefix, numbers[n-1]), mask.Limit-1)
+		entry := d.sub("%s%d", prefix, numbers[n-1])
+		return mask.Set{}, fmt.Errorf("%s: ids above %d are not supported", entry, mask.Limit-1)
 	}
 	return mask.Of(numbers...), nil
 }
 
 func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-// optional forgives a missing file.
+// optional returns err, or nil if err only says that a file is missing.
 func optional(err error) error {
 	if missing(err) {
 		return nil
@@ -116,7 +117,8 @@ func parseNumber(text string) (int, error) {
 	return int(n), nil
 }
 
-// parseHexMask reads words of 32 bits, the highest first, as in "ff,00000001".
+// parseHexMask parses the kernel's mask format, such as "ff,00000001": words of 32 bits, with the
+// most significant word first.
 func parseHexMask(text string) (mask.Set, error) {
 	var set mask.Set
 	words := strings.Split(text, ",")
@@ -135,7 +137,7 @@ func parseHexMask(text string) (mask.Set, error) {
 	return set, nil
 }
 
-// parseMemTotal returns the bytes of a meminfo file, the machine's or a node's.
+// parseMemTotal returns the MemTotal, in bytes, of /proc/meminfo or of a NUMA node's meminfo.
 func parseMemTotal(text string) (int64, error) {
 	_, rest, _ := strings.Cut(text, "MemTotal:")
 	digits, _, _ := strings.Cut(rest, "kB")

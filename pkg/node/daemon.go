@@ -1,5 +1,4 @@
-// Package daemon joins the parts of "dranuma node", and runs them.
-package daemon
+package node
 
 import (
 	"context"
@@ -8,12 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/preflight"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
 )
 
-// Run runs the daemon until ctx ends or one of its parts fails. It leaves every
-// placement in force when it returns.
+// Run runs the daemon until ctx ends or one of its parts fails. Pods stay pinned to their CPUs after it returns.
 func Run(ctx context.Context, opts Options) error {
 	m := metrics.New()
 	var probes probes
@@ -27,7 +25,7 @@ func Run(ctx context.Context, opts Options) error {
 }
 
 func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) error {
-	if err := errors.Join(preflight.Cgroups(opts.Node().Cgroups), preflight.KubeletManagers(opts.KubeletRoot),
+	if err := errors.Join(preflight.Cgroups(opts.Host().Cgroups), preflight.KubeletManagers(opts.KubeletRoot),
 		preflight.CDI(opts.CDIRoot), preflight.NRI(ctx, opts.NRISocket)); err != nil {
 		return fmt.Errorf("preflight: %w", err)
 	}
@@ -43,10 +41,12 @@ func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) 
 	if err := p.serve(ctx, probes); !errors.Is(err, errRetired) {
 		return err
 	}
-	return p.leave(ctx, probes)
+	return p.cleanUp(ctx, probes)
 }
 
-// serve runs the parts until one fails.
+// serve runs the daemon's parts until one of them fails or ctx ends. The parts that can change the node state or a
+// cgroup start only once the roster lists every running holder. Otherwise they could treat a holder's pod as an
+// ordinary pod, and move it off its own CPUs.
 func (p *parts) serve(ctx context.Context, probes *probes) error {
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(part func(context.Context) error) { group.Go(func() error { return part(ctx) }) }
@@ -56,14 +56,10 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 		if err := p.restoreRoster(ctx); err != nil {
 			return err
 		}
-		// What the first pass repairs is reported only for claims that are tracked.
-		for _, record := range p.ledger.Claims() {
-			p.reporter.Track(record)
-		}
 		start(p.reconciler.Run)
 		start(p.kubelet.Run)
 		start(p.qos.Run)
-		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.stockChanged) })
+		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.state) })
 		if p.opts.Retire {
 			probes.set(p.reconciler.Healthy, p.retiring)
 			return p.awaitRetirement(ctx)
@@ -74,26 +70,22 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 	return group.Wait()
 }
 
-func (p *parts) stockChanged() error {
-	p.kubelet.ReportLostCPUs()
-	return p.reconciler.Refresh()
-}
-
-// restoreRoster brings the roster up to date. If it is new, as after a reboot,
-// only the runtime knows what runs on which CPUs, so this waits to be told.
+// restoreRoster makes sure that the roster lists the running holders, and writes the node state to the roster. If the
+// roster is new, as after a reboot, only the container runtime knows those holders. In that case restoreRoster waits
+// for the NRI plugin to connect.
 func (p *parts) restoreRoster(ctx context.Context) error {
-	node := p.opts.Node()
-	if _, err := node.Roster.Node(); err != nil {
+	host := p.opts.Host()
+	if _, err := host.Roster.NodeState(); err != nil {
 		running, err := p.runtime.Holders(ctx)
 		if err == nil {
-			err = p.recovery.FromContainers(ctx, running)
+			err = p.recovery.fromContainers(ctx, running)
 		}
 		if err == nil {
-			err = node.Adopt(ctx, running)
+			err = host.Adopt(ctx, running)
 		}
 		if err != nil {
 			return fmt.Errorf("take over the running containers: %w", err)
 		}
 	}
-	return p.reconciler.Refresh()
+	return p.state.Commit()
 }

@@ -1,4 +1,4 @@
-package daemon
+package node
 
 import (
 	"context"
@@ -10,11 +10,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/dranuma/dranuma/pkg/metrics"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
 )
 
-// probes answers the kubelet's probes. Until it is set, the daemon is starting:
-// healthy, because a restart would not speed that up, but not ready.
+// probes answers the kubelet's liveness and readiness probes by calling the functions in its fields healthy and ready.
+// Both are nil while the daemon is starting. The daemon then counts as not ready, but as healthy, because a restart
+// would not make it start sooner.
 type probes struct {
 	mu             sync.Mutex
 	healthy, ready func() error
@@ -26,6 +27,9 @@ func (p *probes) set(healthy, ready func() error) {
 	p.healthy, p.ready = healthy, ready
 }
 
+// handler returns the HTTP handler of one probe. The "check" parameter points to p.healthy or p.ready. The handler
+// reads that field at each request, because the field changes. While the field is nil, the probe's result is
+// whileStarting.
 func (p *probes) handler(check *func() error, whileStarting error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		p.mu.Lock()

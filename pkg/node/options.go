@@ -1,4 +1,4 @@
-package daemon
+package node
 
 import (
 	"errors"
@@ -9,14 +9,14 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// Options configure the daemon.
+// Options configure the daemon. Each field comes from a flag of "dranuma node".
 type Options struct {
 	Paths
 	NodeName        string
@@ -26,9 +26,9 @@ type Options struct {
 	RescanPeriod    time.Duration
 	SettleTime      time.Duration
 	QoSPeriod       time.Duration
-	// Partitions lets the kernel fence held CPUs where it can.
+	// Partitions makes each holder a cpuset partition where the kernel allows it.
 	Partitions bool
-	// NetworkAware places a claim near those of its pod's peers.
+	// NetworkAware places a claim's CPUs near those of the pods that its pod talks to.
 	NetworkAware bool
 	// Retire makes the daemon serve only the claims that it has, and clean the
 	// node once they have ended.
@@ -37,26 +37,31 @@ type Options struct {
 
 // Paths say where things are on a node.
 type Paths struct {
-	// HostRoot holds the machine's sys and proc.
+	// HostRoot is the directory that holds the host's sys and proc directories.
 	HostRoot    string
 	ConfigFile  string
 	GroupsFile  string
 	KubeletRoot string
 	NRISocket   string
 	CDIRoot     string
-	// The kubelet and the runtime are given paths below these three, so each
-	// must be the same for the daemon as on the host.
-	RegistrarDir, PluginsDir, RunDir string
+	// RegistrarDir is the kubelet's plugins_registry directory. The daemon passes paths below it to other programs, so it
+	// must be mounted in the daemon's pod at the same path as on the host.
+	RegistrarDir string
+	// PluginsDir is the kubelet's plugins directory. It must have the same path in the daemon's pod as on the host.
+	PluginsDir string
+	// RunDir is the roster's directory. It must have the same path in the daemon's pod as on the host.
+	RunDir string
 }
 
-// Validate reports options that could never work.
+// Validate returns an error that names the flag of each option that could never work.
 func (o Options) Validate() error {
 	var errs error
 	if o.NodeName == "" {
 		errs = errors.New("the node's name is missing; set --node-name or NODE_NAME")
 	}
 	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime, o.QoSPeriod); least <= 0 {
-		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time and --qos-period must be positive, such as 5s, and one is %s", least))
+		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time and --qos-period "+
+			"must be positive, such as 5s, and one is %s", least))
 	}
 	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir} {
 		if !filepath.IsAbs(dir) {
@@ -74,13 +79,13 @@ func (p Paths) LedgerDir() string { return filepath.Join(p.dataDir(), "claims") 
 // OfferFile returns the file that holds the last offer.
 func (p Paths) OfferFile() string { return filepath.Join(p.dataDir(), "offer.json") }
 
-// CDI returns the directory of specs. The hook is beside the ledger, because /run
-// is often mounted noexec.
+// CDI returns the directory of the CDI specs. The hook's binary, which the specs name, is kept below PluginsDir. It
+// cannot be kept in RunDir, because /run is often mounted noexec.
 func (p Paths) CDI() cdi.Dir {
 	return cdi.Dir{Path: p.CDIRoot, HookPath: filepath.Join(p.dataDir(), "bin", grant.HookName), RunDir: p.RunDir}
 }
 
-// Node returns the cgroups and the roster.
-func (p Paths) Node() pin.Node {
-	return pin.Node{Cgroups: cgroup.At(p.HostRoot), Roster: roster.At(p.RunDir)}
+// Host returns the node's cgroup tree and roster.
+func (p Paths) Host() pinning.Host {
+	return pinning.Host{Cgroups: cgroup.At(p.HostRoot), Roster: roster.At(p.RunDir)}
 }

@@ -1,6 +1,7 @@
-package daemon
+package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,127 +16,113 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/agents"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/flock"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/inventory"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/nri"
-	"github.com/dranuma/dranuma/pkg/plugin"
-	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/qos"
-	"github.com/dranuma/dranuma/pkg/reconciler"
-	"github.com/dranuma/dranuma/pkg/recovery"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/systemd"
+	"github.com/dranuma/dranuma/pkg/node/inventory"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/nri"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
+	"github.com/dranuma/dranuma/pkg/node/prepare"
+	"github.com/dranuma/dranuma/pkg/node/qos"
+	"github.com/dranuma/dranuma/pkg/node/reconciler"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// parts are the daemon's parts, joined but not yet running.
+// parts are the daemon's parts, wired together but not yet running.
 type parts struct {
 	opts       Options
 	ledger     *ledger.Ledger
-	reporter   *report.Reporter
-	recovery   *recovery.Recovery
+	state      *state.Store
+	reporter   *status.Reporter
+	recovery   *recovery
 	inventory  *inventory.Inventory
 	reconciler *reconciler.Reconciler
-	kubelet    *plugin.Plugin
+	kubelet    *prepare.Plugin
 	runtime    *nri.Plugin
 	qos        *qos.Loop
-	agents     *agents.Registry
 }
 
-// assemble opens the node's records, and makes the parts. It needs no API server.
+// assemble reads the ledger, the last offer and the roster, installs the hook, and creates the daemon's parts without
+// starting them. It does not call the API server.
 func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, error) {
-	// Each client has its own rate limit, so reporting never delays a prepare.
+	// There are two API clients, each with its own rate limit, so that status writes and Events never delay a prepare.
 	client, err := kubernetes.NewForConfig(opts.REST)
-	if err != nil {
+	reportClient, reportErr := kubernetes.NewForConfig(opts.REST)
+	if err := cmp.Or(err, reportErr); err != nil {
 		return nil, err
 	}
-	reportClient, err := kubernetes.NewForConfig(opts.REST)
-	if err != nil {
-		return nil, err
-	}
-	node := opts.Node()
-	p := &parts{opts: opts, reporter: report.New(opts.NodeName, reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)}
+	host := opts.Host()
+	reporter := status.New(opts.NodeName, reportClient, recordEvents(ctx, reportClient, opts.NodeName), m)
 
-	// Records come first, so that a newer release's are found before anything
-	// of that release is replaced.
-	var damaged []ledger.Damage
-	if p.ledger, damaged, err = ledger.Open(opts.LedgerDir()); err != nil {
+	// Read the ledger and offer.json before anything is written. If a newer release wrote either of them, this daemon
+	// stops before it has replaced that release's hook.
+	records, damaged, err := ledger.Open(opts.LedgerDir())
+	if err != nil {
 		return nil, err
 	}
-	// The reconciler's first pass may have news of them.
-	for _, record := range p.ledger.Claims() {
-		p.reporter.Track(record)
+	// Track the prepared claims before the reconciler starts, because the [status.Reporter] drops any warning about a
+	// claim that it does not track.
+	for _, record := range records.Records() {
+		reporter.Track(record)
 	}
-	// What the last daemon decided holds until this one knows better.
-	last, _ := node.Roster.Node() // none after a reboot
-	p.agents = agents.NewRegistry(last.Agents)
-	p.qos = qos.New(qos.Options{
-		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Node: node, Ledger: p.ledger, Initial: assign.Adjustment{OrdinaryMems: last.OrdinaryMems},
-		Stock: func() *assign.Stock { return p.inventory.Stock() }, Changed: func() error { return p.reconciler.Refresh() },
-		Client: reportClient, Reporter: p.reporter, Metrics: m,
-	})
-	if p.inventory, err = inventory.Take(ctx, inventory.Options{
+	inv, err := inventory.New(ctx, inventory.Options{
 		NodeName: opts.NodeName, HostRoot: opts.HostRoot, KubeletRoot: opts.KubeletRoot,
 		ConfigFile: opts.ConfigFile, GroupsFile: opts.GroupsFile, StateFile: opts.OfferFile(),
 		Period: opts.RescanPeriod, SettleTime: opts.SettleTime, Retire: opts.Retire,
-		REST: opts.REST, Client: client, Ledger: p.ledger, Reporter: p.reporter,
-		Headroom: p.qos.Headroom,
-	}); err != nil {
+		REST: opts.REST, Client: client, Ledger: records, Reporter: reporter,
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := preflight.Hugetlb(node.Cgroups, p.inventory.Stock().Machine); err != nil {
+	store := state.Restore(host.Roster, records, inv.FirstPlacer(), opts.Partitions)
+	if err := preflight.Hugetlb(host.Cgroups, store.Placer().Machine); err != nil {
 		return nil, fmt.Errorf("preflight: %w", err)
 	}
 	if err := install(opts.Paths); err != nil {
 		return nil, err
 	}
-	p.recovery = &recovery.Recovery{Ledger: p.ledger, CDI: opts.CDI(), Node: node, Reporter: p.reporter}
-	if err := p.recovery.FromFiles(ctx, damaged); err != nil {
-		return nil, err
-	}
+	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records})
 
-	m.Registry.MustRegister(metrics.Usage{Offer: func() *allocatable.Offer { return p.inventory.Stock().Offer }, Claims: p.ledger.Claims})
+	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}
+	p.recovery = &recovery{Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter}
 	p.reconciler = reconciler.New(reconciler.Options{
-		Period: opts.ReconcilePeriod, State: p.nodeState, Node: node, Systemd: systemd.At(opts.HostRoot), Reporter: p.reporter, Metrics: m,
+		Period: opts.ReconcilePeriod, Systemd: reconciler.SystemdAt(opts.HostRoot),
+		State: store, Host: host, Reporter: reporter, Metrics: m,
 	})
-	p.kubelet = plugin.New(plugin.Options{
-		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(), CDI: opts.CDI(), SweepDelay: opts.sweepDelay(), NetworkAware: opts.NetworkAware,
-		Client: client, Inventory: p.inventory, Ledger: p.ledger, Node: node, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m,
+	p.kubelet = prepare.New(prepare.Options{
+		NodeName: opts.NodeName, HostRoot: opts.HostRoot, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
+		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware,
+		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
-	p.runtime = nri.New(nri.Options{Socket: opts.NRISocket, Node: node, Agents: p.agents, Reconciler: p.reconciler, Reporter: p.reporter, Metrics: m})
-	return p, nil
+	p.runtime = nri.New(nri.Options{
+		Socket: opts.NRISocket, State: store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
+	})
+	p.qos = qos.New(qos.Options{
+		Period: opts.QoSPeriod, HostRoot: opts.HostRoot,
+		Client: reportClient, State: store, Ledger: records, Host: host, Reporter: reporter, Metrics: m,
+	})
+	return p, p.recovery.fromFiles(ctx, damaged)
 }
 
-func (p *parts) nodeState() enforce.Node {
-	stock := p.inventory.Stock()
-	state := stock.Node(p.ledger.Held(), p.qos.Adjustment())
-	state.NoPartitions, state.Agents = !p.opts.Partitions, p.agents.Matching(stock.Offer.NodeAgents)
-	return state
-}
-
-// lockNode waits until no other daemon works on the node.
+// lockNode waits until no other daemon works on the node, and keeps others out until the returned function is called.
 func lockNode(ctx context.Context, paths Paths) (unlock func(), err error) {
 	if err := os.MkdirAll(paths.dataDir(), 0o750); err != nil {
 		return nil, err
 	}
 	klog.FromContext(ctx).V(2).Info("Waiting for any other instance to stop")
-	return flock.Acquire(ctx, filepath.Join(paths.dataDir(), "daemon.lock"))
+	return safefile.Lock(ctx, filepath.Join(paths.dataDir(), "daemon.lock"))
 }
 
-// install readies the node's directories, and puts the hook in place.
+// install creates the roster, removes the temporary files of a daemon that was killed,
+// and copies the hook from the image to the host.
 func install(paths Paths) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	return errors.Join(paths.Node().Roster.Create(), atomicfile.Tidy(paths.CDIRoot), atomicfile.Tidy(paths.dataDir()),
+	return errors.Join(paths.Host().Roster.Create(), safefile.Tidy(paths.CDIRoot), safefile.Tidy(paths.dataDir()),
 		paths.CDI().InstallHook(filepath.Join(filepath.Dir(self), grant.HookName)))
 }
 

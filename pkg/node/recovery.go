@@ -1,8 +1,4 @@
-// Package recovery rebuilds what is missing from the ledger and the roster. A
-// damaged or absent record never means that nothing is held: every way in which
-// a container can get CPUs leaves a grant behind, in a CDI spec, in the roster or
-// in the container's own hooks.
-package recovery
+package node
 
 import (
 	"context"
@@ -12,96 +8,108 @@ import (
 	"time"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Recovery restores one node, before the daemon serves it.
-type Recovery struct {
+// recovery rebuilds the records that the ledger has lost, before the daemon serves the
+// kubelet. That is always possible, because a container cannot get CPUs without leaving
+// a grant behind: in a CDI spec, in the roster, or in the container's own hooks.
+type recovery struct {
 	Ledger   *ledger.Ledger
 	CDI      cdi.Dir
-	Node     pin.Node
-	Reporter *report.Reporter
+	Host     pinning.Host
+	Reporter *status.Reporter
 
+	// findings has a message for each damaged file and each recovered claim. Joined together, they are the text
+	// of the Node's Recovered warning.
 	findings []string
 }
 
-// FromFiles records the claims that have a CDI spec or a tenant, but no record.
+// fromFiles recovers the claims that are in a CDI spec or in the roster, but have no record.
 // An error means that the ledger could not be written.
-func (r *Recovery) FromFiles(ctx context.Context, damaged []ledger.Damage) error {
+func (r *recovery) fromFiles(ctx context.Context, damaged []ledger.Damage) error {
 	for _, damage := range damaged {
-		r.findings = append(r.findings, fmt.Sprintf("a record is damaged (%v) and was kept as %s", damage.Err, damage.Path))
+		r.notef("a record is damaged (%v) and was kept as %s", damage.Err, damage.Path)
 	}
-	claims, specErr := r.CDI.Read()
-	tenants, rosterErr := r.Node.Roster.AllTenants()
+	records, specErr := r.CDI.Read()
+	entries, rosterErr := r.Host.Roster.Pods()
 	if err := errors.Join(specErr, rosterErr); err != nil {
-		r.findings = append(r.findings, fmt.Sprintf("some evidence cannot be read: %v", err))
+		r.notef("some evidence cannot be read: %v", err)
 	}
-	for _, tenant := range tenants {
-		claims = append(claims, claimsOf(tenant.Grants)...)
+	for _, entry := range entries {
+		records = append(records, recordsOf(entry.Grants)...)
 	}
-	return r.record(ctx, claims)
+	return r.add(ctx, records)
 }
 
-// FromContainers records the claims of running containers that have no record.
-func (r *Recovery) FromContainers(ctx context.Context, running []pin.Arrival) error {
+// fromContainers recovers the claims that running containers hold, but that have no record.
+func (r *recovery) fromContainers(ctx context.Context, running []pinning.NewContainer) error {
 	byClaim := map[string]grant.Set{}
-	for _, arrival := range running {
-		for _, g := range arrival.Holder.Grants {
+	for _, container := range running {
+		for _, g := range container.Holder.Grants {
 			byClaim[g.Claim.UID] = byClaim[g.Claim.UID].With(g)
 		}
 	}
-	var claims []*ledger.Claim
+	var records []*placement.Record
 	for _, grants := range byClaim {
-		claims = append(claims, claimsOf(grants)...)
+		records = append(records, recordsOf(grants)...)
 	}
-	return r.record(ctx, claims)
+	return r.add(ctx, records)
 }
 
-// record adds the claims that the ledger lacks. Their shares have no device until
-// the plugin has fitted them to the claim's allocation.
-func (r *Recovery) record(ctx context.Context, claims []*ledger.Claim) error {
-	for _, claim := range claims {
-		if r.Ledger.Get(claim.UID) != nil {
+// add stores rebuilt records in the ledger, and skips the claims that have a record already. A rebuilt record's shares
+// name no device until the claim is next prepared, by the kubelet or by the daemon's garbage collection.
+func (r *recovery) add(ctx context.Context, records []*placement.Record) error {
+	for _, record := range records {
+		if r.Ledger.Get(record.UID) != nil {
 			continue
 		}
-		if taken := claim.CPUs().Intersect(r.Ledger.Held()); !taken.IsZero() {
-			r.findings = append(r.findings, fmt.Sprintf("claim %s was not recovered, because another holds its CPUs %s; delete its pod", claim, taken))
-			if err := r.CDI.Remove(claim.UID); err != nil {
+		if taken := record.CPUs().Intersect(r.Ledger.Held()); !taken.IsZero() {
+			r.notef("claim %s was not recovered, because another holds its CPUs %s; delete its pod", record, taken)
+			if err := r.CDI.Remove(record.UID); err != nil {
 				return err
 			}
 			continue
 		}
-		claim.PreparedAt = time.Now().UTC().Truncate(time.Second)
-		if _, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claim, nil }); err != nil {
-			return fmt.Errorf("recover claim %s: %w", claim, err)
+		record.PreparedAt = time.Now().UTC().Truncate(time.Second)
+		asItWas := func(mask.Set, []*placement.Record) (*placement.Record, error) { return record, nil }
+		if _, err := r.Ledger.Add(asItWas); err != nil {
+			return fmt.Errorf("recover claim %s: %w", record, err)
 		}
-		r.findings = append(r.findings, fmt.Sprintf("claim %s was recovered", claim))
-		r.Reporter.Track(claim)
-		r.Reporter.Warn(claim.UID, v1alpha1.ReasonRecovered, "the claim's record on the node was damaged or missing, and was rebuilt from its CDI spec or its containers")
+		r.notef("claim %s was recovered", record)
+		r.Reporter.Track(record)
+		r.Reporter.EmitWarning(record.UID, v1alpha1.ReasonRecovered,
+			"the claim's record on the node was damaged or missing, and was rebuilt from its CDI spec or its containers")
 	}
-	r.Reporter.SetNode(ctx, v1alpha1.ReasonRecovered, strings.Join(r.findings, "; "))
+	r.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonRecovered, strings.Join(r.findings, "; "))
 	return nil
 }
 
-// claimsOf returns what grants prove. They do not say where hugepages are mounted.
-func claimsOf(grants grant.Set) []*ledger.Claim {
-	var claims []*ledger.Claim
+func (r *recovery) notef(format string, args ...any) {
+	r.findings = append(r.findings, fmt.Sprintf(format, args...))
+}
+
+// recordsOf returns a record for each claim that has any of the given grants. Grants do not say where hugepages are
+// mounted, so the records have the default mount points.
+func recordsOf(grants grant.Set) []*placement.Record {
+	var records []*placement.Record
 	for _, id := range grants.Claims() {
-		claim := &ledger.Claim{Claim: id}
+		record := &placement.Record{ClaimRef: id}
 		for _, g := range grants.Of(id.UID) {
-			share := ledger.Share{Request: g.Request, Resources: g.Resources, HugepagesMounts: map[hugepage.Size]string{}}
+			share := placement.Share{Request: g.Request, Resources: g.Resources, HugepagesMounts: map[hugepage.Size]string{}}
 			for size := range g.Hugepages {
 				share.HugepagesMounts[size] = v1alpha1.DefaultClaimConfig().HugepagesMount(size.String())
 			}
-			claim.Shares = append(claim.Shares, share)
+			record.Shares = append(record.Shares, share)
 		}
-		claims = append(claims, claim)
+		records = append(records, record)
 	}
-	return claims
+	return records
 }

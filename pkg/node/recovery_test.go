@@ -1,4 +1,4 @@
-package recovery
+package node
 
 import (
 	"errors"
@@ -7,40 +7,43 @@ import (
 
 	"k8s.io/client-go/tools/record"
 
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-func newRecovery(t *testing.T) (*Recovery, <-chan string) {
+func newRecovery(t *testing.T) (*recovery, <-chan string) {
 	records, _, err := ledger.Open(t.TempDir())
-	node := pin.Node{Roster: roster.At(t.TempDir())}
-	if err := errors.Join(err, node.Roster.Create()); err != nil {
+	host := pinning.Host{Roster: roster.At(t.TempDir())}
+	if err := errors.Join(err, host.Roster.Create()); err != nil {
 		t.Fatal(err)
 	}
 	events := record.NewFakeRecorder(10)
-	return &Recovery{
-		Ledger: records, Node: node, Reporter: report.New("node", nil, events, metrics.New()),
+	return &recovery{
+		Ledger: records, Host: host, Reporter: status.New("node", nil, events, metrics.New()),
 		CDI: cdi.Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"},
 	}, events.Events
 }
 
-func claimOf(name, request, cpus string) *ledger.Claim {
-	return &ledger.Claim{
-		Claim:  grant.Claim{UID: name, Namespace: "default", Name: name},
-		Shares: []ledger.Share{{Request: request, Resources: grant.Resources{CPUs: mask.MustParse(cpus)}}},
+func recordOf(name, request, cpus string) *placement.Record {
+	return &placement.Record{
+		ClaimRef: grant.ClaimRef{UID: name, Namespace: "default", Name: name},
+		Shares:   []placement.Share{{Request: request, Resources: grant.Resources{CPUs: mask.MustParse(cpus)}}},
 	}
 }
 
 func TestSpecForCPUsThatAnotherClaimHoldsIsWithdrawn(t *testing.T) {
 	r, events := newRecovery(t)
-	_, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claimOf("holder", "main", "2-3"), nil })
-	if err := errors.Join(err, r.CDI.Write(claimOf("stale", "main", "3-4")), r.FromFiles(t.Context(), nil)); err != nil {
+	_, err := r.Ledger.Add(func(mask.Set, []*placement.Record) (*placement.Record, error) {
+		return recordOf("holder", "main", "2-3"), nil
+	})
+	if err := errors.Join(err, r.CDI.Write(recordOf("stale", "main", "3-4")), r.fromFiles(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -54,11 +57,11 @@ func TestSpecForCPUsThatAnotherClaimHoldsIsWithdrawn(t *testing.T) {
 
 func TestRequestsOfSeveralContainersMakeOneRecord(t *testing.T) {
 	r, _ := newRecovery(t)
-	var running []pin.Arrival
-	for _, part := range []*ledger.Claim{claimOf("app", "a", "2-3"), claimOf("app", "a", "2-3"), claimOf("app", "b", "6")} {
-		running = append(running, pin.Arrival{Holder: roster.Holder{Grants: part.Grants()}})
+	var running []pinning.NewContainer
+	for _, part := range []*placement.Record{recordOf("app", "a", "2-3"), recordOf("app", "a", "2-3"), recordOf("app", "b", "6")} {
+		running = append(running, pinning.NewContainer{Holder: roster.Holder{Grants: part.Grants()}})
 	}
-	if err := r.FromContainers(t.Context(), running); err != nil {
+	if err := r.fromContainers(t.Context(), running); err != nil {
 		t.Fatal(err)
 	}
 	if got := r.Ledger.Get("app"); got == nil || len(got.Shares) != 2 || got.CPUs().String() != "2-3,6" {
@@ -68,11 +71,13 @@ func TestRequestsOfSeveralContainersMakeOneRecord(t *testing.T) {
 
 func TestNodeWithNothingToRecoverReportsNothing(t *testing.T) {
 	r, events := newRecovery(t)
-	claim, err := r.Ledger.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) { return claimOf("app", "main", "2-3"), nil })
-	if err := errors.Join(err, r.CDI.Write(claim), r.FromFiles(t.Context(), nil)); err != nil {
+	record, err := r.Ledger.Add(func(mask.Set, []*placement.Record) (*placement.Record, error) {
+		return recordOf("app", "main", "2-3"), nil
+	})
+	if err := errors.Join(err, r.CDI.Write(record), r.fromFiles(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
-	if len(events) > 0 || r.Ledger.Get("app") != claim {
+	if len(events) > 0 || r.Ledger.Get("app") != record {
 		t.Errorf("got %d Events, and the record %#v", len(events), r.Ledger.Get("app"))
 	}
 }

@@ -1,4 +1,4 @@
-package daemon
+package node
 
 import (
 	"cmp"
@@ -17,21 +17,23 @@ import (
 // errRetired stops the parts of a daemon that has no claims left to serve.
 var errRetired = errors.New("retired")
 
-// sweepDelay lets the kubelet, which tries every minute, unprepare its claims
-// before a retiring daemon frees them and leaves. Otherwise it would try for ever.
-func (o Options) sweepDelay() time.Duration {
+// gcDelay returns how long the daemon waits after its start before it frees claims that ended without an unprepare.
+// Only a retiring daemon waits, so that the kubelet has time to unprepare those claims. The kubelet retries an
+// unprepare every minute. If the daemon freed the claims itself and was then uninstalled, the kubelet would retry for
+// ever, with no daemon to answer.
+func (o Options) gcDelay() time.Duration {
 	if o.Retire {
 		return 3 * time.Minute
 	}
 	return 0
 }
 
-// retiring says why a retiring daemon is not ready. Readiness tells the admin
-// that the node is clean, and the chart can go.
+// retiring is the readiness check of a retiring daemon that still waits for its claims to end. It always fails, because
+// a retiring daemon turns ready only when the chart can be uninstalled.
 func (p *parts) retiring() error {
 	var names []string
-	for _, claim := range p.ledger.Claims() {
-		names = append(names, claim.String())
+	for _, record := range p.ledger.Records() {
+		names = append(names, record.String())
 	}
 	return fmt.Errorf("retiring, once every claim on the node has ended; prepared: [%.500s]", strings.Join(names, " "))
 }
@@ -40,8 +42,8 @@ func (p *parts) retiring() error {
 func (p *parts) awaitRetirement(ctx context.Context) error {
 	err := wait.PollUntilContextCancel(ctx, p.opts.RescanPeriod, true, func(context.Context) (bool, error) {
 		select {
-		case <-p.inventory.Known():
-			return p.inventory.Stock().IsEmpty() && len(p.ledger.Claims()) == 0, nil
+		case <-p.state.Published():
+			return p.state.Placer().IsEmpty() && len(p.ledger.Records()) == 0, nil
 		default:
 			return false, nil
 		}
@@ -49,14 +51,15 @@ func (p *parts) awaitRetirement(ctx context.Context) error {
 	return cmp.Or(err, errRetired)
 }
 
-// leave puts the node back as it was without the driver, and then only waits. If
-// it is interrupted, the next daemon does it again.
-func (p *parts) leave(ctx context.Context, probes *probes) error {
-	machine := p.inventory.Stock().Machine
-	if err := errors.Join(p.inventory.Withdraw(ctx), p.opts.Node().Reset(ctx, machine.CPUs.Union(machine.Offline))); err != nil {
+// cleanUp puts the node back as it was without the driver, reports the daemon ready, and
+// waits for ctx to end. If it is interrupted, the next daemon repeats it.
+func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
+	machine := p.state.Placer().Machine
+	allCPUs := machine.CPUs.Union(machine.Offline)
+	if err := errors.Join(p.inventory.Withdraw(ctx), p.opts.Host().Reset(ctx, allCPUs)); err != nil {
 		return err
 	}
-	// The directories themselves are mount points in the daemon's pod.
+	// Only the contents are removed, because the two directories are mount points in the daemon's pod.
 	if err := errors.Join(removeContents(p.opts.RunDir), removeContents(p.opts.dataDir())); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
-package allocatable
+package offer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,56 +9,62 @@ import (
 	"text/tabwriter"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Reason says why a part of a resource is not offered.
+// Reason says why some of a NUMA node's CPUs, memory or hugepages are not offered to claims.
 type Reason string
 
 // The reasons for a [Deduction].
 const (
-	// ReasonConfig is the configuration's reserved section.
+	// ReasonConfig marks what the reserved section of the NodeConfig keeps back.
 	ReasonConfig Reason = "config"
-	// ReasonKubelet is the kubelet's reservations and eviction threshold.
+	// ReasonKubelet marks the kubelet's reservations and eviction threshold.
 	ReasonKubelet Reason = "kubelet"
-	// ReasonOrdinaryPods is a core for pods that cannot use the reserved CPUs.
+	// ReasonOrdinaryPods marks a core that is kept for ordinary pods when they cannot use the reserved
+	// CPUs, as under strictReservation.
 	ReasonOrdinaryPods Reason = "ordinary pods"
-	// ReasonIncompleteCores is what wholeCores cannot hand out.
+	// ReasonIncompleteCores marks CPUs that the NodeConfig's wholeCores rules out, because another thread
+	// of their core is unavailable.
 	ReasonIncompleteCores Reason = "incomplete cores"
-	// ReasonHugepages is the memory in hugepage pools.
+	// ReasonHugepages marks memory that is in hugepage pools.
 	ReasonHugepages Reason = "hugepage pools"
-	// ReasonNotFarMemory is a NUMA node without CPUs that farMemory does not list.
+	// ReasonNotFarMemory marks the memory of a NUMA node that has no CPUs and is not listed in the
+	// NodeConfig's farMemory.
 	ReasonNotFarMemory Reason = "not in farMemory"
-	// ReasonNodeAllocatable is what would exceed the Node's allocatable amount.
+	// ReasonNodeAllocatable marks what is kept back so that all devices together offer no more than the
+	// Node's status.allocatable.
 	ReasonNodeAllocatable Reason = "Node allocatable"
-	// ReasonRounding is what is left over from the last [MemoryUnit].
+	// ReasonRounding marks the memory that is lost by rounding down to a multiple of [MemoryUnit].
 	ReasonRounding Reason = "rounding"
-	// reasonPool, followed by its name, is the floor of a pool.
+	// reasonPool, followed by the name of a CPU pool, marks the CPUs of that pool's floor.
 	reasonPool Reason = "pool "
 )
 
-// Account shows how much of one resource of one NUMA node is offered, and why not
-// more. Amounts are in CPUs or bytes.
+// Account shows how much of one resource of one NUMA node is offered, and why the rest is not. Its
+// amounts are in CPUs or in bytes.
 type Account struct {
 	NUMANode int `json:"numaNode"`
-	// Resource is the name of a device's capacity.
+	// Resource is the name of the capacity, such as "cpu", "memory" or "hugepages2Mi".
 	Resource   string      `json:"resource"`
 	Capacity   int64       `json:"capacity"`
 	Deductions []Deduction `json:"deductions"`
-	// Allocatable is Capacity less the Deductions, which is the sum over the NUMA
-	// node's devices, those that hand out fractions aside.
+	// Allocatable is what is offered: Capacity less the Deductions. It equals the sum over the NUMA
+	// node's devices, not counting those of the shared and reclaimed tiers.
 	Allocatable int64 `json:"allocatable"`
 }
 
-// Deduction is a part of a resource that is not offered.
+// Deduction is an amount of a NUMA node's CPUs, memory or hugepages that is not offered to claims,
+// with the reason.
 type Deduction struct {
 	Reason Reason   `json:"reason"`
 	Amount int64    `json:"amount"`
 	CPUs   mask.Set `json:"cpus,omitzero"`
 }
 
-// deduct keeps one entry for each reason.
+// deduct records d, and subtracts its amount from Allocatable. Deductions with the same reason are
+// merged into one.
 func (a *Account) deduct(d Deduction) {
 	if d.Amount == 0 {
 		return
@@ -75,13 +82,14 @@ func (a *Account) format(amount int64) string {
 	if a.Resource == v1alpha1.CapacityCPU {
 		return strconv.FormatInt(amount, 10)
 	}
-	return topology.FormatBytes(amount)
+	return machine.FormatBytes(amount)
 }
 
-// Accounts are in the order of their NUMA nodes.
+// Accounts has an [Account] for each resource of each NUMA node, sorted by NUMA node.
 type Accounts []Account
 
-// Table returns the accounts for people to read, with a line for each deduction.
+// Table returns a text table of each NUMA node's resources: how much there is, how much is offered,
+// and a line for each deduction.
 func (accounts Accounts) Table() string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -95,36 +103,29 @@ func (accounts Accounts) Table() string {
 			}
 			lines = append(lines, line)
 		}
-		if len(lines) == 0 {
-			lines = []string{"none"}
-		}
-		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\n", a.NUMANode, a.Resource, a.format(a.Capacity), a.format(a.Allocatable), strings.Join(lines, "\n\t\t\t\t"))
+		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\n", a.NUMANode, a.Resource, a.format(a.Capacity), a.format(a.Allocatable),
+			cmp.Or(strings.Join(lines, "\n\t\t\t\t"), "none"))
 	}
 	_ = w.Flush() // A strings.Builder never fails.
 	return text.String()
 }
 
-func (d *division) open(numaNode int, resource string, capacity int64) *Account {
-	account := &Account{NUMANode: numaNode, Resource: resource, Capacity: capacity, Deductions: []Deduction{}, Allocatable: capacity}
-	d.accounts = append(d.accounts, account)
-	return account
+func (b *builder) openAccount(numaNode int, resource string, capacity int64) *Account {
+	a := &Account{NUMANode: numaNode, Resource: resource, Capacity: capacity, Allocatable: capacity}
+	b.accounts = append(b.accounts, a)
+	a.Deductions = []Deduction{} // JSON output has [] and not null.
+	return a
 }
 
-func (d *division) accountsOf(resource string) []*Account {
-	return filter(d.accounts, func(a *Account) bool { return a.Resource == resource })
-}
-
-func (d *division) statement() Accounts {
+// sortedAccounts returns every [Account], sorted by NUMA node. It leaves out accounts whose Capacity is 0, such as the
+// memory account of a NUMA node without memory.
+func (b *builder) sortedAccounts() Accounts {
 	accounts := Accounts{}
-	for _, account := range d.accounts {
+	for _, account := range b.accounts {
 		if account.Capacity > 0 {
 			accounts = append(accounts, *account)
 		}
 	}
-	slices.SortStableFunc(accounts, func(a, b Account) int { return a.NUMANode - b.NUMANode })
+	slices.SortStableFunc(accounts, func(x, y Account) int { return x.NUMANode - y.NUMANode })
 	return accounts
-}
-
-func filter(accounts []*Account, keep func(*Account) bool) []*Account {
-	return slices.DeleteFunc(slices.Clone(accounts), func(a *Account) bool { return !keep(a) })
 }

@@ -1,75 +1,85 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Compute divides a machine. The sums over the devices never exceed what the
-// kubelet calls allocatable. An error means that the configuration does not suit
-// this machine, and names the field.
+// Compute returns what a machine offers under a NodeConfig. The devices together never offer more
+// than the kubelet's allocatable amounts. An error means that the NodeConfig is invalid or does not
+// suit this machine, and names the field.
 //
-// It offers the hugepages that the machine has, not those that the configuration
-// would provision: see [Provisioned].
-func Compute(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, error) {
+// Compute offers the hugepages that the machine has now. To offer those that the NodeConfig would
+// provision, pass the result of [Provisioned].
+func Compute(m *machine.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, error) {
 	offer, _, err := Explain(m, cfg, kubelet)
 	return offer, err
 }
 
-// Explain is [Compute], and also accounts for each resource of each NUMA node.
-func Explain(m *topology.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, Accounts, error) {
-	if _, err := Pools(m, cfg); err != nil {
+// Explain is like [Compute], and also returns an [Account] for each resource of each NUMA node, which
+// shows how much is not offered and why.
+func Explain(m *machine.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Offer, Accounts, error) {
+	if _, err := HugepagePools(m, cfg); err != nil {
 		return nil, nil, err
 	}
-	d := &division{machine: m, config: cfg, kubelet: kubelet}
-	d.offer = Offer{NodeAllocatableMapping: cfg.NodeAllocatableMapping, Reclaimed: cfg.Reclaimed, ProtectMemory: cfg.ProtectMemory, NodeAgents: cfg.NodeAgents}
-	for _, step := range []func() error{d.sortMemory, d.divideCPUs, d.divideMemory, d.divideHugepages, d.carvePools, d.offerIdleTime, d.assignRoles, d.attachNICs, d.mapCPUs} {
+	b := &builder{machine: m, config: cfg, kubelet: kubelet, cpuAccounts: map[int]*Account{}, offer: &Offer{
+		NodeAllocatableMapping: cfg.NodeAllocatableMapping, Reclaimed: cfg.Reclaimed,
+		ProtectMemory: cfg.ProtectMemory, NodeAgents: cfg.NodeAgents, CPUMaps: cpuMapsOf(m),
+	}}
+	for _, step := range []func() error{
+		b.findFarMemory, b.offerCPUs, b.offerMemory, b.offerHugepages, b.offerFractions, b.assignRoles,
+	} {
 		if err := step(); err != nil {
 			return nil, nil, err
 		}
 	}
-	d.offer.Devices = slices.DeleteFunc(d.offer.Devices, Device.IsEmpty)
-	slices.SortStableFunc(d.offer.Devices, func(a, b Device) int { return a.NUMANode - b.NUMANode })
-	if len(d.offer.Devices) == 0 {
-		d.warn("nothing is left to offer after the reservations")
+	b.attachNICs()
+	b.offer.Devices = slices.DeleteFunc(b.offer.Devices, Device.IsEmpty)
+	slices.SortStableFunc(b.offer.Devices, func(x, y Device) int { return x.NUMANode - y.NUMANode })
+	if len(b.offer.Devices) == 0 {
+		b.warn("nothing is left to offer after the reservations")
 	}
-	return new(d.offer), d.statement(), nil
+	return b.offer, b.sortedAccounts(), nil
 }
 
-// division is an offer in the making.
-type division struct {
-	machine *topology.Machine
+// builder is the working state of one call of [Explain]: the inputs, and the [Offer] and [Account]
+// values that are built up step by step.
+type builder struct {
+	machine *machine.Machine
 	config  v1alpha1.NodeConfig
 	kubelet Kubelet
 
-	// far are the NUMA nodes that are offered as far memory.
+	// far holds the NUMA nodes that are offered as far memory.
 	far      mask.Set
-	offer    Offer
+	offer    *Offer
 	accounts []*Account
+	// cpuAccounts has, by NUMA node id, the [Account] for the resource "cpu".
+	cpuAccounts map[int]*Account
 }
 
-func (d *division) warn(format string, args ...any) {
-	d.offer.Warnings = append(d.offer.Warnings, fmt.Sprintf(format, args...))
+func (b *builder) warn(format string, args ...any) {
+	b.offer.Warnings = append(b.offer.Warnings, fmt.Sprintf(format, args...))
 }
 
-// sortMemory tells far memory from the other NUMA nodes without CPUs.
-func (d *division) sortMemory() (err error) {
+// findFarMemory classifies the NUMA nodes that have no CPUs. Those in the NodeConfig's farMemory go
+// into b.far, and the others that have memory into [Offer.AlwaysMems].
+func (b *builder) findFarMemory() (err error) {
 	const field = "farMemory.numaNodes"
-	if d.far, err = numaNodesOf(d.machine, field, d.config.FarMemory.NUMANodes); err != nil {
+	if b.far, err = numaNodesOf(b.machine, field, b.config.FarMemory.NUMANodes); err != nil {
 		return err
 	}
-	for _, node := range d.machine.NUMANodes {
-		switch listed := d.far.Has(node.ID); {
+	for _, node := range b.machine.NUMANodes {
+		switch listed := b.far.Has(node.ID); {
 		case listed && !node.CPUs.IsZero():
 			return fmt.Errorf("%s: NUMA node %d has CPUs %s; list only nodes without CPUs", field, node.ID, node.CPUs)
 		case listed && node.Memory == 0:
-			d.warn("%s lists NUMA node %d, which has no memory online", field, node.ID)
+			b.warn("%s lists NUMA node %d, which has no memory online", field, node.ID)
 		case !listed && node.CPUs.IsZero() && node.Memory > 0:
-			d.offer.AlwaysMems.Add(node.ID)
+			b.offer.AlwaysMems.Add(node.ID)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package publish
+package offer
 
 import (
 	"errors"
@@ -11,42 +11,47 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
 
-// maxAmount is more than any device has, and keeps sums far from overflow.
+// maxAmount is the largest amount that is accepted in an allocation result's consumedCapacity. It is
+// more than any device has, and small enough that sums of amounts cannot overflow.
 const maxAmount = 1 << 52
 
 // Amounts is what one allocation result takes from its device.
 type Amounts struct {
+	// CPUs is the number of exclusive CPUs.
 	CPUs int `json:"cpus,omitempty"`
-	// MilliCPU stands in for CPUs on a device that hands out fractions. It is
-	// rounded up.
+	// MilliCPU is set instead of CPUs on a device of the shared or reclaimed tier. It is rounded up to a
+	// whole milli-CPU.
 	MilliCPU int64 `json:"milliCPU,omitempty"`
 	// Memory is in bytes.
 	Memory int64 `json:"memory,omitempty"`
-	// Hugepages has no entry for a size of which nothing is taken.
+	// Hugepages has the bytes of each page size. No entry is zero.
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
 }
 
-// Consumed returns what the scheduler charged for a result, after its rounding.
-// It fails on amounts that the slices of [Resources] cannot have led to, and on
-// a result that was given the whole device rather than a share.
+// Consumed returns the amounts in an allocation result's consumedCapacity, which the scheduler has
+// already rounded up to the device's steps. It fails on a capacity or an amount that this driver's
+// ResourceSlices cannot have produced. It also fails if the result was given the whole device, as
+// happens without the feature gate DRAConsumableCapacity.
 //
-// A result with admin access is charged nothing, whatever it lists.
+// A result with admin access consumes nothing, whatever amounts it lists.
 func Consumed(result resourceapi.DeviceRequestAllocationResult) (Amounts, error) {
 	var amounts Amounts
 	if result.AdminAccess != nil && *result.AdminAccess {
 		return amounts, nil
 	}
 	if len(result.ConsumedCapacity) == 0 && result.ShareID == nil {
-		return amounts, fmt.Errorf("request %q was allocated device %s without amounts; enable the feature gate DRAConsumableCapacity on the API server and the scheduler, then recreate the claim", result.Request, result.Device)
+		return amounts, fmt.Errorf("request %q was allocated device %s without amounts; enable the feature gate "+
+			"DRAConsumableCapacity on the API server and the scheduler, then recreate the claim",
+			result.Request, result.Device)
 	}
-	_, fractional := allocatable.Fractional(result.Device)
+	_, fractional := ParseFractionalName(result.Device)
 	for _, name := range slices.Sorted(maps.Keys(result.ConsumedCapacity)) {
 		if err := amounts.add(string(name), result.ConsumedCapacity[name], fractional); err != nil {
-			return Amounts{}, fmt.Errorf("request %q on device %s: consumed capacity %s: %w", result.Request, result.Device, name, err)
+			return Amounts{}, fmt.Errorf("request %q on device %s: consumed capacity %s: %w",
+				result.Request, result.Device, name, err)
 		}
 	}
 	return amounts, nil

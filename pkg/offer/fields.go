@@ -1,28 +1,34 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// numaNodesOf reads a field that lists NUMA nodes of the machine.
-func numaNodesOf(m *topology.Machine, field, list string) (mask.Set, error) {
+// numaNodesOf parses the value of a NodeConfig field that lists NUMA nodes, and checks that the
+// machine has them. Errors start with the field's name.
+func numaNodesOf(m *machine.Machine, field, list string) (mask.Set, error) {
 	nodes, err := mask.Parse(list)
 	if err != nil {
 		return mask.Set{}, fmt.Errorf("%s: %w", field, err)
 	}
 	if unknown := nodes.Minus(m.NUMANodeIDs()); !unknown.IsZero() {
-		return mask.Set{}, fmt.Errorf("%s: this machine has no NUMA node %s; choose from %s", field, unknown, m.NUMANodeIDs())
+		return mask.Set{}, errNoNUMANode(m, field, unknown.String())
 	}
 	return nodes, nil
 }
 
-// pageSizeOf reads a field that names a page size of the machine.
-func pageSizeOf(m *topology.Machine, field, text string) (hugepage.Size, error) {
+func errNoNUMANode(m *machine.Machine, field, ids string) error {
+	return fmt.Errorf("%s: this machine has no NUMA node %s; choose from %s", field, ids, m.NUMANodeIDs())
+}
+
+// pageSizeOf parses the value of a NodeConfig field that names a page size, and checks that the
+// machine supports the size. Errors start with the field's name.
+func pageSizeOf(m *machine.Machine, field, text string) (hugepage.Size, error) {
 	size, err := hugepage.ParseSize(text)
 	switch {
 	case err != nil:

@@ -1,4 +1,4 @@
-package allocatable
+package offer
 
 import (
 	"cmp"
@@ -7,58 +7,69 @@ import (
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// carvePools takes the floors out of the exclusive devices, in the order of the
-// configuration, so that a pool added at its end moves no other.
-func (d *division) carvePools() error {
-	for i, pool := range d.config.Pools {
-		listed, err := numaNodesOf(d.machine, fmt.Sprintf("pools[%d].numaNodes", i), pool.NUMANodes)
+// offerFractions adds the devices of the shared and reclaimed tiers.
+//
+// CPU pools get their floors in the order of the NodeConfig, so adding a pool at the end of the list
+// moves no other pool. Reclaimed devices get the headroom of an idle machine, which
+// [Offer.WithHeadroom] later replaces with a measurement.
+func (b *builder) offerFractions() error {
+	for i, pool := range b.config.Pools {
+		listed, err := numaNodesOf(b.machine, fmt.Sprintf("pools[%d].numaNodes", i), pool.NUMANodes)
 		if err != nil {
 			return err
 		}
-		for _, node := range d.machine.NUMANodes {
+		for _, node := range b.machine.NUMANodes {
 			if listed.Has(node.ID) || listed.IsZero() && !node.CPUs.IsZero() {
-				d.carve(pool, node)
+				b.addPool(pool, node)
 			}
 		}
 	}
-	d.withholdCPUs(ReasonIncompleteCores, d.incompleteCores())
+	b.withholdCPUs(ReasonIncompleteCores, b.incompleteCores())
+
+	for _, node := range b.machine.NUMANodes {
+		if cpus := node.CPUs.Intersect(b.offer.Ordinary); b.config.Reclaimed && !cpus.IsZero() {
+			device := b.newDevice(node, v1alpha1.TierReclaimed, "-"+string(v1alpha1.TierReclaimed))
+			device.Headroom = 1000 * int64(cpus.Len())
+			b.offer.Devices = append(b.offer.Devices, device)
+		}
+	}
 	return nil
 }
 
-// carve settles for a lower floor rather than fail, since a NUMA node may become
-// too small when a CPU goes offline.
-func (d *division) carve(pool v1alpha1.CPUPool, node topology.NUMANode) {
-	var from mask.Set
-	for i := range d.offer.Devices {
-		if device := &d.offer.Devices[i]; device.Tier == v1alpha1.TierDedicated || device.Tier == v1alpha1.TierL3 {
-			from = from.Union(device.CPUs.Intersect(node.CPUs))
-		}
-	}
-	device := d.fractional(poolDeviceName(node.ID, pool.Name), node)
-	device.CPUs = d.highestCores(from, int(pool.CPUsPerNUMANode))
+// addPool adds a CPU pool's device on one NUMA node, and takes the pool's floor out of that NUMA node's dedicated and
+// l3 devices. If those devices have too few CPUs, the pool gets a smaller floor, and the offer gets a warning. That is
+// not an error, because a valid NodeConfig can get into this state when a CPU goes offline.
+func (b *builder) addPool(pool v1alpha1.CPUPool, node machine.NUMANode) {
+	device := b.newDevice(node, v1alpha1.TierShared, "-"+poolPrefix+pool.Name)
+	device.Pool, device.CPUs = pool.Name, b.highestCores(b.offer.PoolableCPUs(node.ID), int(pool.CPUsPerNUMANode))
 	device.MaxCPUs = int(cmp.Or(pool.MaxCPUsPerNUMANode, 2*pool.CPUsPerNUMANode))
 	device.Overcommit = math.Round(1000*cmp.Or(pool.Overcommit, 1)) / 1000
 	if got := device.CPUs.Len(); got < int(pool.CPUsPerNUMANode) {
-		d.warn("pool %s gets %d of its %d CPUs on NUMA node %d, which has no more to give", pool.Name, got, pool.CPUsPerNUMANode, node.ID)
+		b.warn("pool %s gets %d of its %d CPUs on NUMA node %d, which has no more to give",
+			pool.Name, got, pool.CPUsPerNUMANode, node.ID)
 	}
-	d.withholdCPUs(reasonPool+Reason(pool.Name), device.CPUs)
-	d.offer.Devices = append(d.offer.Devices, device)
+	b.withholdCPUs(reasonPool+Reason(pool.Name), device.CPUs)
+	b.offer.Devices = append(b.offer.Devices, device)
 }
 
-// highestCores returns count CPUs of from, or all of it: whole cores while they
-// fit, then what is left of broken ones, and only then a part of another.
-func (d *division) highestCores(from mask.Set, count int) (cpus mask.Set) {
+// highestCores picks "count" CPUs from the given set, or the whole set if it has fewer. It works from the
+// highest-numbered core downward, in three rounds, so that it splits as few cores as possible:
+//
+//  1. It takes whole cores, as long as they do not exceed the count.
+//  2. It takes CPUs of cores that are only partly in the set.
+//  3. It splits a whole core.
+func (b *builder) highestCores(from mask.Set, count int) (cpus mask.Set) {
 	for _, suits := range []func(core mask.Set) bool{
 		func(core mask.Set) bool { return from.Contains(core) && core.Len() <= count },
 		func(core mask.Set) bool { return !from.Contains(core) },
 		func(mask.Set) bool { return true },
 	} {
-		for i := len(d.machine.Cores) - 1; i >= 0 && count > 0; i-- {
-			if core := d.machine.Cores[i]; suits(core) {
+		for i := len(b.machine.Cores) - 1; i >= 0 && count > 0; i-- {
+			if core := b.machine.Cores[i]; suits(core) {
 				threads := slices.Collect(core.Intersect(from).Minus(cpus).All())
 				threads = threads[max(len(threads)-count, 0):]
 				cpus, count = cpus.Union(mask.Of(threads...)), count-len(threads)
@@ -68,48 +79,9 @@ func (d *division) highestCores(from mask.Set, count int) (cpus mask.Set) {
 	return cpus
 }
 
-// offerIdleTime adds the reclaimed devices, as they are on an idle machine.
-func (d *division) offerIdleTime() error {
-	for _, node := range d.machine.NUMANodes {
-		if cpus := node.CPUs.Intersect(d.offer.Ordinary); d.config.Reclaimed && !cpus.IsZero() {
-			device := d.fractional(reclaimedDeviceName(node.ID), node)
-			device.Headroom = 1000 * int64(cpus.Len())
-			d.offer.Devices = append(d.offer.Devices, device)
-		}
-	}
-	return nil
-}
-
-func (d *division) fractional(name string, node topology.NUMANode) Device {
-	m := d.machine
-	device, _ := Fractional(name)
-	device.HomeNode, device.Socket, device.ThreadsPerCore = m.HomeNode(node), m.SocketOf(node.CPUs), m.ThreadsPerCore(node.CPUs)
-	return device
-}
-
-func (d *division) assignRoles() error {
-	var taken mask.Set
-	for i, role := range d.config.Roles {
-		field := fmt.Sprintf("roles[%d].numaNodes", i)
-		nodes, err := numaNodesOf(d.machine, field, role.NUMANodes)
-		if err != nil {
-			return err
-		}
-		if again := nodes.Intersect(taken); !again.IsZero() {
-			return fmt.Errorf("%s: NUMA node %s has an earlier role too; give each NUMA node one at most", field, again)
-		}
-		taken = taken.Union(nodes)
-		for j := range d.offer.Devices {
-			if device := &d.offer.Devices[j]; nodes.Has(device.NUMANode) {
-				device.Role = role.Name
-			}
-		}
-	}
-	return nil
-}
-
-// WithHeadroom returns the offer with the given milli-CPUs, by NUMA node, in its
-// reclaimed devices. Those that have none are left out. It does not change o.
+// WithHeadroom returns a copy of the offer with new headroom on the reclaimed devices. milliCPU maps
+// the id of a NUMA node to its headroom. Reclaimed devices without headroom are left out, so a nil map
+// removes them all.
 func (o *Offer) WithHeadroom(milliCPU map[int]int64) *Offer {
 	offer := *o
 	offer.Devices = slices.Clone(o.Devices)

@@ -1,4 +1,4 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
@@ -6,31 +6,31 @@ import (
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// divideHugepages takes the reservations off each pool, and then whatever still
-// exceeds what the Node calls allocatable.
-func (d *division) divideHugepages() error {
-	sizes, err := d.pageSizesInUse()
+// offerHugepages gives each memory device the hugepages of its NUMA node, less the reservations and
+// whatever still exceeds the Node's allocatable amount.
+func (b *builder) offerHugepages() error {
+	sizes, err := b.pageSizesInUse()
 	if err != nil {
 		return err
 	}
 	for _, size := range sizes {
 		resource := v1alpha1.CapacityHugepagesPrefix + size.String()
-		for _, node := range d.machine.NUMANodes {
-			d.open(node.ID, resource, node.Hugepages[size])
+		for _, node := range b.machine.NUMANodes {
+			b.openAccount(node.ID, resource, node.Hugepages[size])
 		}
-		accounts := d.offered(d.accountsOf(resource))
-		if err := d.reserveHugepages(accounts, size); err != nil {
+		accounts := b.offeredAccounts(resource)
+		if err := b.reserveHugepages(accounts, size); err != nil {
 			return err
 		}
-		d.keepWithinHugepageBudget(accounts, size)
+		b.keepWithinHugepageBudget(accounts, size)
 		for _, account := range accounts {
 			if account.Allocatable > 0 {
-				device := d.memoryDevice(account.NUMANode)
+				device := b.memoryDevice(account.NUMANode)
 				device.Hugepages = device.Hugepages.Plus(hugepage.Amounts{size: account.Allocatable})
 			}
 		}
@@ -38,19 +38,20 @@ func (d *division) divideHugepages() error {
 	return nil
 }
 
-// pageSizesInUse returns the sizes that have a pool or a reservation.
-func (d *division) pageSizesInUse() ([]hugepage.Size, error) {
+// pageSizesInUse returns the hugepage sizes of which the machine has pages, or which the NodeConfig's
+// reserved section names.
+func (b *builder) pageSizesInUse() ([]hugepage.Size, error) {
 	var inUse hugepage.Amounts
-	for _, node := range d.machine.NUMANodes {
+	for _, node := range b.machine.NUMANodes {
 		inUse = inUse.Plus(node.Hugepages)
 	}
-	fields := map[string]v1alpha1.HugepageAmounts{"reserved.hugepages": d.config.Reserved.Hugepages}
-	for id, amounts := range d.config.Reserved.HugepagesPerNUMANode {
+	fields := map[string]v1alpha1.HugepageAmounts{"reserved.hugepages": b.config.Reserved.Hugepages}
+	for id, amounts := range b.config.Reserved.HugepagesPerNUMANode {
 		fields[fmt.Sprintf("reserved.hugepagesPerNUMANode.%d", id)] = amounts
 	}
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		for _, name := range slices.Sorted(maps.Keys(fields[field])) {
-			size, err := pageSizeOf(d.machine, field, name)
+			size, err := pageSizeOf(b.machine, field, name)
 			if err != nil {
 				return nil, err
 			}
@@ -60,11 +61,12 @@ func (d *division) pageSizesInUse() ([]hugepage.Size, error) {
 	return inUse.Sizes(), nil
 }
 
-// reserveHugepages only warns about a pool that is too small, since pools change
-// while the driver runs.
-func (d *division) reserveHugepages(accounts []*Account, size hugepage.Size) error {
+// reserveHugepages deducts the hugepages of one size that the NodeConfig reserves. A hugepage pool
+// with fewer pages than are reserved causes a warning and not an error, because hugepage pools are
+// resized while the driver runs.
+func (b *builder) reserveHugepages(accounts []*Account, size hugepage.Size) error {
 	const field = "reserved.hugepagesPerNUMANode"
-	cfg := d.config.Reserved
+	cfg := b.config.Reserved
 	whole := cfg.Hugepages[size.String()]
 	rest := whole.Value()
 	var listed mask.Set
@@ -73,7 +75,7 @@ func (d *division) reserveHugepages(accounts []*Account, size hugepage.Size) err
 		if !ok {
 			continue
 		}
-		account, err := d.accountFor(accounts, field, id)
+		account, err := b.accountFor(accounts, field, id)
 		if err != nil {
 			return err
 		}
@@ -81,31 +83,38 @@ func (d *division) reserveHugepages(accounts []*Account, size hugepage.Size) err
 			continue
 		}
 		if amount.Value() > account.Allocatable {
-			d.warn("%s.%d.%s: %s is more than the %s in that pool; offering none of it", field, id, size, &amount, topology.FormatBytes(account.Allocatable))
+			b.warn("%s.%d.%s: %s is more than the %s in that pool; offering none of it",
+				field, id, size, &amount, machine.FormatBytes(account.Allocatable))
 		}
 		taken := min(amount.Value(), account.Allocatable)
 		account.deduct(Deduction{Reason: ReasonConfig, Amount: taken})
 		rest -= taken
 		listed.Add(id)
 	}
-	if owed := d.reserveRest(accounts, listed, ReasonConfig, rest, int64(size)); owed > 0 {
-		d.warn("reserved.hugepages.%s: %s is more than the %s in the pools; offering none of them", size, &whole, topology.FormatBytes(whole.Value()-owed))
+	if missing := b.reserveRest(accounts, listed, ReasonConfig, rest, int64(size)); missing > 0 {
+		b.warn("reserved.hugepages.%s: %s is more than the %s in the pools; offering none of them",
+			size, &whole, machine.FormatBytes(whole.Value()-missing))
 	}
 	return nil
 }
 
-// keepWithinHugepageBudget cuts the pools that have grown the most. The Node does
-// not say which those are, but without a history, the largest are a good guess.
-func (d *division) keepWithinHugepageBudget(accounts []*Account, size hugepage.Size) {
-	have, limit := allocatableOf(accounts), d.kubelet.Hugepages[size]
-	if d.kubelet.Hugepages == nil || have <= limit {
+// keepWithinHugepageBudget lowers the offered hugepages of one size to the Node's allocatable amount.
+//
+// The kubelet counts hugepages only when it starts. If the machine has more pages than are allocatable, a hugepage pool
+// has grown since then, but the Node object does not show on which NUMA node. The pages in [Kubelet.CountedHugepages]
+// stay on offer if possible, because claims may be using them. The excess is deducted from the NUMA nodes that have the
+// most pages in addition to their CountedHugepages.
+func (b *builder) keepWithinHugepageBudget(accounts []*Account, size hugepage.Size) {
+	have, limit := allocatableOf(accounts), b.kubelet.Hugepages[size]
+	if b.kubelet.Hugepages == nil || have <= limit {
 		return
 	}
-	d.warn("offering only %d of %d %s pages, which is all that the Node lists as allocatable; restart the kubelet if the pool has grown", limit/int64(size), have/int64(size), size)
+	b.warn("offering only %d of %d %s pages, which is all that the Node lists as allocatable; "+
+		"restart the kubelet if the pool has grown", limit/int64(size), have/int64(size), size)
 	counted := make([]int64, len(accounts))
 	var total int64
 	for i, account := range accounts {
-		counted[i] = min(account.Allocatable, d.kubelet.CountedHugepages[account.NUMANode][size])
+		counted[i] = min(account.Allocatable, b.kubelet.CountedHugepages[account.NUMANode][size])
 		total += counted[i]
 	}
 	if total > limit {
@@ -115,7 +124,7 @@ func (d *division) keepWithinHugepageBudget(accounts []*Account, size hugepage.S
 	for i, account := range accounts {
 		account.Allocatable -= counted[i]
 	}
-	levelDown(accounts, ReasonNodeAllocatable, limit-total, int64(size))
+	deductFromLargest(accounts, ReasonNodeAllocatable, limit-total, int64(size))
 	for i, account := range accounts {
 		account.Allocatable += counted[i]
 	}

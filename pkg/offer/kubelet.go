@@ -1,45 +1,52 @@
-package allocatable
+package offer
 
 import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// defaultEvictionThreshold is the memory that a kubelet keeps back when nothing
-// is configured.
+// defaultEvictionThreshold is the kubelet's default hard eviction threshold for memory, in bytes. It
+// stands in for the kubelet's reserved memory when that is unknown.
 const defaultEvictionThreshold = 100 << 20
 
-// Kubelet is what the kubelet keeps back and what it lets pods have. The zero
-// value stands for an unknown kubelet, which is assumed to have its defaults.
+// Kubelet says how much CPU, memory and hugepages the kubelet keeps back, and how much it lets pods
+// have. The zero value stands for an unknown kubelet, which is assumed to have default settings.
 type Kubelet struct {
-	// MilliCPU is in thousandths of a CPU.
+	// MilliCPU is the kubelet's reserved and allocatable CPU, in milli-CPUs, or nil if unknown.
 	MilliCPU *Budget
-	// ReservedCPUs is the kubelet's reservedSystemCPUs, which no Node shows.
+	// ReservedCPUs is the kubelet's reservedSystemCPUs setting. The Node object does not show it,
+	// so [KubeletOf] leaves it empty.
 	ReservedCPUs mask.Set
-	// Memory is in bytes. Neither of its amounts includes hugepages.
+	// Memory is the kubelet's reserved and allocatable memory, in bytes and without hugepages, or nil if
+	// unknown.
 	Memory *Budget
-	// Hugepages is the allocatable bytes of each page size. Nil means unknown;
-	// otherwise a size that is missing has none.
+	// Hugepages has the Node's allocatable bytes of each page size. A nil map means that they are
+	// unknown. In any other map, a missing size has no allocatable pages.
 	Hugepages hugepage.Amounts
-	// CountedHugepages is what each NUMA node is known to have offered within
-	// Hugepages before. If the pools now exceed that, these pages are cut last.
+	// CountedHugepages has, by NUMA node id, the bytes of hugepages that the driver has already offered or given to
+	// claims. The kubelet must have counted these pages in the Node's allocatable amount, because no earlier offer
+	// exceeded that amount. If the machine now has more pages than are allocatable, the counted pages are the last to be
+	// taken off the offer.
 	CountedHugepages map[int]hugepage.Amounts
 }
 
-// Budget is the kubelet's division of one resource.
+// Budget is how the kubelet splits the Node's CPU or memory between the system and pods.
 type Budget struct {
-	// Reserved is the kubelet's reservations and eviction threshold.
-	Reserved int64
-	// Allocatable is the most that all devices together may offer.
-	Allocatable int64
+	// Reserved is the Node's capacity less its allocatable amount, that is, the kubelet's reservations
+	// and eviction threshold.
+	Reserved int64 `json:"reserved"`
+	// Allocatable is the Node's allocatable amount, which is the most that all devices together may
+	// offer.
+	Allocatable int64 `json:"allocatable"`
 }
 
-// KubeletOf derives the kubelet's budgets from its Node's status. CPUs or
-// memory that the status does not list stay unknown, and hugepages with memory.
+// KubeletOf derives a [Kubelet] from the capacity and allocatable amounts in the status of the given Node. The Node
+// may be nil. MilliCPU and Memory stay nil if the status does not list their resource. Hugepages stays nil if the
+// status does not list memory.
 func KubeletOf(node *corev1.Node) Kubelet {
 	var k Kubelet
 	if node == nil {
@@ -50,7 +57,7 @@ func KubeletOf(node *corev1.Node) Kubelet {
 		k.MilliCPU = newBudget(capacity.Cpu().MilliValue(), cpu.MilliValue())
 	}
 	if memory, ok := allocatable[corev1.ResourceMemory]; ok {
-		k.Memory = newBudget(capacity.Memory().Value()-total(hugepagesOf(capacity)), memory.Value())
+		k.Memory = newBudget(capacity.Memory().Value()-hugepagesOf(capacity).Total(), memory.Value())
 		k.Hugepages = hugepagesOf(allocatable)
 	}
 	return k
@@ -69,11 +76,4 @@ func hugepagesOf(resources corev1.ResourceList) hugepage.Amounts {
 		}
 	}
 	return amounts
-}
-
-func total(pools hugepage.Amounts) (bytes int64) {
-	for _, pool := range pools {
-		bytes += pool
-	}
-	return bytes
 }

@@ -1,4 +1,4 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 var q = resource.MustParse
@@ -31,7 +31,7 @@ func kubeletWith(cpu, memory, hugepages string) Kubelet {
 func summary(o *Offer) string {
 	var parts []string
 	for _, d := range o.Devices {
-		parts = append(parts, fmt.Sprintf("%s@%d %s %dMi+%dMi", d.Name, d.HomeNode, d.CPUs, d.Memory>>20, total(d.Hugepages)>>20))
+		parts = append(parts, fmt.Sprintf("%s@%d %s %dMi+%dMi", d.Name, d.HomeNode, d.CPUs, d.Memory>>20, d.Hugepages.Total()>>20))
 	}
 	if !o.AlwaysMems.IsZero() {
 		parts = append(parts, "always "+o.AlwaysMems.String())
@@ -44,7 +44,7 @@ func TestCompute(t *testing.T) {
 	type pages = v1alpha1.HugepageAmounts
 	tests := []struct {
 		name     string
-		edit     func(*topology.Machine)
+		edit     func(*machine.Machine)
 		reserved v1alpha1.Reserved
 		kubelet  Kubelet
 		want     string
@@ -73,27 +73,27 @@ func TestCompute(t *testing.T) {
 			name: "hugepages stay within the Node's", kubelet: kubeletWith("16", "8Gi", "64Mi"),
 			want: "numa0@0 1-3,9-11 4096Mi+32Mi; numa1@1 4-7,12-15 4096Mi+32Mi", warning: "only 32 of 64",
 		}, {
-			name: "isolated CPUs are neither in the default device nor the reserved core", edit: func(m *topology.Machine) { m.Isolated = mask.Of(0, 8) },
+			name: "isolated CPUs are neither in the default device nor the reserved core", edit: func(m *machine.Machine) { m.Isolated = mask.Of(0, 8) },
 			want: "numa0@0 2-3,10-11 4046Mi+64Mi; numa0-isolated@0 0,8 0Mi+0Mi; numa1@1 4-7,12-15 4046Mi+64Mi",
 		}, {
-			name: "a node without memory offers its CPUs", edit: func(m *topology.Machine) { m.NUMANodes[1].Memory, m.NUMANodes[1].Hugepages = 0, nil },
+			name: "a node without memory offers its CPUs", edit: func(m *machine.Machine) { m.NUMANodes[1].Memory, m.NUMANodes[1].Hugepages = 0, nil },
 			want: "numa0@0 1-3,9-11 3996Mi+64Mi; numa1@0 4-7,12-15 0Mi+0Mi",
 		}, {
 			name: "memory without CPUs is reachable but not offered",
-			edit: func(m *topology.Machine) {
-				m.NUMANodes = append(m.NUMANodes, topology.NUMANode{ID: 250, Memory: 1 << 34})
+			edit: func(m *machine.Machine) {
+				m.NUMANodes = append(m.NUMANodes, machine.NUMANode{ID: 250, Memory: 1 << 34})
 			},
 			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi; always 250",
 		}, {
-			name: "an offline reserved CPU is no error", edit: func(m *topology.Machine) { m.Offline = mask.Of(16) }, reserved: v1alpha1.Reserved{CPUs: "16"},
+			name: "an offline reserved CPU is no error", edit: func(m *machine.Machine) { m.Offline = mask.Of(16) }, reserved: v1alpha1.Reserved{CPUs: "16"},
 			want: "numa0@0 1-3,9-11 4046Mi+64Mi; numa1@1 4-7,12-15 4046Mi+64Mi", warning: "offline",
 		}, {
 			name: "a grown pool is capped, and its memory is gone at once", kubelet: kubeletWith("16", "8Gi", "128Mi"),
-			edit: func(m *topology.Machine) { m.NUMANodes[0].Hugepages[hugepage.Size2Mi] = 1088 << 20 },
+			edit: func(m *machine.Machine) { m.NUMANodes[0].Hugepages[hugepage.Size2Mi] = 1088 << 20 },
 			want: "numa0@0 1-3,9-11 3072Mi+64Mi; numa1@1 4-7,12-15 4096Mi+64Mi", warning: "only 64 of 576",
 		}, {
 			name: "a page size that the Node does not list is not offered", kubelet: kubeletWith("16", "8Gi", "128Mi"),
-			edit: func(m *topology.Machine) { m.NUMANodes[1].Hugepages[hugepage.Size1Gi] = 1 << 30 },
+			edit: func(m *machine.Machine) { m.NUMANodes[1].Hugepages[hugepage.Size1Gi] = 1 << 30 },
 			want: "numa0@0 1-3,9-11 4096Mi+64Mi; numa1@1 4-7,12-15 3072Mi+64Mi", warning: "only 0 of 1 1Gi",
 		}, {
 			name: "reserved hugepages are shared out as memory is", reserved: v1alpha1.Reserved{Hugepages: pages{"2Mi": q("40Mi")}, HugepagesPerNUMANode: map[int]pages{1: {"2Mi": q("8Mi")}}},

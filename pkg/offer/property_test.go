@@ -1,4 +1,4 @@
-package allocatable
+package offer
 
 import (
 	"encoding/json"
@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 func randomNode(r *rand.Rand) (synthetic.Spec, config, Kubelet) {
@@ -57,7 +57,7 @@ func TestEveryOfferKeepsItsPromises(t *testing.T) {
 	}
 }
 
-func checkCPUs(m *topology.Machine, o *Offer) error {
+func checkCPUs(m *machine.Machine, o *Offer) error {
 	left := m.CPUs.Minus(o.Reserved)
 	for _, d := range o.Devices {
 		if !left.Contains(d.CPUs) {
@@ -82,9 +82,9 @@ func checkCPUs(m *topology.Machine, o *Offer) error {
 func checkBudget(o *Offer, kubelet Kubelet) error {
 	var milliCPU, memory, pages int64
 	for _, d := range o.Devices {
-		milliCPU, memory, pages = milliCPU+1000*int64(d.CPUs.Len()), memory+d.Memory, pages+total(d.Hugepages)
+		milliCPU, memory, pages = milliCPU+1000*int64(d.CPUs.Len()), memory+d.Memory, pages+d.Hugepages.Total()
 	}
-	if milliCPU > kubelet.MilliCPU.Allocatable || memory > kubelet.Memory.Allocatable || pages > total(kubelet.Hugepages) {
+	if milliCPU > kubelet.MilliCPU.Allocatable || memory > kubelet.Memory.Allocatable || pages > kubelet.Hugepages.Total() {
 		return fmt.Errorf("%dm CPUs, %d bytes or %d bytes of pages exceed the Node's allocatable", milliCPU, memory, pages)
 	}
 	return nil
@@ -100,7 +100,7 @@ func checkAccounts(o *Offer, accounts Accounts) error {
 		}
 		for _, d := range o.Devices {
 			if d.NUMANode == a.NUMANode && d.Tier != v1alpha1.TierShared {
-				offered += map[string]int64{"cpu": int64(d.CPUs.Len()), "memory": d.Memory, "hugepages2Mi": total(d.Hugepages)}[a.Resource]
+				offered += map[string]int64{"cpu": int64(d.CPUs.Len()), "memory": d.Memory, "hugepages2Mi": d.Hugepages.Total()}[a.Resource]
 			}
 		}
 		if left != a.Allocatable || offered != a.Allocatable {

@@ -1,41 +1,50 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// devicesOf returns a NUMA node's devices, with all of its CPUs and no memory.
-// Names and attributes are settled here, so that no reservation changes them.
-func (d *division) devicesOf(node topology.NUMANode) []Device {
-	m := d.machine
-	whole := Device{Name: MemoryDeviceName(node.ID), NUMANode: node.ID, HomeNode: m.HomeNode(node)}
-	if d.far.Has(node.ID) {
-		home, _ := m.NUMANode(whole.HomeNode)
-		whole.Tier, whole.Socket = v1alpha1.TierFarMemory, m.SocketOf(home.CPUs)
-		return []Device{whole}
+// newDevice returns a device of the given tier on a NUMA node, with no CPUs or memory yet. Its
+// HomeNode, Socket and ThreadsPerCore are those of the NUMA node. Its name is "numa<id>" followed by
+// suffix, as in "numa0-isolated".
+func (b *builder) newDevice(node machine.NUMANode, tier v1alpha1.Tier, suffix string) Device {
+	m := b.machine
+	return Device{
+		Name: MemoryDeviceName(node.ID) + suffix, Tier: tier, NUMANode: node.ID,
+		HomeNode: m.HomeNode(node), Socket: m.SocketOf(node.CPUs), ThreadsPerCore: m.ThreadsPerCore(node.CPUs),
+	}
+}
+
+// devicesOf returns a NUMA node's devices with exclusive CPUs, or its far-memory device. The memory device comes first.
+// Together the devices have all of the NUMA node's CPUs, and no memory yet. Their names and attributes are decided
+// here, before the reserved CPUs are taken out, so that a change of the reserved CPUs changes no name or attribute.
+func (b *builder) devicesOf(node machine.NUMANode) []Device {
+	m := b.machine
+	if b.far.Has(node.ID) {
+		device := b.newDevice(node, v1alpha1.TierFarMemory, "")
+		home, _ := m.NUMANode(device.HomeNode)
+		device.Socket = m.SocketOf(home.CPUs)
+		return []Device{device}
 	}
 	if node.CPUs.IsZero() {
 		return nil
 	}
-	whole.Socket, whole.WholeCores = m.SocketOf(node.CPUs), d.config.WholeCores
-
-	dedicated := whole
-	dedicated.Tier, dedicated.CPUs = v1alpha1.TierDedicated, node.CPUs.Minus(m.Isolated).Minus(m.Efficiency)
+	dedicated := b.newDevice(node, v1alpha1.TierDedicated, "")
+	dedicated.CPUs, dedicated.WholeCores = node.CPUs.Minus(m.Isolated).Minus(m.Efficiency), b.config.WholeCores
 	dedicated.ThreadsPerCore = m.ThreadsPerCore(node.CPUs.Minus(m.Efficiency))
 	devices := []Device{dedicated}
-	if d.config.L3Devices {
-		devices = d.splitByCache(dedicated)
+	if b.config.L3Devices {
+		devices = b.splitByCache(dedicated)
 	}
 	add := func(tier v1alpha1.Tier, cpus mask.Set) {
 		if !cpus.IsZero() {
-			device := whole
-			device.Name, device.Tier = whole.Name+"-"+string(tier), tier
-			device.CPUs, device.ThreadsPerCore = cpus, m.ThreadsPerCore(cpus)
+			device := b.newDevice(node, tier, "-"+string(tier))
+			device.CPUs, device.ThreadsPerCore, device.WholeCores = cpus, m.ThreadsPerCore(cpus), b.config.WholeCores
 			devices = append(devices, device)
 		}
 	}
@@ -44,38 +53,25 @@ func (d *division) devicesOf(node topology.NUMANode) []Device {
 	return devices
 }
 
-// splitByCache returns the dedicated device, with only the CPUs that have no L3
-// cache, and then a device for each cache, in the order of their ids.
-func (d *division) splitByCache(dedicated Device) []Device {
+// splitByCache moves the CPUs of a dedicated device into one l3 device for each cache. It returns
+// the dedicated device, which keeps the CPUs without an L3 cache, followed by the l3 devices in the
+// order of their cache ids.
+func (b *builder) splitByCache(dedicated Device) []Device {
 	var devices []Device
-	for i := range d.machine.L3Caches {
-		cpus := d.machine.L3Caches[i].Intersect(dedicated.CPUs)
+	for i := range b.machine.L3Caches {
+		cpus := b.machine.L3Caches[i].Intersect(dedicated.CPUs)
 		if cpus.IsZero() {
 			continue
 		}
 		device := dedicated
-		device.Tier, device.CPUs, device.L3Cache = v1alpha1.TierL3, cpus, d.machine.L3CacheID(i)
-		device.Name, device.Socket = fmt.Sprintf("%s-l3-%d", dedicated.Name, device.L3Cache), d.machine.SocketOf(cpus)
+		device.Tier, device.CPUs, device.L3Cache = v1alpha1.TierL3, cpus, b.machine.L3CacheIDs[i]
+		device.Name, device.Socket = fmt.Sprintf("%s-l3-%d", dedicated.Name, device.L3Cache), b.machine.SocketOf(cpus)
 		devices = append(devices, device)
 		dedicated.CPUs = dedicated.CPUs.Minus(cpus)
 	}
 	if !dedicated.CPUs.IsZero() {
-		d.warn("l3Devices: CPUs %s have no L3 cache, so they stay in device %s", dedicated.CPUs, dedicated.Name)
+		b.warn("l3Devices: CPUs %s have no L3 cache, so they stay in device %s", dedicated.CPUs, dedicated.Name)
 	}
-	slices.SortFunc(devices, func(a, b Device) int { return a.L3Cache - b.L3Cache })
+	slices.SortFunc(devices, func(x, y Device) int { return x.L3Cache - y.L3Cache })
 	return append([]Device{dedicated}, devices...)
 }
-
-// wholeCoresOf returns the cores that are all in cpus and have exactly threads.
-func wholeCoresOf(m *topology.Machine, cpus mask.Set, threads int) (whole mask.Set) {
-	for i := range m.Cores {
-		if core := &m.Cores[i]; cpus.Has(core.First()) && core.Len() == threads && cpus.Contains(*core) {
-			whole = whole.Union(*core)
-		}
-	}
-	return whole
-}
-
-// MemoryDeviceName returns the name of the device that has a NUMA node's memory
-// and hugepages. The names of its other devices start with it.
-func MemoryDeviceName(numaNode int) string { return fmt.Sprintf("numa%d", numaNode) }

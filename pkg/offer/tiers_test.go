@@ -1,4 +1,4 @@
-package allocatable
+package offer
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 type config = v1alpha1.NodeConfig
@@ -29,7 +29,7 @@ func parse(t *testing.T, description string) synthetic.Spec {
 	return spec
 }
 
-// floors returns pools of those sizes, which are called a, b and so on.
+// floors returns CPU pools with floors of the given sizes. The pools are called a, b and so on.
 func floors(sizes ...int64) (pools []v1alpha1.CPUPool) {
 	for i, size := range sizes {
 		pools = append(pools, v1alpha1.CPUPool{Name: string(rune('a' + i)), CPUsPerNUMANode: size})
@@ -144,9 +144,9 @@ func TestProvisioning(t *testing.T) {
 	spec := parse(t, "sockets=3,memoryless=2,memoryOnlyNodes=1,hugepages2Mi=64Mi")
 	m := spec.Machine()
 	cfg := config{Hugepages: []v1alpha1.HugepagePool{{Size: "2Mi", NUMANodes: "1"}, {Size: "1Gi", Pages: 2}}}
-	pools, err := Pools(m, cfg)
+	pools, err := HugepagePools(m, cfg)
 	must(t, err)
-	if want := []Pool{{0, hugepage.Size1Gi, 2}, {1, hugepage.Size1Gi, 2}, {1, hugepage.Size2Mi, 0}}; !cmp.Equal(pools, want) {
+	if want := []HugepagePool{{0, hugepage.Size1Gi, 2}, {1, hugepage.Size1Gi, 2}, {1, hugepage.Size2Mi, 0}}; !cmp.Equal(pools, want) {
 		t.Errorf("pools = %v, want %v", pools, want)
 	}
 	after, err := Provisioned(m, cfg)

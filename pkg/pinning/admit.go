@@ -1,159 +1,190 @@
-package pin
+package pinning
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// Arrival is a container that has its cgroup, and is about to start with grants.
-type Arrival struct {
+// NewContainer describes a holder that is to be added to the roster. The runtime has already created its cgroup.
+type NewContainer struct {
 	Pod                cgroup.Pod
 	Namespace, PodName string
 	Holder             roster.Holder
 }
 
-// Admit makes the container's pod the owner of its claims, pins the container,
-// and moves every other pod off its CPUs. The container must not run unless
-// Admit succeeds. Admitting it again changes nothing.
-func (n Node) Admit(ctx context.Context, arrival Arrival) error {
-	unlock, err := n.Roster.Lock(ctx)
+// Admit readies a holder to run. It makes the container's pod the owner of the container's claims,
+// pins the container, and moves every other pod off the container's exclusive CPUs. The container
+// must not run unless Admit succeeds. The error is an [InUseError] if another pod owns one of the
+// claims. Admitting the same container again changes nothing.
+func (h Host) Admit(ctx context.Context, container NewContainer) error {
+	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	node, err := n.Roster.Node()
+	node, err := h.Roster.NodeState()
 	if err != nil {
 		return err
 	}
-	if err := n.takeClaims(arrival.Pod.UID, arrival.Holder.Grants.Claims()); err != nil {
+	pod, holder := container.Pod, container.Holder
+	if err := h.takeClaims(pod.UID, holder.Grants.Claims()); err != nil {
 		return err
 	}
-	cpus, path := arrival.Holder.Grants.Total().CPUs, arrival.Pod.Container(arrival.Holder.Cgroup)
-	tenant, err := n.enrol(arrival)
+	entry, err := h.register(container)
 	if err != nil {
 		return err
 	}
-	// Sharing ends a partition, which may be all that keeps some pods away.
-	if shared := n.sharedWith(tenant, cpus, arrival.Holder.Cgroup); !shared.IsZero() {
-		if err := n.vacate(node, arrival.Pod, shared); err != nil {
-			return err
-		}
+	cpus, path := holder.Grants.Total().CPUs, pod.Container(holder.Cgroup)
+	// Another container of the pod may share exclusive CPUs with this one. The sync below then dissolves that
+	// container's partition, because no sibling cgroup may use a partition's CPUs. That partition may be the only thing
+	// that keeps other pods off the CPUs, so first take the CPUs out of the other pods' cpusets.
+	if err := h.moveOthersOff(node, pod, h.siblingCPUs(entry, holder.Cgroup, cpus)); err != nil {
+		return err
 	}
-	outcome, err := n.sync(node, arrival.Pod)
+	outcome, err := h.sync(node, pod)
 	if err != nil {
 		return err
 	}
-	// Sync passes over cgroups that vanish, which is no success here.
+	// A sync silently skips a cgroup that has vanished. Admit must fail instead, because it has not
+	// pinned the container.
 	if !slices.ContainsFunc(outcome.Cgroups, func(a Applied) bool { return a.Path == path }) {
 		return fmt.Errorf("cgroup %s does not exist", path)
 	}
-	// With a partition, the kernel has moved everyone, however many they are.
-	if slices.ContainsFunc(outcome.Fences, func(f Fenced) bool { return f.Path == path && f.Partition != "" }) {
+	// If the container's cgroup is a partition, the kernel already keeps every other pod off its CPUs, so skip moving
+	// the other pods.
+	if slices.ContainsFunc(outcome.Fences, func(f ContainerFence) bool { return f.Path == path && f.Partition != "" }) {
 		return nil
 	}
-	return n.vacate(node, arrival.Pod, cpus)
+	return h.moveOthersOff(node, pod, cpus)
 }
 
-// Adopt enters running containers into a roster that has lost them.
-func (n Node) Adopt(ctx context.Context, running []Arrival) error {
-	unlock, err := n.Roster.Lock(ctx)
+// Adopt rebuilds a lost roster: it adds holders that are already running, and makes their pods the
+// owners of their claims. It writes no cgroup, and skips a pod that has ended.
+func (h Host) Adopt(ctx context.Context, running []NewContainer) error {
+	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	for _, arrival := range running {
-		_, err := n.enrol(arrival)
-		if n.Cgroups.Vacant(arrival.Pod.Path, err) {
+	for _, container := range running {
+		_, err := h.register(container)
+		if h.Cgroups.CanIgnore(container.Pod.Path, err) {
 			continue
 		}
-		for _, claim := range arrival.Holder.Grants.Claims() {
-			err = errors.Join(err, n.Roster.SetOwner(claim.UID, arrival.Pod.UID))
-		}
-		if err != nil {
+		if err := errors.Join(err, h.setOwner(container.Pod.UID, container.Holder.Grants.Claims())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// enrol adds the container to its pod's entry, and drops those that have ended.
-func (n Node) enrol(arrival Arrival) (*roster.Tenant, error) {
-	tenant, err := n.Roster.Tenant(arrival.Pod.UID)
+// register adds the container to its pod's roster entry, drops the holders whose cgroups are gone,
+// and stores the entry. The caller holds the roster's lock.
+func (h Host) register(container NewContainer) (*roster.PodEntry, error) {
+	entry, err := h.Roster.Pod(container.Pod.UID)
 	if err != nil {
 		return nil, err
 	}
-	if tenant == nil {
-		tenant = &roster.Tenant{Namespace: arrival.Namespace, Name: arrival.PodName}
+	entry = cmp.Or(entry, &roster.PodEntry{Namespace: container.Namespace, Name: container.PodName})
+	entry.Pod = container.Pod
+	holder := container.Holder
+	if err := h.addGrants(entry, holder.Grants); err != nil {
+		return nil, err
 	}
-	tenant.Pod = arrival.Pod
-	if tenant.SpecWeight == 0 && len(arrival.Holder.Grants.Total().Fractions) > 0 {
-		tenant.SpecWeight = n.Cgroups.Weight(tenant.Path)
-	}
-	for size := range arrival.Holder.Grants.Total().Hugepages {
-		if _, known := tenant.SpecHugepages[size]; known {
-			continue
-		}
-		limit, err := n.Cgroups.Limit(tenant.Path, cgroup.HugetlbFiles(size)[0])
-		if err != nil {
-			return nil, fmt.Errorf("read the pod's hugetlb limit, which needs the hugetlb cgroup controller: %w", err)
-		}
-		tenant.SpecHugepages = tenant.SpecHugepages.Plus(hugepage.Amounts{size: limit})
-	}
-	present, err := n.Cgroups.Children(tenant.Path)
+	present, err := h.Cgroups.Children(entry.Path)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return h.Cgroup == arrival.Holder.Cgroup }); i >= 0 {
-		// The hook of the container's first request may have rationed it.
-		arrival.Holder.SpecQuota = tenant.Holders[i].SpecQuota
+	if earlier := entry.Holder(holder.Cgroup); earlier != nil {
+		// The container is already in the entry, because the hook runs once for each request that the container names. An
+		// earlier run may have overwritten the kubelet's CFS quota with a ration, so keep the quota that the earlier run
+		// saved.
+		holder.SpecQuota = earlier.SpecQuota
 	}
-	tenant.Holders = slices.DeleteFunc(tenant.Holders, func(h roster.Holder) bool {
-		return h.Cgroup == arrival.Holder.Cgroup || !slices.Contains(present, h.Cgroup)
+	entry.Holders = slices.DeleteFunc(entry.Holders, func(other roster.Holder) bool {
+		return other.Cgroup == holder.Cgroup || !slices.Contains(present, other.Cgroup)
 	})
-	tenant.Holders = append(tenant.Holders, arrival.Holder)
-	tenant.Grants = tenant.Grants.With(arrival.Holder.Grants...)
-	return tenant, n.Roster.SetTenant(tenant)
+	entry.Holders = append(entry.Holders, holder)
+	return entry, h.Roster.SetPod(entry)
 }
 
-// vacate moves every pod but one off cpus. The reconciler has usually done so
-// since prepare, and then this only reads; but the daemon may have died first.
-func (n Node) vacate(node enforce.Node, keep cgroup.Pod, cpus mask.Set) error {
+// addGrants adds grants to a pod's roster entry, without storing the entry. If the driver is about
+// to overwrite the pod's CPU weight or hugetlb limits for the first time, addGrants saves the
+// kubelet's values in the entry. The grants are added even if there is an error.
+func (h Host) addGrants(entry *roster.PodEntry, grants grant.Set) error {
+	entry.Grants = entry.Grants.With(grants...)
+	if entry.SpecWeight == 0 && len(grants.Total().Fractions) > 0 {
+		entry.SpecWeight = h.Cgroups.Weight(entry.Path)
+	}
+	for size := range grants.Total().Hugepages {
+		if _, known := entry.SpecHugepages[size]; known {
+			continue
+		}
+		limit, err := h.Cgroups.Limit(entry.Path, cgroup.HugetlbFiles(size)[0])
+		if err != nil {
+			return fmt.Errorf("read the pod's hugetlb limit, which needs the hugetlb cgroup controller: %w", err)
+		}
+		entry.SpecHugepages = entry.SpecHugepages.Plus(hugepage.Amounts{size: limit})
+	}
+	return nil
+}
+
+// siblingCPUs finds the other holders of a pod whose exclusive CPUs overlap the given CPUs, as happens when two
+// containers name the same request. It returns all exclusive CPUs of those holders. The parameter self is the
+// cgroup name of the container to leave out. Holders whose cgroup is gone are left out too.
+func (h Host) siblingCPUs(entry *roster.PodEntry, self string, cpus mask.Set) mask.Set {
+	present, _ := h.Cgroups.Children(entry.Path) // The list is empty if the pod has ended.
+	var all mask.Set
+	for _, holder := range entry.Holders {
+		held := holder.Grants.Total().CPUs
+		if holder.Cgroup != self && slices.Contains(present, holder.Cgroup) && held.Overlaps(cpus) {
+			all = all.Union(held)
+		}
+	}
+	return all
+}
+
+// moveOthersOff takes the given CPUs out of the cpuset of every pod except their owner. It fails if another pod can
+// still run on them afterwards. Usually it writes nothing, because the reconciler moved the pods when the claim was
+// prepared. But the hook cannot rely on the reconciler, because the daemon may have died.
+func (h Host) moveOthersOff(node desired.NodeState, owner cgroup.Pod, cpus mask.Set) error {
 	if cpus.IsZero() {
 		return nil
 	}
-	pods, err := n.Cgroups.Pods()
+	pods, err := h.Cgroups.Pods()
 	if err != nil {
 		return err
 	}
 	for _, pod := range pods {
-		if pod == keep {
+		if pod == owner || !h.mayRunOn(pod, cpus) {
 			continue
 		}
-		// Trouble in a pod that is off the CPUs is no reason to refuse this one.
-		if !n.mayRunOn(pod, cpus) {
-			continue
-		}
-		if _, err := n.sync(node, pod); n.mayRunOn(pod, cpus) {
+		// Fail only if this pod can still run on the CPUs after its sync. Otherwise ignore the sync's error, because a
+		// problem in another pod must not keep the owner's container from starting.
+		if _, err := h.sync(node, pod); h.mayRunOn(pod, cpus) {
 			return errors.Join(fmt.Errorf("pod %s could not be moved off CPUs %s", pod.UID, cpus), err)
 		}
 	}
 	return nil
 }
 
-func (n Node) mayRunOn(pod cgroup.Pod, cpus mask.Set) bool {
-	listed, err := n.Cgroups.CPUs(pod.Path)
+// mayRunOn reports whether a pod's cpuset allows any of the given CPUs. If the cpuset cannot be read, it reports
+// true unless the pod is known to have no process.
+func (h Host) mayRunOn(pod cgroup.Pod, cpus mask.Set) bool {
+	listed, err := h.Cgroups.CPUs(pod.Path)
 	if err != nil {
-		live, err := n.Cgroups.Populated(pod.Path)
-		return live || err != nil
+		return !h.Cgroups.IsEmpty(pod.Path)
 	}
 	return listed.IsZero() || listed.Overlaps(cpus)
 }

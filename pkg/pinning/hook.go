@@ -1,7 +1,4 @@
-// Package hook is the createRuntime hook that pins a container before its first
-// instruction. It needs no daemon, and the container fails if the hook does.
-// NRI cannot promise that: when a plugin is away, containers start without it.
-package hook
+package pinning
 
 import (
 	"cmp"
@@ -12,67 +9,79 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// state is the part of the OCI state, on standard input, that the hook reads.
-type state struct {
+// ociState is the part of a container's OCI state that the hook reads.
+type ociState struct {
 	PID    int    `json:"pid"`
 	Bundle string `json:"bundle"`
 }
 
-// config is the part of the bundle's OCI spec that the hook reads.
-type config struct {
-	// Annotations decide nothing about who gets what.
+// ociSpec is the part of a container's OCI spec that the hook reads.
+type ociSpec struct {
+	// Annotations give the names of the pod and the container. A pod's author can set
+	// annotations, so grants are never taken from them.
 	Annotations map[string]string `json:"annotations"`
 	Hooks       struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
 	} `json:"hooks"`
 }
 
-// Run pins the container whose OCI state is on stdin. The runtime runs one hook
-// for each request that the container names, and each run applies all of them.
-func Run(ctx context.Context, hostRoot string, args []string, stdin io.Reader) error {
+// RunHook is the body of dranuma-hook, an OCI createRuntime hook. It reads a container's OCI state
+// from stdin, and pins the container with [Host.Admit] before the container's first instruction.
+// args is the hook's command line, and hostRoot is the directory that holds the machine's /sys and
+// /proc. RunHook needs no daemon. If it fails, the runtime does not start the container.
+//
+// The runtime runs the hook once for each request that the container names. Each run finds all of
+// the container's grants in the OCI spec, and applies them together.
+func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reader) error {
 	input, err := grant.ParseArgs(args)
 	if err != nil {
 		return err
 	}
-	node := pin.Node{Cgroups: cgroup.At(hostRoot), Roster: roster.At(input.RunDir)}
-	arrival, err := identify(node.Cgroups, stdin)
+	host := Host{Cgroups: cgroup.At(hostRoot), Roster: roster.At(input.RunDir)}
+	container, err := identify(host.Cgroups, stdin)
 	if err != nil {
 		return err
 	}
-	arrival.Holder.Grants = arrival.Holder.Grants.With(input.Grant)
-	return node.Admit(ctx, arrival)
+	container.Holder.Grants = container.Holder.Grants.With(input.Grant)
+	return host.Admit(ctx, container)
 }
 
-func identify(cgroups cgroup.Tree, stdin io.Reader) (pin.Arrival, error) {
-	var container state
-	if err := json.NewDecoder(stdin).Decode(&container); err != nil {
-		return pin.Arrival{}, fmt.Errorf("read the OCI state on standard input: %w", err)
+// identify finds the pod, cgroup, names and grants of the container whose OCI state is
+// on stdin.
+func identify(tree cgroup.Tree, stdin io.Reader) (NewContainer, error) {
+	var state ociState
+	if err := json.NewDecoder(stdin).Decode(&state); err != nil {
+		return NewContainer{}, fmt.Errorf("read the OCI state on standard input: %w", err)
 	}
-	spec, err := readConfig(filepath.Join(container.Bundle, "config.json"))
+	var spec ociSpec
+	data, err := os.ReadFile(filepath.Join(state.Bundle, "config.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &spec)
+	}
 	if err != nil {
-		return pin.Arrival{}, fmt.Errorf("read the OCI spec: %w", err)
+		return NewContainer{}, fmt.Errorf("read the OCI spec: %w", err)
 	}
 	grants, err := grant.FromHooks(spec.Hooks.CreateRuntime)
 	if err != nil {
-		return pin.Arrival{}, err
+		return NewContainer{}, err
 	}
-	path, err := cgroups.OfProcess(container.PID)
+	path, err := tree.OfProcess(state.PID)
 	if err != nil {
-		return pin.Arrival{}, fmt.Errorf("find the container's cgroup: %w", err)
+		return NewContainer{}, fmt.Errorf("find the container's cgroup: %w", err)
 	}
 	pod, child, ok := cgroup.PodOf(path)
 	if !ok || child == "" {
-		return pin.Arrival{}, fmt.Errorf("cgroup %s is not that of a pod's container; claims need the kubelet's cgroupsPerQOS, and a runtime such as runc that gives each container a cgroup on the host", path)
+		return NewContainer{}, fmt.Errorf("cgroup %s is not that of a pod's container; claims need the kubelet's "+
+			"cgroupsPerQOS, and a runtime such as runc that gives each container a cgroup on the host", path)
 	}
-	// containerd's keys come first, then CRI-O's.
+	// Of each pair of annotations, the first is containerd's and the second CRI-O's.
 	a := spec.Annotations
-	return pin.Arrival{
+	return NewContainer{
 		Pod:       pod,
 		Namespace: cmp.Or(a["io.kubernetes.cri.sandbox-namespace"], a["io.kubernetes.pod.namespace"]),
 		PodName:   cmp.Or(a["io.kubernetes.cri.sandbox-name"], a["io.kubernetes.pod.name"], pod.UID),
@@ -83,14 +92,4 @@ func identify(cgroups cgroup.Tree, stdin io.Reader) (pin.Arrival, error) {
 			Unadjusted: a[roster.AdjustedAnnotation] == "",
 		},
 	}, nil
-}
-
-func readConfig(path string) (config, error) {
-	var spec config
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return spec, err
-	}
-	err = json.Unmarshal(data, &spec)
-	return spec, err
 }

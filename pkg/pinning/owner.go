@@ -1,109 +1,116 @@
-package pin
+package pinning
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// InUseError refuses a claim to a pod because another pod owns it.
+// InUseError says that a pod cannot use a claim, because another pod owns the claim.
 type InUseError struct {
-	Claim grant.Claim
-	Owner *roster.Tenant
+	Claim grant.ClaimRef
+	Owner *roster.PodEntry
 }
 
 func (e *InUseError) Error() string {
-	return fmt.Sprintf("claim %s is in use by pod %s/%s; a claim serves one pod at a time, so wait for that pod to end, or give each pod its own claim with a ResourceClaimTemplate",
+	return fmt.Sprintf("claim %s is in use by pod %s/%s; a claim serves one pod at a time, "+
+		"so wait for that pod to end, or give each pod its own claim with a ResourceClaimTemplate",
 		e.Claim, e.Owner.Namespace, e.Owner.Name)
 }
 
-// CheckOwner returns the error with which [Node.Admit] would now refuse these
-// claims to a pod. It changes nothing and does not wait for the lock.
-func (n Node) CheckOwner(podUID string, claims []grant.Claim) error {
-	_, err := n.formerOwners(podUID, claims)
+// CheckOwner tells in advance whether [Host.Admit] would let a pod use these claims. It returns an
+// error if a claim is not prepared, and an [InUseError] if another running pod owns one. It changes
+// nothing and does not wait for the roster's lock.
+func (h Host) CheckOwner(podUID string, claims []grant.ClaimRef) error {
+	_, err := h.formerOwners(podUID, claims)
 	return err
 }
 
-// Release ends the use of a claim, so that no container can start with it. It
-// fails while one still runs with it, as after a forced deletion.
-func (n Node) Release(ctx context.Context, claimUID string) error {
-	unlock, err := n.Roster.Lock(ctx)
+// Release is the roster's part of unpreparing a claim. It removes the claim from the roster and from its owner's
+// entry, so that no container can start with the claim. It fails while a container still runs with the claim,
+// which can happen after a forced deletion of the pod. It succeeds if the roster does not list the claim.
+func (h Host) Release(ctx context.Context, claimUID string) error {
+	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	owner, err := n.owner(claimUID)
-	if err != nil && !errors.Is(err, roster.ErrNotPrepared) && !n.forgetIfEnded(claimUID) {
+	owner, err := h.owner(claimUID)
+	unreadable := err != nil && !errors.Is(err, roster.ErrNotPrepared)
+	if unreadable && !h.forgetOwnerIfEnded(claimUID) {
 		return err
 	}
 	if owner != nil {
-		if err := n.leave(owner, claimUID); err != nil {
+		if err := h.removeGrants(owner, claimUID); err != nil {
 			return err
 		}
 	}
-	return n.Roster.RemoveClaim(claimUID)
+	return h.Roster.RemoveClaim(claimUID)
 }
 
-// forgetIfEnded drops the unreadable entry of a claim's owner, and reports whether
-// it could, which it cannot while anything runs in that pod.
-func (n Node) forgetIfEnded(claimUID string) bool {
-	podUID, ownerErr := n.Roster.Owner(claimUID)
-	pods, podsErr := n.Cgroups.Pods()
+// forgetOwnerIfEnded removes the roster entry of the pod that owns a claim, and reports whether it
+// did. It does not read the entry, so a claim can be unprepared even if the entry is corrupt. It
+// removes nothing while any process runs in that pod.
+func (h Host) forgetOwnerIfEnded(claimUID string) bool {
+	podUID, ownerErr := h.Roster.Owner(claimUID)
+	pods, podsErr := h.Cgroups.Pods()
 	if ownerErr != nil || podsErr != nil {
 		return false
 	}
 	for _, pod := range pods {
-		if pod.UID != podUID {
-			continue
-		}
-		if live, err := n.Cgroups.Populated(pod.Path); live || err != nil || n.Cgroups.SetExclusive(pod.Path, mask.Set{}) != nil {
+		if pod.UID == podUID && (!h.Cgroups.IsEmpty(pod.Path) || h.Cgroups.ClearExclusive(pod.Path) != nil) {
 			return false
 		}
 	}
-	return n.Roster.RemoveTenant(podUID) == nil
+	return h.Roster.RemovePod(podUID) == nil
 }
 
-// takeClaims makes a pod the owner of all of the claims, or of none.
-func (n Node) takeClaims(podUID string, claims []grant.Claim) error {
-	former, err := n.formerOwners(podUID, claims)
+// takeClaims makes a pod the owner of the claims, and removes the entries and
+// partitions of former owners. It takes no claim if a running pod owns one of them.
+func (h Host) takeClaims(podUID string, claims []grant.ClaimRef) error {
+	former, err := h.formerOwners(podUID, claims)
 	if err != nil {
 		return err
 	}
-	for _, tenant := range former {
-		if err := n.unfence(tenant, tenant.Holders, tenant.Grants.Total().CPUs); err != nil {
+	for _, entry := range former {
+		if err := h.removePartitions(entry.Pod, entry.Holders, entry.Grants.Total().CPUs); err != nil {
 			return err
 		}
-		if err := n.Roster.RemoveTenant(tenant.UID); err != nil {
+		if err := h.Roster.RemovePod(entry.UID); err != nil {
 			return err
 		}
 	}
+	return h.setOwner(podUID, claims)
+}
+
+// setOwner records a pod as the owner of the claims, whoever owned them before.
+func (h Host) setOwner(podUID string, claims []grant.ClaimRef) error {
 	for _, claim := range claims {
-		if err := n.Roster.SetOwner(claim.UID, podUID); err != nil {
+		if err := h.Roster.SetOwner(claim.UID, podUID); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// formerOwners returns the other pods that owned the claims and are gone, or an
-// [InUseError] if one is still there. A pod's sandbox keeps its cgroup
-// populated, so it stays the owner while its containers restart.
-func (n Node) formerOwners(podUID string, claims []grant.Claim) ([]*roster.Tenant, error) {
-	var former []*roster.Tenant
+// formerOwners returns the roster entries of the pods, other than podUID, that are recorded as the
+// owner of one of the claims. They must all have ended: if one still has a process, the error is an
+// [InUseError]. The sandbox counts as a process, so a pod stays the owner while its containers restart.
+func (h Host) formerOwners(podUID string, claims []grant.ClaimRef) ([]*roster.PodEntry, error) {
+	var former []*roster.PodEntry
 	for _, claim := range claims {
-		owner, err := n.owner(claim.UID)
+		owner, err := h.owner(claim.UID)
 		if err != nil {
 			return nil, fmt.Errorf("claim %s: %w", claim, err)
 		}
 		if owner == nil || owner.UID == podUID {
 			continue
 		}
-		live, err := n.Cgroups.Populated(owner.Path)
+		live, err := h.Cgroups.Populated(owner.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -115,53 +122,46 @@ func (n Node) formerOwners(podUID string, claims []grant.Claim) ([]*roster.Tenan
 	return former, nil
 }
 
-// owner returns the pod that has the claim among its grants, or nil.
-func (n Node) owner(claimUID string) (*roster.Tenant, error) {
-	podUID, err := n.Roster.Owner(claimUID)
+// owner returns the roster entry of the pod that owns a claim. It returns nil if no pod has started a container with
+// the claim. It also returns nil if the last owner has no entry any more, or has no grant of the claim in its entry.
+func (h Host) owner(claimUID string) (*roster.PodEntry, error) {
+	podUID, err := h.Roster.Owner(claimUID)
 	if err != nil || podUID == "" {
 		return nil, err
 	}
-	tenant, err := n.Roster.Tenant(podUID)
-	if err != nil || tenant == nil || len(tenant.Grants.Of(claimUID)) == 0 {
+	entry, err := h.Roster.Pod(podUID)
+	if err != nil || entry == nil || len(entry.Grants.Of(claimUID)) == 0 {
 		return nil, err
 	}
-	return tenant, nil
+	return entry, nil
 }
 
-// leave takes a claim from its owner, unless a container still runs with it.
-func (n Node) leave(tenant *roster.Tenant, claimUID string) error {
+// removeGrants removes a claim's grants from the roster entry of the claim's owner. It also removes the holders that
+// had those grants, and dissolves their partitions. If no grant is left, it removes the whole entry. It fails if one
+// of those holders still runs.
+func (h Host) removeGrants(entry *roster.PodEntry, claimUID string) error {
 	var stopped, others []roster.Holder
-	for _, holder := range tenant.Holders {
+	for _, holder := range entry.Holders {
 		if len(holder.Grants.Of(claimUID)) == 0 {
 			others = append(others, holder)
 			continue
 		}
-		live, err := n.Cgroups.Populated(tenant.Container(holder.Cgroup))
+		live, err := h.Cgroups.Populated(entry.Container(holder.Cgroup))
 		if err != nil {
 			return err
 		}
 		if live {
-			return fmt.Errorf("container %q of pod %s/%s still runs with the claim, which stays held until it has stopped", holder.Name, tenant.Namespace, tenant.Name)
+			return fmt.Errorf("container %q of pod %s/%s still runs with the claim, which stays held until it has stopped",
+				holder.Name, entry.Namespace, entry.Name)
 		}
 		stopped = append(stopped, holder)
 	}
-	if err := n.unfence(tenant, stopped, tenant.Grants.Of(claimUID).Total().CPUs); err != nil {
+	if err := h.removePartitions(entry.Pod, stopped, entry.Grants.Of(claimUID).Total().CPUs); err != nil {
 		return err
 	}
-	tenant.Holders, tenant.Grants = others, tenant.Grants.Without(claimUID)
-	if len(tenant.Grants) == 0 {
-		return n.Roster.RemoveTenant(tenant.UID)
+	entry.Holders, entry.Grants = others, entry.Grants.Without(claimUID)
+	if len(entry.Grants) == 0 {
+		return h.Roster.RemovePod(entry.UID)
 	}
-	return n.Roster.SetTenant(tenant)
-}
-
-// Forget drops the entry of a pod whose cgroup is gone, which frees its claims
-// for another pod even if the entry cannot be read.
-func (n Node) Forget(ctx context.Context, podUID string) error {
-	unlock, err := n.Roster.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return n.Roster.RemoveTenant(podUID)
+	return h.Roster.SetPod(entry)
 }

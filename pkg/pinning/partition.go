@@ -1,70 +1,65 @@
-package pin
+package pinning
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// Fenced is the fence in force around a running container's CPUs.
-type Fenced struct {
-	enforce.Fence
-	Path   string
-	Grants grant.Set
-	// Made says that the partition was not there before this sync.
-	Made bool
+// ContainerFence is the fence around the exclusive CPUs of one container.
+type ContainerFence struct {
+	desired.Fence
+	// Path is the container's cgroup.
+	Path string
+	// Created says that the partition was missing or invalid, and that this call of [Host.Sync] made it.
+	Created bool
 }
 
-// fences returns the fences that the pod's containers should have, given what
-// this kernel can do.
-func (n Node) fences(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) []Fenced {
-	if len(pod.Containers) == 0 {
-		return nil
-	}
-	obstacle := n.Cgroups.PartitionObstacle(cgroups)
-	fences := make([]Fenced, len(pod.Containers))
-	for i, container := range pod.Containers {
-		fences[i] = Fenced{Fence: desired.Fences[i], Path: cgroups.Container(container.Cgroup), Grants: container.Grants}
-		if fences[i].Partition != "" && obstacle != "" {
-			fences[i].Partition, fences[i].Obstacle = "", obstacle
-		}
-	}
-	return fences
+// Change describes the write that makes the container a partition.
+func (f *ContainerFence) Change() cgroup.Change {
+	return cgroup.Change{Path: f.Path, File: cgroup.FilePartition, From: "no valid partition", To: string(f.Partition)}
 }
 
-// lower dissolves the pod's partitions that are not among the fences. It comes
-// before any cpuset is written, since no sibling may list a partition's CPUs.
-func (n Node) lower(cgroups cgroup.Pod, fences []Fenced) error {
-	listed, err := n.Cgroups.Exclusive(cgroups.Path)
-	if err != nil || listed.IsZero() {
+// lacksPartition reports whether the fence's container should be a partition, and is not a valid one now.
+func (h Host) lacksPartition(fence ContainerFence) bool {
+	return fence.Partition != "" && !h.Cgroups.IsPartition(fence.Path, fence.Partition)
+}
+
+// dissolveUnwanted dissolves the partition of each container whose fence does not ask for one. It then takes the CPUs
+// that no partition needs out of the cpuset.cpus.exclusive of the pod's cgroup and of its ancestors.
+//
+// It must run before the containers' cpusets are written, because the cpuset of one container may not overlap the
+// partition of another.
+func (h Host) dissolveUnwanted(pod cgroup.Pod, fences []ContainerFence) error {
+	unwanted, err := h.Cgroups.Exclusive(pod.Path)
+	if err != nil || unwanted.IsZero() {
 		return err
 	}
-	for i := range fences {
-		if fence := &fences[i]; fence.Partition != "" {
-			listed = listed.Minus(fence.CPUs)
-		} else if err := n.Cgroups.Dissolve(fence.Path); err != nil {
+	for _, fence := range fences {
+		if fence.Partition != "" {
+			unwanted = unwanted.Minus(fence.CPUs)
+		} else if err := h.Cgroups.DissolvePartition(fence.Path); err != nil {
 			return err
 		}
 	}
-	return n.Cgroups.Disclaim(cgroups.Path, listed)
+	return h.Cgroups.RemoveExclusiveUpward(pod.Path, unwanted)
 }
 
-// raise makes the partitions that are missing, and returns the fences in force.
-// Where the kernel refuses one, the cpusets of pods remain.
-func (n Node) raise(fences []Fenced) []Fenced {
-	var inForce []Fenced
+// makePartitions makes the partitions that the given fences ask for and that do not exist yet. It returns the resulting
+// fence of each running container with exclusive CPUs. If the kernel refuses a partition, the reason goes into the
+// fence's Obstacle field. That is not an error, because the other pods' cpusets still keep those pods off the CPUs.
+func (h Host) makePartitions(fences []ContainerFence) []ContainerFence {
+	var inForce []ContainerFence
 	for _, fence := range fences {
-		if fence.Partition != "" && !n.Cgroups.IsPartition(fence.Path, fence.Partition) {
-			err := n.Cgroups.MakePartition(fence.Path, fence.Partition, fence.CPUs)
-			if fence.Made = err == nil; !fence.Made {
-				if live, _ := n.Cgroups.Populated(fence.Path); !live {
+		if h.lacksPartition(fence) {
+			err := h.Cgroups.MakePartition(fence.Path, fence.Partition, fence.CPUs)
+			if fence.Created = err == nil; !fence.Created {
+				if live, _ := h.Cgroups.Populated(fence.Path); !live {
 					continue
 				}
 				fence.Partition, fence.Obstacle = "", strings.ReplaceAll(err.Error(), "\n", "; ")
@@ -77,77 +72,65 @@ func (n Node) raise(fences []Fenced) []Fenced {
 	return inForce
 }
 
-// unfence removes every trace of the partitions of holders that have stopped.
-func (n Node) unfence(tenant *roster.Tenant, holders []roster.Holder, cpus mask.Set) error {
+// removePartitions dissolves the partitions of the given holders, which must have stopped. It then takes the given
+// CPUs out of the cpuset.cpus.exclusive of their pod's cgroup and of its ancestors.
+func (h Host) removePartitions(pod cgroup.Pod, holders []roster.Holder, cpus mask.Set) error {
 	for _, holder := range holders {
-		if err := n.Cgroups.Dissolve(tenant.Container(holder.Cgroup)); err != nil {
+		if err := h.Cgroups.DissolvePartition(pod.Container(holder.Cgroup)); err != nil {
 			return err
 		}
 	}
-	return n.Cgroups.Disclaim(tenant.Path, cpus)
+	return h.Cgroups.RemoveExclusiveUpward(pod.Path, cpus)
 }
 
-// Shares reports whether a container of the tenant already has any of cpus.
-func (n Node) Shares(tenant *roster.Tenant, cpus mask.Set) bool {
-	return !n.sharedWith(tenant, cpus, "").IsZero()
-}
-
-// sharedWith returns all CPUs of the tenant's containers that have any of cpus,
-// but for the container in the given cgroup.
-func (n Node) sharedWith(tenant *roster.Tenant, cpus mask.Set, except string) mask.Set {
-	present, _ := n.Cgroups.Children(tenant.Path) // none, if the pod has ended
-	var shared mask.Set
-	for _, holder := range tenant.Holders {
-		if theirs := holder.Grants.Total().CPUs; holder.Cgroup != except && slices.Contains(present, holder.Cgroup) && theirs.Overlaps(cpus) {
-			shared = shared.Union(theirs)
-		}
-	}
-	return shared
-}
-
-// Tidy takes from the cgroups above pods the exclusive CPUs that no tenant below
-// them lists. The kernel leaves those behind when a pod's cgroup is removed.
-func (n Node) Tidy(ctx context.Context) error {
-	unlock, err := n.Roster.Lock(ctx)
+// Tidy removes what ended pods have left behind. First it removes the roster entries of the given pods, even
+// unreadable entries; the caller must know that those pods' cgroups are gone. Then it takes the [StaleCPUs]
+// out of cpuset.cpus.exclusive, where they would block a later partition. Tidy waits for the roster's lock.
+func (h Host) Tidy(ctx context.Context, endedPodUIDs ...string) error {
+	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	stale, err := n.StaleExclusive()
-	for _, s := range stale {
-		listed, readErr := n.Cgroups.Exclusive(s.Path)
-		if err = errors.Join(err, readErr); readErr == nil {
-			err = errors.Join(err, n.Cgroups.SetExclusive(s.Path, listed.Minus(s.CPUs)))
-		}
+	for _, uid := range endedPodUIDs {
+		err = errors.Join(err, h.Roster.RemovePod(uid))
 	}
-	return err
+	stale, readErr := h.StaleExclusive()
+	for _, s := range stale {
+		err = errors.Join(err, h.Cgroups.RemoveExclusive(s.Path, s.CPUs))
+	}
+	return errors.Join(err, readErr)
 }
 
-// Stale is a cgroup above pods, with exclusive CPUs that no tenant below it lists.
-type Stale struct {
+// StaleCPUs are CPUs left over from a partition that has ended. The cgroup at Path, such as
+// kubepods, still lists them in cpuset.cpus.exclusive, although no pod below that cgroup does.
+type StaleCPUs struct {
 	Path string
 	CPUs mask.Set
 }
 
-// StaleExclusive returns what [Node.Tidy] would remove, from the bottom up.
-func (n Node) StaleExclusive() ([]Stale, error) {
-	tenants, err := n.Roster.AllTenants()
+// StaleExclusive returns the [StaleCPUs] of the cgroups above the pods, deepest first: the cgroups of the QoS
+// classes, kubepods, and the ancestors of kubepods. A CPU in such a cgroup's cpuset.cpus.exclusive is stale unless a
+// pod below the cgroup lists it too. Only pods with a roster entry are considered. StaleExclusive changes nothing and
+// takes no lock.
+func (h Host) StaleExclusive() ([]StaleCPUs, error) {
+	entries, err := h.Roster.Pods()
 	if err != nil {
 		return nil, err
 	}
 	inUse := map[string]mask.Set{}
-	for _, tenant := range tenants {
-		if inUse[tenant.Path], err = n.Cgroups.Exclusive(tenant.Path); err != nil {
+	for _, entry := range entries {
+		if inUse[entry.Path], err = h.Cgroups.Exclusive(entry.Path); err != nil {
 			return nil, err
 		}
 	}
-	parents, err := n.Cgroups.AbovePods()
+	parents, err := h.Cgroups.AbovePods()
 	if err != nil {
 		return nil, err
 	}
-	var stale []Stale
+	var stale []StaleCPUs
 	for _, parent := range parents {
-		listed, err := n.Cgroups.Exclusive(parent)
+		listed, err := h.Cgroups.Exclusive(parent)
 		if err != nil {
 			return nil, err
 		}
@@ -157,7 +140,7 @@ func (n Node) StaleExclusive() ([]Stale, error) {
 			}
 		}
 		if !listed.IsZero() {
-			stale = append(stale, Stale{Path: parent, CPUs: listed})
+			stale = append(stale, StaleCPUs{Path: parent, CPUs: listed})
 		}
 	}
 	return stale, nil

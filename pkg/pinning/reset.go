@@ -1,20 +1,21 @@
-package pin
+package pinning
 
 import (
 	"context"
 	"errors"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Reset gives every pod all CPUs and memory, as on a node without the driver. No
-// claim may be prepared.
-func (n Node) Reset(ctx context.Context, all mask.Set) error {
-	pods, err := n.Cgroups.Pods()
+// Reset lets every pod use all CPUs and NUMA nodes, as on a node without the driver. The given set must hold every
+// CPU of the machine. Call Reset only when no claim is prepared. If one pod fails, it still resets the others.
+func (h Host) Reset(ctx context.Context, all mask.Set) error {
+	pods, errs := h.Cgroups.Pods()
 	for _, pod := range pods {
-		if resetErr := errors.Join(n.Cgroups.ResetCPUs(pod.Path, all), n.Cgroups.ResetMems(pod.Path)); !n.Cgroups.Vacant(pod.Path, resetErr) {
-			err = errors.Join(err, resetErr)
+		err := errors.Join(h.Cgroups.ResetCPUs(pod.Path, all), h.Cgroups.ResetMems(pod.Path))
+		if !h.Cgroups.CanIgnore(pod.Path, err) {
+			errs = errors.Join(errs, err)
 		}
 	}
-	return errors.Join(err, n.Tidy(ctx))
+	return errors.Join(errs, h.Tidy(ctx))
 }

@@ -1,137 +1,189 @@
-// Package pin applies what package enforce decides to the pods of a live node.
-// The hook and the daemon both go through it, and it works from the roster and
-// the cgroup tree alone, so neither needs the other to be running.
-package pin
+package pinning
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// Node is a machine's cgroups, with the record of who may run where.
-type Node struct {
+// Host is a machine's cgroup tree, with the roster that says which pod may run on
+// which CPUs. It keeps no state in memory, and is safe for concurrent use.
+type Host struct {
 	Cgroups cgroup.Tree
 	Roster  roster.Roster
 }
 
-// Outcome is what [Node.Sync] found and did.
+// Outcome is what [Host.Sync] found in one pod, and what it changed there.
 type Outcome struct {
-	// Tenant is nil for an ordinary pod.
-	Tenant *roster.Tenant
-	// Cgroups has the pod's containers, if it is a tenant, and then the pod.
+	// Entry is the pod's entry in the roster, or nil for an ordinary pod.
+	Entry *roster.PodEntry
+	// Cgroups has the cgroup of each of the pod's containers, and then that of the pod itself. The
+	// containers of an ordinary pod are left out, and so is a cgroup that has vanished.
 	Cgroups []Applied
-	// Fences has the running containers that hold CPUs.
-	Fences []Fenced
-	// MemoryOverrun is the finding of [enforce.MemoryOverrun].
+	// Fences has the fence in force for each running container with exclusive CPUs.
+	Fences []ContainerFence
+	// MemoryOverrun warns the user that the pod's memory limits exceed the memory that the pod claims. It is empty if
+	// there is nothing to warn about.
 	MemoryOverrun string
-	// Size is text that changes when a tenant is resized.
-	Size string
+	// Size is the pod's CPU weight, CFS quota and memory limit before the sync. It is zero for an ordinary pod.
+	Size PodSize
 }
 
-// Applied is the work on one cgroup.
+// PodSize holds the settings of a pod's cgroup that an in-place resize changes.
+// Callers compare two sizes to notice a resize. A setting that cannot be read is 0.
+type PodSize struct{ Weight, Quota, Memory int64 }
+
+// Applied is one cgroup that a sync has checked, with its desired values and the writes that were made to reach
+// them.
 type Applied struct {
 	Path    string
-	Values  enforce.Values
+	Values  desired.Values
 	Changes []cgroup.Change
 }
 
-// Sync gives a pod and its containers their desired values. The outcome is
-// valid as far as it goes even with an error.
-func (n Node) Sync(ctx context.Context, pod cgroup.Pod) (Outcome, error) {
-	unlock, err := n.Roster.Lock(ctx)
+// Sync gives the cgroups of a pod and its containers their desired values and partitions. It waits
+// for the roster's lock. If it cannot set one file it still sets the others, and the [Outcome]
+// describes what was done even if there is an error. Syncing a pod that has ended is not an error.
+func (h Host) Sync(ctx context.Context, pod cgroup.Pod) (Outcome, error) {
+	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer unlock()
-	node, err := n.Roster.Node()
+	node, err := h.Roster.NodeState()
 	if err != nil {
 		return Outcome{}, err
 	}
-	return n.sync(node, pod)
+	return h.sync(node, pod)
 }
 
-// Migrate sets the NUMA nodes of a pod's memory ahead of [Node.Sync]. The kernel
-// moves the pages before it answers, which is too long to hold the lock.
-func (n Node) Migrate(node enforce.Node, pod cgroup.Pod) {
-	if node.OrdinaryMems.IsZero() {
-		return
-	}
-	// Sync meets any error again. A tenant is left to it, lest a hook be undone.
-	if tenant, err := n.Roster.Tenant(pod.UID); tenant == nil && err == nil {
-		_, _ = n.Cgroups.Apply(pod.Path, enforce.Values{Mems: enforce.Desired(node, n.describe(node, pod, nil)).Pod.Mems})
-	}
-}
-
-// ConfineNew sets the cgroup of a pod that has no container yet. It does not
-// wait for the lock, which is safe because no hook can be running for the pod.
-func (n Node) ConfineNew(pod cgroup.Pod, state func() enforce.Node) error {
-	tenant, err := n.Roster.Tenant(pod.UID)
-	if err != nil {
-		return err
-	}
-	// A claim may be prepared between the look at the state and the write.
-	for applied, node := (enforce.Node{}), state(); !node.Equal(applied); applied, node = node, state() {
-		if _, err := n.Cgroups.Apply(pod.Path, enforce.Desired(node, n.describe(node, pod, tenant)).Pod); err != nil && !n.Cgroups.Vacant(pod.Path, err) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (n Node) sync(node enforce.Node, cgroups cgroup.Pod) (Outcome, error) {
-	tenant, err := n.Roster.Tenant(cgroups.UID)
+// sync is [Host.Sync] for a caller that holds the roster's lock.
+func (h Host) sync(node desired.NodeState, pod cgroup.Pod) (Outcome, error) {
+	entry, err := h.Roster.Pod(pod.UID)
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Tenant: tenant}
-	if tenant != nil {
-		if err := n.noteQuotas(tenant); err != nil {
-			return outcome, err
+	outcome := Outcome{Entry: entry}
+	if entry != nil {
+		// Save the kubelet's CFS quotas in the roster now, because the writes below may overwrite them.
+		if h.readSpecQuotas(entry) {
+			if err := h.Roster.SetPod(entry); err != nil {
+				return outcome, err
+			}
 		}
-		outcome.Size = fmt.Sprint(n.Cgroups.Size(cgroups.Path), " ", tenant.SpecQuota)
+		outcome.Size = PodSize{Weight: h.Cgroups.Weight(pod.Path), Quota: entry.SpecQuota, Memory: h.memoryLimit(pod.Path)}
 	}
-	pod, err := n.observe(node, cgroups, tenant)
+	observed, err := h.observe(node, pod, entry)
 	if err != nil {
 		return outcome, err
 	}
-	desired := enforce.Desired(node, pod)
-	fences := n.fences(cgroups, pod, desired)
+	targets, fences := h.plan(node, pod, observed)
 	var errs error
-	if tenant != nil {
-		errs = n.lower(cgroups, fences)
+	if entry != nil {
+		errs = h.dissolveUnwanted(pod, fences)
 	}
-	outcome.Cgroups = make([]Applied, 0, len(pod.Containers)+1) // each is over a kilobyte
-	for path, values := range targets(cgroups, pod, desired) {
-		if changes, err := n.Cgroups.Apply(path, values); !n.Cgroups.Vacant(path, err) {
-			outcome.Cgroups = append(outcome.Cgroups, Applied{Path: path, Values: values, Changes: changes})
-			errs = errors.Join(errs, err)
+	outcome.Cgroups = targets[:0] // Reuse the slice's array, because each element takes over a kilobyte.
+	for _, target := range targets {
+		if target.Changes, err = h.Cgroups.Apply(target.Path, target.Values); !h.Cgroups.CanIgnore(target.Path, err) {
+			outcome.Cgroups, errs = append(outcome.Cgroups, target), errors.Join(errs, err)
 		}
 	}
-	outcome.Fences = n.raise(fences)
+	outcome.Fences = h.makePartitions(fences)
 	if errs != nil {
-		return outcome, fmt.Errorf("set the cgroups of pod %s: %w", cgroups.UID, errs)
+		return outcome, fmt.Errorf("set the cgroups of pod %s: %w", pod.UID, errs)
 	}
-	if pod.Grants.Total().Memory > 0 {
-		outcome.MemoryOverrun = enforce.MemoryOverrun(pod, n.memoryLimits(cgroups, pod))
+	if observed.Grants.Total().Memory > 0 {
+		outcome.MemoryOverrun = desired.MemoryOverrun(observed, h.memoryLimits(pod, observed))
 	}
 	return outcome, nil
 }
 
-// targets yields each cgroup with its values. Containers go first, so that a
-// sidecar is off the held CPUs before its pod gains them.
-func targets(cgroups cgroup.Pod, pod enforce.Pod, desired enforce.State) iter.Seq2[string, enforce.Values] {
-	return func(yield func(string, enforce.Values) bool) {
-		for i, container := range pod.Containers {
-			if !yield(cgroups.Container(container.Cgroup), desired.Containers[i]) {
-				return
+// Check returns what [Host.Sync] would change in a pod, given the node state. It changes nothing and takes no lock.
+// So if the pod is just starting or being synced, Check can report differences that are gone a moment later.
+func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, error) {
+	entry, err := h.Roster.Pod(pod.UID)
+	if err != nil {
+		return nil, err
+	}
+	observed, err := h.observe(node, pod, entry)
+	if err != nil {
+		return nil, err
+	}
+	targets, fences := h.plan(node, pod, observed)
+	var changes []cgroup.Change
+	var errs error
+	for _, target := range targets {
+		if diff, err := h.Cgroups.Diff(target.Path, target.Values); !h.Cgroups.CanIgnore(target.Path, err) {
+			changes, errs = append(changes, diff...), errors.Join(errs, err)
+		}
+	}
+	for _, fence := range fences {
+		if h.lacksPartition(fence) {
+			changes = append(changes, fence.Change())
+		}
+	}
+	return changes, errs
+}
+
+// plan returns the cgroups of a pod with their desired values, in the order in which to write them. The containers'
+// cgroups come before the pod's. Otherwise a sidecar that inherits the pod's cpuset would briefly run on the
+// exclusive CPUs that the pod gains for another container.
+//
+// The second result has each container's fence. If this machine cannot make partitions, no fence asks for one.
+func (h Host) plan(node desired.NodeState, pod cgroup.Pod, observed desired.Pod) ([]Applied, []ContainerFence) {
+	want := desired.For(node, observed)
+	targets := make([]Applied, 0, len(observed.Containers)+1)
+	var fences []ContainerFence
+	for i, container := range observed.Containers {
+		path, fence := pod.Container(container.Cgroup), want.Fences[i]
+		if fence.Partition != "" {
+			if fence.Obstacle = h.Cgroups.PartitionObstacle(pod); fence.Obstacle != "" {
+				fence.Partition = ""
 			}
 		}
-		yield(cgroups.Path, desired.Pod)
+		targets = append(targets, Applied{Path: path, Values: want.Containers[i]})
+		fences = append(fences, ContainerFence{Fence: fence, Path: path})
 	}
+	return append(targets, Applied{Path: pod.Path, Values: want.Pod}), fences
+}
+
+// Migrate writes the cpuset.mems of an ordinary pod, without the roster's lock. That write can be slow, because the
+// kernel moves the pod's pages during it. Call Migrate before [Host.Sync], which would otherwise make the write under
+// the lock and keep hooks waiting. Migrate returns no error, because Sync retries a failed write and reports it.
+func (h Host) Migrate(node desired.NodeState, pod cgroup.Pod) {
+	if node.OrdinaryMems.IsZero() {
+		return
+	}
+	// Write only if the pod has no roster entry. A hook may be writing the cgroups of a pod that has one, and a write
+	// without the roster's lock could undo the hook's.
+	if entry, err := h.Roster.Pod(pod.UID); entry == nil && err == nil {
+		observed, _ := h.observe(node, pod, nil) // With a nil entry, observe never fails.
+		_, _ = h.Cgroups.Apply(pod.Path, desired.Values{Mems: desired.For(node, observed).Pod.Mems})
+	}
+}
+
+// ConfineNew writes the desired values to the cgroup of a pod that has no container yet, so that the pod is off the
+// held CPUs from the start. The function nodeState must return the latest node state each time it is called.
+// ConfineNew does not wait for the roster's lock, which is safe because no hook can be running for such a pod.
+func (h Host) ConfineNew(pod cgroup.Pod, nodeState func() desired.NodeState) error {
+	entry, err := h.Roster.Pod(pod.UID)
+	if err != nil {
+		return err
+	}
+	// A claim may be prepared between reading the node state and writing the cgroup, so repeat until
+	// the node state that was applied is still the latest.
+	for applied, node := (desired.NodeState{}), nodeState(); !node.Equal(applied); applied, node = node, nodeState() {
+		observed, err := h.observe(node, pod, entry)
+		if err == nil {
+			_, err = h.Cgroups.Apply(pod.Path, desired.For(node, observed).Pod)
+		}
+		if err != nil && !h.Cgroups.CanIgnore(pod.Path, err) {
+			return err
+		}
+	}
+	return nil
 }

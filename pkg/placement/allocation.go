@@ -1,5 +1,4 @@
-// Package assign turns what the scheduler allocated into a placement. It is pure.
-package assign
+package placement
 
 import (
 	"fmt"
@@ -10,65 +9,68 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-// Order is the part of a claim's allocation that one node has to fill.
-type Order struct {
-	Claim grant.Claim
-	Items []Item
-	// Grouped are the node's claims for which [ledger.Claim.IsGrouped] holds.
-	Grouped []*ledger.Claim
-	// Member is the pod's place in an AppGroup, or nil. MemberErr says why that is
-	// unknown or incomplete.
-	Member    *ledger.Member
+// Allocation is what the scheduler allocated to one claim from this driver's devices on one node.
+// [AllocationOf] sets Claim and Results. The caller may fill in the other fields before placing it.
+type Allocation struct {
+	Claim   grant.ClaimRef
+	Results []Result
+	// Grouped holds the records of the node's other claims that can affect where this claim is placed; see
+	// [Record.IsGrouped]. The [Placer] searches these records for the pod's peers, and for claims with which this claim
+	// should not share an L3 cache because of a ClaimConfig's awayFrom.
+	Grouped []*Record
+	// Member says which AppGroup and workload the claim's pod belongs to, or is nil if the pod is in no AppGroup.
+	Member *Member
+	// MemberErr, if set, says why Member is missing or incomplete.
 	MemberErr error
 }
 
-// HasCPUs reports whether the order is for any exclusive CPUs.
-func (o Order) HasCPUs() bool {
-	return slices.ContainsFunc(o.Items, func(item Item) bool { return item.Amounts.CPUs > 0 })
+// HasCPUs reports whether the claim was allocated any exclusive CPUs.
+func (a Allocation) HasCPUs() bool {
+	return slices.ContainsFunc(a.Results, func(result Result) bool { return result.Amounts.CPUs > 0 })
 }
 
-// Item is one allocation result.
-type Item struct {
+// Result is what one request of a claim was allocated from one device.
+type Result struct {
 	Request, Device, ShareID string
-	Amounts                  publish.Amounts
+	Amounts                  offer.Amounts
 	Config                   v1alpha1.ClaimConfig
-	// ConfigErr says why Config is the default and not what the claim has.
+	// ConfigErr, if set, says why the claim's config is invalid. Config then has the defaults.
 	ConfigErr error
 }
 
-// OrderOf returns what a claim was allocated from this driver's devices on the
-// node. Results with admin access are left out: the scheduler did not charge for
-// them, so they get nothing.
-func OrderOf(claim *resourceapi.ResourceClaim, nodeName string) (Order, error) {
-	order := Order{Claim: grant.Claim{UID: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name}}
+// AllocationOf returns what a claim was allocated from this driver's devices on the named node. Its Results are empty
+// if the claim has no such device. Results with admin access are left out, because they consume none of a device's
+// capacity. AllocationOf fails if a result has amounts that this driver cannot have offered; see [offer.Consumed].
+func AllocationOf(claim *resourceapi.ResourceClaim, nodeName string) (Allocation, error) {
+	ref := grant.ClaimRef{UID: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name}
+	allocation := Allocation{Claim: ref}
 	if claim.Status.Allocation == nil {
-		return order, nil
+		return allocation, nil
 	}
 	devices := claim.Status.Allocation.Devices
 	for _, result := range devices.Results {
 		if result.Driver != v1alpha1.DriverName || result.Pool != nodeName || ptr.Deref(result.AdminAccess, false) {
 			continue
 		}
-		amounts, err := publish.Consumed(result)
-		if err != nil {
-			return Order{}, fmt.Errorf("request %s: %w", result.Request, err)
+		r := Result{Request: result.Request, Device: result.Device, ShareID: string(ptr.Deref(result.ShareID, ""))}
+		var err error
+		if r.Amounts, err = offer.Consumed(result); err != nil {
+			return Allocation{}, fmt.Errorf("request %s: %w", result.Request, err)
 		}
-		item := Item{Request: result.Request, Device: result.Device, ShareID: string(ptr.Deref(result.ShareID, "")), Amounts: amounts}
-		item.Config, item.ConfigErr = config.ForResult(devices.Config, result)
-		order.Items = append(order.Items, item)
+		r.Config, r.ConfigErr = config.ForResult(devices.Config, result)
+		allocation.Results = append(allocation.Results, r)
 	}
-	return order, nil
+	return allocation, nil
 }
 
-// FilledBy reports whether a record is the placement of this very allocation.
-// The scheduler draws new share ids each time that it allocates a claim.
-func (o Order) FilledBy(record *ledger.Claim) bool {
-	return slices.EqualFunc(o.Items, record.Shares, func(item Item, share ledger.Share) bool {
-		return item.Request == share.Request && item.Device == share.Device && item.ShareID == share.ShareID
+// Matches reports whether the record is the placement of this allocation, and not of an earlier allocation of the
+// same claim. It can tell because the scheduler gives each result a new ShareID whenever it allocates a claim.
+func (a Allocation) Matches(record *Record) bool {
+	return slices.EqualFunc(a.Results, record.Shares, func(result Result, share Share) bool {
+		return result.Request == share.Request && result.Device == share.Device && result.ShareID == share.ShareID
 	})
 }

@@ -1,4 +1,4 @@
-package near
+package placement
 
 import (
 	"fmt"
@@ -7,13 +7,12 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/ledger"
 )
 
 func TestMemberOf(t *testing.T) {
 	labels := map[string]string{v1alpha1.LabelAppGroup: "shop", v1alpha1.LabelWorkload: "cart"}
-	cart := func(peers ...string) *ledger.Member {
-		return &ledger.Member{AppGroup: "shop", Workload: "cart", Peers: peers}
+	cart := func(peers ...string) *Member {
+		return &Member{AppGroup: "shop", Workload: "cart", Peers: peers}
 	}
 	var many []string
 	for i := range v1alpha1.MaxPeers + 1 {
@@ -23,7 +22,7 @@ func TestMemberOf(t *testing.T) {
 		name    string
 		labels  map[string]string
 		peers   string
-		want    *ledger.Member
+		want    *Member
 		wantErr string
 	}{
 		{name: "peers without a group count for nothing", peers: "redis"},

@@ -1,4 +1,4 @@
-package assign
+package placement
 
 import (
 	"cmp"
@@ -10,26 +10,25 @@ import (
 	"time"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-// neighbour returns the claim of a pod that is written as namespace/group/workload.
-func neighbour(pod, cpus string, peers ...string) *ledger.Claim {
+// neighbour returns the record of a claim on the given CPUs. pod is written as
+// namespace/appGroup/workload.
+func neighbour(pod, cpus string, peers ...string) *Record {
 	names := strings.Split(pod, "/")
-	return &ledger.Claim{
-		Claim: grant.Claim{Namespace: names[0]}, Member: &ledger.Member{AppGroup: names[1], Workload: names[2], Peers: peers},
-		Shares: []ledger.Share{{Resources: grant.Resources{CPUs: mask.MustParse(cpus)}, Group: names[2]}},
+	return &Record{
+		ClaimRef: grant.ClaimRef{Namespace: names[0]}, Member: &Member{AppGroup: names[1], Workload: names[2], Peers: peers},
+		Shares: []Share{{Resources: grant.Resources{CPUs: mask.MustParse(cpus)}, Group: names[2]}},
 	}
 }
 
 func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
-	type claims = []*ledger.Claim
-	// numa0 has the caches 0-3, 4-7 and 8-11. CPU 0 is reserved, so 1-3 is the tightest.
+	type claims = []*Record
+	// numa0 has the caches 0-3, 4-7 and 8-11. CPU 0 is reserved, so 1-3 has the fewest CPUs.
 	threeCaches := synthetic.Spec{Sockets: 2, Cores: 12, CoresPerL3: 4}
 	met := func(claims, sharing int) *v1alpha1.PeerStatus {
 		return &v1alpha1.PeerStatus{Claims: claims, SharingCache: sharing, Met: sharing > 0}
@@ -42,19 +41,19 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 		cpus    int
 		config  v1alpha1.ClaimConfig
 		unread  bool
-		loner   bool
+		noPeers bool
 		want    string
 		status  *v1alpha1.PeerStatus
 		warning string
 	}{
 		{name: "the first claim leaves room for its peers", want: "4-5"},
-		{name: "unless it has none to expect", loner: true, want: "1-2"},
+		{name: "a claim that expects no peers takes the tightest cache", noPeers: true, want: "1-2"},
 		{name: "a peer's cache is taken", others: claims{neighbour(redis, "8")}, want: "9-10", status: met(1, 1)},
-		{name: "so is that of a pod that lists this one", others: claims{neighbour("ns/shop/front", "8", "cart")}, want: "9-10", status: met(1, 1)},
+		{name: "the cache of a pod that lists this one is taken", others: claims{neighbour("ns/shop/front", "8", "cart")}, want: "9-10", status: met(1, 1)},
 		{name: "another workload is no peer", others: claims{neighbour("ns/shop/mail", "8")}, want: "4-5"},
-		{name: "nor is another group", others: claims{neighbour("ns/bank/redis", "8", "cart")}, want: "4-5"},
-		{name: "nor another namespace", others: claims{neighbour("other/shop/redis", "8", "cart")}, want: "4-5"},
-		{name: "nor a claim whose CPUs are offline", others: claims{neighbour(redis, "99")}, want: "4-5"},
+		{name: "a member of another group is no peer", others: claims{neighbour("ns/bank/redis", "8", "cart")}, want: "4-5"},
+		{name: "a member in another namespace is no peer", others: claims{neighbour("other/shop/redis", "8", "cart")}, want: "4-5"},
+		{name: "a claim whose CPUs are offline is no peer", others: claims{neighbour(redis, "99")}, want: "4-5"},
 		{name: "the cache with most peers wins", cpus: 1, others: claims{neighbour(redis, "4-6"), neighbour(redis, "8"), neighbour(redis, "9")}, want: "10", status: met(3, 2)},
 		{name: "a large claim includes the peer's cache", cpus: 6, others: claims{neighbour(redis, "8")}, want: "4-7,9-10", status: met(1, 1)},
 		{name: "a claim is not split to be near", others: claims{neighbour(redis, "8-10")}, want: "1-2", status: met(1, 0), warning: apart},
@@ -64,34 +63,34 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 		{name: "a cache may span NUMA nodes", machine: &synthetic.Spec{Cores: 16, CoresPerL3: 5, NUMANodesPerSocket: 2}, others: claims{neighbour("ns/shop/mail", "1-2"), neighbour(redis, "8")}, want: "5-6", status: met(1, 1)},
 		{name: "without caches a NUMA node is near enough", machine: &synthetic.Spec{Cores: 4, NoL3: true}, others: claims{neighbour(redis, "3")}, want: "1-2", status: met(1, 1)},
 		{name: "an unread pod is told if it may have peers", unread: true, others: claims{neighbour(redis, "8")}, want: "1-2", warning: "not known: timeout"},
-		{name: "and not if it can have none", unread: true, others: claims{neighbour("other/shop/redis", "8")}, want: "1-2"},
+		{name: "an unread pod is not told if it can have no peers", unread: true, others: claims{neighbour("other/shop/redis", "8")}, want: "1-2"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			machine := cmp.Or(test.machine, &threeCaches).Machine()
-			offer, err := allocatable.Compute(machine, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+			offered, err := offer.Compute(machine, v1alpha1.NodeConfig{}, offer.Kubelet{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			order := Order{
-				Claim: grant.Claim{Namespace: "ns"}, Grouped: test.others, Member: &ledger.Member{AppGroup: "shop", Workload: "cart", Peers: []string{"redis"}},
-				Items: []Item{{Request: "main", Device: "numa0", Amounts: publish.Amounts{CPUs: cmp.Or(test.cpus, 2)}, Config: test.config}},
+			allocation := Allocation{
+				Claim: grant.ClaimRef{Namespace: "ns"}, Grouped: test.others, Member: &Member{AppGroup: "shop", Workload: "cart", Peers: []string{"redis"}},
+				Results: []Result{{Request: "main", Device: "numa0", Amounts: offer.Amounts{CPUs: cmp.Or(test.cpus, 2)}, Config: test.config}},
 			}
-			if test.loner {
-				order.Member.Peers = nil
+			if test.noPeers {
+				allocation.Member.Peers = nil
 			}
 			if test.unread {
-				order.Member, order.MemberErr = nil, errors.New("timeout")
+				allocation.Member, allocation.MemberErr = nil, errors.New("timeout")
 			}
 			var held mask.Set
 			for _, other := range test.others {
 				held = held.Union(other.CPUs())
 			}
-			record, err := NewStock(machine, offer).Fill(order, held, time.Time{})
+			record, err := NewPlacer(machine, offered).Place(allocation, held, time.Time{})
 			if err != nil {
 				t.Fatal(err)
 			}
 			got := record.Shares[0]
-			if got.CPUs.String() != test.want || !reflect.DeepEqual(got.Peers, test.status) || record.Member != order.Member {
+			if got.CPUs.String() != test.want || !reflect.DeepEqual(got.Peers, test.status) || record.Member != allocation.Member {
 				t.Errorf("got %s with %+v as %+v, want %s with %+v", got.CPUs, got.Peers, record.Member, test.want, test.status)
 			}
 			if (len(got.Warnings) > 0) != (test.warning != "") || !strings.Contains(fmt.Sprint(got.Warnings), test.warning) {
@@ -104,17 +103,17 @@ func TestClaimsArePlacedNearTheirPeers(t *testing.T) {
 func TestAPairSharesACacheIfAnyHasRoomForBoth(t *testing.T) {
 	// CPU 0 is reserved, so the tightest cache has 7 CPUs, and the others 8.
 	machine := synthetic.Spec{Cores: 24, CoresPerL3: 8}.Machine()
-	offer, err := allocatable.Compute(machine, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	offered, err := offer.Compute(machine, v1alpha1.NodeConfig{}, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for first := 1; first < 8; first++ {
 		var held mask.Set
-		var records []*ledger.Claim
+		var records []*Record
 		for _, cpus := range []int{first, 8 - first} {
-			record, err := NewStock(machine, offer).Fill(Order{
-				Grouped: records, Member: &ledger.Member{AppGroup: "shop", Workload: "db", Peers: []string{"db"}},
-				Items: []Item{{Request: "main", Device: "numa0", Amounts: publish.Amounts{CPUs: cpus}}},
+			record, err := NewPlacer(machine, offered).Place(Allocation{
+				Grouped: records, Member: &Member{AppGroup: "shop", Workload: "db", Peers: []string{"db"}},
+				Results: []Result{{Request: "main", Device: "numa0", Amounts: offer.Amounts{CPUs: cpus}}},
 			}, held, time.Time{})
 			if err != nil {
 				t.Fatal(err)

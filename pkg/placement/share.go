@@ -1,112 +1,119 @@
-package assign
+package placement
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/placement"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement/cpus"
 )
 
-// draft is a share in the making.
-type draft struct{ ledger.Share }
-
-func (d *draft) warn(reason v1alpha1.Reason, format string, args ...any) {
-	d.Warnings = append(d.Warnings, v1alpha1.Warning{Reason: reason, Message: "request " + d.Request + ": " + fmt.Sprintf(format, args...)})
+func (s *Share) warn(reason v1alpha1.Reason, message string) {
+	s.Warnings = append(s.Warnings, v1alpha1.Warning{Reason: reason, Message: "request " + s.Request + ": " + message})
 }
 
-// place fills one item beside the held CPUs, as it prefers if it can.
-func (s *Stock) place(item Item, held mask.Set, prefer preferences) (ledger.Share, error) {
-	device, ok := s.shelf(item.Device)
+func (s *Share) warnNotIdeal(format string, args ...any) {
+	s.warn(v1alpha1.ReasonPlacementNotIdeal, fmt.Sprintf(format, args...))
+}
+
+// placeResult chooses the CPUs and memory for one allocation result. It never uses the CPUs in the set "held". It
+// stays off the set "avoid" too, if enough other CPUs are free. Among the CPUs that remain, it prefers those near the
+// pod's peers.
+func (p *Placer) placeResult(result Result, held, avoid mask.Set, peers *peers) (Share, error) {
+	device, ok := p.devices[result.Device]
 	if !ok {
-		return ledger.Share{}, fmt.Errorf("this node does not offer device %s; delete the pod, so that its claim is allocated again", item.Device)
+		// A device of reclaimed time leaves the offer while its NUMA node is busy. To place a claim that was allocated
+		// before that, rebuild the device from its name, which has the tier and the NUMA node.
+		if device.Device, _ = offer.ParseFractionalName(result.Device); device.Tier != v1alpha1.TierReclaimed {
+			return Share{}, fmt.Errorf("this node does not offer device %s; "+
+				"delete the pod, so that its claim is allocated again", result.Device)
+		}
 	}
-	d := draft{ledger.Share{Request: item.Request, Device: item.Device, ShareID: item.ShareID}}
-	if item.ConfigErr != nil {
-		d.warn(v1alpha1.ReasonInvalidConfig, "the defaults apply, because %v", item.ConfigErr)
+	share := Share{Request: result.Request, Device: result.Device, ShareID: result.ShareID}
+	if result.ConfigErr != nil {
+		share.warn(v1alpha1.ReasonInvalidConfig, "the defaults apply, because "+result.ConfigErr.Error())
 	}
-	want := item.Amounts
+	want := result.Amounts
 	if want.CPUs > 0 {
-		if err := d.takeCPUs(device, item, held, prefer); err != nil {
-			return ledger.Share{}, err
+		if err := share.takeCPUs(device, result, held, avoid, peers); err != nil {
+			return Share{}, err
 		}
 	}
 	if want.MilliCPU > 0 {
-		d.Fractions = []grant.Fraction{s.fraction(device, want.MilliCPU)}
+		share.Fractions = []grant.Fraction{p.fraction(device, want.MilliCPU)}
 	}
 	if want.Memory > 0 || len(want.Hugepages) > 0 {
-		d.takeMemory(device.NUMANode, item)
+		share.takeMemory(device.NUMANode, result)
 	} else if want.CPUs == 0 && want.MilliCPU == 0 {
-		d.warn(v1alpha1.ReasonNothingRequested, "it holds nothing; name cpu, memory or hugepages under capacity.requests")
+		share.warn(v1alpha1.ReasonNothingRequested,
+			"it holds nothing; name cpu, memory or hugepages under capacity.requests")
 	}
-	d.Caps = caps(item.Config)
-	return d.Share, nil
+	share.Caps = capsOf(result.Config)
+	return share, nil
 }
 
-// shelf finds a device. Reclaimed time can always be placed, although its device
-// comes and goes with the load.
-func (s *Stock) shelf(name string) (shelf, bool) {
-	if found, ok := s.shelves[name]; ok {
-		return found, true
+// fraction returns the [grant.Fraction] for the given amount of CPU time on a device that is a pool or offers
+// reclaimed time. The fraction's CPUs are the pool's floor or, for reclaimed time, all CPUs of the NUMA node.
+func (p *Placer) fraction(device deviceInfo, milliCPU int64) grant.Fraction {
+	cpus, reclaimed := device.CPUs.Union(device.retiring), device.Tier == v1alpha1.TierReclaimed
+	if reclaimed {
+		numaNode, _ := p.Machine.NUMANode(device.NUMANode)
+		cpus = numaNode.CPUs
 	}
-	device, _ := allocatable.Fractional(name)
-	return shelf{Device: device}, device.Tier == v1alpha1.TierReclaimed
+	return grant.Fraction{
+		Device: device.Name, NUMANode: device.NUMANode, MilliCPU: milliCPU, CPUs: cpus, Reclaimed: reclaimed,
+	}
 }
 
-func (s *Stock) fraction(device shelf, milliCPU int64) grant.Fraction {
-	fraction := grant.Fraction{Device: device.Name, NUMANode: device.NUMANode, MilliCPU: milliCPU, CPUs: device.CPUs.Union(device.retiring)}
-	if device.Tier == v1alpha1.TierReclaimed {
-		numaNode, _ := s.Machine.NUMANode(device.NUMANode)
-		fraction.Reclaimed, fraction.CPUs = true, numaNode.CPUs
-	}
-	return fraction
-}
-
-func (d *draft) takeCPUs(device shelf, item Item, held mask.Set, prefer preferences) error {
-	count, free := item.Amounts.CPUs, device.CPUs.Minus(held)
+// takeCPUs picks the share's exclusive CPUs. It uses the device's retiring CPUs only if too few of
+// the published ones are free.
+func (s *Share) takeCPUs(device deviceInfo, result Result, held, avoid mask.Set, peers *peers) error {
+	count, free := result.Amounts.CPUs, device.CPUs.Minus(held)
 	if count > free.Len() {
 		free = free.Union(device.retiring.Minus(held))
 	}
 	if count > free.Len() {
 		return &FullError{Device: device.Device, Want: count, Free: free.Len()}
 	}
-	if apart := free.Minus(prefer.avoid); count <= apart.Len() {
+	if apart := free.Minus(avoid); count <= apart.Len() {
 		free = apart
 	} else {
-		d.warn(v1alpha1.ReasonPlacementNotIdeal, "it shares an L3 cache with a group that it should be away from, because only %d CPUs are free in the others", apart.Len())
+		s.warnNotIdeal("it shares an L3 cache with a group that it should be away from, "+
+			"because only %d CPUs are free in the others", apart.Len())
 	}
-	spread := item.Config.Threads == v1alpha1.ThreadsSpread
+	spread := result.Config.Threads == v1alpha1.ThreadsSpread
 	if spread && device.Step() > 1 {
 		spread = false
-		d.warn(v1alpha1.ReasonPlacementNotIdeal, "its threads cannot be spread, because this node hands out whole cores")
+		s.warnNotIdeal("its threads cannot be spread, because this node hands out whole cores")
 	}
-	placed, err := device.layout.Place(free, placement.Request{CPUs: count, Spread: spread, Distance: prefer.peers.Distance, LeaveRoom: prefer.leaveRoom})
+	request := cpus.Request{CPUs: count, Spread: spread, Distance: peers.distance, LeaveRoom: peers.leaveRoom}
+	placed, err := device.layout.Place(free, request)
 	if len(placed.Shortfalls) > 0 {
-		d.warn(v1alpha1.ReasonPlacementNotIdeal, "%s", strings.Join(placed.Shortfalls, "; "))
+		s.warnNotIdeal("%s", strings.Join(placed.Shortfalls, "; "))
 	}
-	d.CPUs, d.KeepQuota = placed.CPUs, item.Config.CPULimit == v1alpha1.CPULimitKeep
-	d.Group, d.AwayFrom = item.Config.Group, item.Config.AwayFrom
-	d.reportPeers(prefer)
+	s.CPUs, s.KeepQuota = placed.CPUs, result.Config.CPULimit == v1alpha1.CPULimitKeep
+	s.Group, s.AwayFrom = result.Config.Group, result.Config.AwayFrom
+	peers.report(s, avoid)
 	return err
 }
 
-func (d *draft) takeMemory(numaNode int, item Item) {
-	d.Mems, d.Memory, d.Hugepages = mask.Of(numaNode), item.Amounts.Memory, item.Amounts.Hugepages
-	d.Interleave = item.Config.MemoryPolicy == v1alpha1.MemoryPolicyInterleave
-	for size := range d.Hugepages {
-		if d.HugepagesMounts == nil {
-			d.HugepagesMounts = map[hugepage.Size]string{}
+func (s *Share) takeMemory(numaNode int, result Result) {
+	s.Mems, s.Memory, s.Hugepages = mask.Of(numaNode), result.Amounts.Memory, result.Amounts.Hugepages
+	s.Interleave = result.Config.MemoryPolicy == v1alpha1.MemoryPolicyInterleave
+	for size := range s.Hugepages {
+		if s.HugepagesMounts == nil {
+			s.HugepagesMounts = map[hugepage.Size]string{}
 		}
-		d.HugepagesMounts[size] = item.Config.HugepagesMount(size.String())
+		s.HugepagesMounts[size] = result.Config.HugepagesMount(size.String())
 	}
 }
 
-func caps(config v1alpha1.ClaimConfig) map[string]grant.Cap {
+// capsOf returns the ClaimConfig's containerLimits by container name, or nil if it has none.
+func capsOf(config v1alpha1.ClaimConfig) map[string]grant.Cap {
 	if len(config.ContainerLimits) == 0 {
 		return nil
 	}

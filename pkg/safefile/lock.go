@@ -1,5 +1,4 @@
-// Package flock takes locks that the kernel releases when their holder dies.
-package flock
+package safefile
 
 import (
 	"context"
@@ -9,25 +8,26 @@ import (
 	"syscall"
 )
 
-// Acquire waits for the exclusive lock on the file at path, which it creates.
-// The lock excludes other goroutines as it does other processes.
-func Acquire(ctx context.Context, path string) (func(), error) {
+// Lock waits for an exclusive lock on the file at path, and returns the function that unlocks it.
+// It creates the file if needed. The lock excludes other goroutines as well as other processes. If
+// ctx ends first, the error wraps the context's cause.
+func Lock(ctx context.Context, path string) (func(), error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	// Nothing was written, so closing cannot lose anything.
+	// Closing the file unlocks it. The error of Close can be ignored, because nothing was written.
 	release := func() { _ = file.Close() }
-	if lock(file, syscall.LOCK_NB) == nil {
+	if flock(file, syscall.LOCK_NB) == nil {
 		return release, nil
 	}
 
-	// Waiting in the kernel, unlike polling, cannot miss a brief release. It
-	// cannot be cancelled, so a waiter that is too late gives the lock back.
+	// Wait in a blocking flock, because polling could miss the short moments in which the lock is free. flock cannot
+	// be cancelled, so it runs in a goroutine, which unlocks the file again if ctx has ended in the meantime.
 	acquired := make(chan error)
 	go func() {
 		select {
-		case acquired <- lock(file, 0):
+		case acquired <- flock(file, 0):
 		case <-ctx.Done():
 			release()
 		}
@@ -44,7 +44,7 @@ func Acquire(ctx context.Context, path string) (func(), error) {
 	return nil, fmt.Errorf("lock %s: %w", path, err)
 }
 
-func lock(file *os.File, flags int) error {
+func flock(file *os.File, flags int) error {
 	for {
 		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags); !errors.Is(err, syscall.EINTR) {
 			return err

@@ -1,9 +1,4 @@
-// Package atomicfile replaces files so that a reader sees the old content or
-// the new, never a part.
-//
-// It exists beside github.com/google/renameio because that always syncs the
-// file and never its directory. The driver needs the two other choices.
-package atomicfile
+package safefile
 
 import (
 	"errors"
@@ -14,17 +9,18 @@ import (
 	"syscall"
 )
 
-// tempSuffix keeps unfinished files from matching what readers look for, such
-// as the *.json of a CDI directory.
+// tempSuffix ends the name of every temporary file that this package writes. It makes programs that select files by
+// their extension skip a half-written file. For example, the container runtime reads every *.json file in a CDI
+// directory.
 const tempSuffix = ".dranuma-tmp"
 
-// Write replaces the file at path without waiting for the disk. It suits files
-// that are written again after a reboot.
+// Write atomically creates or replaces the file at path, without waiting for the disk. A power cut can
+// lose the write, so use it for files that are made afresh after a reboot. The directory must exist.
 func Write(path string, data []byte, perm fs.FileMode) error {
 	return replace(path, data, perm, false)
 }
 
-// WriteDurably is like [Write], but the file outlasts a power cut once it returns.
+// WriteDurably is like [Write], but once it has returned, the file survives a power cut.
 func WriteDurably(path string, data []byte, perm fs.FileMode) error {
 	if err := replace(path, data, perm, true); err != nil {
 		return err
@@ -32,13 +28,14 @@ func WriteDurably(path string, data []byte, perm fs.FileMode) error {
 	return syncDir(filepath.Dir(path))
 }
 
-// Remove removes the file at path, if there is one.
+// Remove removes the file at path. A file that does not exist is not an error.
 func Remove(path string) error {
 	err := os.Remove(path)
 	if err == nil {
 		return nil
 	}
-	// A read-only file system refuses even to remove what it does not have.
+	// On a read-only file system, removing a missing file fails with EROFS and not with ENOENT. So check whether the
+	// file exists, and succeed if it does not.
 	if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) || errors.Is(statErr, syscall.ENOTDIR) {
 		return nil
 	}
@@ -53,8 +50,8 @@ func RemoveDurably(path string) error {
 	return syncDir(filepath.Dir(path))
 }
 
-// Tidy removes what writers that were killed left in dir. No other writer may
-// be at work there.
+// Tidy removes the temporary files that remain in dir when a process is killed during [Write] or
+// [WriteDurably]. The caller must ensure that nothing is writing to dir meanwhile.
 func Tidy(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
@@ -187,7 +187,7 @@ func checkLog(t *testing.T, node *fakenode.Node) {
 
 // allUnclaimed returns nil if the hook and an ordinary pod both have every CPU.
 func allUnclaimed(node *fakenode.Node, ordinary *fakenode.Container) error {
-	state, rosterErr := roster.At(node.Paths.Run).Node()
+	state, rosterErr := roster.At(node.Paths.Run).NodeState()
 	cpus, err := ordinary.Cgroup.EffectiveCPUs()
 	if all := node.Machine.CPUs; state.Unclaimed != all || cpus != all {
 		err = errors.Join(err, fmt.Errorf("of CPUs %s, the roster has %s as unclaimed, and an ordinary pod runs on %s", all, state.Unclaimed, cpus))

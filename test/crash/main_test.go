@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/programs"

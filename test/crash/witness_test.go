@@ -11,8 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // witness remembers what the daemon has told the kubelet.
@@ -67,7 +68,7 @@ func (w *witness) audit(dir string) error {
 		err = errors.Join(err, fmt.Errorf("%s is damaged: %w", damage.Path, damage.Err))
 	}
 	for uid, cpus := range w.placements {
-		if !slices.ContainsFunc(records, func(r *ledger.Claim) bool { return r.UID == string(uid) && r.CPUs() == cpus }) {
+		if !slices.ContainsFunc(records, func(r *placement.Record) bool { return r.UID == string(uid) && r.CPUs() == cpus }) {
 			err = errors.Join(err, fmt.Errorf("the ledger has lost that claim %s holds CPUs %s", uid, cpus))
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
@@ -118,8 +118,8 @@ func interleavedOverBothNodes(claim *resourceapi.DeviceClaim) {
 	}}}
 }
 
-// changeRelease runs helm, and then touches the daemon's pod, which makes the
-// kubelet refresh the ConfigMap at once.
+// changeRelease runs helm on the driver's namespace, and then annotates the daemon's pod,
+// which makes the kubelet update the ConfigMap volume at once.
 func changeRelease(t *testing.T, helmArgs ...string) {
 	t.Helper()
 	_, err := cluster.Helm(t.Context(), append(helmArgs, "--namespace", testbed.DriverNamespace, "--force-conflicts")...)
@@ -172,7 +172,8 @@ func (o offer) plus(change offer) offer {
 	return sum
 }
 
-// awaitOffer allows for each device rounding its memory down to a mebibyte.
+// awaitOffer waits for the node's slices to offer want. Memory may be off by a mebibyte,
+// because each device rounds its own down.
 func awaitOffer(t *testing.T, want offer) {
 	t.Helper()
 	must(t, testbed.Eventually(t.Context(), func(context.Context) error {
@@ -214,8 +215,9 @@ func (n namespace) awaitHealth(t *testing.T, pod *corev1.Pod, device string, wan
 	})
 }
 
-// awaitWarnings waits for the status of a pod's claim to hold just these warnings,
-// beside the one that every holder here has for requesting nothing.
+// awaitWarnings waits for the status of a pod's claim to hold just these warnings. It
+// ignores Unaccounted, which every pod from createPod gets because its spec has no
+// requests.
 func awaitWarnings(t *testing.T, pod *corev1.Pod, want ...v1alpha1.Reason) {
 	t.Helper()
 	must(t, testbed.Eventually(t.Context(), func(context.Context) error {

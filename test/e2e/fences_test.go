@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
@@ -72,8 +71,7 @@ func TestIsolatedCPUsAreAnIsolatedPartition(t *testing.T) {
 func awaitFence(t *testing.T, pod *corev1.Pod, fence v1alpha1.Fence, reason string) {
 	t.Helper()
 	eventually(t, func() error {
-		var status v1alpha1.DeviceStatus
-		must(t, json.Unmarshal(placementOf(t, pod).claim.Status.Devices[0].Data.Raw, &status))
+		status := deviceStatusOf(t, pod)
 		if status.Fence != fence || !strings.HasPrefix(status.FenceReason, reason) {
 			return fmt.Errorf("the fence is %s (%q), want %s (%q)", status.Fence, status.FenceReason, fence, reason)
 		}

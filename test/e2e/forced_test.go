@@ -17,7 +17,7 @@ import (
 
 func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 	onlyInFull(t, "TestSuccessorOfAForceDeletedPodWaitsForItsProcesses")
-	// Only the second NUMA node has this many, and not twice.
+	// Only the second NUMA node offers 7 CPUs, and it has room for only one such claim.
 	wanted := amounts{"cpu": "7"}
 	ns := newNamespace(t)
 	ns.createClaim(t, "stubborn", wanted)
@@ -70,8 +70,8 @@ func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 	})
 }
 
-// hurry touches a pod, so that the kubelet repeats a failed prepare now rather
-// than in a minute or more.
+// hurry annotates a pod, which makes the kubelet repeat a failed prepare now rather than
+// in a minute or more.
 func (n namespace) hurry(t *testing.T, pod string) {
 	t.Helper()
 	_, err := cluster.Kubectl(t.Context(), "annotate", "pod", pod, "--namespace", string(n), "--overwrite", "testbed/touched="+time.Now().Format(time.RFC3339Nano))

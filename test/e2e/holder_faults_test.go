@@ -22,7 +22,8 @@ import (
 const (
 	// pluginConnected matches what containerd logs when the NRI plugin connects.
 	pluginConnected = "40-dranuma.*connected and synchronized"
-	// maxSliceGap is how long the slices may be missing. The library's own delay is 30 s.
+	// maxSliceGap is how long the slices may be missing after the kubelet has deleted
+	// them. Left to itself, the resourceslice library would take 30 s.
 	maxSliceGap = 5 * time.Second
 )
 
@@ -33,7 +34,8 @@ func (h *holder) restartContainer(t *testing.T) {
 	equal(t, "attempts to start", containerStatus(h.pod, app).RestartCount-before, 1)
 }
 
-// With the daemon down nothing is repaired, so what stays is what systemd has.
+// reloadSystemd has systemd rewrite the cgroups from its own properties. The daemon is
+// down and repairs nothing, so the holder keeps only what the daemon had told systemd.
 func (h *holder) reloadSystemd(t *testing.T) {
 	h.awaitSystemdTold(t)
 	must(t, cluster.StopDriver(t.Context()))
@@ -65,7 +67,8 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 	})
 	t.Run("the hook makes the holder a partition again", h.restartContainer)
 
-	// This spares the resize a restart of the daemon.
+	// The daemon has to start again anyway. Give it the values that the resize subtest
+	// needs, which saves a restart there.
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
 	t.Run("the daemon catches up", func(t *testing.T) {
 		equal(t, "the ordinary pod's list", cgroupOf(t, latecomer, app).parent().read(t, "cpuset.cpus"), ordinaryCPUs(t).Minus(h.cpus).String())
@@ -77,7 +80,8 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 	h.deletePod(t, "latecomer")
 }
 
-// The kubelet zeroes the pod's hugetlb limit, and sets a quota on pod and container.
+// resize resizes the pod in place. The kubelet then zeroes the pod's hugetlb limit, and
+// sets a quota on pod and container. The daemon must undo both.
 func (h *holder) resize(t *testing.T) {
 	const repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
@@ -89,7 +93,8 @@ func (h *holder) resize(t *testing.T) {
 	_, err := cluster.Client.CoreV1().Pods(h.pod.Namespace).Patch(t.Context(), h.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
 	must(t, err)
 	eventually(t, func() error {
-		// A pod shrinks after its containers.
+		// The kubelet shrinks the pod's cgroup after its containers', so a new weight
+		// there means that it has finished.
 		if pod.read(t, "cpu.weight") == weight {
 			return errors.New("the kubelet has not resized the pod")
 		}
@@ -142,7 +147,8 @@ func (h *holder) restartKubelet(t *testing.T) {
 	if gap > maxSliceGap {
 		t.Errorf("that is longer than %s", maxSliceGap)
 	}
-	// The kubelet writes its own cgroups before it serves logs.
+	// Reading the logs waits for the kubelet, which rewrites its own cgroups before it
+	// serves logs. So the check below comes after those writes.
 	equal(t, "CPUs at the start", startingCPUs(t, h.pod, app), h.cpus)
 	h.check(t)
 }

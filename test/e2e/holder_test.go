@@ -4,19 +4,17 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"strconv"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// The values of helm that take the reconciler's periodic pass away, so that only
-// events repair anything, and that bring it back.
+// Arguments for helm. Without the reconciler's periodic pass, a repair that a test sees
+// must have been caused by an event.
 const (
 	withoutPeriodicPass = `--set-json=extraArgs=["--reconcile-period=24h"]`
 	withPeriodicPass    = `--set-json=extraArgs=[]`
@@ -29,7 +27,7 @@ type holder struct {
 	cpus, mems mask.Set
 }
 
-// One pod goes through everything, because a start is slow. Any of the subtests
+// One pod goes through every fault, because starting a pod is slow. Any of the subtests
 // can be run alone.
 func TestHolderKeepsItsPartition(t *testing.T) {
 	ns := newNamespace(t)
@@ -64,12 +62,11 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 		h.check(t)
 	})
 	t.Run("and doctor finds no problem", func(t *testing.T) {
-		report, err := cluster.Exec(t.Context(), daemonPod(t), daemonName, "dranuma", "doctor")
-		must(t, err)
-		equal(t, "report", strings.TrimSpace(report), "Prepared claims: 1. Problems: 0.")
+		must(t, checkDoctor(t, 1))
 	})
 	t.Run("and the runtime is sent no update unasked", func(t *testing.T) {
-		// Both lines are logged by the runtime's NRI library, at the same level.
+		// The runtime's NRI library logs connections and unsolicited updates at the same
+		// level. So a log that has the former would have the latter too.
 		if runtimeLogCount(t, pluginConnected) == 0 {
 			t.Fatalf("containerd's log has no %q, so it proves nothing", pluginConnected)
 		}
@@ -88,8 +85,8 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 	})
 }
 
-// check checks that the container that the holder had last is running, with all
-// that the claim gives.
+// check checks that the container in h.pod's status is still running, with everything that
+// the claim gives it.
 func (h *holder) check(t *testing.T) {
 	t.Helper()
 	container := cgroupOf(t, h.pod, app)
@@ -114,13 +111,7 @@ func (c cgroup) hugepageLimits(t *testing.T) [2]string {
 // the new one.
 func (h *holder) awaitNewContainer(t *testing.T) {
 	t.Helper()
-	old := containerStatus(h.pod, app).ContainerID
-	h.pod = h.awaitPodState(t, h.pod.Name, func(pod *corev1.Pod) error {
-		if status := containerStatus(pod, app); status.ContainerID == old || status.State.Running == nil {
-			return fmt.Errorf("the container has not restarted: %s", status.State.String())
-		}
-		return nil
-	})
+	h.pod = h.awaitRestart(t, h.pod)
 	equal(t, "CPUs at the start", startingCPUs(t, h.pod, app), h.cpus)
 	h.check(t)
 }

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 const (
@@ -48,7 +48,8 @@ func (c cgroup) kill(t *testing.T) {
 	onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.kill'", c))
 }
 
-// property returns systemd's idea of one of the cgroup's values.
+// property returns a property of the cgroup's systemd unit, which is what systemd would
+// write on a reload.
 func (c cgroup) property(t *testing.T, name string) string {
 	t.Helper()
 	return onNode(t, fmt.Sprintf("systemctl show --value --property=%s '%s'", name, path.Base(string(c))))
@@ -62,6 +63,16 @@ func daemonPod(t *testing.T) (pod *corev1.Pod) {
 		return err
 	})
 	return pod
+}
+
+// checkDoctor returns nil if "dranuma doctor" finds that many claims, and no problem.
+func checkDoctor(t *testing.T, claims int) error {
+	t.Helper()
+	report, err := cluster.Exec(t.Context(), daemonPod(t), daemonName, "dranuma", "doctor")
+	if want := fmt.Sprintf("Prepared claims: %d. Problems: 0.", claims); err == nil && strings.TrimSpace(report) != want {
+		return fmt.Errorf("doctor reports %q, want %q", report, want)
+	}
+	return err
 }
 
 // metric returns the value of one of the daemon's series, or "" if it has none.

@@ -13,11 +13,12 @@ import (
 
 const hugepageKiB = 2048
 
-// The kubelet gives such a pod a hugetlb limit of 0.
+// The kubelet gives a pod whose spec names no hugepages a hugetlb limit of 0, which the
+// driver must raise.
 func TestPodWhoseSpecNamesNoHugepagesGetsThoseOfItsClaim(t *testing.T) {
 	onlyInFull(t, "TestHugetlbLimitsAreRaisedOnContainerAndPod")
 	ns := newNamespace(t)
-	// More CPUs than the first NUMA node offers, so that the second is tried too.
+	// The first NUMA node offers only 6 CPUs, so this claim lands on the second.
 	ns.createHolder(t, "holder", amounts{"cpu": "7", "memory": "128Mi", "hugepages2Mi": "32Mi"})
 	pod := ns.awaitPod(t, "holder")
 	seen := probe(t, pod, app, "-hugepages=32", "-excess=34")

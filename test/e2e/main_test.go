@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 	"github.com/dranuma/dranuma/test/testbed/guest"
 )
@@ -24,7 +24,8 @@ var (
 	allCPUs   mask.Set
 )
 
-// What the node is booted with. A kept cluster must have been given the same.
+// These flags say how the node is booted. A kept cluster must have been booted the same
+// way.
 var (
 	cgroupDriver = flag.String("cgroup-driver", string(guest.Systemd), "systemd or cgroupfs")
 	isolcpus     = flag.String("isolcpus", "", "CPUs for the kernel to isolate")

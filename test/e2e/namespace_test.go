@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"strings"
 	"testing"
@@ -136,6 +137,18 @@ func (n namespace) awaitPodState(t *testing.T, name string, check func(*corev1.P
 		return check(pod)
 	}))
 	return pod
+}
+
+// awaitRestart returns a pod once it runs another container than it did in old.
+func (n namespace) awaitRestart(t *testing.T, old *corev1.Pod) *corev1.Pod {
+	t.Helper()
+	return n.awaitPodState(t, old.Name, func(pod *corev1.Pod) error {
+		status := containerStatus(pod, app)
+		if status.ContainerID == containerStatus(old, app).ContainerID || status.State.Running == nil {
+			return fmt.Errorf("the container has not restarted: %s", status.State.String())
+		}
+		return nil
+	})
 }
 
 // deletePod returns once the pod is gone, and so its claims are unprepared.

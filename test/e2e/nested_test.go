@@ -83,7 +83,8 @@ func nestNode(t *testing.T) {
 		must(t, cluster.StartDriver(ctx))
 	})
 	onNode(t, "cat >/var/tmp/nest.sh <<'END'\n"+nestScript+"END")
-	// A systemd that is asked to end would try to shut the shared disk down.
+	// The nested systemd is killed rather than asked to stop, because in an orderly
+	// shutdown it would take down the disk that it shares with the guest.
 	onNode(t, "systemctl stop kubelet containerd && systemd-run --unit="+nestedUnit+
 		" --slice=-.slice -p Delegate=yes -p TasksMax=infinity -p KillSignal=SIGKILL sh /var/tmp/nest.sh")
 	must(t, cluster.StartDriver(t.Context()))

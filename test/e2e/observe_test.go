@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/probe/report"
 	"github.com/dranuma/dranuma/test/testbed"
 )
@@ -68,6 +68,13 @@ func placementOf(t *testing.T, pod *corev1.Pod) (p placement) {
 		p.mems = p.mems.Union(parseList(t, status.Mems))
 	}
 	return p
+}
+
+// deviceStatusOf returns what the driver reports on the first device of a pod's claim.
+func deviceStatusOf(t *testing.T, pod *corev1.Pod) (status v1alpha1.DeviceStatus) {
+	t.Helper()
+	must(t, json.Unmarshal(placementOf(t, pod).claim.Status.Devices[0].Data.Raw, &status))
+	return status
 }
 
 func parseList(t *testing.T, list string) mask.Set {

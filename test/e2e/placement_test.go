@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 func TestOneClaimGivesAlignedResources(t *testing.T) {
@@ -31,7 +31,8 @@ func TestOneClaimGivesAlignedResources(t *testing.T) {
 		for _, c := range []cgroup{container, container.parent()} {
 			equal(t, "quota of "+string(c), c.quota(t), "max")
 		}
-		// The pod's own count can include its sandbox's start, before the quota is lifted.
+		// Read the container's count. The pod's can include throttling of its sandbox,
+		// from before the driver lifted the quota.
 		if stat := container.read(t, "cpu.stat"); !strings.Contains(stat, "\nnr_throttled 0\n") {
 			t.Errorf("the container was throttled:\n%s", stat)
 		}

@@ -14,10 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// The containers of the pod-level example that have no CPUs of their own.
+// second and third name the containers of the pod-level example that have no CPUs of their
+// own.
 const second, third = "logs", "metrics"
 
 func TestLabelledDeploymentIsAlignedAsAWhole(t *testing.T) {

@@ -12,11 +12,12 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// unstable matches padding, which follows the namespace's length, and a NUMA node's
-// memory, which follows the kernel's build.
+// unstable matches what differs between runs: padding, which depends on the length of the
+// namespace's name, and a NUMA node's memory, which depends on the kernel's build.
 var unstable = regexp.MustCompile(` +|[\d.]+Gi/[\d.]+Gi`)
 
-// checkREADMEsTop wants the node to hold only the example "basic", in namespace.
+// checkREADMEsTop checks that the output of "kubectl numa top" in README.md is what the
+// plugin prints. The node must hold only the example "basic", in namespace.
 func checkREADMEsTop(t *testing.T, namespace string) {
 	t.Helper()
 	dir := t.TempDir()

@@ -17,7 +17,7 @@ import (
 
 var releaseDir = flag.String("release", "", `absolute path of what "make release" wrote; by default a release is built`)
 
-// This follows docs/install.md, in a directory outside the checkout.
+// This follows docs/user/tasks/install.md, in a directory outside the checkout.
 func TestReleaseInstallsAndPinsAPod(t *testing.T) {
 	onlyInFull(t, "TestExamplesGetWhatTheyDescribe")
 	dir := fetchRelease(t)
@@ -80,7 +80,8 @@ func fetchRelease(t *testing.T) string {
 	}
 	helm, err := programs.Path(t.Context(), "helm")
 	must(t, err)
-	// Neither is the default, so that the checkout's image cannot stand in.
+	// Neither version nor repository is the default, so the test fails if the chart falls
+	// back to the checkout's image.
 	r := release.Release{Root: programs.Root(), Helm: helm, Version: "0.0.0-e2e", Repository: "localhost/released/dranuma"}
 	must(t, r.Write(t.Context(), dir))
 	return dir

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
@@ -92,7 +92,8 @@ func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
 	ordinary := cgroupOf(t, ns.awaitPod(t, "ordinary"), app)
 	ordinary.awaitPagesOn(t, 0, 32*mebibyte)
 
-	// That is nearly all that NUMA node 0 offers, and more than it has free.
+	// The claim asks for nearly all the memory that NUMA node 0 offers, which is more than
+	// that NUMA node has free.
 	ns.createHolder(t, "holder", amounts{"memory": onNode(t, "awk '/MemTotal/ {print int($4/1024) - 256 - 128 \"Mi\"}' /sys/devices/system/node/node0/meminfo")})
 	holder := ns.awaitPod(t, "holder")
 	equal(t, "the claim's NUMA node", placementOf(t, holder).mems, mask.Of(0))
@@ -141,7 +142,7 @@ func printingCPUsOf(cgroups ...cgroup) podOption {
 	}
 }
 
-// awaitCPUs returns the cgroup's CPUs once they are so many.
+// awaitCPUs returns the cgroup's effective CPUs once there are count of them.
 func (c cgroup) awaitCPUs(t *testing.T, count int) (cpus mask.Set) {
 	t.Helper()
 	eventually(t, func() error {
@@ -153,7 +154,8 @@ func (c cgroup) awaitCPUs(t *testing.T, count int) (cpus mask.Set) {
 	return cpus
 }
 
-// awaitPagesOn waits for the cgroup to have so much anonymous memory on a NUMA node.
+// awaitPagesOn waits for the cgroup to have at least that many bytes of anonymous memory
+// on a NUMA node.
 func (c cgroup) awaitPagesOn(t *testing.T, numaNode, bytes int) {
 	t.Helper()
 	eventually(t, func() error {

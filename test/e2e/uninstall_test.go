@@ -14,7 +14,7 @@ import (
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
-// This follows docs/operating.md. It leaves no driver, and so must stay the last
+// This follows docs/user/tasks/operating.md. It leaves no driver, and so must stay the last
 // test of the file whose name sorts last.
 func TestUninstallLeavesTheNodeAsItWas(t *testing.T) {
 	name, err := cluster.CreateNamespace(t.Context(), "e2e")
@@ -71,6 +71,13 @@ func awaitNoDevices(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// retireDriver has the daemon remove its files from a node without claims.
+func retireDriver(t *testing.T) {
+	t.Helper()
+	must(t, cluster.UpgradeDriver(t.Context(), "--set=retire=true"))
+	equal(t, "the files of a retired driver", driverFiles(t), "")
 }
 
 // driverFiles lists what is in the node's directories that the driver writes to.

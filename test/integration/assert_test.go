@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/process"
@@ -116,7 +116,7 @@ func TestChartMakesClassesAndRightsFromEveryConfig(t *testing.T) {
 func areClassesOf(t *testing.T, got map[string]resourceapi.DeviceClassSpec, configs ...v1alpha1.NodeConfig) {
 	t.Helper()
 	want := map[string]resourceapi.DeviceClassSpec{}
-	for _, class := range publish.Classes(configs...) {
+	for _, class := range deviceclass.ForConfigs(configs...) {
 		want[class.Name] = class.Spec
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

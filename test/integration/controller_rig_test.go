@@ -81,11 +81,11 @@ func (c *controlled) start(t *testing.T, webhooks string, args ...string) *repli
 
 	cmd := exec.Command(filepath.Join(workDir, "bin", "dranuma"),
 		slices.Concat(pod.Containers[0].Args, []string{"--webhook-address=" + r.webhooks, "--http-address=" + r.http}, args)...)
-	cmd.Env = []string{"KUBECONFIG=" + filepath.Join(dir, "kubeconfig"), "TEMPLATE_GRACE_PERIOD=1s"}
+	cmd.Env = process.Env("KUBECONFIG="+filepath.Join(dir, "kubeconfig"), "TEMPLATE_GRACE_PERIOD=1s")
 	r.Process, err = process.Start(cmd, filepath.Join(dir, "controller.log"))
 	must(t, err)
 	t.Cleanup(func() {
-		r.Kill()
+		r.Discard()
 		if t.Failed() {
 			t.Logf("the end of %s:\n%s", r.Log, r.Tail())
 		}

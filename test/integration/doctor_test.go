@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/doctor"
+	"github.com/dranuma/dranuma/pkg/node/doctor"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/process"
 )

@@ -11,7 +11,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/explain"
+	"github.com/dranuma/dranuma/pkg/kubectl/explain"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 

@@ -62,7 +62,7 @@ func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 	n.createClaim("successor", request("main", amounts{"cpu": "8"}))
 	successor := n.schedule(pod("successor", container("app", "successor")))
 
-	// The first refusal starts a sweep, which must free nothing.
+	// The first refusal starts a garbage collection, which must free nothing.
 	for range 3 {
 		_, err := n.Kubelet.Admit(t.Context(), successor)
 		refused(t, err, n.Name+"/old", "the kubelet will try again")

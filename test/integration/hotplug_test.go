@@ -9,9 +9,10 @@ import (
 	healthpb "k8s.io/kubelet/pkg/apis/dra-health/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 // awaitHealth reads the stream until it gives a device that health, and returns its message.
@@ -97,8 +98,8 @@ func TestClaimSurvivesARebootWithOtherAmountsOfMemory(t *testing.T) {
 	memory := n.offered("memory")
 
 	must(t, n.Reboot())
-	must(t, synthetic.SetMemory(n.Paths.Root, 0, 8*gibibyte-48*mebibyte))
-	must(t, synthetic.SetMemory(n.Paths.Root, 1, 8*gibibyte+16*mebibyte))
+	must(t, fakesysfs.SetMemory(n.Paths.Root, 0, 8*gibibyte-48*mebibyte))
+	must(t, fakesysfs.SetMemory(n.Paths.Root, 1, 8*gibibyte+16*mebibyte))
 	must(t, n.Recount(t.Context()))
 	n.up().awaitMemory(memory - 32*mebibyte)
 

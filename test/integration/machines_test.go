@@ -7,23 +7,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
 	"github.com/dranuma/dranuma/test/testbed/captured"
 )
 
 // checkSlicesAreAccepted wants the API server to take a machine's slices as they
 // are, under each config that changes the shape of devices.
-func checkSlicesAreAccepted(t *testing.T, machine *topology.Machine) {
+func checkSlicesAreAccepted(t *testing.T, machine *machine.Machine) {
 	for name, config := range map[string]v1alpha1.NodeConfig{"default": {}, "l3Devices": {L3Devices: true}, "wholeCores": {WholeCores: true}} {
 		t.Run(name, func(t *testing.T) {
-			offer, err := allocatable.Compute(machine, config, allocatable.Kubelet{})
+			offer, err := offer.Compute(machine, config, offer.Kubelet{})
 			must(t, err)
 			accepted := 0
-			for _, slice := range publish.List("machine", offer).Items {
+			for _, slice := range slices.List("machine", offer).Items {
 				stored, err := shared.Client.ResourceV1().ResourceSlices().Create(t.Context(), slice, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 				must(t, err)
 				equal(t, "the API server kept every field", equality.Semantic.DeepEqual(stored.Spec, slice.Spec), true)
@@ -39,7 +39,7 @@ func checkSlicesAreAccepted(t *testing.T, machine *topology.Machine) {
 func TestAPIServerAcceptsTheSlicesOfCapturedMachines(t *testing.T) {
 	t.Parallel()
 	captured.Each(t, func(t *testing.T, _, hostRoot string) {
-		machine, err := topology.Read(hostRoot)
+		machine, err := machine.Read(hostRoot)
 		must(t, err)
 		checkSlicesAreAccepted(t, machine)
 	})

@@ -196,7 +196,7 @@ func (n *network) helmWithHook(t *testing.T, args ...string) {
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, os.WriteFile(path, kubeconfig, 0o600))
 	cmd := exec.Command(filepath.Join(workDir, "bin", "dranuma"), hook.Spec.Containers[0].Args...)
-	cmd.Env = []string{"KUBECONFIG=" + path, "SETTLE=100ms"}
+	cmd.Env = process.Env("KUBECONFIG="+path, "SETTLE=100ms")
 	_, err = process.Output(cmd)
 	must(t, err)
 	hook.Status.Phase, hook.ResourceVersion = corev1.PodSucceeded, ""

@@ -8,8 +8,8 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 func nextTo(nic string) resourceapi.DeviceClaim {
@@ -24,8 +24,8 @@ func TestAClaimGetsTheCPUsNextToANIC(t *testing.T) {
 	t.Parallel()
 	needsSecondDevice(t)
 	n := newNode(t, shared, fakenode.Options{})
-	must(t, synthetic.AddNIC(n.Paths.Root, "eth0", 0))
-	must(t, synthetic.AddNIC(n.Paths.Root, "eth2", 1))
+	must(t, fakesysfs.AddNIC(n.Paths.Root, "eth0", 0))
+	must(t, fakesysfs.AddNIC(n.Paths.Root, "eth2", 1))
 	_, app := n.up().runClaim("app", nextTo("eth2"))
 	equal(t, "next to eth2", n.cpusOf(1).Contains(app.FirstCPUs), true)
 
@@ -34,8 +34,8 @@ func TestAClaimGetsTheCPUsNextToANIC(t *testing.T) {
 	n.awaitScheduler("waiting", corev1.ConditionFalse)
 
 	// A device that was withdrawn would not return while app runs.
-	must(t, synthetic.RemoveNIC(n.Paths.Root, "eth2"))
-	must(t, synthetic.AddNIC(n.Paths.Root, "10g-a", 1))
+	must(t, fakesysfs.RemoveNIC(n.Paths.Root, "eth2"))
+	must(t, fakesysfs.AddNIC(n.Paths.Root, "10g-a", 1))
 	waiting := n.start(n.admit(n.awaitScheduler("waiting", corev1.ConditionTrue)), "app")
 	equal(t, "next to a new NIC", n.cpusOf(1).Contains(waiting.FirstCPUs), true)
 	must(t, runsOn(app, app.FirstCPUs)())

@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 // startPoolNode returns a node with one NUMA node of 4Gi, which has 128 pages of 2Mi.
@@ -22,7 +23,7 @@ func startPoolNode(t *testing.T) *node {
 func (n *node) awaitPool(numaNode int, want int64) {
 	n.t.Helper()
 	eventually(n.t, func() error {
-		_, got, err := topology.FreeHugepages(n.Paths.Root, numaNode, hugepage.Size2Mi)
+		_, got, err := machine.FreeHugepages(n.Paths.Root, numaNode, hugepage.Size2Mi)
 		if err == nil && got != want {
 			return fmt.Errorf("NUMA node %d has %d pages, want %d", numaNode, got, want)
 		}
@@ -34,7 +35,7 @@ func TestPrepareWaitsForPagesThatOthersHaveUsedUp(t *testing.T) {
 	t.Parallel()
 	n := startPoolNode(t)
 	n.runHolder("earlier", amounts{"hugepages2Mi": "32Mi"})
-	must(t, synthetic.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 10))
+	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 10))
 	n.createClaim("app", request("main", amounts{"hugepages2Mi": "64Mi"}))
 	bound := n.schedule(pod("app", container("app", "app")))
 
@@ -42,7 +43,7 @@ func TestPrepareWaitsForPagesThatOthersHaveUsedUp(t *testing.T) {
 	refused(t, err, "32 pages of 2Mi", "NUMA node 0", "10 of 128")
 	equal(t, "files of the refused claim", len(n.traces(n.claim("app"))), 0)
 
-	must(t, synthetic.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 16+32))
+	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 16+32))
 	must(t, has(n.start(n.admit(bound), "app").Cgroup, hugetlb(64))())
 }
 
@@ -52,7 +53,7 @@ func TestResizedPoolIsOfferedAsFarAsTheNodeListsIt(t *testing.T) {
 	p, _ := n.runHolder("app", amounts{"hugepages2Mi": "64Mi"})
 	memory := n.offered("memory")
 
-	must(t, synthetic.SetHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 256))
+	must(t, fakesysfs.SetHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 256))
 	n.awaitMemory(memory - 256*mebibyte)
 	n.awaitNodeWarning(v1alpha1.ReasonOfferAdjusted, "128 of 256", "restart the kubelet")
 	equal(t, "pages before the kubelet counts them", n.offered("hugepages2Mi"), 256*mebibyte)
@@ -62,7 +63,7 @@ func TestResizedPoolIsOfferedAsFarAsTheNodeListsIt(t *testing.T) {
 	n.awaitMemory(memory - 256*mebibyte)
 	n.awaitNoNodeWarning(v1alpha1.ReasonOfferAdjusted)
 
-	must(t, synthetic.SetHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 64))
+	must(t, fakesysfs.SetHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 64))
 	n.awaitOffer("hugepages2Mi", 128*mebibyte)
 	must(t, has(n.restart(p, "app").Cgroup, hugetlb(64))())
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -18,10 +20,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
+
+const qosPeriod = 150 * time.Millisecond
 
 // loadedNode returns a running node whose counters advance. Without a machine it has
 // one NUMA node of 8 CPUs.
@@ -30,7 +36,7 @@ func loadedNode(t *testing.T, machine *synthetic.Spec, config string) (*node, *f
 	if machine == nil {
 		machine = &synthetic.Spec{Cores: 8}
 	}
-	n := newNode(t, shared, fakenode.Options{Machine: machine, Config: nodeConfig(config), DaemonArgs: []string{"--qos-period=150ms"}})
+	n := newNode(t, shared, fakenode.Options{Machine: machine, Config: nodeConfig(config), DaemonArgs: []string{"--qos-period=" + qosPeriod.String()}})
 	load := n.StartLoad()
 	t.Cleanup(func() { must(t, load.Stop()) })
 	return n.up(), load
@@ -77,6 +83,50 @@ func TestPoolBorrowsUnderLoadAndGivesBack(t *testing.T) {
 	must(t, runsOn(holder, holder.FirstCPUs)())
 }
 
+func TestRestartKeepsWhatAPoolHasBorrowed(t *testing.T) {
+	t.Parallel()
+	n, load := loadedNode(t, nil, "pools: [{name: web, cpusPerNUMANode: 1, maxCPUsPerNUMANode: 7}]")
+	_, web := n.runFraction("web", v1alpha1.TierShared)
+	load.Run(web, 16)
+	eventually(t, runsOn(web, mask.Range(1, 7)))
+
+	n.crashKeeping(n.stateHas(func(s desired.NodeState) bool { return s.Pools["numa0-pool-web"].CPUs.Len() == 7 }))
+	must(t, runsOn(web, mask.Range(1, 7))())
+
+	load.Run(web, 0)
+	eventually(t, runsOn(web, web.FirstCPUs))
+}
+
+func TestRestartKeepsRationsAndHeadroom(t *testing.T) {
+	t.Parallel()
+	n, load := loadedNode(t, nil, "reclaimed: true")
+	n.awaitOffer("cpu", 8, v1alpha1.TierReclaimed)
+	ordinary := n.runOrdinary("ordinary")
+	_, batch := n.runFraction("batch", v1alpha1.TierReclaimed)
+	n.crashKeeping(n.stateHas(func(s desired.NodeState) bool { return s.Headroom[0] > 0 }))
+
+	load.Run(batch, 8)
+	load.Run(ordinary, 16)
+	squeezed := has(batch.Cgroup, files{"cpu.max": "1000 99999"})
+	eventually(t, squeezed)
+	n.crashKeeping(n.stateHas(func(s desired.NodeState) bool { return len(s.Rations) == 1 }))
+	eventually(t, squeezed)
+
+	load.Run(ordinary, 0)
+	eventually(t, has(batch.Cgroup, files{"cpu.max": "max"}))
+}
+
+// stateHas returns a check of the node's desired state, which the hook and the reconciler apply.
+func (n *node) stateHas(wanted func(desired.NodeState) bool) func() error {
+	return func() error {
+		s, err := roster.At(n.Paths.Run).NodeState()
+		if err == nil && !wanted(s) {
+			return fmt.Errorf("the node has the pools %v, the rations %v and the headroom %v", s.Pools, s.Rations, s.Headroom)
+		}
+		return err
+	}
+}
+
 func TestFailedSamplingReturnsToTheFloorAndOffersNothing(t *testing.T) {
 	t.Parallel()
 	n, load := loadedNode(t, nil, "reclaimed: true\npools: [{name: web, cpusPerNUMANode: 1}]")
@@ -111,6 +161,28 @@ func TestReclaimedPodIsSqueezedWhileOthersWait(t *testing.T) {
 	load.Run(ordinary, 0)
 	eventually(t, has(batch.Cgroup, files{"cpu.max": "max"}))
 	n.awaitReport("batch", "main", func(r report) bool { return !isSqueezed(r) })
+}
+
+// crashKeeping kills the daemon and starts it again. It fails the test if check fails at
+// any moment from then until the new daemon has decided on several samples.
+func (n *node) crashKeeping(check func() error) {
+	n.t.Helper()
+	n.Daemon.Kill()
+	ctx, stop := context.WithCancel(n.t.Context())
+	defer stop()
+	failure := make(chan error, 1)
+	go func() {
+		var err error
+		for ; err == nil && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			err = check()
+		}
+		failure <- err
+	}()
+	n.up()
+	n.awaitMetric(`dranuma_(pool|reclaimed)_used_cpus`)
+	time.Sleep(4 * qosPeriod)
+	stop()
+	must(n.t, <-failure)
 }
 
 // allowEvictions gives the daemon the right that the chart would with reclaimed on.

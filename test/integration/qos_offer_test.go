@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,12 +22,14 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/inventory"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/publish"
-	reporting "github.com/dranuma/dranuma/pkg/report"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/inventory"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
@@ -38,7 +41,7 @@ func installClasses(t *testing.T, fields string) {
 	t.Helper()
 	cfg, err := config.DecodeNode([]byte(nodeConfig(fields)))
 	must(t, err)
-	for _, class := range publish.Classes(cfg) {
+	for _, class := range deviceclass.ForConfigs(cfg) {
 		if _, err := shared.Client.ResourceV1().DeviceClasses().Create(t.Context(), class, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 			must(t, err)
 		}
@@ -128,27 +131,27 @@ func (c claimLists) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestChangingHeadroomCostsNothingAndHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, shared, fakenode.Options{Machine: twoCaches, Config: nodeConfig("reclaimed: true")})
-	var lists, milliCPU, drift atomic.Int64
+	var lists atomic.Int64
 	counted := rest.CopyConfig(shared.Config)
 	counted.Wrap(func(next http.RoundTripper) http.RoundTripper { return claimLists{next, &lists} })
 	client, stateFile := kubernetes.NewForConfigOrDie(counted), filepath.Join(t.TempDir(), "offer.json")
 	records, _, err := ledger.Open(t.TempDir())
 	must(t, err)
-	inv, err := inventory.Take(t.Context(), inventory.Options{
+	inv, err := inventory.New(t.Context(), inventory.Options{
 		NodeName: n.Name, HostRoot: n.Paths.Root, ConfigFile: n.Paths.Config, StateFile: stateFile, Period: 50 * time.Millisecond, SettleTime: settleTime,
-		REST: counted, Client: client, Ledger: records, Reporter: reporting.New(n.Name, client, &record.FakeRecorder{}, metrics.New()),
-		Headroom: func() map[int]int64 { return map[int]int64{0: milliCPU.Add(drift.Load())} },
+		REST: counted, Client: client, Ledger: records, Reporter: status.New(n.Name, client, &record.FakeRecorder{}, metrics.New()),
 	})
 	must(t, err)
+	store := state.Restore(roster.At(t.TempDir()), records, inv.FirstPlacer(), true)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
-	go func() { ended <- inv.Run(ctx, func() error { return nil }) }()
+	go func() { ended <- inv.Run(ctx, store) }()
 	defer func() { stop(); must(t, <-ended) }()
 
 	n.awaitOffer("cpu", 14)
 	must(t, os.Remove(stateFile))
 	for _, cpus := range []int64{5, 0, 3} {
-		milliCPU.Store(1000 * cpus)
+		must(t, store.SetAdjustment(state.Adjustment{Headroom: map[int]int64{0: 1000 * cpus}}))
 		n.awaitOffer("cpu", cpus, v1alpha1.TierReclaimed)
 		equal(t, "devices", len(n.devices()), 1+min(int(cpus), 1))
 	}
@@ -157,7 +160,17 @@ func TestChangingHeadroomCostsNothingAndHoldsNothingUp(t *testing.T) {
 	equal(t, "the offer was stored again", err == nil, false)
 	equal(t, "lists of claims", lists.Load(), 0)
 
-	drift.Store(1)
+	// The headroom changes at every look that the inventory takes.
+	var drifting sync.WaitGroup
+	defer func() { stop(); drifting.Wait() }()
+	drifting.Go(func() {
+		for milliCPU := int64(3000); ctx.Err() == nil; milliCPU++ {
+			if err := store.SetAdjustment(state.Adjustment{Headroom: map[int]int64{0: milliCPU}}); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	})
 	n.configure("reclaimed: true\n" + frontPool)
 	n.awaitOffer("cpu", 3, v1alpha1.TierShared)
 	equal(t, "the pool took a list of claims", lists.Load() > 0, true)

@@ -15,8 +15,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/pkg/top"
+	"github.com/dranuma/dranuma/pkg/kubectl/top"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
+	"github.com/dranuma/dranuma/test/testbed/process"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
@@ -41,7 +42,7 @@ func (n *node) runPlugin(program string, args ...string) answer {
 	must(n.t, err)
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(n.t.Context(), filepath.Join(dir, program), args...)
-	cmd.Env = []string{"KUBECONFIG=" + n.cluster.Kubeconfig, "HOME=" + n.t.TempDir()}
+	cmd.Env = process.Env("KUBECONFIG="+n.cluster.Kubeconfig, "HOME="+n.t.TempDir())
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		must(n.t, err)

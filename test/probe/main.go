@@ -75,7 +75,8 @@ func environment() map[string]string {
 }
 
 func spin(duration time.Duration) {
-	// The default would stay within a CPU quota, and so hide it.
+	// By default Go limits its threads to the CPU quota, and the probe would then never be
+	// throttled.
 	runtime.GOMAXPROCS(runtime.NumCPU())
 	end := time.Now().Add(duration)
 	var spinners sync.WaitGroup

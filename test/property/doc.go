@@ -1,3 +1,4 @@
-// Package property tests the driver's first promise, that the scheduler's yes is
-// final, over random machines, configurations and histories.
+// Package property tests the driver's first promise: the node can place every claim that the
+// scheduler allocates. Each test case is a history, a random sequence of config changes,
+// allocations, prepares and releases on a random machine.
 package property

@@ -4,21 +4,21 @@ import (
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// member returns a place in an AppGroup, or nil. In each group, front and back talk.
-func (d dice) member() *ledger.Member {
-	group := pick(d, "shop", "shop", "shop", "bank")
-	return pick(d, nil,
-		&ledger.Member{AppGroup: group, Workload: "front", Peers: []string{"back"}},
-		&ledger.Member{AppGroup: group, Workload: "back", Peers: []string{"front"}})
+// member returns a random member of an AppGroup, or nil. In each AppGroup, the workloads front and
+// back are peers.
+func (g generator) member() *placement.Member {
+	group := pick(g, "shop", "shop", "shop", "bank")
+	return pick(g, nil,
+		&placement.Member{AppGroup: group, Workload: "front", Peers: []string{"back"}},
+		&placement.Member{AppGroup: group, Workload: "back", Peers: []string{"front"}})
 }
 
-func (w *world) grouped() (records []*ledger.Claim) {
-	for _, c := range w.claims {
+func (s *simulation) grouped() (records []*placement.Record) {
+	for _, c := range s.claims {
 		if c.record != nil && c.record.IsGrouped() {
 			records = append(records, c.record)
 		}
@@ -26,36 +26,36 @@ func (w *world) grouped() (records []*ledger.Claim) {
 	return records
 }
 
-// checkPeers fails if the status is untrue, or if a peer's cache could have held the
-// CPUs on as few cores and none did.
-func (w *world) checkPeers(c *claim, item assign.Item, share ledger.Share, held mask.Set) {
-	var theirs mask.Set
-	for _, other := range w.grouped() {
-		if m := c.order.Member; m != nil && m.AppGroup == other.Member.AppGroup && m.Workload != other.Member.Workload {
-			theirs = theirs.Union(other.CPUs())
+// checkPeers fails if a share's status for its peers is wrong. It also fails if the share is in no
+// peer's cache, although one of those caches could have held it on as few cores.
+func (s *simulation) checkPeers(c *claim, result placement.Result, share placement.Share, held mask.Set) {
+	var peerCPUs mask.Set
+	for _, other := range s.grouped() {
+		if m := c.allocation.Member; m != nil && m.AppGroup == other.Member.AppGroup && m.Workload != other.Member.Workload {
+			peerCPUs = peerCPUs.Union(other.CPUs())
 		}
 	}
-	if theirs.IsZero() || share.CPUs.IsZero() {
+	if peerCPUs.IsZero() || share.CPUs.IsZero() {
 		if share.Peers != nil {
-			w.failf("%s has no peers or no CPUs, but reports %+v", c.Name, share.Peers)
+			s.failf("%s has no peers or no CPUs, but reports %+v", c.Name, share.Peers)
 		}
 		return
 	}
-	caches := touched(w.machine.L3Caches, theirs)
+	caches := touched(s.machine.L3Caches, peerCPUs)
 	met := slices.ContainsFunc(caches, share.CPUs.Overlaps)
 	if share.Peers == nil || share.Peers.Met != met || !met && len(share.Warnings) == 0 {
-		w.failf("%s got CPUs %s with peers on %s, but reports %+v and %v", c.Name, share.CPUs, theirs, share.Peers, share.Warnings)
+		s.failf("%s got CPUs %s with peers on %s, but reports %+v and %v", c.Name, share.CPUs, peerCPUs, share.Peers, share.Warnings)
 	}
-	w.seen.count("placed beside a peer", met)
-	w.seen.count("placed apart from its peers", !met)
-	now, published := w.state.Offer.Device(item.Device)
-	if met || !published || item.Config.Threads == v1alpha1.ThreadsSpread {
+	s.seen.count("placed beside a peer", met)
+	s.seen.count("placed apart from its peers", !met)
+	now, published := s.state.Offer.Device(result.Device)
+	if met || !published || result.Config.Threads == v1alpha1.ThreadsSpread {
 		return
 	}
 	for _, cache := range caches {
 		free := now.CPUs.Minus(held).Intersect(cache)
-		if mostOn(len(touched(w.machine.Cores, share.CPUs)), w.machine.Cores, free) >= share.CPUs.Len() {
-			w.failf("%s got CPUs %s, though %s are free beside its peers on %s", c.Name, share.CPUs, free, theirs)
+		if mostOn(len(touched(s.machine.Cores, share.CPUs)), s.machine.Cores, free) >= share.CPUs.Len() {
+			s.failf("%s got CPUs %s, though %s are free beside its peers on %s", c.Name, share.CPUs, free, peerCPUs)
 		}
 	}
 }

@@ -28,20 +28,20 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 	for seed := range *seeds {
 		passed := t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			ran++
-			w := &world{t: t, dice: dice{rand.New(rand.NewPCG(uint64(seed), 0))}, seen: seen}
-			w.start()
+			s := &simulation{t: t, generator: generator{rand.New(rand.NewPCG(uint64(seed), 0))}, seen: seen}
+			s.start()
 			for range *events {
-				w.event()
-				w.checkNode()
+				s.event()
+				s.checkNode()
 			}
-			w.finish()
+			s.finish()
 		})
 		if !passed {
 			return
 		}
 	}
 	t.Log(seen)
-	// A generator that no longer reaches the hard cases would pass in silence.
+	// Without this check, a generator that no longer reaches the hard cases would pass unnoticed.
 	for _, situation := range []string{
 		"refused", "released unprepared", "allocated from the slices before a change", "placed after a change",
 		"placed on CPUs that are reserved by now", "placed in whole cores", "split over L3 caches",
@@ -57,46 +57,46 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 	}
 }
 
-func (w *world) start() {
-	w.machine, w.config = w.dice.machine(), v1alpha1.DefaultNodeConfig()
-	m := w.machine
-	w.logf("cores %v, L3 caches %v, efficiency %q, isolated %q", m.Cores, m.L3Caches, m.Efficiency, m.Isolated)
+func (s *simulation) start() {
+	s.machine, s.config = s.generator.machine(), v1alpha1.DefaultNodeConfig()
+	m := s.machine
+	s.logf("cores %v, L3 caches %v, efficiency %q, isolated %q", m.Cores, m.L3Caches, m.Efficiency, m.Isolated)
 	for range 100 {
-		if w.reconfigure(); w.target != nil {
+		if s.reconfigure(); s.target != nil {
 			return
 		}
 	}
-	w.failf("no config suits the machine")
+	s.failf("no config suits the machine")
 }
 
-func (w *world) event() {
-	switch n, waiting := w.IntN(20), w.unprepared(); {
+func (s *simulation) event() {
+	switch n, waiting := s.IntN(20), s.unprepared(); {
 	case n < 2:
-		w.reconfigure()
+		s.reconfigure()
 	case n < 4:
-		w.step(!w.oneIn(3))
+		s.step(!s.oneIn(3))
 	case n < 9 && len(waiting) > 0:
-		w.prepare(pick(w.dice, waiting...))
-	case n >= 9 && n < 12 && len(w.claims) > 0:
-		w.release(pick(w.dice, w.claims...))
+		s.prepare(pick(s.generator, waiting...))
+	case n >= 9 && n < 12 && len(s.claims) > 0:
+		s.release(pick(s.generator, s.claims...))
 	default:
-		w.allocate()
+		s.allocate()
 	}
 }
 
 // finish places every claim that still waits, ends them all, and expects the
 // node to reach its target.
-func (w *world) finish() {
-	for _, c := range w.unprepared() {
-		w.prepare(c)
-		w.checkNode()
+func (s *simulation) finish() {
+	for _, c := range s.unprepared() {
+		s.prepare(c)
+		s.checkNode()
 	}
-	w.logf("release all")
-	w.claims = nil
-	// One step may start to retire CPUs that only the next can let go of.
+	s.logf("release all")
+	s.claims = nil
+	// The first step may start to retire CPUs that only the second step can release.
 	for range 2 {
-		w.step(true)
-		w.checkNode()
+		s.step(true)
+		s.checkNode()
 	}
-	w.checkConverged()
+	s.checkConverged()
 }

@@ -10,24 +10,24 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// dice draws the parts of a history.
-type dice struct{ *rand.Rand }
+// generator makes the random machines, configs and claims of a history.
+type generator struct{ *rand.Rand }
 
-func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
 // some returns about one in n of the CPUs.
-func (d dice) some(cpus mask.Set, n int) (chosen mask.Set) {
+func (g generator) some(cpus mask.Set, n int) (chosen mask.Set) {
 	for cpu := range cpus.All() {
-		if d.oneIn(n) {
+		if g.oneIn(n) {
 			chosen.Add(cpu)
 		}
 	}
@@ -36,28 +36,28 @@ func (d dice) some(cpus mask.Set, n int) (chosen mask.Set) {
 
 // machine returns a machine that may be hybrid, and may have CPUs that are
 // offline or isolated without their siblings.
-func (d dice) machine() *topology.Machine {
-	nodesPerSocket := pick(d, 1, 1, 2)
+func (g generator) machine() *machine.Machine {
+	nodesPerSocket := pick(g, 1, 1, 2)
 	spec := synthetic.Spec{
-		Sockets: pick(d, 1, 2), NUMANodesPerSocket: nodesPerSocket, Cores: nodesPerSocket * (3 + d.IntN(pick(d, 6, 10, 10, 24))),
-		Threads: pick(d, 1, 2, 2, 4), EfficiencyCores: pick(d, 0, 0, 0, 4), CoresPerL3: pick(d, 0, 2, 3, 4, 8),
+		Sockets: pick(g, 1, 2), NUMANodesPerSocket: nodesPerSocket, Cores: nodesPerSocket * (3 + g.IntN(pick(g, 6, 10, 10, 24))),
+		Threads: pick(g, 1, 2, 2, 4), EfficiencyCores: pick(g, 0, 0, 0, 4), CoresPerL3: pick(g, 0, 2, 3, 4, 8),
 		Hugepages: hugepage.Amounts{2 << 20: 64 << 20},
 	}
 	regular := spec.Machine()
 	others := regular.CPUs.Minus(regular.Cores[0])
-	if d.oneIn(3) {
-		spec.Offline = d.some(others, 8)
+	if g.oneIn(3) {
+		spec.Offline = g.some(others, 8)
 	}
-	if d.oneIn(3) {
-		spec.Isolated = d.some(others.Minus(spec.Offline), 4)
+	if g.oneIn(3) {
+		spec.Isolated = g.some(others.Minus(spec.Offline), 4)
 	}
 	return spec.Machine()
 }
 
 // edit changes one or more settings. The result may not suit the machine.
-func (d dice) edit(cfg v1alpha1.NodeConfig, m *topology.Machine) v1alpha1.NodeConfig {
-	for again := true; again; again = d.oneIn(3) {
-		switch d.IntN(14) {
+func (g generator) edit(cfg v1alpha1.NodeConfig, m *machine.Machine) v1alpha1.NodeConfig {
+	for again := true; again; again = g.oneIn(3) {
+		switch g.IntN(14) {
 		case 0:
 			cfg.WholeCores = !cfg.WholeCores
 		case 1:
@@ -65,34 +65,34 @@ func (d dice) edit(cfg v1alpha1.NodeConfig, m *topology.Machine) v1alpha1.NodeCo
 		case 2:
 			cfg.StrictReservation = !cfg.StrictReservation
 		case 3:
-			cfg.Reserved.Memory = resource.NewQuantity(d.Int64N(3)<<30, resource.BinarySI)
+			cfg.Reserved.Memory = resource.NewQuantity(g.Int64N(3)<<30, resource.BinarySI)
 		case 4:
-			cfg.Reserved.CPUs = pick(d, m.Cores...).String()
+			cfg.Reserved.CPUs = pick(g, m.Cores...).String()
 		case 5, 6, 7, 8:
-			cfg.Pools = d.editPools(slices.Clone(cfg.Pools), m)
+			cfg.Pools = g.editPools(slices.Clone(cfg.Pools), m)
 		case 9:
 			cfg.Reclaimed = !cfg.Reclaimed
 		case 10:
-			cfg.Roles = pick(d, nil, []v1alpha1.Role{{Name: pick(d, "storage", "compute"), NUMANodes: d.some(m.NUMANodeIDs(), 2).String()}})
+			cfg.Roles = pick(g, nil, []v1alpha1.Role{{Name: pick(g, "storage", "compute"), NUMANodes: g.some(m.NUMANodeIDs(), 2).String()}})
 		default:
-			cfg.Reserved.CPUs = d.some(m.CPUs, pick(d, 2, 4, 16)).String()
+			cfg.Reserved.CPUs = g.some(m.CPUs, pick(g, 2, 4, 16)).String()
 		}
 	}
 	return cfg
 }
 
-// editPools removes, reorders, adds or redraws one.
-func (d dice) editPools(pools []v1alpha1.CPUPool, m *topology.Machine) []v1alpha1.CPUPool {
+// editPools adds, removes or changes one pool, or reverses the order of the pools.
+func (g generator) editPools(pools []v1alpha1.CPUPool, m *machine.Machine) []v1alpha1.CPUPool {
 	pool := v1alpha1.CPUPool{
-		Name: pick(d, "a", "b", "c"), CPUsPerNUMANode: pick[int64](d, 1, 2, 2, 2, 3, 4, 9),
-		Overcommit: pick(d, 0, 0, 1.5, 4), NUMANodes: d.some(m.NUMANodeIDs(), 4).String(),
+		Name: pick(g, "a", "b", "c"), CPUsPerNUMANode: pick[int64](g, 1, 2, 2, 2, 3, 4, 9),
+		Overcommit: pick(g, 0, 0, 1.5, 4), NUMANodes: g.some(m.NUMANodeIDs(), 4).String(),
 	}
 	switch i := slices.IndexFunc(pools, func(p v1alpha1.CPUPool) bool { return p.Name == pool.Name }); {
 	case i < 0:
-		return slices.Insert(pools, d.IntN(len(pools)+1), pool)
-	case d.oneIn(3):
+		return slices.Insert(pools, g.IntN(len(pools)+1), pool)
+	case g.oneIn(3):
 		return slices.Delete(pools, i, i+1)
-	case d.oneIn(4):
+	case g.oneIn(4):
 		slices.Reverse(pools)
 	default:
 		pools[i] = pool
@@ -100,26 +100,26 @@ func (d dice) editPools(pools []v1alpha1.CPUPool, m *topology.Machine) []v1alpha
 	return pools
 }
 
-// headroom returns what a loop might measure, which may be nothing.
-func (d dice) headroom(m *topology.Machine) map[int]int64 {
+// headroom returns a random measurement of idle time for each NUMA node, which may be zero.
+func (g generator) headroom(m *machine.Machine) map[int]int64 {
 	milliCPU := map[int]int64{}
 	for _, node := range m.NUMANodes {
-		milliCPU[node.ID] = pick(d, 0, 500, d.Int64N(1000*int64(node.CPUs.Len())+1))
+		milliCPU[node.ID] = pick(g, 0, 500, g.Int64N(1000*int64(node.CPUs.Len())+1))
 	}
 	return milliCPU
 }
 
 // claim returns a claim that has a fair chance on some of the devices.
-func (d dice) claim(devices []allocatable.Device) *resourceapi.ResourceClaim {
+func (g generator) claim(devices []offer.Device) *resourceapi.ResourceClaim {
 	claim := &resourceapi.ResourceClaim{}
 	spec := &claim.Spec.Devices
-	for i := range pick(d, 1, 1, 1, 2, 3) {
-		spec.Requests = append(spec.Requests, resourceapi.DeviceRequest{Name: fmt.Sprint("r", i), Exactly: d.request(pick(d, devices...))})
+	for i := range pick(g, 1, 1, 1, 2, 3) {
+		spec.Requests = append(spec.Requests, resourceapi.DeviceRequest{Name: fmt.Sprint("r", i), Exactly: g.request(pick(g, devices...))})
 	}
-	if d.oneIn(6) {
+	if g.oneIn(6) {
 		spec.Constraints = []resourceapi.DeviceConstraint{{MatchAttribute: new(resourceapi.FullyQualifiedName(v1alpha1.AttributeNUMANode))}}
 	}
-	if d.oneIn(5) {
+	if g.oneIn(5) {
 		spec.Config = []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
 			Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{
 				Raw: []byte(`{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "threads": "Spread"}`),
@@ -129,19 +129,19 @@ func (d dice) claim(devices []allocatable.Device) *resourceapi.ResourceClaim {
 	return claim
 }
 
-func (d dice) request(like allocatable.Device) *resourceapi.ExactDeviceRequest {
+func (g generator) request(like offer.Device) *resourceapi.ExactDeviceRequest {
 	amounts := map[resourceapi.QualifiedName]resource.Quantity{}
-	if _, fractional := allocatable.Fractional(like.Name); fractional {
-		amounts[v1alpha1.CapacityCPU] = *resource.NewMilliQuantity(1+d.Int64N(like.MilliCPU()), resource.DecimalSI)
+	if like.Tier == v1alpha1.TierShared || like.Tier == v1alpha1.TierReclaimed {
+		amounts[v1alpha1.CapacityCPU] = *resource.NewMilliQuantity(1+g.Int64N(like.MilliCPU()), resource.DecimalSI)
 	} else if cpus := like.CPUs.Len(); cpus > 0 {
-		milli := 1000*(1+d.IntN(pick(d, 2, min(cpus, 6), cpus))) - pick(d, 0, 0, 0, 500)
+		milli := 1000*(1+g.IntN(pick(g, 2, min(cpus, 6), cpus))) - pick(g, 0, 0, 0, 500)
 		amounts[v1alpha1.CapacityCPU] = *resource.NewMilliQuantity(int64(milli), resource.DecimalSI)
 	}
-	if like.Memory > 0 && d.oneIn(3) {
-		amounts[v1alpha1.CapacityMemory] = *resource.NewQuantity(1+d.Int64N(like.Memory/2), resource.BinarySI)
+	if like.Memory > 0 && g.oneIn(3) {
+		amounts[v1alpha1.CapacityMemory] = *resource.NewQuantity(1+g.Int64N(like.Memory/2), resource.BinarySI)
 	}
-	if len(like.Hugepages) > 0 && d.oneIn(6) {
-		amounts["hugepages2Mi"] = *resource.NewQuantity(1+d.Int64N(32<<20), resource.BinarySI)
+	if len(like.Hugepages) > 0 && g.oneIn(6) {
+		amounts["hugepages2Mi"] = *resource.NewQuantity(1+g.Int64N(32<<20), resource.BinarySI)
 	}
 	class := v1alpha1.DriverName
 	switch {
@@ -149,11 +149,11 @@ func (d dice) request(like allocatable.Device) *resourceapi.ExactDeviceRequest {
 		class = like.Pool + ".pool." + class
 	case like.Tier != v1alpha1.TierDedicated:
 		class = string(like.Tier) + "." + class
-	case like.Role != "" && d.oneIn(2):
+	case like.Role != "" && g.oneIn(2):
 		class = like.Role + ".role." + class
 	}
 	return &resourceapi.ExactDeviceRequest{
-		DeviceClassName: class, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: pick[int64](d, 1, 1, 1, 1, 2),
+		DeviceClassName: class, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: pick[int64](g, 1, 1, 1, 1, 2),
 		Capacity: &resourceapi.CapacityRequirements{Requests: amounts},
 	}
 }

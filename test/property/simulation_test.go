@@ -11,161 +11,162 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/simulate"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/transition"
+	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
+	offerslices "github.com/dranuma/dranuma/pkg/offer/slices"
+	"github.com/dranuma/dranuma/pkg/offer/transition"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const nodeName = "node"
 
-// world is a node, a scheduler that may lag behind it, and their claims.
-type world struct {
+// simulation is one node, a scheduler that may lag behind the node's offer, and their claims.
+type simulation struct {
 	t *testing.T
-	dice
+	generator
 	seen    coverage
 	history []string
 
-	machine *topology.Machine
+	machine *machine.Machine
 	config  v1alpha1.NodeConfig
-	// configs has the earlier ones too, whose classes an admin may keep.
+	// configs has every config so far, because an admin may keep the classes of earlier configs.
 	configs []v1alpha1.NodeConfig
-	target  *allocatable.Offer
-	stock   *assign.Stock
+	target  *offer.Offer
+	placer  *placement.Placer
 	state   transition.State
-	// published starts with what the scheduler sees, and ends with the present.
+	// published has the offers from the one that the scheduler sees to the node's current one.
 	published []publication
 	claims    []*claim
 	granted   int
 }
 
 // publication is an offer, with the target that the node had at the time.
-type publication struct{ offer, target *allocatable.Offer }
+type publication struct{ offer, target *offer.Offer }
 
-// claim is allocated, and prepared once it has a record.
+// claim is an allocated claim. It is prepared once it has a record.
 type claim struct {
 	*resourceapi.ResourceClaim
-	from   publication
-	order  assign.Order
-	record *ledger.Claim
+	from       publication
+	allocation placement.Allocation
+	record     *placement.Record
 }
 
-func (w *world) logf(format string, args ...any) {
-	w.history = append(w.history, fmt.Sprintf(format, args...))
+func (s *simulation) logf(format string, args ...any) {
+	s.history = append(s.history, fmt.Sprintf(format, args...))
 }
 
-func (w *world) failf(format string, args ...any) {
-	w.t.Helper()
-	w.t.Fatalf("%s\nafter:\n%s", fmt.Sprintf(format, args...), strings.Join(w.history, "\n"))
+func (s *simulation) failf(format string, args ...any) {
+	s.t.Helper()
+	s.t.Fatalf("%s\nafter:\n%s", fmt.Sprintf(format, args...), strings.Join(s.history, "\n"))
 }
 
 // reconfigure edits the config, and does nothing if the edit is refused.
-func (w *world) reconfigure() {
-	config := w.edit(w.config, w.machine)
-	target, err := allocatable.Compute(w.machine, config, allocatable.Kubelet{})
+func (s *simulation) reconfigure() {
+	config := s.edit(s.config, s.machine)
+	target, err := offer.Compute(s.machine, config, offer.Kubelet{})
 	if err != nil {
 		return
 	}
-	w.config, w.configs, w.target = config, append(w.configs, config), target
+	s.config, s.configs, s.target = config, append(s.configs, config), target
 	text, _ := json.Marshal(config)
-	w.logf("configure %s", text)
-	w.step(w.state.Offer != nil && w.oneIn(3))
+	s.logf("configure %s", text)
+	s.step(s.state.Offer != nil && s.oneIn(3))
 }
 
-// step moves the node toward its target. A settled step waits for the scheduler
-// and knows its allocations; any other knows prepared claims only.
-func (w *world) step(settled bool) {
-	var records []*ledger.Claim
-	for _, c := range w.claims {
+// step moves the node toward its target. A settled step lets the scheduler catch up, and counts all
+// allocated claims. An unsettled step counts only the prepared claims.
+func (s *simulation) step(settled bool) {
+	var records []*placement.Record
+	for _, c := range s.claims {
 		if c.record != nil {
 			records = append(records, c.record)
 		}
 	}
-	usage := transition.UsageOf(records)
+	usage := placement.UsageOf(records)
 	if settled {
-		usage.Settled, w.published = true, w.published[len(w.published)-1:]
-		for _, c := range w.unprepared() {
-			for _, item := range c.order.Items {
-				usage.Add(item.Device, item.Amounts)
+		usage.Settled, s.published = true, s.published[len(s.published)-1:]
+		for _, c := range s.unprepared() {
+			for _, result := range c.allocation.Results {
+				usage.Add(result.Device, result.Amounts)
 			}
 		}
 	}
-	w.state = transition.Next(w.state, w.target, w.machine, usage)
-	w.stock = assign.NewStock(w.machine, w.state.Offer.WithHeadroom(w.headroom(w.machine)), w.state.Retiring...)
-	w.published = append(w.published, publication{w.stock.Offer, w.target})
-	w.logf("step, settled=%t: offer %s, retiring %s, ordinary %s", settled, describe(w.state.Offer.Devices), describe(w.state.Retiring), w.state.Offer.Ordinary)
+	s.state = transition.Next(s.state, s.target, s.machine, usage)
+	s.placer = placement.NewPlacer(s.machine, s.state.Offer.WithHeadroom(s.headroom(s.machine)), s.state.Retiring...)
+	s.published = append(s.published, publication{s.placer.Offer, s.target})
+	s.logf("step, settled=%t: offer %s, retiring %s, ordinary %s", settled, describe(s.state.Offer.Devices), describe(s.state.Retiring), s.state.Offer.Ordinary)
 }
 
-// allocate has the scheduler, which may first catch up a little, try a claim.
-func (w *world) allocate() {
-	w.published = w.published[w.IntN(len(w.published)):]
-	from := w.published[0]
+// allocate has the scheduler try to allocate a random claim. The scheduler may first catch up with
+// some of the node's newer offers.
+func (s *simulation) allocate() {
+	s.published = s.published[s.IntN(len(s.published)):]
+	from := s.published[0]
 	if len(from.offer.Devices) == 0 {
 		return
 	}
-	view := simulate.View{NodeName: nodeName, Slices: publish.List(nodeName, from.offer).Items, Classes: publish.Classes(w.configs...)}
-	for _, c := range w.claims {
+	view := simulate.View{NodeName: nodeName, Slices: offerslices.List(nodeName, from.offer).Items, Classes: deviceclass.ForConfigs(s.configs...)}
+	for _, c := range s.claims {
 		view.Allocated = append(view.Allocated, c.Status.Allocation.Devices.Results...)
 	}
-	c := &claim{ResourceClaim: w.claim(from.offer.Devices), from: from}
+	c := &claim{ResourceClaim: s.claim(from.offer.Devices), from: from}
 	var err error
-	if c.Status.Allocation, err = view.Allocate(w.t.Context(), c.ResourceClaim); err != nil {
-		w.failf("the allocator failed: %v", err)
+	if c.Status.Allocation, err = view.Allocate(s.t.Context(), c.ResourceClaim); err != nil {
+		s.failf("the allocator failed: %v", err)
 	} else if c.Status.Allocation == nil {
-		w.seen.count("refused", true)
+		s.seen.count("refused", true)
 		return
 	}
-	w.granted++
-	c.Name = fmt.Sprint("c", w.granted)
-	if c.order, err = assign.OrderOf(c.ResourceClaim, nodeName); err != nil {
-		w.failf("the allocation of %s is not understood: %v", c.Name, err)
+	s.granted++
+	c.Name = fmt.Sprint("c", s.granted)
+	if c.allocation, err = placement.AllocationOf(c.ResourceClaim, nodeName); err != nil {
+		s.failf("the allocation of %s is not understood: %v", c.Name, err)
 	}
-	w.claims = append(w.claims, c)
-	w.seen.count("allocated from the slices before a change", from.target != w.target)
-	for _, item := range c.order.Items {
-		w.logf("allocate %s: %d CPUs and %dm of %s, %d offers behind", c.Name, item.Amounts.CPUs, item.Amounts.MilliCPU, item.Device, len(w.published)-1)
+	s.claims = append(s.claims, c)
+	s.seen.count("allocated from the slices before a change", from.target != s.target)
+	for _, result := range c.allocation.Results {
+		s.logf("allocate %s: %d CPUs and %dm of %s, %d offers behind", c.Name, result.Amounts.CPUs, result.Amounts.MilliCPU, result.Device, len(s.published)-1)
 	}
 }
 
-func (w *world) prepare(c *claim) {
-	held := w.held()
-	c.order.Member, c.order.Grouped = w.member(), w.grouped()
-	record, err := w.stock.Fill(c.order, held, time.Time{})
+func (s *simulation) prepare(c *claim) {
+	held := s.held()
+	c.allocation.Member, c.allocation.Grouped = s.member(), s.grouped()
+	record, err := s.placer.Place(c.allocation, held, time.Time{})
 	if err != nil {
-		w.failf("%s was allocated, but is not placed: %v", c.Name, err)
+		s.failf("%s was allocated, but is not placed: %v", c.Name, err)
 	}
-	w.logf("prepare %s: CPUs %s, as %+v", c.Name, record.CPUs(), c.order.Member)
+	s.logf("prepare %s: CPUs %s, as %+v", c.Name, record.CPUs(), c.allocation.Member)
 	if len(record.Shares) != len(c.Status.Allocation.Devices.Results) {
-		w.failf("%s has %d shares for %d results", c.Name, len(record.Shares), len(c.Status.Allocation.Devices.Results))
+		s.failf("%s has %d shares for %d results", c.Name, len(record.Shares), len(c.Status.Allocation.Devices.Results))
 	}
 	for i, share := range record.Shares {
-		if item := c.order.Items[i]; item.Amounts.MilliCPU > 0 {
-			w.checkFraction(c, item, share)
+		if result := c.allocation.Results[i]; result.Amounts.MilliCPU > 0 {
+			s.checkFraction(c, result, share)
 		} else {
-			w.checkShare(c, item, share, held)
-			w.checkPeers(c, item, share, held)
+			s.checkShare(c, result, share, held)
+			s.checkPeers(c, result, share, held)
 		}
 		held = held.Union(share.CPUs)
 	}
 	c.record = record
 }
 
-func (w *world) release(c *claim) {
-	w.logf("release %s", c.Name)
-	w.seen.count("released unprepared", c.record == nil)
-	w.claims = slices.DeleteFunc(w.claims, func(other *claim) bool { return other == c })
+func (s *simulation) release(c *claim) {
+	s.logf("release %s", c.Name)
+	s.seen.count("released unprepared", c.record == nil)
+	s.claims = slices.DeleteFunc(s.claims, func(other *claim) bool { return other == c })
 }
 
-func (w *world) unprepared() []*claim {
-	return slices.DeleteFunc(slices.Clone(w.claims), func(c *claim) bool { return c.record != nil })
+func (s *simulation) unprepared() []*claim {
+	return slices.DeleteFunc(slices.Clone(s.claims), func(c *claim) bool { return c.record != nil })
 }
 
-func (w *world) held() (held mask.Set) {
-	for _, c := range w.claims {
+func (s *simulation) held() (held mask.Set) {
+	for _, c := range s.claims {
 		if c.record != nil {
 			held = held.Union(c.record.CPUs())
 		}
@@ -173,7 +174,7 @@ func (w *world) held() (held mask.Set) {
 	return held
 }
 
-func describe(devices []allocatable.Device) string {
+func describe(devices []offer.Device) string {
 	var parts []string
 	for _, d := range devices {
 		parts = append(parts, fmt.Sprintf("%s=%s/%d", d.Name, d.CPUs, d.Step()))

@@ -53,24 +53,53 @@ func TestRelativeLinksResolve(t *testing.T) {
 	}
 }
 
-func TestArchitectureNamesEveryPackage(t *testing.T) {
-	page := files(t, ".md")["docs/architecture.md"]
-	for name := range importGraph(t) {
-		if short, ok := strings.CutPrefix(name, "pkg/"); ok && !strings.Contains(page, "`"+short+"`") {
-			t.Errorf("docs/architecture.md does not name %s", name)
+// Clusters keep the alert rules of the release that they installed, so this list only grows.
+func TestRunbookLinksOfReleasedAlertsLeadOn(t *testing.T) {
+	const releasedPage = "docs/troubleshooting.md"
+	page := files(t, ".md")[releasedPage]
+	for _, anchor := range []string{
+		"the-daemon-is-down-or-not-ready",
+		"a-pod-does-not-start-or-end",
+		"cgroup-values-are-wrong",
+		"a-claim-has-no-status",
+		"a-node-offers-less-than-expected",
+		"labelled-pods-are-refused",
+		"a-pod-stays-schedulinggated",
+	} {
+		if !anchors(page)[anchor] {
+			t.Errorf("%s has no heading for #%s, which released alerts link to", releasedPage, anchor)
+		}
+		if target := "user/tasks/troubleshooting.md#" + anchor; !strings.Contains(page, "]("+target+")") {
+			t.Errorf("%s does not link on to %s", releasedPage, target)
 		}
 	}
 }
 
-func TestInstallListsEveryValueOfTheChart(t *testing.T) {
-	_, table, _ := strings.Cut(files(t, ".md")["docs/install.md"], "\n## Values\n")
+func TestIndexListsEveryPage(t *testing.T) {
+	pages := files(t, ".md")
+	for name := range pages {
+		page, inManual := strings.CutPrefix(name, "docs/")
+		// troubleshooting.md only redirects the links of released alerts.
+		if !inManual || page == "README.md" || page == "troubleshooting.md" {
+			continue
+		}
+		if !strings.Contains(pages["docs/README.md"], "]("+page+")") {
+			t.Errorf("docs/README.md does not link to %s", page)
+		}
+	}
+}
+
+func TestReferenceListsEveryValueOfTheChart(t *testing.T) {
+	const page = "docs/user/reference/chart-values.md"
+	_, table, _ := strings.Cut(files(t, ".md")[page], "\n## Values\n")
+	table, _, _ = strings.Cut(table, "\n## ")
 	values := regexp.MustCompile(`(?m)^\w+`).FindAllString(files(t, "values.yaml")["deployments/helm/dranuma/values.yaml"], -1)
 	if len(values) == 0 {
 		t.Fatal("the chart has no values")
 	}
 	for _, value := range values {
 		if !regexp.MustCompile("(?m)^\\|[^|]*`" + value + "[`.]").MatchString(table) {
-			t.Errorf("docs/install.md has no row for the value %s", value)
+			t.Errorf("%s has no row for the value %s", page, value)
 		}
 	}
 }
@@ -83,9 +112,9 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 			code.WriteString(source)
 		}
 	}
-	quotes := regexp.MustCompile(`(?m)^\| "([^"]+)" \|`).FindAllStringSubmatch(files(t, ".md")["docs/troubleshooting.md"], -1)
+	quotes := regexp.MustCompile(`(?m)^\| "([^"]+)" \|`).FindAllStringSubmatch(files(t, ".md")["docs/user/tasks/troubleshooting.md"], -1)
 	if len(quotes) == 0 {
-		t.Fatal("docs/troubleshooting.md quotes no message")
+		t.Fatal("docs/user/tasks/troubleshooting.md quotes no message")
 	}
 	for _, quote := range quotes {
 		for part := range strings.SplitSeq(quote[1], "…") {

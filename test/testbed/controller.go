@@ -14,8 +14,8 @@ import (
 
 const controllerPods = "app.kubernetes.io/component=controller"
 
-// StartController adds the chart's controller to the release, and returns once it
-// converts pods. One replica spares the emulated node a start.
+// StartController adds the chart's controller to the release, and returns once its webhook
+// converts pods. It runs one replica, because starting a pod is slow under emulation.
 func (c *Cluster) StartController(ctx context.Context) error {
 	if err := c.BeginUpgrade(ctx, "--set=controller.enabled=true", "--set=controller.replicas=1"); err != nil {
 		return err
@@ -40,8 +40,9 @@ func (c *Cluster) StartController(ctx context.Context) error {
 	})
 }
 
-// AwaitController returns once only controllers of the latest revision are left. An
-// older one would still be called while it ends, and may lack a webhook.
+// AwaitController returns once only controllers of the latest revision are left. The API
+// server would still call a terminating controller, which may lack a webhook that the
+// latest revision has.
 func (c *Cluster) AwaitController(ctx context.Context) error {
 	if _, err := c.Kubectl(ctx, "rollout", "status", "deployment/"+release+"-controller", "-n", DriverNamespace, "--timeout", Patience.String()); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // NUMANode is one NUMA node of the guest.
@@ -50,6 +50,16 @@ func (c *Cluster) NUMANodes(ctx context.Context) ([]NUMANode, error) {
 
 var allowedCPUs = regexp.MustCompile(`Cpus_allowed_list:\s*(\S+)\n`)
 
+// PrintedCPUs returns the CPUs of the first Cpus_allowed_list line in a container's
+// logs. It fails if the logs have no such line, or only a part of it so far.
+func PrintedCPUs(logs string) (mask.Set, error) {
+	match := allowedCPUs.FindStringSubmatch(logs)
+	if match == nil {
+		return mask.Set{}, fmt.Errorf("no Cpus_allowed_list in the logs %q", logs)
+	}
+	return mask.Parse(match[1])
+}
+
 // StartingCPUs returns the CPUs that a container had when it last started. Its
 // command must begin by printing Cpus_allowed_list from /proc/self/status, as
 // the examples do.
@@ -59,12 +69,10 @@ func (c *Cluster) StartingCPUs(ctx context.Context, pod *corev1.Pod, container s
 		if err != nil {
 			return err
 		}
-		match := allowedCPUs.FindStringSubmatch(logs)
-		if match == nil {
-			return fmt.Errorf("container %s of pod %s has not printed its CPUs: %q", container, pod.Name, logs)
+		if cpus, err = PrintedCPUs(logs); err != nil {
+			return fmt.Errorf("container %s of pod %s: %w", container, pod.Name, err)
 		}
-		cpus, err = mask.Parse(match[1])
-		return err
+		return nil
 	})
 	return cpus, err
 }

@@ -1,16 +1,15 @@
 package testbed
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/dranuma/dranuma/deployments/image"
-	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
 const (
@@ -24,39 +23,62 @@ const (
 	releasePods = "app.kubernetes.io/instance=" + release
 )
 
-// InstallDriver builds the image from the checkout, installs the chart, and
-// returns once the driver is ready. It replaces a driver that is already
-// there. helmArgs, such as "--set", are passed on.
+// InstallDriver builds the checkout and installs it, as [Cluster.Install] does.
 func (c *Cluster) InstallDriver(ctx context.Context, helmArgs ...string) error {
-	err := Step("Building and loading the driver's image", func() error {
-		driver, err := image.Driver(ctx, programs.Root(), image.DefaultReference, guestArch)
-		if err != nil {
-			return err
-		}
-		return c.ImportImage(ctx, driver)
+	var build Build
+	err := Step("Building the driver's image", func() (err error) {
+		build, err = BuildCheckout(ctx, "")
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	return Step("Installing the chart", func() error {
-		command := []string{"install", release, chart, "-n", DriverNamespace, "--create-namespace"}
+	return c.Install(ctx, build, helmArgs...)
+}
+
+// Install loads a build's image, installs its chart, and returns once the driver
+// is ready. It replaces a driver that is already there, and that driver's values.
+// helmArgs, such as "--set", are passed on.
+func (c *Cluster) Install(ctx context.Context, build Build, helmArgs ...string) error {
+	return Step("Loading the image and installing the chart", func() error {
+		verb, flags := "install", []string{"--create-namespace"}
 		if _, err := c.Helm(ctx, "status", release, "-n", DriverNamespace); err == nil {
-			// Helm must take the node selector back from StopDriver.
-			command = []string{"upgrade", release, chart, "-n", DriverNamespace, "--reset-values", "--force-conflicts"}
-			// The tag is unchanged, so only a new pod runs the new image.
+			// If the tag is unchanged, only a new pod runs the new image.
 			if err := c.StopDriver(ctx); err != nil {
 				return err
 			}
+			// StopDriver now owns the DaemonSet's node selector, and helm must take it back.
+			verb, flags = "upgrade", []string{"--reset-values", "--force-conflicts"}
 		}
-		if _, err := c.Helm(ctx, append(command, helmArgs...)...); err != nil {
+		if err := c.deploy(ctx, verb, build, append(flags, helmArgs...)); err != nil {
 			return err
 		}
 		return c.StartDriver(ctx)
 	})
 }
 
-// UpgradeDriver runs "helm upgrade" with the release's values and helmArgs, and
-// returns once the DaemonSet has rolled out. It undoes StopDriver too.
+// UpgradeTo moves the release to another build with the command that the manual
+// gives to users, and returns once the DaemonSet has rolled out.
+func (c *Cluster) UpgradeTo(ctx context.Context, build Build) error {
+	if err := c.deploy(ctx, "upgrade", build, []string{"--reset-then-reuse-values"}); err != nil {
+		return err
+	}
+	return c.AwaitRollout(ctx)
+}
+
+// deploy loads a build's image, and runs "helm install" or "helm upgrade" on its chart.
+func (c *Cluster) deploy(ctx context.Context, verb string, build Build, helmArgs []string) error {
+	if err := c.Guest.ImportImage(ctx, bytes.NewReader(build.archive)); err != nil {
+		return err
+	}
+	command := []string{verb, release, build.chart, "-n", DriverNamespace}
+	_, err := c.Helm(ctx, slices.Concat(command, build.values, helmArgs)...)
+	return err
+}
+
+// UpgradeDriver changes the release's values: it runs "helm upgrade" on the checkout's
+// chart with helmArgs, and returns once the DaemonSet has rolled out. It undoes
+// StopDriver too.
 func (c *Cluster) UpgradeDriver(ctx context.Context, helmArgs ...string) error {
 	if err := c.BeginUpgrade(ctx, helmArgs...); err != nil {
 		return err
@@ -133,7 +155,8 @@ func (c *Cluster) DriverPod(ctx context.Context) (*corev1.Pod, error) {
 	return &pods.Items[0], checkReady(&pods.Items[0])
 }
 
-// setStopSelector sets, to a JSON value, a node selector that no node matches.
+// setStopSelector sets the DaemonSet's node selector for a label that no node has. value
+// is JSON: a string adds the selector, and null removes it.
 func (c *Cluster) setStopSelector(ctx context.Context, value string) error {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"nodeSelector":{"testbed/stopped":%s}}}}}`, value)
 	_, err := c.Client.AppsV1().DaemonSets(DriverNamespace).Patch(ctx, release, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -30,7 +30,8 @@ func (c *Cluster) ImportImage(ctx context.Context, img image.Image) error {
 	return c.Guest.ImportImage(ctx, &archive)
 }
 
-// importBaseImages imports the same files as the workload and sandbox images.
+// importBaseImages imports [WorkloadImage], and the same files again as the image of pods'
+// sandboxes.
 func (c *Cluster) importBaseImages(ctx context.Context) error {
 	img, err := workloadImage(ctx)
 	if err != nil {

@@ -26,7 +26,7 @@ func (c *Cluster) CreateNamespace(ctx context.Context, prefix string) (string, e
 // and so have given back what they held.
 func (c *Cluster) DeleteNamespace(ctx context.Context, name string) error {
 	pods := c.Client.CoreV1().Pods(name)
-	// This comes first, so that no controller can replace a pod.
+	// Delete the namespace before its pods, so that no controller can replace a pod.
 	if err := c.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}

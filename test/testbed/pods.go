@@ -24,8 +24,8 @@ func (c *Cluster) AwaitPod(ctx context.Context, namespace, name string) (pod *co
 	return pod, err
 }
 
-// AwaitExample returns the pod of one of demo/examples once it is ready. It has the
-// example's name, or one that a controller has made from that.
+// AwaitExample returns the pod of one of demo/examples once it is ready. The pod's name
+// must start with the example's, as that of a Deployment's pod does.
 func (c *Cluster) AwaitExample(ctx context.Context, namespace, name string) (pod *corev1.Pod, err error) {
 	err = Eventually(ctx, func(ctx context.Context) error {
 		pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})

@@ -116,7 +116,8 @@ func Step(title string, run func() error) error {
 }
 
 func build(ctx context.Context) error {
-	// The guest comes first because it may ask for a password.
+	// Build the guest first, because sudo may ask for a password, and the user is still
+	// watching.
 	if err := guest.Build(ctx); err != nil {
 		return err
 	}

@@ -26,8 +26,8 @@ func (c *Cluster) ChangeValues(ctx context.Context, helmArgs ...string) (undo fu
 	}, c.refreshConfig(ctx)
 }
 
-// refreshConfig touches the daemon's pod. The kubelet would otherwise take up to a
-// minute to notice that its ConfigMap has changed.
+// refreshConfig annotates the daemon's pod, which makes the kubelet update the pod's
+// ConfigMap volume. That would otherwise take up to a minute.
 func (c *Cluster) refreshConfig(ctx context.Context) error {
 	if err := c.AwaitRollout(ctx); err != nil {
 		return err

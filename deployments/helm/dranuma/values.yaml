@@ -11,32 +11,36 @@ fullnameOverride: ""
 # The fields of a NodeConfig, without apiVersion and kind. For example:
 #   reserved: {cpus: "0,16", memory: 2Gi}
 #   pools: [{name: web, cpusPerNUMANode: 2}]
-# Each pool and role, here or in a group, gets a DeviceClass, as does "reclaimed".
+# The chart installs a DeviceClass for each pool and role named here or in
+# nodeGroups, and the class reclaimed.dra.numa if any config sets "reclaimed".
 nodeConfig: {}
 
-# A node gets the config of the first group whose labels it has, in place of
-# nodeConfig. For example:
+# Configs for groups of nodes. A node uses the first group whose nodeSelector it
+# matches, and that group's config replaces nodeConfig above. For example:
 #   - name: telco
 #     nodeSelector: {node.kubernetes.io/instance-type: metal-64}
 #     nodeConfig: {wholeCores: true}
 nodeGroups: []
 
-# Fence held CPUs with cpuset partitions where the kernel can. Making one takes
-# CAP_SYS_ADMIN, which the daemon has only while this is true.
+# Put exclusive CPUs in cpuset partitions where the kernel allows it, which keeps
+# every other process off those CPUs. Creating a partition needs CAP_SYS_ADMIN, so the
+# daemon has that capability only while this is true.
 partitions: true
 
-# The step before "helm uninstall": take no new claims, and clean each node once
-# its claims have ended. A daemon is ready when its node is clean.
+# Set this to true before "helm uninstall". The daemons then take no new claims, and
+# each cleans up its node once the node's claims have ended. A daemon becomes ready
+# when its node is clean.
 retire: false
 
-# Where things are on the nodes.
+# Paths on the nodes.
 hostPaths:
   # The kubelet's --root-dir. It holds plugins/ and plugins_registry/.
   kubeletRoot: /var/lib/kubelet
   # One of the container runtime's CDI spec directories.
   cdiRoot: /var/run/cdi
   nriSocket: /var/run/nri/nri.sock
-  # State that the daemon shares with its hook, and that must not outlive a boot.
+  # The state that the daemon shares with its OCI hook. The directory must be emptied
+  # by a reboot, as /run is.
   runDir: /run/dranuma
 
 logging:
@@ -68,7 +72,8 @@ resources:
     cpu: 50m
     memory: 64Mi
 
-# maxSurge must stay 0: two daemons on a node would share one ledger.
+# maxSurge must stay 0, because two daemons on a node would overwrite each other's
+# records of claims.
 updateStrategy:
   type: RollingUpdate
   rollingUpdate:
@@ -80,10 +85,11 @@ updateStrategy:
 # logging from above.
 controller:
   enabled: false
-  # While none is ready, labelled pods cannot be created.
+  # While no replica is ready, pods with that label cannot be created.
   replicas: 2
-  # Whether pods are converted for nodes with nodeAllocatableMapping. "auto"
-  # follows nodeConfig and nodeGroups, which must then agree.
+  # Whether the converted pods will run on nodes with nodeAllocatableMapping: true,
+  # false or auto. "auto" takes the value from nodeConfig and nodeGroups, which must
+  # then all have the same value.
   nodeAllocatableMapping: auto
   # Without cert-manager, the controller issues and renews its own certificate.
   certManager:
@@ -112,20 +118,22 @@ controller:
 # controller.enabled.
 networkAware:
   enabled: false
-  # A CRD that is already installed is left alone in any case. Tools that render
-  # the chart without a cluster cannot see that, and need false here.
+  # Install the CRDs of AppGroup and NetworkTopology. A CRD that something else
+  # installed is left alone. Tools that render the chart without a cluster cannot see
+  # such a CRD, so with them set this to false if the CRDs exist.
   installCRDs: true
-  # The longest that a pod waits for its turn.
+  # The longest that a new pod is held back while earlier pods of its AppGroup are
+  # placed.
   timeout: 1m
-  # A group uses the NetworkTopology of this name in its own namespace, or else
-  # the one in this namespace.
+  # An AppGroup uses the NetworkTopology of this name in its own namespace, or else in
+  # the namespace given here. "weights" names an entry of its spec.weights.
   topology:
     name: nt-default
     namespace: default
     weights: UserDefined
 
-# Objects for the Prometheus Operator, whose CRDs must be installed. Their labels
-# are for the selectors of your Prometheus, such as {release: kube-prometheus-stack}.
+# Objects for the Prometheus Operator, whose CRDs must be installed. Set their labels
+# to match the selectors of your Prometheus, such as {release: kube-prometheus-stack}.
 monitoring:
   podMonitor:
     enabled: false

@@ -1,38 +1,44 @@
-package manifest
+package decode
 
-import (
-	"fmt"
+import "fmt"
 
-	"go.yaml.in/yaml/v3"
-)
-
-// The limits of a file once its aliases are expanded.
+// The limits on the nesting and size of a YAML file, counted as if each YAML alias (*name) were replaced by the value
+// that it refers to. Without them, a small file of nested aliases could exhaust the memory.
 const (
-	maxDepth        = 100
-	maxValues       = 1_000_000
-	maxExpandedSize = 4 * maxSize
+	// maxDepth is the maximum number of levels to which lists and mappings may be nested.
+	maxDepth = 100
+	// maxValues is the maximum number of keys, scalars, lists and mappings that a file may have in all.
+	maxValues = 1_000_000
+	// maxBytes is the maximum number of bytes that all keys and scalars may have together.
+	maxBytes = 16 << 20
 )
 
-// checkLimits bounds the work of every later walk over the documents, and so
-// refuses aliases that form a cycle or multiply.
-func checkLimits(roots []*yaml.Node) error {
-	var values, size int
-	var walk func(nodes []*yaml.Node, depth int) error
-	walk = func(nodes []*yaml.Node, depth int) error {
-		for _, node := range nodes {
-			v := newValue(node, "")
-			values, size = values+1, size+len(v.node.Value)
-			switch {
-			case depth > maxDepth:
-				return v.errorf("nested more deeply than the limit of %d levels; is this the right file?", maxDepth)
-			case values > maxValues || size > maxExpandedSize:
-				return fmt.Errorf("more than the limit of %d values or %d MiB once its aliases are expanded; split it", maxValues, maxExpandedSize>>20)
-			}
-			if err := walk(v.node.Content, depth+1); err != nil {
-				return err
-			}
-		}
-		return nil
+// expandedSize counts the values and bytes that a YAML file would have if each alias (*name) were replaced by the value
+// that it refers to.
+type expandedSize struct{ values, bytes int }
+
+// add counts the YAML value v and everything in it. It fails as soon as maxDepth, maxValues or maxBytes is exceeded.
+func (s *expandedSize) add(v Value, depth int) error {
+	s.values++
+	s.bytes += len(v.Node.Value)
+	switch {
+	case depth > maxDepth:
+		return v.Errorf("nested more deeply than the limit of %d levels; is this the right file?", maxDepth)
+	case s.values > maxValues || s.bytes > maxBytes:
+		return fmt.Errorf("more than the limit of %d values or %s once its aliases are expanded; split it",
+			maxValues, formatSize(maxBytes))
 	}
-	return walk(roots, 1)
+	for _, node := range v.Node.Content {
+		if err := s.add(v.child(node, ""), depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func formatSize(bytes int) string {
+	if bytes >= 1<<20 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%d KiB", bytes>>10)
 }

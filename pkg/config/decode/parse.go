@@ -1,6 +1,12 @@
-// Package document parses YAML and JSON the way people save them. Line endings,
-// byte order marks, UTF-16, comments and empty documents make no difference.
-package document
+// Package decode reads the YAML and JSON that users write: configs and manifests.
+//
+// [Parse] turns text into a [Value] for each document, within limits of size and nesting. [Decoder.Decode] then
+// compares a Value, field by field, with the Go type that it is to fill. Decode converts the Value to JSON, and passes
+// that JSON to encoding/json. Because of this comparison, the Go type decides whether a scalar such as 4 is a number or
+// a string, and each error can name its line and field.
+//
+// [Closest] and [Capacity] suggest the right spelling for a misspelt name.
+package decode
 
 import (
 	"bytes"
@@ -17,51 +23,52 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Parse returns the root of each document in data that is not empty. Aliases are
-// not expanded, and may form cycles.
+// Parse parses YAML or JSON, and returns the root of each non-empty document. Line endings, byte order marks and UTF-16
+// make no difference. Parse refuses more than maxSize bytes, deep nesting, and YAML aliases (*name) that form a cycle
+// or expand to a huge size, so the caller may walk the result without limits of its own.
 //
-// It keeps YAML's syntax tree, because converting to JSON first would lose the
-// line numbers, and read a CPU list such as 010 as the number 8.
-func Parse(data []byte) ([]*yaml.Node, error) {
+// The result is YAML's syntax tree. Converting to JSON first would lose the line numbers and comments, and read a CPU
+// list such as 010 as the number 8.
+func Parse(data []byte, maxSize int) ([]Value, error) {
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("larger than the limit of %s; is this the right file?", formatSize(maxSize))
+	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("not text; save it as UTF-8: %w", err)
 	}
-	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(data))); ; {
+	var roots []Value
+	var total expandedSize
+	for decoder := yaml.NewDecoder(bytes.NewReader(respellJSON(data))); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
 			return nil, fmt.Errorf("not valid YAML or JSON: %w%s", err, syntaxHint(data))
 		}
-		for _, root := range document.Content {
-			if !IsNull(root) {
-				root.HeadComment = withDetached(document.HeadComment, root.HeadComment)
-				roots = append(roots, root)
-			}
+		root := Value{}.child(document.Content[0], "")
+		if root.IsNull() {
+			continue
 		}
+		if err := total.add(root, 1); err != nil {
+			return nil, err
+		}
+		// The YAML library attaches a leading comment with a blank line after it, such as a licence, to the document node.
+		// Only the root is returned, so move the comment there.
+		if document.HeadComment != "" {
+			root.Node.HeadComment = document.HeadComment + "\n\n" + root.Node.HeadComment
+		}
+		roots = append(roots, root)
 	}
 }
 
-// withDetached puts a comment that a blank line set apart, such as a licence,
-// before a root's own. The parser gives it to the document, which Parse drops.
-func withDetached(detached, own string) string {
-	if detached == "" {
-		return own
-	}
-	return detached + "\n\n" + own
-}
-
-// IsNull reports whether a node is absent, empty or an explicit null.
-func IsNull(node *yaml.Node) bool {
-	return node == nil || (node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null")
-}
-
-// jsonAsYAML rewrites what JSON allows and YAML does not: tabs as white space,
-// escaped slashes, surrogate pairs, and one value after another. Lines keep
-// their numbers. Data that is not JSON is returned as it is.
-func jsonAsYAML(data []byte) []byte {
+// respellJSON rewrites JSON input so that the YAML library can read all the JSON that kubectl accepts. Most JSON is
+// valid YAML, but the library refuses tabs around a value, escaped slashes and surrogate pairs. It also refuses several
+// top-level values in a row.
+//
+// Each JSON object or array at the start of the input becomes a YAML document with the same meaning and line numbers.
+// The rest of the input is left as it is.
+func respellJSON(data []byte) []byte {
 	var out []byte
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		start := decoder.InputOffset()
@@ -69,7 +76,7 @@ func jsonAsYAML(data []byte) []byte {
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return out
 		} else if err != nil || (value[0] != '{' && value[0] != '[') {
-			return data
+			return append(out, data[start:]...)
 		}
 		newlines := bytes.Count(data[start:int(decoder.InputOffset())-len(value)], []byte("\n"))
 		if start > 0 {
@@ -80,33 +87,30 @@ func jsonAsYAML(data []byte) []byte {
 	}
 }
 
-// jsonSpellings matches an escaped backslash too, so that what follows it is spared.
+// jsonSpellings matches what the YAML library refuses inside JSON: a tab, an escaped slash or a surrogate pair. It also
+// matches an escaped backslash, so that the second backslash is not taken for the start of an escape.
 var jsonSpellings = regexp.MustCompile(`\t|\\[\\/]|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)`)
 
-// respell gives YAML's spelling of a match of jsonSpellings.
+// respell takes a piece of JSON that [jsonSpellings] matched, and returns an equivalent that the YAML library accepts.
 func respell(match string) string {
-	switch match {
-	case "\t":
+	if match == "\t" {
 		return " "
-	case `\\`:
-		return match
 	}
 	var char string
-	_ = json.Unmarshal([]byte(`"`+match+`"`), &char) // it is part of valid JSON
+	_ = json.Unmarshal([]byte(`"`+match+`"`), &char) // The match is part of valid JSON.
 	return strings.Trim(strconv.QuoteToASCII(char), `"`)
 }
 
-// syntaxHint names the likely cause of a syntax error, if it is one that pasting
-// brings along and that the parser's message does not reveal.
+// syntaxHint returns advice to append to a YAML syntax error, or "". It looks for Markdown code fences, tabs and
+// no-break spaces. These often come with pasted text, and the parser's own message does not mention them.
 func syntaxHint(data []byte) string {
-	for _, suspect := range []struct{ text, hint string }{
-		{"```", "; remove the lines with ```"},
-		{"\n\t", "; indent with spaces, not tabs"},
-		{"\u00a0", "; replace the no-break spaces (U+00A0) with plain ones"},
-	} {
-		if bytes.Contains(data, []byte(suspect.text)) {
-			return suspect.hint
-		}
+	switch {
+	case bytes.Contains(data, []byte("```")):
+		return "; remove the lines with ```"
+	case bytes.Contains(data, []byte("\n\t")):
+		return "; indent with spaces, not tabs"
+	case bytes.Contains(data, []byte("\u00a0")):
+		return "; replace the no-break spaces (U+00A0) with plain ones"
 	}
 	return ""
 }

@@ -1,4 +1,4 @@
-package document
+package decode
 
 import (
 	"testing"
@@ -8,11 +8,11 @@ import (
 
 func parseOne(t *testing.T, text string) *yaml.Node {
 	t.Helper()
-	roots, err := Parse([]byte(text))
+	roots, err := Parse([]byte(text), 1<<10)
 	if err != nil || len(roots) != 1 {
 		t.Fatalf("got %d documents and error %v", len(roots), err)
 	}
-	return roots[0]
+	return roots[0].Node
 }
 
 func TestJSONEscapesMeanWhatTheyDoInJSON(t *testing.T) {

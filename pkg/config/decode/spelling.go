@@ -1,13 +1,12 @@
-// Package spelling guesses what the author of an unknown name meant.
-package spelling
+package decode
 
 import (
 	"fmt"
 	"strings"
 )
 
-// Closest returns the known name that is most like name, if one is near enough
-// to be a slip of the hand. Case makes no difference, and the first of equals wins.
+// Closest returns the known name that is most like the given one, or false if none is near enough to suggest a typing
+// mistake. Letter case makes no difference. Of several names that are equally near, it returns the first.
 func Closest(name string, known []string) (string, bool) {
 	best, shortest := "", min(len(name)/3+1, 3)+1
 	for _, candidate := range known {
@@ -18,15 +17,16 @@ func Closest(name string, known []string) (string, bool) {
 	return best, best != ""
 }
 
-// SuggestField tells the author of an unknown field what to write instead.
-func SuggestField(name string, known []string) string {
+// suggestField returns advice for an error about an unknown field: the known field that was probably meant, or else a
+// list of all known fields.
+func suggestField(name string, known []string) string {
 	if best, ok := Closest(name, known); ok {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	return "the fields here are " + strings.Join(known, ", ")
 }
 
-// editDistance counts the bytes to insert, delete or replace to turn a into b.
+// editDistance counts the bytes to insert, delete or replace to turn the first string into the second.
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

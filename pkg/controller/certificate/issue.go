@@ -17,53 +17,48 @@ import (
 
 const (
 	lifetime = 365 * 24 * time.Hour
-	// renewBefore leaves months in which to notice that renewal fails.
+	// renewBefore is how long before its expiry a certificate is replaced. It leaves an admin
+	// months in which to notice that renewal fails.
 	renewBefore = lifetime / 3
-	// clockSkew is how far the API server's clock may be behind.
+	// clockSkew backdates a new certificate, in case the API server's clock is behind.
 	clockSkew = time.Hour
 
 	keyBundle = "ca.crt"
 )
 
-// credentials are the PEM contents of the Secret.
-type credentials struct {
-	certificate, key []byte
-	// bundle holds the certificate and its predecessor, which other replicas go on
-	// serving for a moment.
-	bundle []byte
+// credentials are the data of the Secret that holds the webhooks' serving certificate. There are three entries, all in
+// PEM: the certificate, its private key, and the CA bundle that the API server should trust. After a renewal, the
+// bundle also has the previous certificate if that is still valid, because other replicas go on serving it until they
+// next read the Secret.
+type credentials map[string][]byte
+
+func (c credentials) keyPair() (tls.Certificate, error) {
+	return tls.X509KeyPair(c[corev1.TLSCertKey], c[corev1.TLSPrivateKeyKey])
 }
 
-func credentialsIn(secret *corev1.Secret) credentials {
-	return credentials{certificate: secret.Data[corev1.TLSCertKey], key: secret.Data[corev1.TLSPrivateKeyKey], bundle: secret.Data[keyBundle]}
-}
-
-func (c credentials) data() map[string][]byte {
-	return map[string][]byte{corev1.TLSCertKey: c.certificate, corev1.TLSPrivateKeyKey: c.key, keyBundle: c.bundle}
-}
-
-// trustedAt reports whether a client with the bundle accepts the certificate for
-// host at a time.
+// trustedAt reports whether c's certificate would be valid for host at the given time, for a client that trusts c's CA
+// bundle. It returns false if the certificate does not match c's private key.
 func (c credentials) trustedAt(host string, at time.Time) bool {
-	pair, err := tls.X509KeyPair(c.certificate, c.key)
+	pair, err := c.keyPair()
 	return err == nil && c.trust(pair.Leaf, host, at)
 }
 
 func (c credentials) trust(leaf *x509.Certificate, host string, at time.Time) bool {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(c.bundle)
+	roots.AppendCertsFromPEM(c[keyBundle])
 	_, err := leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: at})
 	return err == nil
 }
 
-// renewed returns credentials with a new key and a self-signed certificate.
+// renewed returns credentials with a new key and a new self-signed certificate for host.
 func (c credentials) renewed(host string, now time.Time) (credentials, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return c, fmt.Errorf("generate a key: %w", err)
+		return nil, fmt.Errorf("generate a key: %w", err)
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
-		return c, fmt.Errorf("encode the key: %w", err)
+		return nil, fmt.Errorf("encode the key: %w", err)
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "dranuma-controller"},
@@ -75,15 +70,13 @@ func (c credentials) renewed(host string, now time.Time) (credentials, error) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return c, fmt.Errorf("sign a certificate for %s: %w", host, err)
+		return nil, fmt.Errorf("sign a certificate for %s: %w", host, err)
 	}
-	next := credentials{
-		certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
-	}
-	next.bundle = next.certificate
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	bundle := certificate
 	if c.trustedAt(host, now) {
-		next.bundle = slices.Concat(next.certificate, c.certificate)
+		bundle = slices.Concat(certificate, c[corev1.TLSCertKey])
 	}
-	return next, nil
+	return credentials{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: keyPEM, keyBundle: bundle}, nil
 }

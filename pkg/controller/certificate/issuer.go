@@ -1,5 +1,5 @@
-// Package certificate gives the webhooks a serving certificate on clusters that
-// have nothing to issue one.
+// Package certificate issues and renews the webhooks' serving certificate, for clusters that
+// do not use cert-manager.
 package certificate
 
 import (
@@ -23,19 +23,24 @@ const (
 	retryPeriod = time.Second
 )
 
-// Issuer keeps a self-signed certificate in a Secret, renews it, and has the API
-// server trust it. Every replica runs one; of those that write the Secret at once,
-// the first wins.
+// Issuer keeps a self-signed certificate in a Secret, renews it, and writes it to the caBundle
+// of the webhook configurations so that the API server trusts it. Every replica runs an
+// Issuer. If several write the Secret at once, the first write wins and the other replicas
+// adopt it.
 type Issuer struct {
-	// Client must have no cache, since it may read only objects of one name.
+	// Client must have no cache. A cache would list and watch, and RBAC lets the controller read the Secret and the
+	// webhook configurations only by name.
 	Client client.Client
-	// Name is that of the Service, the Secret and both webhook configurations.
-	Namespace, Name string
+	// Namespace is the namespace of the controller's Service and Secret.
+	Namespace string
+	// Name is the name of the controller's Service, its Secret and both webhook configurations.
+	Name string
 
 	serving atomic.Pointer[tls.Certificate]
 }
 
-// GetCertificate is for [tls.Config].
+// GetCertificate returns the certificate to serve, for use in a [tls.Config]. It fails until
+// [Issuer.Start] has loaded or issued a certificate.
 func (i *Issuer) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if serving := i.serving.Load(); serving != nil {
 		return serving, nil
@@ -46,7 +51,8 @@ func (i *Issuer) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) 
 // NeedLeaderElection tells a manager to start the Issuer in every replica.
 func (*Issuer) NeedLeaderElection() bool { return false }
 
-// Start works until ctx ends.
+// Start keeps the certificate up to date until ctx ends. After a failure it logs the error and tries again, so it
+// always returns nil.
 func (i *Issuer) Start(ctx context.Context) error {
 	for {
 		wait := period
@@ -74,16 +80,18 @@ func (i *Issuer) sync(ctx context.Context, now time.Time) error {
 	}
 	var mutating admissionapi.MutatingWebhookConfiguration
 	var validating admissionapi.ValidatingWebhookConfiguration
-	changedMutating, errMutating := i.inject(ctx, &mutating, current.bundle)
-	changedValidating, errValidating := i.inject(ctx, &validating, current.bundle)
+	changedMutating, errMutating := i.inject(ctx, &mutating, current[keyBundle])
+	changedValidating, errValidating := i.inject(ctx, &validating, current[keyBundle])
 	if err := errors.Join(errMutating, errValidating); err != nil {
 		return err
 	}
-	// The API server takes a moment to learn a new bundle, and the old certificate bridges it.
-	if old := i.serving.Load(); (changedMutating || changedValidating) && old != nil && current.trust(old.Leaf, host, now) {
+	// The API server takes a moment to notice a new caBundle, and would reject a new certificate meanwhile. So if the
+	// caBundle has just changed, keep serving the old certificate until the next call of sync.
+	bundleIsNew := changedMutating || changedValidating
+	if old := i.serving.Load(); bundleIsNew && old != nil && current.trust(old.Leaf, host, now) {
 		return nil
 	}
-	pair, err := tls.X509KeyPair(current.certificate, current.key)
+	pair, err := current.keyPair()
 	if err != nil {
 		return fmt.Errorf("load the certificate: %w", err)
 	}
@@ -91,36 +99,39 @@ func (i *Issuer) sync(ctx context.Context, now time.Time) error {
 	return nil
 }
 
-// load returns the Secret's credentials, which it replaces if they are missing,
-// damaged or old.
+// load returns the certificate, key and CA bundle in the controller's Secret. If they are missing, damaged or due for
+// renewal, it first writes new ones to the Secret.
 func (i *Issuer) load(ctx context.Context, host string, now time.Time) (credentials, error) {
 	key := client.ObjectKey{Namespace: i.Namespace, Name: i.Name}
 	var secret corev1.Secret
 	if err := i.Client.Get(ctx, key, &secret); err != nil {
-		return credentials{}, fmt.Errorf("read Secret %s, which the chart creates: %w", key, err)
+		return nil, fmt.Errorf("read Secret %s, which the chart creates: %w", key, err)
 	}
-	current := credentialsIn(&secret)
+	current := credentials(secret.Data)
 	if current.trustedAt(host, now) && current.trustedAt(host, now.Add(renewBefore)) {
 		return current, nil
 	}
 	next, err := current.renewed(host, now)
 	if err != nil {
-		return credentials{}, err
+		return nil, err
 	}
-	secret.Data = next.data()
+	secret.Data = next
 	if err := i.Client.Update(ctx, &secret); err != nil {
-		return credentials{}, fmt.Errorf("write Secret %s: %w", key, err)
+		return nil, fmt.Errorf("write Secret %s: %w", key, err)
 	}
 	klog.FromContext(ctx).Info("Issued a certificate", "host", host, "expires", now.Add(lifetime))
 	return next, nil
 }
 
-// inject reads a configuration, and gives each of its webhooks the bundle.
+// inject sets the CA bundle of every webhook in one of the controller's two webhook configurations. It reports whether
+// anything changed. The caller passes an empty MutatingWebhookConfiguration or ValidatingWebhookConfiguration, to say
+// which of the two to patch.
 func (i *Issuer) inject(ctx context.Context, configuration client.Object, bundle []byte) (changed bool, err error) {
 	if err := i.Client.Get(ctx, client.ObjectKey{Name: i.Name}, configuration); err != nil {
 		return false, fmt.Errorf("read a webhook configuration, which the chart creates: %w", err)
 	}
-	patch := client.StrategicMergeFrom(configuration.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	original := configuration.DeepCopyObject().(client.Object)
+	patch := client.StrategicMergeFrom(original, client.MergeFromWithOptimisticLock{})
 	for _, config := range clientConfigs(configuration) {
 		changed = changed || !bytes.Equal(config.CABundle, bundle)
 		config.CABundle = bundle

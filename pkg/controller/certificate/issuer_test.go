@@ -35,7 +35,8 @@ func replicas() (a, b *Issuer) {
 	return &Issuer{Client: api, Namespace: "system", Name: "hooks"}, &Issuer{Client: api, Namespace: "system", Name: "hooks"}
 }
 
-// served returns an issuer's certificate, which every webhook must trust.
+// served returns the certificate that an issuer serves. It fails the test unless the caBundle
+// of every webhook trusts that certificate.
 func served(t *testing.T, i *Issuer, now time.Time) *x509.Certificate {
 	t.Helper()
 	pair, err := i.GetCertificate(nil)

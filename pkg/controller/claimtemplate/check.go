@@ -9,33 +9,54 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/deviceclass"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-// RefusedError says why a pod gets no template until somebody changes something.
+// RefusedError says why the controller will not create a ResourceClaimTemplate for a pod. Retrying does not help: a
+// user has to change the pod or another object.
 type RefusedError string
 
 func (e RefusedError) Error() string { return string(e) }
 
 func refuse(format string, args ...any) error { return RefusedError(fmt.Sprintf(format, args...)) }
 
-// CheckOtherClaims refuses a pod that has a claim of its own for this driver, and
-// with a template would hold its resources twice.
+// AsksForDriver reports whether one option of a device request can get only devices of this driver. An option is the
+// request's field "exactly", or one entry of its list "firstAvailable".
+//
+// AsksForDriver first passes the option's class name and selectors to [deviceclass.Selects]. If they do not select this
+// driver, it reads the DeviceClass and checks the class's selectors. If that class does not exist, the result is false,
+// with no error.
+func AsksForDriver(ctx context.Context, classes client.Reader, option resourceapi.DeviceSubRequest) (bool, error) {
+	name := option.DeviceClassName
+	if deviceclass.Selects(name, option.Selectors) {
+		return true, nil
+	}
+	var class resourceapi.DeviceClass
+	if err := classes.Get(ctx, client.ObjectKey{Name: name}, &class); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read DeviceClass %q: %w", name, err)
+	}
+	return deviceclass.Selects(name, class.Spec.Selectors), nil
+}
+
+// CheckOtherClaims returns a [RefusedError] if a pod's author has already given the pod a claim for this driver.
+// Conversion would add a second claim, and the pod would get its CPUs and memory twice. If the pod names a claim or
+// ResourceClaimTemplate that does not exist yet, CheckOtherClaims ignores that name.
 func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) error {
-	for _, entry := range pod.Spec.ResourceClaims {
-		if entry.Name == v1alpha1.PodClaimName {
+	for _, podClaim := range pod.Spec.ResourceClaims {
+		if podClaim.Name == v1alpha1.PodClaimName {
 			continue
 		}
-		spec, err := s.specOf(ctx, pod.Namespace, entry)
+		requests, err := s.requestsOf(ctx, pod, podClaim)
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("read the pod's claim %q: %w", entry.Name, err)
+			return fmt.Errorf("read the pod's claim %q: %w", podClaim.Name, err)
 		}
-		for _, request := range spec.Devices.Requests {
+		for _, request := range requests {
 			for _, option := range deviceclass.Options(request) {
 				if ok, err := AsksForDriver(ctx, s.Client, option); err != nil {
 					return err
 				} else if ok {
-					return refuse("its claim %q asks for %s already; remove that claim, or the label", entry.Name, option.DeviceClassName)
+					return refuse("its claim %q asks for %s already; remove that claim, or the label",
+						podClaim.Name, option.DeviceClassName)
 				}
 			}
 		}
@@ -43,22 +64,26 @@ func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-func (s Store) specOf(ctx context.Context, namespace string, entry corev1.PodResourceClaim) (resourceapi.ResourceClaimSpec, error) {
-	switch {
-	case entry.ResourceClaimName != nil:
+// requestsOf reads the device requests of the claim or template that a pod refers to.
+func (s Store) requestsOf(
+	ctx context.Context, pod *corev1.Pod, podClaim corev1.PodResourceClaim,
+) ([]resourceapi.DeviceRequest, error) {
+	if name := podClaim.ResourceClaimName; name != nil {
 		var claim resourceapi.ResourceClaim
-		err := s.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: *entry.ResourceClaimName}, &claim)
-		return claim.Spec, err
-	case entry.ResourceClaimTemplateName != nil:
-		var template resourceapi.ResourceClaimTemplate
-		err := s.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: *entry.ResourceClaimTemplateName}, &template)
-		return template.Spec.Spec, err
+		err := s.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: *name}, &claim)
+		return claim.Spec.Devices.Requests, err
 	}
-	return resourceapi.ResourceClaimSpec{}, nil // the API server will refuse the pod
+	if name := podClaim.ResourceClaimTemplateName; name != nil {
+		var template resourceapi.ResourceClaimTemplate
+		err := s.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: *name}, &template)
+		return template.Spec.Spec.Devices.Requests, err
+	}
+	return nil, nil // podClaim names neither a claim nor a template, so the API server will refuse the pod
 }
 
-// checkRequests keeps the controller's rights from serving a pod's author, who
-// can write any class and any spec into the pod's annotations.
+// checkRequests refuses requests for admin access or for another driver's devices. Templates are built from pod
+// annotations, in which a pod's author can write any DeviceClass and any claim spec. Without this check, the author
+// could use the controller's permissions to create any ResourceClaimTemplate.
 func checkRequests(ctx context.Context, classes client.Reader, requests []resourceapi.DeviceRequest) error {
 	for _, request := range requests {
 		if e := request.Exactly; e != nil && e.AdminAccess != nil {
@@ -68,7 +93,8 @@ func checkRequests(ctx context.Context, classes client.Reader, requests []resour
 			if ok, err := AsksForDriver(ctx, classes, option); err != nil {
 				return err
 			} else if !ok {
-				return refuse("there is no DeviceClass %q that requires device.driver == %q; name one that does", option.DeviceClassName, v1alpha1.DriverName)
+				return refuse("there is no DeviceClass %q that requires device.driver == %q; name one that does",
+					option.DeviceClassName, v1alpha1.DriverName)
 			}
 		}
 	}

@@ -17,95 +17,107 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// indexNeeds finds the pods that need a template.
-const indexNeeds = "needsTemplate"
+// templateIndex names the cache's index that finds pods by the name of the ResourceClaimTemplate that they need.
+const templateIndex = "needsTemplate"
 
-// keeper deletes unused templates, and restores needed ones.
-type keeper struct {
+// reconciler looks after the ResourceClaimTemplates that the controller creates for converted pods. It deletes a
+// template that no pod needs any more, and recreates a missing template that a pod still needs.
+type reconciler struct {
 	store Store
 	cache client.Reader
 	grace time.Duration
 }
 
-// Keep has the leader delete each template that no pod has needed for grace, and
-// restore those that are missing. grace must outlast the admission of a pod.
-func Keep(ctx context.Context, mgr manager.Manager, store Store, grace time.Duration) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, indexNeeds, needs); err != nil {
+// AddReconciler makes mgr, while it is the leader, delete and restore the ResourceClaimTemplates of converted pods. A
+// template is deleted once no pod has needed it for the grace period. A missing template is recreated if a pod needs
+// it.
+//
+// The grace period must be longer than the time that it takes to admit a pod. The webhook creates a template before the
+// API server stores the pod, so the template looks unused in between.
+func AddReconciler(ctx context.Context, mgr manager.Manager, store Store, grace time.Duration) error {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, templateIndex, neededTemplate); err != nil {
 		return fmt.Errorf("index pods by template: %w", err)
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("templates").
 		For(&resourceapi.ResourceClaimTemplate{}).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(templateOf)).
-		Complete(keeper{store: store, cache: mgr.GetCache(), grace: grace})
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(requestFor)).
+		Complete(reconciler{store: store, cache: mgr.GetCache(), grace: grace})
 }
 
-// needs returns the template from which a claim may yet be made for a pod. That
-// includes a pod that has its claim, since a deleted claim is replaced.
-func needs(object client.Object) []string {
+// neededTemplate is the index function of templateIndex. It returns the name of the ResourceClaimTemplate that a pod
+// needs, if any. A pod needs its template until the pod has finished or is being deleted. This holds even after the
+// pod's claim has been created, because Kubernetes uses the template again if that claim is deleted.
+func neededTemplate(object client.Object) []string {
 	pod := object.(*corev1.Pod)
-	ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	if name := usedBy(pod); name != "" && !ended {
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if name := templateName(pod); name != "" && pod.DeletionTimestamp == nil && !finished {
 		return []string{name}
 	}
 	return nil
 }
 
-func templateOf(_ context.Context, pod client.Object) []reconcile.Request {
-	if name := usedBy(pod.(*corev1.Pod)); name != "" {
+func requestFor(_ context.Context, pod client.Object) []reconcile.Request {
+	if name := templateName(pod.(*corev1.Pod)); name != "" {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pod.GetNamespace(), Name: name}}}
 	}
 	return nil
 }
 
-// Reconcile implements [reconcile.Reconciler] for one template.
-func (k keeper) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+// Reconcile implements [reconcile.Reconciler] for one ResourceClaimTemplate.
+func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	var pods corev1.PodList
-	err = k.cache.List(ctx, &pods, client.InNamespace(request.Namespace), client.MatchingFields{indexNeeds: request.Name}, client.UnsafeDisableDeepCopy)
+	needIt := client.MatchingFields{templateIndex: request.Name}
+	err = r.cache.List(ctx, &pods, client.InNamespace(request.Namespace), needIt, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return result, err
 	}
 	var template resourceapi.ResourceClaimTemplate
-	switch err = k.cache.Get(ctx, request.NamespacedName, &template); {
+	switch err = r.cache.Get(ctx, request.NamespacedName, &template); {
 	case apierrors.IsNotFound(err):
-		return result, k.restore(ctx, pods.Items)
-	case err != nil || !ours(&template):
+		return result, r.restore(ctx, pods.Items)
+	case err != nil || !isManaged(&template):
 		return result, err
 	case len(pods.Items) > 0:
-		err = unmark(ctx, k.store.Client, &template)
+		err = unmark(ctx, r.store.Client, &template)
 	default:
-		result.RequeueAfter, err = k.retire(ctx, &template)
+		result.RequeueAfter, err = r.expire(ctx, &template)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		err = nil // the change that the cache lacks will bring the template back here
+		err = nil // the cache is stale, and its update will trigger another Reconcile
 	}
 	return result, err
 }
 
-// restore makes a template from the first of its pods with an intact record.
-func (k keeper) restore(ctx context.Context, pods []corev1.Pod) error {
+// restore recreates the missing ResourceClaimTemplate that the given pods need. Each pod has a copy of the template's
+// spec in an annotation, and the first intact copy is used.
+func (r reconciler) restore(ctx context.Context, pods []corev1.Pod) error {
 	for i := range pods {
-		if template := recorded(&pods[i]); template != nil {
-			if err := k.store.Ensure(ctx, template, false); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-				return err
+		if template := fromAnnotation(&pods[i]); template != nil {
+			err := r.store.Ensure(ctx, template, false)
+			if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+				return nil
 			}
-			break
+			return err
 		}
 	}
 	return nil
 }
 
-// retire marks an unused template, or deletes it once the mark is old enough.
-// Until then, it returns the time that is left.
-func (k keeper) retire(ctx context.Context, template *resourceapi.ResourceClaimTemplate) (time.Duration, error) {
+// expire deletes an unused ResourceClaimTemplate in two steps. The first call marks the template with the current time,
+// in annotationUnusedSince. A later call deletes the template if r.grace has passed since then, and otherwise returns
+// how much of r.grace remains.
+func (r reconciler) expire(ctx context.Context, template *resourceapi.ResourceClaimTemplate) (time.Duration, error) {
 	since, err := time.Parse(time.RFC3339Nano, template.Annotations[annotationUnusedSince])
 	if err != nil {
-		metav1.SetMetaDataAnnotation(&template.ObjectMeta, annotationUnusedSince, time.Now().UTC().Format(time.RFC3339Nano))
-		return 0, k.store.Client.Update(ctx, template)
+		now := time.Now().UTC().Format(time.RFC3339Nano)
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, annotationUnusedSince, now)
+		return 0, r.store.Client.Update(ctx, template)
 	}
-	if left := k.grace - time.Since(since); left > 0 {
+	if left := r.grace - time.Since(since); left > 0 {
 		return left, nil
 	}
 	klog.FromContext(ctx).V(2).Info("Deleting an unused template", "template", klog.KObj(template))
-	return 0, k.store.Client.Delete(ctx, template, client.Preconditions{UID: &template.UID, ResourceVersion: &template.ResourceVersion})
+	unchanged := client.Preconditions{UID: &template.UID, ResourceVersion: &template.ResourceVersion}
+	return 0, r.store.Client.Delete(ctx, template, unchanged)
 }

@@ -49,7 +49,7 @@ func attached(t *testing.T, spec resourceapi.ResourceClaimSpec) (*corev1.Pod, *t
 }
 
 func cluster(objects ...client.Object) client.Client {
-	return fake.NewClientBuilder().WithIndex(&corev1.Pod{}, indexNeeds, needs).WithObjects(objects...).Build()
+	return fake.NewClientBuilder().WithIndex(&corev1.Pod{}, templateIndex, neededTemplate).WithObjects(objects...).Build()
 }
 
 func markedFor(age time.Duration, t *template) *template {
@@ -57,10 +57,11 @@ func markedFor(age time.Duration, t *template) *template {
 	return t
 }
 
-// reconciled returns the state of a template after one pass with a grace of an hour.
+// reconciled runs Reconcile once, with a grace period of an hour, and describes the template's
+// state in one word.
 func reconciled(t *testing.T, cache, api client.Client, key client.ObjectKey) string {
 	t.Helper()
-	result, err := keeper{store: Store{Client: api}, cache: cache, grace: time.Hour}.Reconcile(t.Context(), reconcile.Request{NamespacedName: key})
+	result, err := reconciler{store: Store{Client: api}, cache: cache, grace: time.Hour}.Reconcile(t.Context(), reconcile.Request{NamespacedName: key})
 	if errors.As(err, new(RefusedError)) {
 		return "refused"
 	}
@@ -79,7 +80,7 @@ func reconciled(t *testing.T, cache, api client.Client, key client.ObjectKey) st
 	return "present"
 }
 
-func TestKeeper(t *testing.T) {
+func TestReconcile(t *testing.T) {
 	type objects = []client.Object
 	const old = 2 * time.Hour
 	for _, test := range []struct {
@@ -109,7 +110,7 @@ func TestKeeper(t *testing.T) {
 			return objects{c}
 		}, "present"},
 		{"restores a needed one", func(p *corev1.Pod, _ *template) objects { return objects{p} }, "present"},
-		{"restores nothing from an edited record", func(p *corev1.Pod, _ *template) objects {
+		{"restores nothing from an edited annotation", func(p *corev1.Pod, _ *template) objects {
 			p.Annotations[annotationSpec] = "{}"
 			return objects{p}
 		}, "absent"},
@@ -126,15 +127,15 @@ func TestKeeper(t *testing.T) {
 
 func TestAdmissionOvertakesADeletion(t *testing.T) {
 	_, made := attached(t, specWith(plain, "{}"))
-	doomed := markedFor(2*time.Hour, made.DeepCopy())
-	stale, api := cluster(doomed.DeepCopy()), cluster(doomed.DeepCopy())
+	expired := markedFor(2*time.Hour, made.DeepCopy())
+	stale, api := cluster(expired.DeepCopy()), cluster(expired.DeepCopy())
 	must(t, Store{Client: api}.Ensure(t.Context(), made, false))
 	if got := reconciled(t, stale, api, client.ObjectKeyFromObject(made)); got != "present" {
 		t.Errorf("the template is %s, want present", got)
 	}
 }
 
-func TestPodCannotOrderAnyTemplate(t *testing.T) {
+func TestPodCannotAskForAnArbitraryTemplate(t *testing.T) {
 	for name, request := range map[string]resourceapi.ExactDeviceRequest{
 		"admin access":   {DeviceClassName: v1alpha1.DriverName, AdminAccess: new(true)},
 		"another driver": {DeviceClassName: "gpu.example.com"},

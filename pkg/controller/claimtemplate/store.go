@@ -11,15 +11,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Store reads and writes templates at the API server.
+// Store reads and writes the ResourceClaimTemplates of converted pods at the API server.
 type Store struct {
-	// Client must have no cache, which would hide other people's templates and
-	// show deleted ones.
+	// Client must have no cache. The manager's cache lacks the ResourceClaimTemplates that users create, and may still
+	// show a deleted template.
 	Client client.Client
 }
 
-// Ensure makes sure that a template exists, and will for the grace period to
-// come. A dry run makes the same checks and changes nothing.
+// Ensure creates a ResourceClaimTemplate if it is missing. If the template exists and has annotationUnusedSince, Ensure
+// removes that annotation, so that the template is not deleted. A dry run makes the same checks and changes nothing.
+//
+// Ensure refuses to create a template that asks for admin access or for another driver's devices. It also refuses if a
+// different template already has the same name. In these cases the error wraps a [RefusedError].
 func (s Store) Ensure(ctx context.Context, template *resourceapi.ResourceClaimTemplate, dryRun bool) error {
 	api := s.Client
 	if dryRun {
@@ -47,14 +50,14 @@ func ensure(ctx context.Context, api client.Client, template *resourceapi.Resour
 		return api.Create(ctx, template.DeepCopy())
 	case err != nil:
 		return err
-	case !ours(&stored):
+	case !isManaged(&stored):
 		return refuse("one of that name exists that is not the controller's, or has other content; delete it")
 	}
 	return unmark(ctx, api, &stored)
 }
 
-// unmark updates rather than patches: a patch would encode opaque parameters anew,
-// which the API server can take for a change to the immutable spec.
+// unmark removes annotationUnusedSince from a ResourceClaimTemplate. It uses an update, because a patch would re-encode
+// the opaque parameters, and the API server can mistake the new encoding for a change to the immutable spec.
 func unmark(ctx context.Context, api client.Writer, template *resourceapi.ResourceClaimTemplate) error {
 	if _, marked := template.Annotations[annotationUnusedSince]; !marked {
 		return nil

@@ -3,6 +3,7 @@ package gate
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	managermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/dranuma/dranuma/pkg/network/steer"
 )
@@ -15,8 +16,8 @@ type metrics struct {
 	links    *prometheus.GaugeVec
 }
 
-func newMetrics(registry prometheus.Registerer) *metrics {
-	with := promauto.With(registry)
+func newMetrics() *metrics {
+	with := promauto.With(managermetrics.Registry)
 	m := &metrics{
 		gated: with.NewGauge(prometheus.GaugeOpts{
 			Name: "dranuma_network_gated_pods", Help: "Pods of AppGroups that wait for their release.",
@@ -32,7 +33,8 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 			Name: "dranuma_network_errors_total", Help: "Failures to release a pod or to write a status.",
 		}),
 		links: with.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "dranuma_network_link_bandwidth_left", Help: "What AppGroups have left of a limited link that they use. Negative if it is overdrawn.",
+			Name: "dranuma_network_link_bandwidth_left",
+			Help: "What AppGroups have left of a limited link that they use. Negative if it is overdrawn.",
 		}, []string{"topology_namespace", "scope", "from", "to"}),
 	}
 	for _, r := range reasons {
@@ -41,12 +43,14 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	return m
 }
 
-func (m *metrics) setLinks(w *world) {
-	cluster := steer.NewCluster(w.nodes, nil)
+// setLinks updates the gauge that shows how much bandwidth is left on each [cost.Link] between zones or regions. A link
+// has a series in the gauge only if it has a bandwidth limit and an AppGroup uses it.
+func (m *metrics) setLinks(s *snapshot) {
+	cluster := steer.NewCluster(s.nodes, nil)
 	usages := map[*topology]steer.Usage{}
-	for key := range w.groups {
-		if t := w.meter(key); t != nil && usages[t] == nil {
-			usages[t] = w.usage(t, cluster, nil)
+	for key := range s.groups {
+		if t := s.limitingTopology(key); t != nil && usages[t] == nil {
+			usages[t] = s.usage(t, cluster, nil)
 		}
 	}
 	m.links.Reset()

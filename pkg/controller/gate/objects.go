@@ -17,15 +17,16 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
-// group is an AppGroup as the cache keeps it. Objects are decoded one by one, since
-// in a typed list a single bad quantity would hide every group of the cluster.
+// group is an AppGroup as the informer's cache keeps it. The informer lists AppGroups as unstructured objects and
+// decodes each separately, because one bad quantity would make a typed list of all AppGroups fail.
 type group struct {
 	metav1.ObjectMeta
 	status diktyo.AppGroupStatus
 	strict bool
-	// graph is nil if err says what is wrong with the group.
+	// graph has the AppGroup's workloads and the calls between them. It is nil if the AppGroup is invalid.
 	graph *appgroup.Graph
-	err   error
+	// err says why the AppGroup is invalid, if it is.
+	err error
 }
 
 func newGroup(raw *unstructured.Unstructured) *group {
@@ -53,23 +54,25 @@ func strictness(annotations map[string]string) (bool, error) {
 	return value == "true", nil
 }
 
-// topology is a NetworkTopology as the cache keeps it.
+// topology is a [diktyo.NetworkTopology] as the informer's cache keeps it: decoded and validated.
 type topology struct {
 	metav1.ObjectMeta
 	status diktyo.NetworkTopologyStatus
-	// written is when the weights were last changed.
-	written metav1.Time
-	// table is nil if err says what is wrong with the topology.
+	// weightsChanged is when the network costs (spec.weights) were last written, according to metadata.managedFields.
+	weightsChanged metav1.Time
+	// table has the cost and bandwidth between zones and between regions. It is nil if the NetworkTopology is invalid.
 	table cost.Table
-	err   error
+	// err says why the NetworkTopology is invalid, if it is.
+	err error
 }
 
 func newTopology(raw *unstructured.Unstructured, weights string) *topology {
 	var object diktyo.NetworkTopology
-	t := &topology{ObjectMeta: identity(raw), written: raw.GetCreationTimestamp()}
+	t := &topology{ObjectMeta: identity(raw), weightsChanged: raw.GetCreationTimestamp()}
 	for _, entry := range raw.GetManagedFields() {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:weights"`)) && t.written.Before(entry.Time) {
-			t.written = *entry.Time
+		ownsWeights := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:weights"`))
+		if ownsWeights && t.weightsChanged.Before(entry.Time) {
+			t.weightsChanged = *entry.Time
 		}
 	}
 	t.err = decode(raw, &object.Status, &object)
@@ -83,10 +86,12 @@ func newTopology(raw *unstructured.Unstructured, weights string) *topology {
 	return t
 }
 
-// hugeExponent finds a quantity such as 1e-999999999, which takes hours to parse.
+// hugeExponent finds, in the JSON of an AppGroup or NetworkTopology, a quantity such as 1e-999999999. Parsing such a
+// quantity would take hours, so [decode] refuses the object without parsing its spec.
 var hugeExponent = regexp.MustCompile(`"(minBandwidth|bandwidthCapacity|bandwidthAllocated)":"[^"]*[eE][+-]?[0-9]{3}`)
 
-// decode fills in the status first, so that it is known even of a broken object.
+// decode fills a typed object from an unstructured one. The second argument must point to the typed object's Status
+// field. That field is decoded first, so that the caller gets the status even if the spec is invalid.
 func decode[S, T any](raw *unstructured.Unstructured, status *S, object *T) error {
 	data, err := raw.MarshalJSON()
 	if err != nil {
@@ -101,21 +106,26 @@ func decode[S, T any](raw *unstructured.Unstructured, status *S, object *T) erro
 	return json.Unmarshal(data, object)
 }
 
-func identity(object metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
+// identity returns only the metadata that identifies an object and its version.
+func identity(o metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(), ResourceVersion: o.GetResourceVersion(),
+	}
 }
 
-// trimPod drops the bulk of a pod, which no decision reads.
+// trimPod drops the large parts of a pod that network-aware placement never reads, to keep the informer's cache small.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	pod.ManagedFields = nil
 	pod.Spec.InitContainers, pod.Spec.Containers = nil, nil
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil })
+	lacksClaim := func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim == nil }
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, lacksClaim)
 	pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = nil, nil
 	return pod
 }
 
 func trimVolume(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
-	volume.ObjectMeta, volume.Spec = identity(volume), corev1.PersistentVolumeSpec{ClaimRef: volume.Spec.ClaimRef, NodeAffinity: volume.Spec.NodeAffinity}
+	volume.ObjectMeta = identity(volume)
+	volume.Spec = corev1.PersistentVolumeSpec{ClaimRef: volume.Spec.ClaimRef, NodeAffinity: volume.Spec.NodeAffinity}
 	return volume
 }
 

@@ -30,9 +30,10 @@ func raw(t *testing.T, object metav1.Object) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// podOf reads "namespace/workload" and then any of: new, overdue, queued (it has
-// another gate), flying (it is released), placed (in the west), far (in the east)
-// and stateful (it mounts the claim "data").
+// podOf makes a gated pod from a text of the form "namespace/workload", followed by any of
+// these words: new, overdue, queued (has a second gate), released (has no gate and no node),
+// placed (runs in the west), far (runs in the east) and stateful (mounts the
+// PersistentVolumeClaim "data").
 func podOf(text string) *corev1.Pod {
 	words := strings.Fields(text)
 	namespace, workload, _ := strings.Cut(words[0], "/")
@@ -47,7 +48,7 @@ func podOf(text string) *corev1.Pod {
 			age = time.Minute
 		case "queued":
 			pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: "example.com/quota"})
-		case "flying":
+		case "released":
 			pod.Spec.SchedulingGates = nil
 		case "placed":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "west-1-node-0"
@@ -61,22 +62,23 @@ func podOf(text string) *corev1.Pod {
 	return trimPod(pod)
 }
 
-// worldOf has the boutique's group in the namespaces a and b, which share a topology.
-func worldOf(t *testing.T, pods ...string) *world {
+// snapshotOf returns a snapshot with the given pods, and the boutique's AppGroup in the
+// namespaces a and b. Both groups use one NetworkTopology.
+func snapshotOf(t *testing.T, pods ...string) *snapshot {
 	t.Helper()
-	w := &world{
+	s := &snapshot{
 		Options: Options{Timeout: time.Minute, TopologyNamespace: "default"}, now: noon, nodes: boutique.Nodes(1),
 		pods: map[types.NamespacedName][]*corev1.Pod{}, groups: map[types.NamespacedName]*group{},
 		topologies: map[string]*topology{"default": newTopology(raw(t, boutique.NetworkTopology("default")), diktyo.DefaultWeights)},
 	}
 	for _, namespace := range []string{"a", "b"} {
-		w.groups[types.NamespacedName{Namespace: namespace, Name: boutique.GroupName}] = newGroup(raw(t, boutique.AppGroup(namespace)))
+		s.groups[types.NamespacedName{Namespace: namespace, Name: boutique.GroupName}] = newGroup(raw(t, boutique.AppGroup(namespace)))
 	}
 	for _, text := range pods {
 		pod := podOf(text)
-		w.pods[groupOf(pod)] = append(w.pods[groupOf(pod)], pod)
+		s.pods[groupOf(pod)] = append(s.pods[groupOf(pod)], pod)
 	}
-	return w
+	return s
 }
 
 func describe(releases []release) string {
@@ -91,19 +93,19 @@ func describe(releases []release) string {
 }
 
 func TestPlan(t *testing.T) {
-	noTopology := func(w *world) { clear(w.topologies) }
-	loading := func(w *world) { w.loading = true }
-	strict := func(w *world) {
+	noTopology := func(s *snapshot) { clear(s.topologies) }
+	loading := func(s *snapshot) { s.loading = true }
+	strict := func(s *snapshot) {
 		object := boutique.AppGroup("a")
 		object.Annotations = map[string]string{v1alpha1.AnnotationStrict: "true"}
-		w.groups[types.NamespacedName{Namespace: "a", Name: boutique.GroupName}] = newGroup(raw(t, object))
+		s.groups[types.NamespacedName{Namespace: "a", Name: boutique.GroupName}] = newGroup(raw(t, object))
 	}
-	justStarted := func(w *world) { w.loading, w.started = true, noon }
-	volumeInEast := func(phase corev1.PersistentVolumePhase) func(*world) {
-		return func(w *world) {
+	justStarted := func(s *snapshot) { s.loading, s.started = true, noon }
+	volumeInEast := func(phase corev1.PersistentVolumePhase) func(*snapshot) {
+		return func(s *snapshot) {
 			east := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyRegion, Operator: corev1.NodeSelectorOpIn, Values: []string{"east"}}
-			w.volumes = map[types.NamespacedName]*corev1.NodeSelector{}
-			w.addVolume(trimVolume(&corev1.PersistentVolume{
+			s.volumes = map[types.NamespacedName]*corev1.NodeSelector{}
+			s.addVolume(trimVolume(&corev1.PersistentVolume{
 				Spec: corev1.PersistentVolumeSpec{
 					ClaimRef: &corev1.ObjectReference{Namespace: "a", Name: "data"},
 					NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
@@ -114,26 +116,26 @@ func TestPlan(t *testing.T) {
 			}))
 		}
 	}
-	ownTopology := func(w *world) { w.topologies["b"] = new(*w.topologies["default"]) }
+	ownTopology := func(s *snapshot) { s.topologies["b"] = new(*s.topologies["default"]) }
 	for _, test := range []struct {
 		name, pods string
-		change     func(*world)
+		change     func(*snapshot)
 		want       string
 	}{
 		{"one pod goes, by the group's order", "a/redis, a/frontend, a/cart", nil, "a/frontend NoPeer"},
-		{"the next waits for it to land", "a/frontend flying, a/cart", nil, "none"},
+		{"the next waits for it to be scheduled", "a/frontend released, a/cart", nil, "none"},
 		{"and is then steered", "a/frontend placed, a/cart", nil, "a/cart Steered bound"},
 		{"most peers within bounds are enough", "a/frontend placed, a/redis far, a/cart", nil, "a/cart Steered bound"},
 		{"unless the group is strict", "a/frontend placed, a/redis far, a/cart", strict, "a/cart BoundsUnmet"},
 		{"a new pod waits for those before it to be created", "a/redis new", nil, "none"},
 		{"but not for good", "a/redis", nil, "a/redis NoPeer"},
 		{"and not if it is the first", "a/checkout new", nil, "a/checkout NoPeer"},
-		{"overdue pods go out of turn", "a/frontend placed, a/redis flying, a/ad overdue, a/cart overdue, a/email", nil, "a/ad Timeout bound, a/cart Timeout bound"},
+		{"overdue pods go out of turn", "a/frontend placed, a/redis released, a/ad overdue, a/cart overdue, a/email", nil, "a/ad Timeout bound, a/cart Timeout bound"},
 		{"a pod with another gate lets others pass", "a/frontend queued, a/redis", nil, "a/redis NoPeer"},
 		{"and is bound to nothing in the end", "a/frontend placed, a/cart queued overdue", nil, "a/cart Timeout"},
 		{"a new pod waits for its group", "c/frontend new", nil, "none"},
 		{"pods without a group all go", "c/frontend, c/cart", nil, "c/frontend NoGroup, c/cart NoGroup"},
-		{"a stranger has no turn to wait for", "a/frontend flying, a/stranger", nil, "a/stranger NoGroup"},
+		{"a pod of an unlisted workload has no turn to wait for", "a/frontend released, a/unlisted", nil, "a/unlisted NoGroup"},
 		{"a new pod waits for the topology", "a/checkout new", noTopology, "none"},
 		{"without one, nothing is required", "a/frontend placed, a/cart", noTopology, "a/cart NoTopology"},
 		{"while caches load, only overdue pods go", "a/frontend, c/cart, a/redis overdue", loading, "a/redis Timeout"},
@@ -142,28 +144,28 @@ func TestPlan(t *testing.T) {
 		{"a released volume is not its own", "a/cart placed, a/redis stateful", volumeInEast(corev1.VolumeReleased), "a/redis Steered bound"},
 		{"nor is another namespace's", "b/cart placed, b/redis stateful", volumeInEast(corev1.VolumeBound), "b/redis Steered bound"},
 		{"of groups that share links, the shorter queue goes", "a/frontend, a/cart, b/cart", nil, "b/cart NoPeer"},
-		{"and the other waits for it to land", "a/frontend, b/cart flying", nil, "none"},
-		{"groups that share none do not wait", "a/frontend, b/cart flying", ownTopology, "a/frontend NoPeer"},
+		{"and the other waits for it to be scheduled", "a/frontend, b/cart released", nil, "none"},
+		{"groups that share none do not wait", "a/frontend, b/cart released", ownTopology, "a/frontend NoPeer"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			w := worldOf(t, strings.Split(test.pods, ", ")...)
+			s := snapshotOf(t, strings.Split(test.pods, ", ")...)
 			if test.change != nil {
-				test.change(w)
+				test.change(s)
 			}
-			if got := describe(w.plan(new(flights).observe(w))); got != test.want {
+			if got := describe(s.plan(new(recentReleases).observe(s))); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 		})
 	}
 }
 
-func TestAPodThatNeverLandsIsGivenUpOn(t *testing.T) {
-	var f flights
-	f.observe(worldOf(t, "a/frontend flying"))
-	for pods, want := range map[string]string{"a/cart": "a/cart NoPeer", "a/cart flying, b/cart": "b/cart NoPeer"} {
-		w := worldOf(t, append(strings.Split(pods, ", "), "a/frontend flying")...)
-		w.now = noon.Add(landingTime)
-		if got := describe(w.plan(new(f).observe(w))); got != want {
+func TestAPodThatIsNeverScheduledIsGivenUpOn(t *testing.T) {
+	var recent recentReleases
+	recent.observe(snapshotOf(t, "a/frontend released"))
+	for pods, want := range map[string]string{"a/cart": "a/cart NoPeer", "a/cart released, b/cart": "b/cart NoPeer"} {
+		s := snapshotOf(t, append(strings.Split(pods, ", "), "a/frontend released")...)
+		s.now = noon.Add(schedulingWait)
+		if got := describe(s.plan(new(recent).observe(s))); got != want {
 			t.Errorf("with %s, got %s, want %s", pods, got, want)
 		}
 	}
@@ -177,39 +179,39 @@ func TestAPodThatCannotBeReleasedHoldsUpNoOther(t *testing.T) {
 		want       string
 	}{
 		{"the next of its group goes", "a/cart", 1, 0, "a/cart NoPeer"},
-		{"it is tried again, and takes no other group's turn", "b/cart", 1, minPause, "a/frontend NoPeer, b/cart NoPeer"},
-		{"the pause grows", "b/cart", 2, minPause, "b/cart NoPeer"},
-		{"up to a limit", "a/cart", 100, maxPause, "a/frontend NoPeer"},
+		{"it is tried again, and takes no other group's turn", "b/cart", 1, minBackoff, "a/frontend NoPeer, b/cart NoPeer"},
+		{"the backoff grows", "b/cart", 2, minBackoff, "b/cart NoPeer"},
+		{"up to a limit", "a/cart", 100, maxBackoff, "a/frontend NoPeer"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			var f flights
+			var recent recentReleases
 			for range test.failures {
-				f.observe(worldOf(t, "a/frontend"))
-				f.fail(podOf("a/frontend"), noon)
+				recent.observe(snapshotOf(t, "a/frontend"))
+				recent.fail(podOf("a/frontend"), noon)
 			}
-			w := worldOf(t, "a/frontend", test.pods)
-			w.now = noon.Add(test.after)
-			if got := describe(w.plan(f.observe(w))); got != test.want {
+			s := snapshotOf(t, "a/frontend", test.pods)
+			s.now = noon.Add(test.after)
+			if got := describe(s.plan(recent.observe(s))); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 		})
 	}
 }
 
-func TestAFloodOfPodsGoesInBatches(t *testing.T) {
-	for _, pod := range []string{"a/cart overdue", "a/stranger", "c/cart"} {
-		w := worldOf(t, slices.Repeat([]string{pod}, 2*maxBatch)...)
-		if got := len(w.plan(nil)); got != maxBatch {
+func TestManyPodsGoInBatches(t *testing.T) {
+	for _, pod := range []string{"a/cart overdue", "a/unlisted", "c/cart"} {
+		s := snapshotOf(t, slices.Repeat([]string{pod}, 2*maxBatch)...)
+		if got := len(s.plan(nil)); got != maxBatch {
 			t.Errorf("a pass releases %d pods like %s, want %d", got, pod, maxBatch)
 		}
 	}
 }
 
 func TestAStaleCacheReleasesNothingTwice(t *testing.T) {
-	f := flights{released: map[types.UID]*corev1.Pod{"a/cart": podOf("a/cart flying")}}
+	recent := recentReleases{released: map[types.UID]*corev1.Pod{"a/cart": podOf("a/cart released")}}
 	for range 2 {
-		w := worldOf(t, "a/frontend", "a/cart")
-		if got := describe(w.plan(f.observe(w))); got != "none" {
+		s := snapshotOf(t, "a/frontend", "a/cart")
+		if got := describe(s.plan(recent.observe(s))); got != "none" {
 			t.Errorf("got %s, want none", got)
 		}
 	}
@@ -239,7 +241,7 @@ func TestABrokenGroupSaysWhy(t *testing.T) {
 
 func TestAStatusDoesNotChangeBecauseItWasWritten(t *testing.T) {
 	object := boutique.AppGroup("a")
-	pods := []*corev1.Pod{podOf("a/cart placed"), podOf("a/stranger placed overdue")}
+	pods := []*corev1.Pod{podOf("a/cart placed"), podOf("a/unlisted placed overdue")}
 	pods[0].Status.Phase, pods[1].Status.Phase = corev1.PodRunning, corev1.PodRunning
 	object.Status = newGroup(raw(t, object)).nextStatus(pods, noon)
 	next := newGroup(raw(t, object)).nextStatus(pods, noon.Add(time.Hour))

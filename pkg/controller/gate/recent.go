@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,73 +12,84 @@ import (
 )
 
 const (
-	// landingTime is how long the next pod waits for the scheduler to place the last.
-	landingTime = 5 * time.Second
-	// The pause after a failed release doubles from the first to the second.
-	minPause, maxPause = time.Second, 30 * time.Second
+	// schedulingWait is the longest that an AppGroup's next pod stays gated while the scheduler looks for a node for the
+	// pod that was ungated before it.
+	schedulingWait = 5 * time.Second
+	// minBackoff is the delay after the first failure to ungate a pod. The delay doubles with each further failure.
+	minBackoff = time.Second
+	// maxBackoff is the longest delay between two attempts to ungate a pod.
+	maxBackoff = 30 * time.Second
 )
 
-// flights follows pods from their release to their node. It is all that a Releaser
-// remembers, and its loss costs at most another landingTime.
-type flights struct {
-	// released has the pods that the cache may still show with their gate.
+// recentReleases remembers the pods that the controller has ungated or tried to ungate, until they are scheduled. The
+// maps are keyed by the pod's UID.
+//
+// This is the only input to the choice of pods that does not come from the API server, so a new leader starts without
+// it. The new leader then counts each unscheduled pod's wait from zero, which delays the next pod of that AppGroup by
+// at most one more schedulingWait.
+type recentReleases struct {
+	// released has the API server's copy of each pod that was just ungated, for as long as the informer's cache still
+	// shows the pod as gated.
 	released map[types.UID]*corev1.Pod
-	since    map[types.UID]time.Time
-	// paused has the gated pods whose release has failed.
-	paused map[types.UID]pause
+	// unscheduledSince is when each ungated pod was first seen waiting for the scheduler to give it a node.
+	unscheduledSince map[types.UID]time.Time
+	// failed has the pods that the last attempt failed to ungate, and when to try each again.
+	failed map[types.UID]backoff
 }
 
-type pause struct {
-	start  time.Time
-	length time.Duration
+type backoff struct {
+	until time.Time
+	delay time.Duration
 }
 
-// fail takes a pod out of its queue for a while, so that those behind it can go.
-func (f *flights) fail(pod *corev1.Pod, now time.Time) {
-	f.paused[pod.UID] = pause{start: now, length: min(max(2*f.paused[pod.UID].length, minPause), maxPause)}
+// fail notes that a pod could not be ungated, and doubles the delay before the next attempt. During the delay the pod
+// is skipped, so that the later pods of its AppGroup can be ungated.
+func (r *recentReleases) fail(pod *corev1.Pod, now time.Time) {
+	delay := min(max(2*r.failed[pod.UID].delay, minBackoff), maxBackoff)
+	r.failed[pod.UID] = backoff{until: now.Add(delay), delay: delay}
 }
 
-// traffic says of a group's pods in flight whether some are still worth waiting
-// for, and whether some have been given up on or could not be released.
-type traffic struct {
-	landing, stalled bool
+// progress says whether an AppGroup's recently ungated pods are getting nodes.
+type progress struct {
+	// scheduling means that an ungated pod is waiting for a node, and has waited for less than schedulingWait.
+	scheduling bool
+	// stalled means that an ungated pod has waited for a node for schedulingWait or longer, or that a pod could not be
+	// ungated.
+	stalled bool
 }
 
-// observe brings the world's pods up to date with what has been released, hides
-// those that are paused, and returns each group's traffic.
-func (f *flights) observe(w *world) map[types.NamespacedName]traffic {
-	last := *f
-	*f = flights{released: map[types.UID]*corev1.Pod{}, since: map[types.UID]time.Time{}, paused: map[types.UID]pause{}}
-	result := map[types.NamespacedName]traffic{}
-	for key, pods := range w.pods {
-		var t traffic
+// observe checks on the recently ungated pods, and stops tracking those that have been scheduled or deleted. It returns
+// the [progress] of each valid AppGroup, which says whether the AppGroup has pods that are waiting for the scheduler or
+// are stuck.
+//
+// It also changes the snapshot in two ways. The informer's cache can lag, and still show a gate that the controller has
+// just lifted, so observe replaces such a pod with the API server's newer copy. And if the controller has failed to
+// ungate a pod, observe removes that pod from the snapshot until the next attempt is due.
+func (r *recentReleases) observe(s *snapshot) map[types.NamespacedName]progress {
+	last := *r
+	*r = recentReleases{map[types.UID]*corev1.Pod{}, map[types.UID]time.Time{}, map[types.UID]backoff{}}
+	result := map[types.NamespacedName]progress{}
+	for key, pods := range s.pods {
+		var p progress
 		for i, pod := range pods {
 			if newer := last.released[pod.UID]; newer != nil && gated(pod) {
-				pods[i], f.released[pod.UID] = newer, newer
+				pods[i], r.released[pod.UID] = newer, newer
 			}
-			if p, failed := last.paused[pod.UID]; failed && gated(pods[i]) {
-				f.paused[pod.UID], t.stalled = p, true
+			if b, failed := last.failed[pod.UID]; failed && gated(pods[i]) {
+				r.failed[pod.UID], p.stalled = b, true
 			}
 		}
-		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-			p, failed := f.paused[pod.UID]
-			return failed && w.now.Sub(p.start) < p.length
-		})
-		w.pods[key] = pods
-		g, err := w.group(key)
+		s.pods[key] = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return s.now.Before(r.failed[pod.UID].until) })
+		g, err := s.group(key)
 		if err != nil {
 			continue
 		}
-		for _, pod := range steer.InFlight(g.graph, pods) {
-			since, known := last.since[pod.UID]
-			if !known {
-				since = w.now
-			}
-			f.since[pod.UID] = since
-			late := w.now.Sub(since) >= landingTime
-			t.landing, t.stalled = t.landing || !late, t.stalled || late
+		for _, pod := range steer.AwaitingScheduler(g.graph, s.pods[key]) {
+			r.unscheduledSince[pod.UID] = cmp.Or(last.unscheduledSince[pod.UID], s.now)
+			late := s.now.Sub(r.unscheduledSince[pod.UID]) >= schedulingWait
+			p.scheduling, p.stalled = p.scheduling || !late, p.stalled || late
 		}
-		result[key] = t
+		result[key] = p
 	}
 	return result
 }

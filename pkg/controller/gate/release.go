@@ -14,7 +14,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/steer"
 )
 
-// reason is that of a release's Event, and a label of its metric.
+// reason says why a pod was ungated. It is the reason of the pod's Event, and a label of the metric that counts ungated
+// pods.
 type reason string
 
 const (
@@ -27,7 +28,9 @@ const (
 	reasonUnsteered  reason = "NetworkUnsteered"
 )
 
-var reasons = []reason{reasonSteered, reasonNoPeer, reasonUnmet, reasonNoGroup, reasonNoTopology, reasonTimeout, reasonUnsteered}
+var reasons = []reason{
+	reasonSteered, reasonNoPeer, reasonUnmet, reasonNoGroup, reasonNoTopology, reasonTimeout, reasonUnsteered,
+}
 
 func (r reason) eventType() string {
 	if r == reasonSteered || r == reasonNoPeer {
@@ -36,20 +39,26 @@ func (r reason) eventType() string {
 	return corev1.EventTypeWarning
 }
 
-// release is how one pod is let go, and what it is told.
+// release is the plan for ungating one pod: the node affinity and annotation to add as its scheduling gate is lifted,
+// and the Event to send.
 type release struct {
 	pod      *corev1.Pod
 	decision steer.Decision
-	// peers is the value of the pod's annotation, if it is to get one.
+	// peers names the workloads that the pod talks to, in the format of the annotation [v1alpha1.AnnotationPeers]. If it
+	// is empty, the annotation is not written.
 	peers   string
 	reason  reason
 	message string
 }
 
+// unsteered returns a plan to ungate a pod without adding node affinity. The pod's Event has the given reason, and its
+// message states the given cause.
 func unsteered(pod *corev1.Pod, why reason, cause string) release {
 	return release{pod: pod, reason: why, message: "Released as it is: " + cause}
 }
 
+// steered returns a plan to ungate a pod with the node affinity that [steer.Decide] chose, and with an Event that
+// explains the choice.
 func steered(pod *corev1.Pod, graph *appgroup.Graph, decision steer.Decision) release {
 	r := release{pod: pod, decision: decision, message: "Released: " + decision.Message}
 	switch decision.Outcome {
@@ -73,11 +82,15 @@ func steered(pod *corev1.Pod, graph *appgroup.Graph, decision steer.Decision) re
 	return r
 }
 
-// late turns r into a release out of turn. A pod that is not alone, but has other
-// gates, is bound to nothing: its peers may have moved by the time it is free.
-func (r release) late(timeout time.Duration, alone bool) release {
+// late adapts the plan to a pod that is ungated out of order because its timeout has passed. It returns a copy whose
+// Event reports the timeout.
+//
+// If the pod still has another scheduling gate (onlyGate is false), the copy has no required node affinity. The pod's
+// peers may move before that other gate is lifted, and a required affinity would then tie the pod to nodes far from
+// them.
+func (r release) late(timeout time.Duration, onlyGate bool) release {
 	r.reason = reasonTimeout
-	if alone {
+	if onlyGate {
 		r.message = fmt.Sprintf("Its turn did not come within %s. %s", timeout, r.message)
 	} else {
 		r.decision.Required = nil
@@ -86,8 +99,9 @@ func (r release) late(timeout time.Duration, alone bool) release {
 	return r
 }
 
-// patch returns a merge patch that does it all at once, so that a crash leaves a
-// pod either steered or gated. It fails on any later version of the pod.
+// patch returns a merge patch that lifts the pod's scheduling gate, and adds the node affinity and the annotation
+// [v1alpha1.AnnotationPeers]. These changes are in one patch so that a crash cannot leave the pod ungated without its
+// affinity. The API server refuses the patch if the pod has changed since it was read.
 func (r release) patch() ([]byte, error) {
 	pod := r.pod.DeepCopy()
 	r.decision.Apply(pod)

@@ -1,8 +1,8 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,34 +11,37 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
-	"github.com/dranuma/dranuma/pkg/network/cost"
 	"github.com/dranuma/dranuma/pkg/network/steer"
 )
 
-// world is what the caches hold at one moment.
-type world struct {
+// snapshot is a view of the informers' caches at one moment. The pods to ungate are chosen from it, without any I/O.
+type snapshot struct {
 	Options
-	// started is when this replica began to lead.
-	now, started time.Time
-	// loading says that some cache is not yet filled, so that an absence means nothing.
+	// now is when the snapshot was taken.
+	now time.Time
+	// started is when this replica became the leader.
+	started time.Time
+	// loading means that some informer has not synced yet, so an object that the snapshot lacks may still exist.
 	loading    bool
 	noGroupCRD bool
 
 	nodes []*corev1.Node
-	// pods are by their group, which need not exist.
+	// pods are keyed by the AppGroup that their label names. That AppGroup need not exist.
 	pods   map[types.NamespacedName][]*corev1.Pod
 	groups map[types.NamespacedName]*group
-	// topologies are by namespace, since all have the same name.
+	// topologies has the NetworkTopologies by namespace. The key needs no name, because only objects with the name in
+	// Options.Topology are watched.
 	topologies map[string]*topology
-	// volumes are the PersistentVolumes that only some nodes reach, by their claim.
+	// volumes has the node affinity of each bound PersistentVolume that has one, keyed by the
+	// PersistentVolumeClaim.
 	volumes map[types.NamespacedName]*corev1.NodeSelector
 }
 
-// volumesOf returns the nodes to which each of a pod's bound volumes ties it.
-func (w *world) volumesOf(pod *corev1.Pod) (selectors []*corev1.NodeSelector) {
+// volumesOf returns the node affinities of a pod's bound PersistentVolumes. It skips volumes that have none.
+func (s *snapshot) volumesOf(pod *corev1.Pod) (selectors []*corev1.NodeSelector) {
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
-			if selector := w.volumes[types.NamespacedName{Namespace: pod.Namespace, Name: claim.ClaimName}]; selector != nil {
+			if selector := s.volumes[types.NamespacedName{Namespace: pod.Namespace, Name: claim.ClaimName}]; selector != nil {
 				selectors = append(selectors, selector)
 			}
 		}
@@ -46,22 +49,26 @@ func (w *world) volumesOf(pod *corev1.Pod) (selectors []*corev1.NodeSelector) {
 	return selectors
 }
 
-func (w *world) addVolume(volume *corev1.PersistentVolume) {
-	// A released volume still names its last claim, whose name may be in use again.
-	if claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity; claim != nil && affinity != nil && volume.Status.Phase == corev1.VolumeBound {
-		w.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = affinity.Required
+func (s *snapshot) addVolume(volume *corev1.PersistentVolume) {
+	claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity
+	// Only a bound volume counts. A volume in the phase Released still names its last PersistentVolumeClaim, and a new
+	// PersistentVolumeClaim may have that name.
+	if claim != nil && affinity != nil && volume.Status.Phase == corev1.VolumeBound {
+		s.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = affinity.Required
 	}
 }
 
-// groupOf looks in the pod's own namespace, so no other can steer it.
+// groupOf returns the key of a pod's AppGroup. The AppGroup is always in the pod's own namespace, so that users of
+// other namespaces cannot influence where the pod runs.
 func groupOf(pod *corev1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[v1alpha1.LabelAppGroup]}
 }
 
-// group returns a valid group, or why there is none.
-func (w *world) group(key types.NamespacedName) (*group, error) {
-	switch g := w.groups[key]; {
-	case w.noGroupCRD:
+// group returns the AppGroup with the given key. If the AppGroup is missing or invalid, the error says so in words fit
+// for a pod's Event.
+func (s *snapshot) group(key types.NamespacedName) (*group, error) {
+	switch g := s.groups[key]; {
+	case s.noGroupCRD:
 		return nil, fmt.Errorf("the cluster has no CRD for AppGroups; install it, and create AppGroup %q", key.Name)
 	case g == nil:
 		return nil, fmt.Errorf("there is no AppGroup %q in this namespace; create it before its pods", key.Name)
@@ -72,15 +79,13 @@ func (w *world) group(key types.NamespacedName) (*group, error) {
 	}
 }
 
-// topology returns the valid topology of a namespace's groups, or why there is none.
-func (w *world) topology(namespace string) (*topology, error) {
-	t := w.topologies[namespace]
-	if t == nil {
-		t = w.topologies[w.TopologyNamespace]
-	}
-	switch {
+// topology returns the NetworkTopology that the AppGroups of a namespace use. If the NetworkTopology is missing or
+// invalid, the error says so in words fit for a pod's Event.
+func (s *snapshot) topology(namespace string) (*topology, error) {
+	switch t := cmp.Or(s.topologies[namespace], s.topologies[s.TopologyNamespace]); {
 	case t == nil:
-		return nil, fmt.Errorf("there is no NetworkTopology %q in this namespace or in %q; create one", w.Topology, w.TopologyNamespace)
+		return nil, fmt.Errorf("there is no NetworkTopology %q in this namespace or in %q; create one",
+			s.Topology, s.TopologyNamespace)
 	case t.err != nil:
 		return nil, t.err
 	default:
@@ -88,25 +93,31 @@ func (w *world) topology(namespace string) (*topology, error) {
 	}
 }
 
-// meter returns the topology against whose limits a group's bandwidth counts, and
-// nil if the group needs none or no link has a limit.
-func (w *world) meter(key types.NamespacedName) *topology {
-	g, errGroup := w.group(key)
-	t, errTopology := w.topology(key.Namespace)
-	if errGroup != nil || errTopology != nil ||
-		!slices.ContainsFunc(g.graph.Edges(), func(e appgroup.Edge) bool { return e.MinBandwidth > 0 }) ||
-		!slices.ContainsFunc(slices.Collect(maps.Values(t.table)), func(e cost.Entry) bool { return e.Limited }) {
+// limitingTopology returns the NetworkTopology whose bandwidth limits apply to the AppGroup with the given key. It
+// returns nil if the AppGroup asks for no bandwidth, or if the NetworkTopology sets no bandwidth limit. It also returns
+// nil if either object is missing or invalid.
+func (s *snapshot) limitingTopology(key types.NamespacedName) *topology {
+	g, errGroup := s.group(key)
+	t, errTopology := s.topology(key.Namespace)
+	needsBandwidth := func(edge appgroup.Edge) bool { return edge.MinBandwidth > 0 }
+	if errGroup != nil || errTopology != nil || !slices.ContainsFunc(g.graph.Edges(), needsBandwidth) {
 		return nil
 	}
-	return t
+	for _, entry := range t.table {
+		if entry.Limited {
+			return t
+		}
+	}
+	return nil
 }
 
-// usage returns what the groups of a topology take of its links, but for one group.
-func (w *world) usage(t *topology, cluster *steer.Cluster, except *group) steer.Usage {
+// usage adds up the bandwidth that AppGroups take between the zones and regions of a NetworkTopology. The last argument
+// is an AppGroup to leave out, or nil.
+func (s *snapshot) usage(t *topology, cluster *steer.Cluster, except *group) steer.Usage {
 	usage := steer.Usage{}
-	for key, g := range w.groups {
-		if g != except && w.meter(key) == t {
-			usage.Add(g.graph, w.pods[key], cluster)
+	for key, g := range s.groups {
+		if g != except && s.limitingTopology(key) == t {
+			usage.Add(g.graph, s.pods[key], cluster)
 		}
 	}
 	return usage

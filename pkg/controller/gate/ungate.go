@@ -16,11 +16,11 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Ungate lifts the gate, and no other, from every pod that matches a label
-// selector, which may be empty. It steers none of them. It goes on after a failure,
-// and returns the pods that it did release.
+// Ungate lifts [v1alpha1.SchedulingGate] from every pod that matches a label selector. An empty selector matches all
+// pods. Ungate adds no node affinity, and leaves other gates in place. It returns the pods that it ungated. It carries
+// on after a failure, so it may return some pods together with an error.
 func Ungate(ctx context.Context, client kubernetes.Interface, selector string) ([]*corev1.Pod, error) {
-	patch := fmt.Appendf(nil, `{"spec": {"schedulingGates": [{"name": %q, "$patch": "delete"}]}}`, v1alpha1.SchedulingGate)
+	patch := []byte(`{"spec": {"schedulingGates": [{"name": "` + v1alpha1.SchedulingGate + `", "$patch": "delete"}]}}`)
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
 	})
@@ -32,7 +32,8 @@ func Ungate(ctx context.Context, client kubernetes.Interface, selector string) (
 		if !gated(pod) {
 			return nil
 		}
-		switch patched, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, patchOptions); {
+		pods := client.CoreV1().Pods(pod.Namespace)
+		switch patched, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, patchOptions); {
 		case err == nil:
 			released = append(released, patched)
 		case !apierrors.IsNotFound(err):

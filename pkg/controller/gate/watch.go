@@ -23,24 +23,30 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
-// caches are the informers of this package. They are not the manager's, whose
-// pods are those of another label, and which would not start without the CRDs.
+// caches are the informers that network-aware placement reads. The controller-runtime manager's cache is not used, for
+// two reasons. It has no pods other than those labelled dra.numa/align=true. And if it watched AppGroups and
+// NetworkTopologies, it would not start while their CRDs are missing.
 type caches struct {
-	pods, nodes, volumes, groups, topologies *source
+	pods, nodes, volumes, groups, topologies *informer
 }
 
-// gatedIndex has one value, which is its name, for the pods that have the gate.
+// gatedIndex names the informer's index of the pods that have [v1alpha1.SchedulingGate]. It is also the key under which
+// that index lists all of them.
 const gatedIndex = "gated"
 
-func newCaches(client kubernetes.Interface, custom dynamic.Interface, opts Options, changed func()) (c caches, err error) {
+// newCaches returns informers that are not started yet. They call the given function whenever an object changes.
+func newCaches(client kubernetes.Interface, custom dynamic.Interface, opts Options, changed func()) (caches, error) {
+	var c caches
 	var errs [6]error
-	named := fields.OneTermEqualSelector(metav1.ObjectNameField, opts.Topology).String()
-	c.pods, errs[0] = newSource(client.CoreV1().Pods(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: v1alpha1.LabelAppGroup}, trimPod, changed)
-	c.nodes, errs[1] = newSource(client.CoreV1().Nodes(), metav1.ListOptions{}, trimNode, changed)
-	c.groups, errs[2] = newSource(custom.Resource(diktyo.AppGroups), metav1.ListOptions{}, newGroup, changed)
-	c.topologies, errs[3] = newSource(custom.Resource(diktyo.NetworkTopologies), metav1.ListOptions{FieldSelector: named},
+	core, all := client.CoreV1(), metav1.ListOptions{}
+	labelled := metav1.ListOptions{LabelSelector: v1alpha1.LabelAppGroup}
+	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, opts.Topology).String()}
+	c.pods, errs[0] = newInformer(core.Pods(metav1.NamespaceAll), labelled, trimPod, changed)
+	c.nodes, errs[1] = newInformer(core.Nodes(), all, trimNode, changed)
+	c.groups, errs[2] = newInformer(custom.Resource(diktyo.AppGroups), all, newGroup, changed)
+	c.topologies, errs[3] = newInformer(custom.Resource(diktyo.NetworkTopologies), named,
 		func(raw *unstructured.Unstructured) *topology { return newTopology(raw, opts.Weights) }, changed)
-	c.volumes, errs[4] = newSource(client.CoreV1().PersistentVolumes(), metav1.ListOptions{}, trimVolume, changed)
+	c.volumes, errs[4] = newInformer(core.PersistentVolumes(), all, trimVolume, changed)
 	errs[5] = c.pods.AddIndexers(cache.Indexers{gatedIndex: func(object any) ([]string, error) {
 		if gated(object.(*corev1.Pod)) {
 			return []string{gatedIndex}, nil
@@ -50,19 +56,22 @@ func newCaches(client kubernetes.Interface, custom dynamic.Interface, opts Optio
 	return c, errors.Join(errs[:]...)
 }
 
-func (c caches) all() []*source { return []*source{c.pods, c.nodes, c.volumes, c.groups, c.topologies} }
+func (c caches) all() []*informer {
+	return []*informer{c.pods, c.nodes, c.volumes, c.groups, c.topologies}
+}
 
-// gatedPods returns how many pods have the gate.
+// gatedPods returns how many pods have [v1alpha1.SchedulingGate].
 func (c caches) gatedPods() int {
 	keys, _ := c.pods.GetIndexer().IndexKeys(gatedIndex, gatedIndex) // fails only for an unknown index
 	return len(keys)
 }
 
-func (c caches) snapshot(opts Options) *world {
-	w := &world{
+func (c caches) snapshot(opts Options) *snapshot {
+	synced := c.pods.HasSynced() && c.nodes.HasSynced() && c.volumes.HasSynced()
+	s := &snapshot{
 		Options:    opts,
 		now:        time.Now(),
-		loading:    !c.pods.HasSynced() || !c.nodes.HasSynced() || !c.volumes.HasSynced() || c.groups.loading() || c.topologies.loading(),
+		loading:    !synced || c.groups.loading() || c.topologies.loading(),
 		noGroupCRD: c.groups.missing(),
 		pods:       map[types.NamespacedName][]*corev1.Pod{},
 		groups:     map[types.NamespacedName]*group{},
@@ -71,66 +80,70 @@ func (c caches) snapshot(opts Options) *world {
 	}
 	for _, object := range c.pods.GetStore().List() {
 		pod := object.(*corev1.Pod)
-		w.pods[groupOf(pod)] = append(w.pods[groupOf(pod)], pod)
+		s.pods[groupOf(pod)] = append(s.pods[groupOf(pod)], pod)
 	}
 	for _, object := range c.nodes.GetStore().List() {
-		w.nodes = append(w.nodes, object.(*corev1.Node))
+		s.nodes = append(s.nodes, object.(*corev1.Node))
 	}
 	for _, object := range c.volumes.GetStore().List() {
-		w.addVolume(object.(*corev1.PersistentVolume))
+		s.addVolume(object.(*corev1.PersistentVolume))
 	}
 	for _, object := range c.groups.GetStore().List() {
 		g := object.(*group)
-		w.groups[types.NamespacedName{Namespace: g.Namespace, Name: g.Name}] = g
+		s.groups[types.NamespacedName{Namespace: g.Namespace, Name: g.Name}] = g
 	}
 	for _, object := range c.topologies.GetStore().List() {
 		t := object.(*topology)
-		w.topologies[t.Namespace] = t
+		s.topologies[t.Namespace] = t
 	}
-	return w
+	return s
 }
 
-// source is an informer that knows whether its resource exists.
-type source struct {
+// informer is a shared informer that remembers whether its last list request failed with NotFound. If the informer has
+// not synced, this shows the cause: either the resource's CRD is missing, or the list is still loading.
+type informer struct {
 	cache.SharedIndexInformer
 	notFound atomic.Bool
 }
 
-func (s *source) missing() bool { return s.notFound.Load() && !s.HasSynced() }
-func (s *source) loading() bool { return !s.notFound.Load() && !s.HasSynced() }
+func (i *informer) missing() bool { return i.notFound.Load() && !i.HasSynced() }
+func (i *informer) loading() bool { return !i.notFound.Load() && !i.HasSynced() }
 
 type listWatcher[List runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (List, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// newSource caches what keep makes of each object that filter selects.
-func newSource[List, Object runtime.Object, Kept metav1.Object](api listWatcher[List], filter metav1.ListOptions, keep func(Object) Kept, changed func()) (*source, error) {
+// newInformer returns an informer for the objects that match the filter's label and field selectors. The informer
+// passes each object to keep(), and caches the result instead of the object.
+func newInformer[List, Object runtime.Object, Kept metav1.Object](
+	api listWatcher[List], filter metav1.ListOptions, keep func(Object) Kept, changed func(),
+) (*informer, error) {
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = filter.LabelSelector, filter.FieldSelector
 		return options
 	}
-	s := &source{}
-	s.SharedIndexInformer = cache.NewSharedIndexInformerWithOptions(&cache.ListWatch{
+	i := &informer{}
+	i.SharedIndexInformer = cache.NewSharedIndexInformerWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := api.List(ctx, narrow(options))
-			s.notFound.Store(apierrors.IsNotFound(err))
+			i.notFound.Store(apierrors.IsNotFound(err))
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return api.Watch(ctx, narrow(options))
 		},
 	}, nil, cache.SharedIndexInformerOptions{Indexers: cache.Indexers{}, ObjectDescription: fmt.Sprintf("%T", *new(Kept))})
-	errTransform := s.SetTransform(func(object any) (any, error) {
+	errTransform := i.SetTransform(func(object any) (any, error) {
 		if fresh, ok := object.(Object); ok {
 			return keep(fresh), nil
 		}
-		return object, nil // an informer may transform an object twice
+		return object, nil // keep() has already converted this object; an informer may transform an object twice
 	})
-	_, errHandler := s.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	_, errHandler := i.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { changed() },
 		UpdateFunc: func(_, _ any) { changed() },
 		DeleteFunc: func(any) { changed() },
 	})
-	return s, errors.Join(errTransform, errHandler)
+	return i, errors.Join(errTransform, errHandler)
 }

@@ -13,9 +13,11 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Admit is the mutating webhook that gates the new pods of groups. It reads and
-// writes nothing but the request, and never denies one: the API server's failure
-// policy does not cover a denial.
+// Admit is the mutating webhook that adds the scheduling gate to a new pod of an AppGroup. If a new pod arrives with
+// that gate, but names no AppGroup or already has a node, Admit removes the gate. Admit makes no API calls.
+//
+// Admit never denies a pod, because network-aware placement must not stop pods from being created. The webhook's
+// failurePolicy of Ignore would not help: it applies to failed calls, and not to denials.
 func Admit(_ context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
@@ -23,7 +25,7 @@ func Admit(_ context.Context, request admission.Request) admission.Response {
 	}
 	const path = "/spec/schedulingGates"
 	gate := corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate}
-	// The API server refuses a pod that has both a node and a gate.
+	// Do not gate a pod that already has a node: the API server refuses spec.nodeName together with a scheduling gate.
 	wanted := pod.Labels[v1alpha1.LabelAppGroup] != "" && pod.Spec.NodeName == ""
 	switch at := slices.Index(pod.Spec.SchedulingGates, gate); {
 	case wanted == (at >= 0):

@@ -1,4 +1,5 @@
-// Package webhook holds the controller's admission webhooks.
+// Package webhook has two of the controller's admission webhooks: [Aligner] gives labelled
+// pods a claim, and [Validator] refuses claims and classes that could never work.
 package webhook
 
 import (
@@ -14,18 +15,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/claimtemplate"
+	"github.com/dranuma/dranuma/pkg/controller/claimtemplate"
 	"github.com/dranuma/dranuma/pkg/convert"
 )
 
-// Aligner converts labelled pods as they are created, and provides their templates.
+// Aligner is the mutating webhook for pods labelled dra.numa/align=true. It converts such a
+// pod to use a claim, and creates the ResourceClaimTemplate for that claim.
 type Aligner struct {
 	Options   convert.Options
 	Templates claimtemplate.Store
 }
 
-// Handle implements [admission.Handler]. A second call for a pod changes only what
-// other webhooks have changed in between.
+// Handle implements [admission.Handler]. It denies a labelled pod that cannot be converted. The API server may call
+// Handle again for the same pod, and the pod then changes only if another webhook has edited it in between.
 func (a Aligner) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
@@ -34,9 +36,11 @@ func (a Aligner) Handle(ctx context.Context, request admission.Request) admissio
 	if pod.Labels[v1alpha1.LabelAlign] != "true" {
 		return admission.Allowed("")
 	}
-	// A static pod runs already, and a denial would only hide it.
+	// Admit a mirror pod unchanged, with a warning. A mirror pod stands for a static pod that the kubelet already runs.
+	// Denying the mirror pod would not stop the static pod, but only hide it from the API server.
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
-		return admission.Allowed("").WithWarnings("a static pod cannot have a claim, so " + v1alpha1.LabelAlign + " has no effect")
+		const warning = "a static pod cannot have a claim, so " + v1alpha1.LabelAlign + " has no effect"
+		return admission.Allowed("").WithWarnings(warning)
 	}
 	pod.Namespace = request.Namespace
 
@@ -45,7 +49,7 @@ func (a Aligner) Handle(ctx context.Context, request admission.Request) admissio
 		return deny(err)
 	}
 	if result.Template == nil {
-		return admission.Allowed("") // "kubectl-numa convert" gave it a template, which is its author's
+		return admission.Allowed("") // "kubectl-numa convert" has converted the pod, and the user owns its claim template
 	}
 	converted := pod
 	converted.ObjectMeta, converted.Spec = result.Pod.ObjectMeta, result.Pod.Spec
@@ -73,8 +77,9 @@ func deny(reason error) admission.Response {
 	return admission.Denied(fmt.Sprintf("the pod is labelled %s, and cannot be aligned: %v", v1alpha1.LabelAlign, reason))
 }
 
-// patch compares two decoded pods, and not the request's JSON with a decoded one,
-// so it leaves alone the fields that a newer API server knows.
+// patch returns the admission response whose JSON patch turns the first pod into the second. Both pods have been
+// decoded into Go types, so both lack any fields that only a newer API server knows. A patch computed against the
+// request's raw JSON would delete those fields.
 func patch(from, to *corev1.Pod) admission.Response {
 	before, errBefore := json.Marshal(from)
 	after, errAfter := json.Marshal(to)

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
 
-	"github.com/dranuma/dranuma/pkg/claimtemplate"
+	"github.com/dranuma/dranuma/pkg/controller/claimtemplate"
 	"github.com/dranuma/dranuma/pkg/convert"
 )
 
@@ -50,7 +50,8 @@ func creation(t *testing.T, kind, object string) admission.Request {
 	return admission.Request{AdmissionRequest: request}
 }
 
-// expect wants a denial that mentions reason, or an admission if that is empty.
+// expect fails the test unless the response is a denial that mentions reason. With an empty
+// reason, the response must allow the request.
 func expect(t *testing.T, response admission.Response, reason string) {
 	t.Helper()
 	if response.Allowed != (reason == "") || reason != "" && !strings.Contains(response.Result.Message, reason) {

@@ -18,21 +18,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/claimtemplate"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/deviceclass"
-	"github.com/dranuma/dranuma/pkg/spelling"
+	"github.com/dranuma/dranuma/pkg/config/decode"
+	"github.com/dranuma/dranuma/pkg/controller/claimtemplate"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 // Validator refuses ResourceClaims, ResourceClaimTemplates and DeviceClasses that
 // this driver could never serve as they are written.
 type Validator struct {
-	// Classes must have no cache: a class and its claims are often applied together.
+	// Classes reads DeviceClasses. It must have no cache, because a class and its claims are
+	// often applied together, and a cache might not have the class yet.
 	Classes client.Reader
 }
 
-// Handle implements [admission.Handler]. An update is refused only for faults that
-// it adds, so that a stored object can always lose its finalizers.
+// Handle implements [admission.Handler]. It refuses an update only if the update adds a validation error that the
+// stored object does not have. Otherwise an invalid object could never be deleted, because removing a finalizer is an
+// update too.
 func (v Validator) Handle(ctx context.Context, request admission.Request) admission.Response {
 	faults, err := v.check(ctx, request.Kind.Kind, request.Object.Raw)
 	if len(faults) > 0 && request.Operation == admissionv1.Update {
@@ -48,7 +50,8 @@ func (v Validator) Handle(ctx context.Context, request admission.Request) admiss
 	if len(faults) == 0 {
 		return admission.Allowed("")
 	}
-	status := apierrors.NewInvalid(schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}, request.Name, faults).Status()
+	kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
+	status := apierrors.NewInvalid(kind, request.Name, faults).Status()
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 }
 
@@ -76,14 +79,15 @@ func (v Validator) check(ctx context.Context, kind string, data []byte) (faults 
 	return faults, err
 }
 
-func (v Validator) checkClaim(ctx context.Context, claim resourceapi.DeviceClaim, path *field.Path) (faults field.ErrorList) {
+func (v Validator) checkClaim(ctx context.Context, claim resourceapi.DeviceClaim, path *field.Path) field.ErrorList {
+	var faults field.ErrorList
 	for i, request := range claim.Requests {
 		for j, option := range deviceclass.Options(request) {
 			optionPath := path.Child("requests").Index(i).Child("exactly")
 			if j < len(request.FirstAvailable) {
 				optionPath = path.Child("requests").Index(i).Child("firstAvailable").Index(j)
 			}
-			if unknown := checkCapacityNames(option.Capacity, optionPath); len(unknown) > 0 && v.ours(ctx, option) {
+			if unknown := checkCapacityNames(option.Capacity, optionPath); len(unknown) > 0 && v.asksForDriver(ctx, option) {
 				faults = append(faults, unknown...)
 			}
 		}
@@ -94,8 +98,9 @@ func (v Validator) checkClaim(ctx context.Context, claim resourceapi.DeviceClaim
 	return faults
 }
 
-// ours says no on an error, since the class may be another driver's.
-func (v Validator) ours(ctx context.Context, option resourceapi.DeviceSubRequest) bool {
+// asksForDriver is like [claimtemplate.AsksForDriver], except that it logs an error and returns false if the
+// DeviceClass cannot be read. This way, another driver's claim is never refused by mistake.
+func (v Validator) asksForDriver(ctx context.Context, option resourceapi.DeviceSubRequest) bool {
 	ours, err := claimtemplate.AsksForDriver(ctx, v.Classes, option)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Admitting a request whose capacities cannot be checked")
@@ -103,18 +108,20 @@ func (v Validator) ours(ctx context.Context, option resourceapi.DeviceSubRequest
 	return ours
 }
 
-// checkCapacityNames finds the names that no device of this driver has.
+// checkCapacityNames returns an error for each requested capacity that no device of this driver can have. The error
+// suggests the spelling that was probably meant.
 func checkCapacityNames(capacity *resourceapi.CapacityRequirements, path *field.Path) (faults field.ErrorList) {
 	if capacity == nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(capacity.Requests)) {
-		meant, ok := spelling.Capacity(string(name))
+		meant, ok := decode.Capacity(string(name))
 		if !ok {
 			meant = "cpu, memory or hugepages<Size>, such as hugepages2Mi"
 		}
 		if meant != string(name) {
-			faults = append(faults, field.Invalid(path.Child("capacity", "requests"), string(name), v1alpha1.DriverName+" has no such capacity; write "+meant))
+			detail := v1alpha1.DriverName + " has no such capacity; write " + meant
+			faults = append(faults, field.Invalid(path.Child("capacity", "requests"), string(name), detail))
 		}
 	}
 	return faults

@@ -11,13 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/snapshot"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
-// addNodes adds nodes worker-N with one NUMA node, of which one core is reserved.
+// addNodes adds count nodes named worker-N. Each has one NUMA node with that many cores, of which one is reserved.
 func addNodes(t *testing.T, c *snapshot.Cluster, count, cores int) {
 	t.Helper()
 	addMachines(t, c, count, synthetic.Spec{Cores: cores}, v1alpha1.NodeConfig{})
@@ -25,14 +26,14 @@ func addNodes(t *testing.T, c *snapshot.Cluster, count, cores int) {
 
 func addMachines(t *testing.T, c *snapshot.Cluster, count int, spec synthetic.Spec, cfg v1alpha1.NodeConfig) {
 	t.Helper()
-	offer, err := allocatable.Compute(spec.Machine(), cfg, allocatable.Kubelet{})
+	offer, err := offer.Compute(spec.Machine(), cfg, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for range count {
 		name := fmt.Sprint("worker-", len(c.Nodes)+1)
 		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
-		c.Slices = append(c.Slices, publish.List(name, offer).Items...)
+		c.Slices = append(c.Slices, slices.List(name, offer).Items...)
 	}
 }
 
@@ -145,7 +146,7 @@ func TestPod(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := snapshot.Cluster{Classes: publish.Classes()}
+			cluster := snapshot.Cluster{Classes: deviceclass.ForConfigs()}
 			addNodes(t, &cluster, 1, 5)
 			addNodes(t, &cluster, 1, 9)
 			pod := snapshot.Pod{Pod: &corev1.Pod{}, Claims: []snapshot.PodClaim{{Name: "db", Claim: claimFor(12)}}}

@@ -4,92 +4,101 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/simulate"
-	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-const fixNoDriver = "check that the driver's pod is there and ready: kubectl get pods -A -l app.kubernetes.io/name=dranuma -o wide"
+const noDevicesPublished = "the driver " + v1alpha1.DriverName + " has published no devices"
 
-// tryNodes runs the scheduler's allocator on each node.
-func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, nodes []*corev1.Node, cluster snapshot.Cluster) []Finding {
+const fixNoDriver = "check that the driver's pod is there and ready: " +
+	"kubectl get pods -A -l app.kubernetes.io/name=dranuma -o wide"
+
+// tryNodes runs the scheduler's allocator for a pod's unallocated claims on each of the cluster's nodes. The result
+// says on which nodes the claims fit, why they do not fit on others, and which nodes were not examined before ctx
+// ended.
+func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, cluster snapshot.Cluster) []Finding {
 	var fitting, driverless, unexamined []string
-	var misfits tally
+	var groups misfitGroups
 	viewOf := views(cluster)
-	for _, node := range nodes {
-		switch view := viewOf(node); {
-		case ctx.Err() != nil:
+	for _, node := range cluster.Nodes {
+		if ctx.Err() != nil {
 			unexamined = append(unexamined, node.Name)
-		case len(claims) == 0 || view.Fits(ctx, claims...):
+			continue
+		}
+		view := viewOf(node)
+		switch fits, err := view.Fits(ctx, claims...); {
+		case fits || len(claims) == 0:
 			fitting = append(fitting, node.Name)
 		case !hasDriver(view.Slices) && slices.ContainsFunc(claims, needsDriver):
 			driverless = append(driverless, node.Name)
 		default:
-			// A search that was cut short proves nothing.
-			if found := diagnose(ctx, view, claims); ctx.Err() == nil {
-				misfits.add(node.Name, found)
-			} else {
-				unexamined = append(unexamined, node.Name)
+			misfits := diagnose(ctx, view, claims, err)
+			if ctx.Err() != nil {
+				// ctx may have interrupted the diagnosis, so discard its results and report the node as unexamined.
+				unexamined, misfits = append(unexamined, node.Name), nil
+			}
+			for _, misfit := range misfits {
+				groups.add(node.Name, misfit)
 			}
 		}
 	}
-	var findings []Finding
-	// The scheduler gives up on a pod at the allocator's first error, on whichever node.
-	if len(fitting) > 0 && !misfits.has(simulate.CauseRefused) {
-		findings = append(findings, fits(fitting, cluster.Partial))
+	// An error of the allocator on any node makes the scheduler give up on the pod, even if other nodes have room. In that
+	// case, do not report that the claims fit anywhere.
+	if slices.ContainsFunc(groups, func(g *misfitGroup) bool { return g.cause == simulate.CauseRefused }) {
+		fitting = nil
 	}
-	findings = append(findings, misfits.findings()...)
-	if len(driverless) > 0 {
-		findings = append(findings, Finding{
-			Cause: causeNoDriver, Message: "the driver " + v1alpha1.DriverName + " has published no devices", Fix: fixNoDriver, Nodes: driverless,
-		})
-	}
-	if len(unexamined) > 0 {
-		findings = append(findings, Finding{Cause: causeUnexamined, Message: "time ran out before there was an answer for these nodes", Nodes: unexamined})
-	}
-	return findings
+	findings := slices.Concat([]Finding{fitFinding(fitting, cluster.Partial)}, groups.findings(), []Finding{
+		{Cause: causeNoDriver, Message: noDevicesPublished, Fix: fixNoDriver, Nodes: driverless},
+		{Cause: causeUnexamined, Message: "time ran out before there was an answer for these nodes", Nodes: unexamined},
+	})
+	return slices.DeleteFunc(findings, func(f Finding) bool { return len(f.Nodes) == 0 })
 }
 
-func fits(nodes []string, partial bool) Finding {
+// fitFinding returns the [Finding] which says that a Pending pod's claims fit on the given nodes. The second argument
+// is true if the user is not allowed to list all claims. The Finding then warns that unseen claims may have taken the
+// room.
+func fitFinding(nodes []string, partial bool) Finding {
 	if partial {
 		return Finding{
-			Cause: causeUnexamined, Message: "the claims would fit, unless claims that you cannot see have taken the room", Nodes: nodes,
-			Fix: "see what the scheduler says, or ask someone who may list the claims of all namespaces",
+			Cause: causeUnexamined, Message: "the claims would fit, unless claims that you cannot see have taken the room",
+			Fix: "see what the scheduler says, or ask someone who may list the claims of all namespaces", Nodes: nodes,
 		}
 	}
 	return Finding{
-		Cause: causeNotTheClaims, Message: "the claims fit, so something else keeps the pod off these nodes", Nodes: nodes,
-		Fix: "see what the scheduler says; if room was freed a moment ago, it will try again",
+		Cause: causeNotTheClaims, Message: "the claims fit, so something else keeps the pod off these nodes",
+		Fix: "see what the scheduler says; if room was freed a moment ago, it will try again", Nodes: nodes,
 	}
 }
 
-// views returns a function for what the scheduler sees of one node.
+// views indexes a cluster's slices and allocations once, and returns a function that gives the [simulate.View] of any
+// one node.
 func views(cluster snapshot.Cluster) func(*corev1.Node) simulate.View {
 	byNode := cluster.SlicesByNode()
-	allocated := map[snapshot.Pool][]resourceapi.DeviceRequestAllocationResult{}
+	allocated := map[snapshot.SlicePool][]resourceapi.DeviceRequestAllocationResult{}
 	for _, claim := range cluster.Claims {
 		if claim.Status.Allocation == nil {
 			continue
 		}
 		for _, result := range claim.Status.Allocation.Devices.Results {
-			pool := snapshot.Pool{Driver: result.Driver, Name: result.Pool}
+			pool := snapshot.SlicePool{Driver: result.Driver, Name: result.Pool}
 			allocated[pool] = append(allocated[pool], result)
 		}
 	}
 	return func(node *corev1.Node) simulate.View {
 		view := simulate.View{Live: true, NodeName: node.Name, NodeLabels: node.Labels, Classes: cluster.Classes}
-		counted := map[snapshot.Pool]bool{}
+		counted := map[snapshot.SlicePool]bool{}
 		for _, slice := range slices.Concat(byNode[node.Name], byNode[""]) {
 			if !selects(slice.Spec.NodeSelector, node) {
 				continue
 			}
 			view.Slices = append(view.Slices, slice)
-			if pool := snapshot.PoolOf(slice); !counted[pool] {
+			if pool := snapshot.SlicePoolOf(slice); !counted[pool] {
 				view.Allocated, counted[pool] = append(view.Allocated, allocated[pool]...), true
 			}
 		}
@@ -97,36 +106,44 @@ func views(cluster snapshot.Cluster) func(*corev1.Node) simulate.View {
 	}
 }
 
-func hasDriver(published []*resourceapi.ResourceSlice) bool {
-	return slices.ContainsFunc(published, func(slice *resourceapi.ResourceSlice) bool { return slice.Spec.Driver == v1alpha1.DriverName })
+// hasDriver reports whether any of the slices is this driver's.
+func hasDriver(list []*resourceapi.ResourceSlice) bool {
+	ours := func(slice *resourceapi.ResourceSlice) bool { return slice.Spec.Driver == v1alpha1.DriverName }
+	return slices.ContainsFunc(list, ours)
 }
 
-// needsDriver goes by the names of the classes. A class of an admin's own is left to
-// the general diagnosis, which finds that it selects nothing.
+// needsDriver reports whether a claim has a request that only this driver can meet. It judges by the names of the
+// DeviceClasses alone, so it returns false for an admin's own class that selects the driver's devices. If such a claim
+// is tried on a node without the driver, [diagnose] reports that the class selects no device.
 func needsDriver(claim *resourceapi.ResourceClaim) bool {
+	foreign := func(option resourceapi.DeviceSubRequest) bool { return !deviceclass.InDomain(option.DeviceClassName) }
 	return slices.ContainsFunc(claim.Spec.Devices.Requests, func(request resourceapi.DeviceRequest) bool {
-		return !slices.ContainsFunc(simulate.Alternatives(request), func(option resourceapi.DeviceSubRequest) bool {
-			return !strings.HasSuffix("."+option.DeviceClassName, "."+v1alpha1.DriverName)
-		})
+		return !slices.ContainsFunc(deviceclass.Options(request), foreign)
 	})
 }
 
-// diagnose says why claims that do not fit a node fail there.
-func diagnose(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim) (found []claimMisfit) {
-	var names []string
+// diagnose says why a pod's claims do not fit a node. Call it only after [simulate.View.Fits] has rejected the claims
+// together, and pass that call's error, even if it is nil. If there are several claims, diagnose tries each alone to
+// find the ones to blame.
+func diagnose(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim, err error) []claimMisfit {
+	var found []claimMisfit
+	var fitAlone []string
 	for _, claim := range claims {
-		names = append(names, claim.Name)
-		if len(claims) > 1 && view.Fits(ctx, claim) {
+		fits := false
+		if len(claims) > 1 {
+			fits, err = view.Fits(ctx, claim)
+		}
+		if fits {
+			fitAlone = append(fitAlone, claim.Name)
 			continue
 		}
-		for _, misfit := range view.Misfits(ctx, claim) {
+		for _, misfit := range view.Misfits(ctx, claim, err) {
 			found = append(found, claimMisfit{claim.Name, misfit})
 		}
 	}
 	if len(found) > 0 {
 		return found
 	}
-	return []claimMisfit{{Misfit: &simulate.Misfit{
-		Cause: view.Shortage(ctx, claims...), Reason: fmt.Sprintf("the claims %s each fit alone, but not together", shortList(names)),
-	}}}
+	reason := fmt.Sprintf("the claims %s each fit alone, but not together", shortList.Join(fitAlone))
+	return []claimMisfit{{Misfit: &simulate.Misfit{Cause: view.Shortage(ctx, claims...), Reason: reason}}}
 }

@@ -8,123 +8,135 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/simulate"
+	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
 )
 
-// tally merges the misfits of many nodes into a few findings.
-type tally struct {
-	groups []*group
-	byKey  map[groupKey]*group
+// misfitFixes has the advice to the user for each cause of a claim not fitting a node. It leaves out the causes whose
+// message already gives advice.
+var misfitFixes = map[simulate.Cause]string{
+	simulate.CauseTooLarge:         "ending pods would not help; ask for less, or add a larger node",
+	simulate.CauseNoRoom:           "ask for less, end a pod that holds a claim, or add a node" + seeTop,
+	simulate.CauseNoAlternative:    "add a smaller alternative, or make room" + seeTop,
+	simulate.CauseMisspeltCapacity: "a claim cannot be edited, so replace it or its template, and create the pod again",
+	simulate.CauseRefused: "an error on one node keeps the pod off all; correct the claim or its class, " +
+		"and test an attribute that some devices lack with has()",
 }
 
-// groupKey is the same for misfits that differ only in the nodes' figures.
-type groupKey struct {
-	claim, request string
-	// A shortfall has a capacity, and any other misfit a cause.
-	capacity resourceapi.QualifiedName
-	cause    simulate.Cause
-}
+const seeTop = "; `kubectl numa top` shows who holds what"
 
-// claimMisfit has no claim if no single one is to blame.
+// claimMisfit is one reason why a claim does not fit a node, together with the claim's name. The name is empty if the
+// pod has several claims that each fit alone but do not fit together.
 type claimMisfit struct {
 	claim string
 	*simulate.Misfit
 }
 
-type group struct {
-	claim string
+// misfitGroups divides nodes into groups, with one group for each reason why a pod's claims do not fit. The report on a
+// large cluster can then state each reason once, instead of once for each node.
+type misfitGroups []*misfitGroup
+
+// misfitGroup holds the nodes on which a request fails in the same way. It becomes one [Finding] of the report.
+type misfitGroup struct {
+	groupKey
 	nodes []string
-	// best is the misfit of bestNode, which comes nearest to a fit.
-	best     *simulate.Misfit
+	// best is the failure that the report quotes for the whole group. It comes from one of the nodes. If the nodes have
+	// too little of a capacity, that node is the one with the most of the capacity free on a single device. Otherwise it
+	// is the first node.
+	best *simulate.Misfit
+	// bestNode names the node on which the quoted failure ([misfitGroup.best]) occurred.
 	bestNode string
-	// varied means that not all nodes have the reason of the best.
+	// varied means that the nodes fail with different messages, so the message that the report quotes is only an example.
 	varied bool
-	// roomiest is the shortfall with the largest device.
-	roomiest *simulate.Shortfall
-	// fitsIfEmpty means that one of the nodes has a device that is large enough.
+	// largest is the [simulate.Shortfall] of the node with the largest device. The advice uses it to say how large a
+	// request may be. It is nil unless the request asks for more of a capacity than any device has free.
+	largest *simulate.Shortfall
+	// fitsIfEmpty means that one of the nodes has a device that would be large enough for the request if the claims on
+	// that device ended.
 	fitsIfEmpty bool
 }
 
-// severity orders the causes of a shortfall, from the hardest to mend.
-var severity = []simulate.Cause{simulate.CauseTooLarge, simulate.CauseNoRoom, simulate.CauseFragmented}
-
-func (t *tally) add(node string, misfits []claimMisfit) {
-	for _, misfit := range misfits {
-		t.addOne(node, misfit.claim, misfit.Misfit)
-	}
+// groupKey decides which [misfitGroup] a node's failure belongs to. If the request asks for more of a capacity than any
+// device has free, the key has that capacity and no cause. For any other failure it has the cause and no capacity.
+type groupKey struct {
+	claim, request string
+	capacity       resourceapi.QualifiedName
+	cause          simulate.Cause
 }
 
-func (t *tally) has(cause simulate.Cause) bool {
-	return slices.ContainsFunc(t.groups, func(g *group) bool { return g.best.Cause == cause })
-}
+// shortfallCauses lists the causes that a [simulate.Misfit] with a Shortfall can have, from the furthest from fitting
+// to the closest. The order breaks ties: if two nodes have the same amount free, the report quotes the node whose cause
+// comes later in this list.
+var shortfallCauses = []simulate.Cause{simulate.CauseTooLarge, simulate.CauseNoRoom, simulate.CauseFragmented}
 
-func (t *tally) addOne(node, claim string, misfit *simulate.Misfit) {
-	key := groupKey{claim: claim, request: misfit.Request, cause: misfit.Cause}
-	if misfit.Shortfall != nil {
-		key.capacity, key.cause = misfit.Shortfall.Capacity, ""
+// add records that a request does not fit on the given node. The node joins the [misfitGroup] of the nodes that fail in
+// the same way, or starts a new one.
+func (groups *misfitGroups) add(node string, misfit claimMisfit) {
+	key, s := groupKey{claim: misfit.claim, request: misfit.Request, cause: misfit.Cause}, misfit.Shortfall
+	if s != nil {
+		key.capacity, key.cause = s.Capacity, ""
 	}
-	g := t.byKey[key]
-	if g == nil {
-		g = &group{claim: claim, best: misfit, bestNode: node, roomiest: misfit.Shortfall}
-		if t.byKey == nil {
-			t.byKey = map[groupKey]*group{}
-		}
-		t.byKey[key], t.groups = g, append(t.groups, g)
+	i := slices.IndexFunc(*groups, func(g *misfitGroup) bool { return g.groupKey == key })
+	if i < 0 {
+		i = len(*groups)
+		*groups = append(*groups, &misfitGroup{groupKey: key, best: misfit.Misfit, bestNode: node, largest: s})
 	}
+	g := (*groups)[i]
 	g.nodes, g.varied = append(g.nodes, node), g.varied || misfit.Reason != g.best.Reason
-	s := misfit.Shortfall
 	if s == nil {
 		return
 	}
-	if s.Largest.Cmp(g.roomiest.Largest) > 0 {
-		g.roomiest = s
+	if s.Largest.Cmp(g.largest.Largest) > 0 {
+		g.largest = s
 	}
-	if cmp.Or(s.MostFree.Cmp(g.best.Shortfall.MostFree), slices.Index(severity, misfit.Cause)-slices.Index(severity, g.best.Cause)) > 0 {
-		g.best, g.bestNode = misfit, node
+	nearer := slices.Index(shortfallCauses, misfit.Cause) - slices.Index(shortfallCauses, g.best.Cause)
+	if cmp.Or(s.MostFree.Cmp(g.best.Shortfall.MostFree), nearer) > 0 {
+		g.best, g.bestNode = misfit.Misfit, node
 	}
 	g.fitsIfEmpty = g.fitsIfEmpty || misfit.Cause != simulate.CauseTooLarge
 }
 
-func (t *tally) findings() (findings []Finding) {
-	for _, g := range t.groups {
+// findings returns a [Finding] for each [misfitGroup]. Those that cover the most nodes come first.
+func (groups *misfitGroups) findings() (findings []Finding) {
+	for _, g := range *groups {
 		findings = append(findings, g.finding())
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return len(b.Nodes) - len(a.Nodes) })
 	return findings
 }
 
-func (g *group) finding() Finding {
-	f := Finding{Cause: string(g.best.Cause), Claim: g.claim, Request: g.best.Request, Message: g.best.Reason, Fix: misfitFixes[g.best.Cause], Nodes: g.nodes}
-	s := g.best.Shortfall
-	if s == nil {
-		if g.varied {
-			f.Message = fmt.Sprintf("on %s, for example: %s", g.bestNode, f.Message)
-		}
-		return f
+func (g *misfitGroup) finding() Finding {
+	cause, message, fix := g.best.Cause, g.best.Reason, misfitFixes[g.best.Cause]
+	if s := g.best.Shortfall; s != nil {
+		message = s.Describe(g.bestNode)
+		cause, fix = g.shortfallAdvice()
+	} else if g.varied {
+		message = fmt.Sprintf("on %s, for example: %s", g.bestNode, message)
 	}
-	f.Message = fmt.Sprintf("needs %s; the most free is %s, on %s", s.Need, &s.MostFree, g.bestNode)
-	span := fmt.Sprintf("span several %ss with count or firstAvailable", s.Unit)
-	switch {
-	case s.Tier == v1alpha1.TierReclaimed:
-		// The capacity is a measurement, so nothing is too large for good.
-		f.Cause, f.Fix = string(simulate.CauseNoRoom), "only time that has lately been idle is on offer; ask for less, or wait for the load to fall"
-	case !g.fitsIfEmpty && s.Tier == v1alpha1.TierShared:
-		f.Fix = fmt.Sprintf("the pool has no more than %s on any %s; ask for less, or raise its cpusPerNUMANode or overcommit in the NodeConfig", &g.roomiest.Largest, s.Unit)
-	case !g.fitsIfEmpty:
-		f.Fix = fmt.Sprintf("no %s offers more than %s, even when empty; ask for less, or %s", s.Unit, &g.roomiest.Largest, span)
-	case g.best.Cause == simulate.CauseFragmented:
-		f.Fix = fmt.Sprintf("%s has %s free in all, but not together; ask for less, end a pod there, or %s", g.bestNode, &s.AllFree, span)
-	default:
-		f.Cause, f.Fix = string(simulate.CauseNoRoom), misfitFixes[simulate.CauseNoRoom]
-	}
-	return f
+	return Finding{Cause: string(cause), Claim: g.claim, Request: g.request, Message: message, Fix: fix, Nodes: g.nodes}
 }
 
-// misfitFixes leaves out the causes whose reasons say what to change.
-var misfitFixes = map[simulate.Cause]string{
-	simulate.CauseTooLarge:         "ending pods would not help; ask for less, or add a larger node",
-	simulate.CauseNoRoom:           "ask for less, end a pod that holds a claim, or add a node; `kubectl numa top` shows who holds what",
-	simulate.CauseNoAlternative:    "add a smaller alternative, or make room; `kubectl numa top` shows who holds what",
-	simulate.CauseRefused:          "an error on one node keeps the pod off all; correct the claim or its class, and test an attribute that some devices lack with has()",
-	simulate.CauseMisspeltCapacity: "a claim cannot be edited, so replace it or its template, and create the pod again",
+// shortfallAdvice returns the cause and the advice to report for a request that asks for more of a capacity than any
+// device has free. It returns [simulate.CauseTooLarge] only if none of g's nodes could meet the request even with no
+// other claims.
+func (g *misfitGroup) shortfallAdvice() (cause simulate.Cause, fix string) {
+	s, largest := g.best.Shortfall, &g.largest.Largest
+	span := "or span several " + s.Unit + "s with count or firstAvailable"
+	switch {
+	case s.Tier == v1alpha1.TierReclaimed:
+		// A reclaimed device's capacity rises and falls with the node's idle time, so a request that is too large now may fit
+		// later. Report a lack of room, and never that the request is too large.
+		return simulate.CauseNoRoom,
+			"only time that has lately been idle is on offer; ask for less, or wait for the load to fall"
+	case !g.fitsIfEmpty && s.Tier == v1alpha1.TierShared:
+		fix = fmt.Sprintf("the pool has no more than %s on any %s; ask for less, "+
+			"or raise its cpusPerNUMANode or overcommit in the NodeConfig", largest, s.Unit)
+	case !g.fitsIfEmpty:
+		fix = fmt.Sprintf("no %s offers more than %s, even when empty; ask for less, %s", s.Unit, largest, span)
+	case g.best.Cause == simulate.CauseFragmented:
+		fix = fmt.Sprintf("%s has %s free in all, but not together; ask for less, end a pod there, %s",
+			g.bestNode, &s.AllFree, span)
+	default:
+		return simulate.CauseNoRoom, misfitFixes[simulate.CauseNoRoom]
+	}
+	return g.best.Cause, fix
 }

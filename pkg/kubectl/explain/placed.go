@@ -7,9 +7,10 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
 )
 
+// warningFixes has the advice to the user about each kind of warning that the daemon puts in a claim's status.
 var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonInvalidConfig:          "correct the ClaimConfig; the defaults apply meanwhile",
 	v1alpha1.ReasonNothingRequested:       "add capacity.requests to the request",
@@ -26,19 +27,23 @@ var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonRecovered:              "check the node's disk",
 }
 
-// describePlacement reports on a pod that has a node.
+// describePlacement fills in the report for a pod that has a node. The report says whether a claim keeps the pod from
+// starting, what the claims were given, and what the claims asked for but did not get.
 func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
+	// includesPod reports whether an entry of a claim's reservedFor covers this pod. An entry that is not a pod, such as a
+	// PodGroup, is assumed to cover it.
+	includesPod := func(c resourceapi.ResourceClaimConsumerReference) bool {
+		return c.UID == pod.UID || c.Resource != "pods"
+	}
 	obstacles := slices.Concat(unusableClaims(pod), claimsInUse(pod))
 	for _, c := range pod.Claims {
 		if c.Claim == nil {
 			continue
 		}
-		if !slices.ContainsFunc(c.Claim.Status.ReservedFor, func(consumer resourceapi.ResourceClaimConsumerReference) bool {
-			return consumer.UID == pod.UID || consumer.Resource != "pods"
-		}) {
+		if !slices.ContainsFunc(c.Claim.Status.ReservedFor, includesPod) {
 			obstacles = append(obstacles, Finding{
-				Cause: causeNotAllocated, Claim: c.Name, Message: "the scheduler has not reserved the claim for the pod, as happens if spec.nodeName is set by hand",
-				Fix: "choose the node with a nodeSelector, and create the pod again",
+				Cause: causeNotAllocated, Claim: c.Name, Fix: "choose the node with a nodeSelector, and create the pod again",
+				Message: "the scheduler has not reserved the claim for the pod, as happens if spec.nodeName is set by hand",
 			})
 			continue
 		}
@@ -49,9 +54,10 @@ func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
 		r.Shares = append(r.Shares, shares...)
 	}
 	r.add(obstacles...)
-	// A pod that runs waits for nothing, whatever has become of its claims.
+	// A running pod counts as Placed, even if one of its claims has since been deleted or lost its status.
 	if r.State = Placed; len(obstacles) > 0 && pod.Status.Phase != corev1.PodRunning {
-		// Warnings would be about the claim's owner, or out of date.
+		// Return without adding the warnings from the claims' status to the report. This pod has not started, so any such
+		// warning is about another pod that uses the claim, or is out of date.
 		r.State = Blocked
 		return
 	}
@@ -59,26 +65,30 @@ func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
 		r.add(fallbacks(c.Claim)...)
 	}
 	for _, share := range r.Shares {
-		r.addShortcomings(share)
+		r.addWarnings(share)
 	}
 	r.add(waitingContainers(pod)...)
 }
 
+// notPrepared returns the [Finding] for a claim that is allocated but not known to be prepared: the daemon has not yet
+// written the claim's CPUs and NUMA nodes to its status.
 func notPrepared(pod snapshot.Pod, claim string, cluster snapshot.Cluster) Finding {
-	if !cluster.NoDevices && !hasDriver(cluster.Slices) {
-		return Finding{Cause: causeNoDriver, Claim: claim, Message: "the claim is allocated, but the driver has left " + pod.Spec.NodeName, Fix: fixNoDriver}
-	}
-	if pod.Status.Phase == corev1.PodRunning {
-		return Finding{Cause: causeNotPrepared, Claim: claim, Message: "the pod runs, but the driver has not reported its placement", Fix: fixNoDriver}
-	}
-	f := Finding{Cause: causeNotPrepared, Claim: claim, Message: "the claim is allocated, but the node has not prepared it yet", Fix: "if this lasts, " + fixNoDriver}
-	if why := pod.LastWarning("FailedPrepareDynamicResources"); why != "" {
-		f.Message += "; the kubelet says: " + why
+	f := Finding{Cause: causeNotPrepared, Claim: claim, Fix: fixNoDriver}
+	switch {
+	case !cluster.NoDevices && !hasDriver(cluster.Slices):
+		f.Cause, f.Message = causeNoDriver, "the claim is allocated, but the driver has left "+pod.Spec.NodeName
+	case pod.Status.Phase == corev1.PodRunning:
+		f.Message = "the pod runs, but the driver has not reported its placement"
+	default:
+		f.Message, f.Fix = "the claim is allocated, but the node has not prepared it yet", "if this lasts, "+fixNoDriver
+		if why := pod.LastWarning("FailedPrepareDynamicResources"); why != "" {
+			f.Message += "; the kubelet says: " + why
+		}
 	}
 	return f
 }
 
-// fallbacks finds the requests that did not get their first alternative.
+// fallbacks returns a [Finding] for each request of a claim that did not get the first entry of its firstAvailable.
 func fallbacks(claim *resourceapi.ResourceClaim) (findings []Finding) {
 	if claim == nil || claim.Status.Allocation == nil {
 		return nil
@@ -86,13 +96,14 @@ func fallbacks(claim *resourceapi.ResourceClaim) (findings []Finding) {
 	for _, request := range claim.Spec.Devices.Requests {
 		var passed []string
 		for _, option := range request.FirstAvailable {
-			if len(passed) > 0 && slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
-				return result.Request == request.Name+"/"+option.Name
-			}) {
+			name := request.Name + "/" + option.Name
+			chosen := func(result resourceapi.DeviceRequestAllocationResult) bool { return result.Request == name }
+			if len(passed) > 0 && slices.ContainsFunc(claim.Status.Allocation.Devices.Results, chosen) {
 				findings = append(findings, Finding{
 					Cause: causeFallback, Claim: claim.Name, Request: request.Name,
-					Message: "it got the alternative " + option.Name + ", because " + shortList(passed) + " did not fit this node",
-					Fix:     "if that matters, make room or drop the alternative, and create the pod again",
+					Message: "it got the alternative " + option.Name + ", because " + shortList.Join(passed) +
+						" did not fit this node",
+					Fix: "if that matters, make room or drop the alternative, and create the pod again",
 				})
 			}
 			passed = append(passed, option.Name)
@@ -101,8 +112,10 @@ func fallbacks(claim *resourceapi.ResourceClaim) (findings []Finding) {
 	return findings
 }
 
-// addShortcomings adds a warning once, though each share of its claim repeats it.
-func (r *Report) addShortcomings(share snapshot.Share) {
+// addWarnings adds a [Finding] for each warning in the share's device status. It adds one more if the claim has an
+// owner and a weak fence, which lets host processes run on the claim's CPUs. A warning about the whole claim is
+// repeated in every share of the claim, so addWarnings skips warnings that the report already has.
+func (r *Report) addWarnings(share snapshot.Share) {
 	warnings := share.Warnings
 	if share.FenceReason != "" && share.Owner != "" {
 		warnings = append(slices.Clip(warnings), v1alpha1.Warning{
@@ -110,17 +123,19 @@ func (r *Report) addShortcomings(share snapshot.Share) {
 		})
 	}
 	for _, w := range warnings {
-		if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Claim == share.Claim && f.Message == w.Message }) {
+		same := func(f Finding) bool { return f.Claim == share.Claim && f.Message == w.Message }
+		if !slices.ContainsFunc(r.Findings, same) {
 			r.add(Finding{Cause: string(w.Reason), Claim: share.Claim, Message: w.Message, Fix: warningFixes[w.Reason]})
 		}
 	}
 }
 
-// waitingContainers quotes the kubelet on containers that it cannot start.
+// waitingContainers returns a [Finding], with the kubelet's message, for each container that the kubelet cannot start.
 func waitingContainers(pod snapshot.Pod) (findings []Finding) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
-			findings = append(findings, Finding{Cause: waiting.Reason, Message: "container " + status.Name + " waits; the kubelet says: " + waiting.Message})
+			message := "container " + status.Name + " waits; the kubelet says: " + waiting.Message
+			findings = append(findings, Finding{Cause: waiting.Reason, Message: message})
 		}
 	}
 	return findings

@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/terminal"
+	"github.com/dranuma/dranuma/pkg/cli"
 )
 
-// Text returns the report for people. If wide, it lists all nodes of each finding.
+// Text returns the report for a terminal, free of control characters. If the parameter wide is true, the text names all
+// the nodes of each [Finding], and otherwise only the first few.
 func (r *Report) Text(wide bool) string {
 	lines := []string{r.headline()}
 	if len(r.Shares) > 0 {
 		rows := [][]string{{"CLAIM", "REQUEST", "DEVICE", "HOLDS", "CPUS", "MEMS", "FENCE"}}
 		for _, s := range r.Shares {
-			rows = append(rows, []string{s.Claim, s.Request, s.Device, s.DescribeAmounts(), cmp.Or(s.CPUs, s.PoolCPUs), s.Mems, string(s.Fence)})
+			cpus := cmp.Or(s.CPUs, s.PoolCPUs)
+			rows = append(rows, []string{s.Claim, s.Request, s.Device, s.DescribeAmounts(), cpus, s.Mems, string(s.Fence)})
 		}
-		lines = append(append(lines, ""), terminal.Table(rows)...)
+		lines = append(append(lines, ""), cli.Table(rows)...)
 	}
 	for _, f := range r.Findings {
 		lines = append(append(lines, ""), f.lines(wide)...)
@@ -32,7 +34,7 @@ func (r *Report) Text(wide bool) string {
 		lines = append(lines, "", "Its claims hold nothing of this driver's.")
 	}
 	for i := range lines {
-		lines[i] = terminal.Printable(lines[i])
+		lines[i] = cli.Printable(lines[i])
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
@@ -57,16 +59,15 @@ func (f Finding) lines(wide bool) []string {
 			lines = append(lines, fmt.Sprintf("  %-7s%s", label+":", text))
 		}
 	}
+	claim, nodes := f.Claim, shortList.Join(f.Nodes)
 	if f.Request != "" {
-		add("Claim", f.Claim+", request "+f.Request)
-	} else {
-		add("Claim", f.Claim)
+		claim += ", request " + f.Request
 	}
 	if wide {
-		add("Nodes", strings.Join(f.Nodes, ", "))
-	} else {
-		add("Nodes", shortList(f.Nodes))
+		nodes = strings.Join(f.Nodes, ", ")
 	}
+	add("Claim", claim)
+	add("Nodes", nodes)
 	add("Fix", f.Fix)
 	return lines
 }

@@ -14,30 +14,29 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
 
-	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
 )
 
-// PodNames returns the names of the namespace's pods.
+// PodNames returns the names of the pods in r.Namespace.
 func (r Reader) PodNames(ctx context.Context) ([]string, error) {
-	pods, err := list[*corev1.Pod](ctx, r.Client.CoreV1().Pods(r.Namespace).List, metav1.ListOptions{})
-	var names []string
-	for _, pod := range pods {
-		names = append(names, pod.Name)
-	}
-	return names, err
+	return namesOf(list[*corev1.Pod](ctx, r.Client.CoreV1().Pods(r.Namespace).List, metav1.ListOptions{}))
 }
 
 // NamespaceNames returns the names of all namespaces.
 func (r Reader) NamespaceNames(ctx context.Context) ([]string, error) {
-	namespaces, err := list[*corev1.Namespace](ctx, r.Client.CoreV1().Namespaces().List, metav1.ListOptions{})
-	var names []string
-	for _, namespace := range namespaces {
-		names = append(names, namespace.Name)
+	return namesOf(list[*corev1.Namespace](ctx, r.Client.CoreV1().Namespaces().List, metav1.ListOptions{}))
+}
+
+// namesOf turns the results of [list] into the names of the objects, and passes the error on.
+func namesOf[Item metav1.Object](objects []Item, err error) (names []string, _ error) {
+	for _, object := range objects {
+		names = append(names, object.GetName())
 	}
 	return names, err
 }
 
-// Pod returns a pod with its claims, and with its Events if the user may list them.
+// Pod returns a pod of r.Namespace with its claims, and with its warning Events if the user may list them. A missing
+// claim or template is recorded in the result. If the pod is missing, the error satisfies [apierrors.IsNotFound].
 func (r Reader) Pod(ctx context.Context, name string) (snapshot.Pod, error) {
 	object, err := r.Client.CoreV1().Pods(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -47,10 +46,11 @@ func (r Reader) Pod(ctx context.Context, name string) (snapshot.Pod, error) {
 	for _, entry := range object.Spec.ResourceClaims {
 		claimName, _, err := resourceclaim.Name(object, &entry)
 		if err == nil && claimName == nil {
-			continue
+			continue // The pod's status says that this entry needs no claim.
 		}
 		claim := snapshot.PodClaim{Name: ptr.Deref(claimName, ""), Template: ptr.Deref(entry.ResourceClaimTemplateName, "")}
-		if claim.Name != "" && slices.ContainsFunc(pod.Claims, func(other snapshot.PodClaim) bool { return other.Name == claim.Name }) {
+		sameName := func(other snapshot.PodClaim) bool { return other.Name == claim.Name }
+		if claim.Name != "" && slices.ContainsFunc(pod.Claims, sameName) {
 			continue
 		}
 		if err := r.resolve(ctx, &claim); err != nil {
@@ -68,6 +68,9 @@ func (r Reader) Pod(ctx context.Context, name string) (snapshot.Pod, error) {
 	return pod, nil
 }
 
+// resolve sets c.Claim to the ResourceClaim that c names, if it exists. If no claim has been made from c's
+// ResourceClaimTemplate yet, it looks the template up instead, and records in c.TemplateMissing whether the template is
+// missing.
 func (r Reader) resolve(ctx context.Context, c *snapshot.PodClaim) error {
 	if c.Name != "" {
 		claim, err := r.Client.ResourceV1().ResourceClaims(r.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
@@ -85,6 +88,7 @@ func (r Reader) resolve(ctx context.Context, c *snapshot.PodClaim) error {
 	return nil
 }
 
+// lastSeen returns when an Event last occurred. Which field has that time depends on the API that wrote the Event.
 func lastSeen(event *corev1.Event) time.Time {
 	switch {
 	case event.Series != nil:
@@ -95,30 +99,27 @@ func lastSeen(event *corev1.Event) time.Time {
 	return event.EventTime.Time
 }
 
-// Around returns what bears on a pod's claims: the slices of its node, or if it has
-// no node yet, all that the scheduler allocates from.
-func (r Reader) Around(ctx context.Context, pod snapshot.Pod) (snapshot.Cluster, error) {
-	var c snapshot.Cluster
+// ClusterFor reads the objects that are needed to explain a pod's claims. For a pod with a node, those are the node's
+// ResourceSlices. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If the user may
+// not list slices or classes, the result has NoDevices set, and there is no error.
+func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cluster, err error) {
 	if len(pod.Claims) == 0 {
 		return c, nil
 	}
-	var err error
 	if node := pod.Spec.NodeName; node != "" {
 		err = r.addSlices(ctx, &c, fields.Set{resourceapi.ResourceSliceSelectorNodeName: node})
 	} else if err = r.addSlices(ctx, &c, nil); err == nil {
-		if c.Classes, err = list[*resourceapi.DeviceClass](ctx, r.Client.ResourceV1().DeviceClasses().List, metav1.ListOptions{}); err != nil {
+		c.Classes, err = list[*resourceapi.DeviceClass](ctx, r.Client.ResourceV1().DeviceClasses().List, metav1.ListOptions{})
+		if err != nil {
 			err = fmt.Errorf("list DeviceClasses: %w", err)
 		}
 	}
 	if apierrors.IsForbidden(err) {
-		return snapshot.Cluster{NoDevices: true, Gaps: []string{"the nodes' devices were not examined: " + err.Error()}}, nil
+		gap := "the nodes' devices were not examined: " + err.Error()
+		return snapshot.Cluster{NoDevices: true, Gaps: []string{gap}}, nil
 	}
-	if err != nil || pod.Spec.NodeName != "" {
-		return c, err
+	if err == nil && pod.Spec.NodeName == "" {
+		err = r.addNodesAndClaims(ctx, &c, metav1.ListOptions{})
 	}
-	if err := r.addNodes(ctx, &c, metav1.ListOptions{}); err != nil {
-		return c, err
-	}
-	err = r.addClaims(ctx, &c)
 	return c, err
 }

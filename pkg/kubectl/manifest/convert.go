@@ -1,4 +1,4 @@
-package convert
+package manifest
 
 import (
 	"cmp"
@@ -8,28 +8,33 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 
-	"github.com/dranuma/dranuma/pkg/deviceclass"
-	"github.com/dranuma/dranuma/pkg/manifest"
+	"github.com/dranuma/dranuma/pkg/convert"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-const claimKind = "ResourceClaim"
+const (
+	claimKind    = "ResourceClaim"
+	templateKind = "ResourceClaimTemplate"
+)
 
-// Manifests are converted objects.
-type Manifests struct {
-	// Objects are in their order, with each new template before its first user.
-	Objects []manifest.Object
+// Conversion is the result of [Convert].
+type Conversion struct {
+	// Objects holds all input objects, converted or not, in their original order. Each new ResourceClaimTemplate comes
+	// just before the first workload that names it.
+	Objects []Object
 	// Refusals has the reason for each pod that cannot be converted.
 	Refusals []error
 	Warnings []string
 }
 
-// reference identifies a claim or a template.
+// reference identifies a ResourceClaim or a ResourceClaimTemplate.
 type reference struct{ kind, namespace, name string }
 
-// Objects converts the pods and workloads among objects, and keeps the rest. An
-// error means that an object is malformed.
-func Objects(objects []manifest.Object, options Options) (Manifests, error) {
-	var m Manifests
+// Convert uses [convert.Pod] to give claims to the pods and workloads among the given objects, and keeps all other
+// objects. A pod that cannot be converted stays as it is, and the reason goes into the result's Refusals. An error
+// means that an object is malformed.
+func Convert(objects []Object, options convert.Options) (Conversion, error) {
+	var m Conversion
 	claims, err := claimsIn(objects)
 	if err != nil {
 		return m, err
@@ -40,7 +45,7 @@ func Objects(objects []manifest.Object, options Options) (Manifests, error) {
 			object, err = m.convert(w, claims, options)
 		}
 		if err == nil {
-			err = object.Check()
+			_, err = object.standalone() // A malformed object is bad input, even if it only passes through.
 		}
 		if err != nil {
 			return m, err
@@ -50,21 +55,29 @@ func Objects(objects []manifest.Object, options Options) (Manifests, error) {
 	return m, nil
 }
 
-// convert returns a workload's new object, and adds its template unless claims has it.
-func (m *Manifests) convert(w workload, claims map[reference]bool, options Options) (manifest.Object, error) {
+// convert returns the workload's object with its pod rewritten to use a claim. It returns the object unchanged if the
+// pod cannot be converted. The given map holds the ResourceClaims and ResourceClaimTemplates known so far (see
+// [claimsIn]). If the rewritten pod needs a ResourceClaimTemplate that is not in the map, convert adds that template to
+// the map and to m.Objects.
+func (m *Conversion) convert(w workload, claims map[reference]bool, options convert.Options) (Object, error) {
 	name := fmt.Sprintf("%s %.80q", w.object.Kind, cmp.Or(w.meta.Name, w.meta.GenerateName))
-	for _, annotation := range annotationNames {
+	warn := func(format, subject string) {
+		m.Warnings = append(m.Warnings, w.object.Errorf(format, name, subject).Error())
+	}
+	for _, annotation := range convert.Annotations {
 		if _, ok := w.meta.Annotations[annotation]; ok && len(w.path) > 0 && w.pod.Annotations[annotation] == "" {
-			m.Warnings = append(m.Warnings, w.object.Errorf("%s: the annotation %s has no effect here; move it to the pod template", name, annotation).Error())
+			warn("%s: the annotation %s has no effect here; move it to the pod template", annotation)
 		}
 	}
-	if i := slices.IndexFunc(w.pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool {
-		return !isGenerated(c) && claims[referenceOf(c, w.meta.Namespace)]
-	}); i >= 0 {
-		m.Warnings = append(m.Warnings, w.object.Errorf("%s stays as it is, since its claim %.63q uses the driver already", name, w.pod.Spec.ResourceClaims[i].Name).Error())
-		return w.object, nil
+	for _, claim := range w.pod.Spec.ResourceClaims {
+		// Leave the pod unchanged if its author already gave it a claim of this driver. Conversion would add a second claim
+		// for the same containers, and the pod would take twice the CPUs that it needs.
+		if !convert.IsGenerated(claim) && claims[referenceOf(claim, w.meta.Namespace)] {
+			warn("%s stays as it is, since its claim %.63q uses the driver already", claim.Name)
+			return w.object, nil
+		}
 	}
-	result, err := Pod(w.pod, options)
+	result, err := convert.Pod(w.pod, options)
 	if err != nil {
 		m.Refusals = append(m.Refusals, w.object.Errorf("%s cannot be converted: %w", name, err))
 		return w.object, nil
@@ -72,13 +85,13 @@ func (m *Manifests) convert(w workload, claims map[reference]bool, options Optio
 	needed := reference{templateKind, w.meta.Namespace, result.Needs.Name}
 	if _, present := claims[needed]; !present {
 		claims[needed], result.Needs.Namespace = true, needed.namespace
-		template, err := manifest.New(result.Needs)
+		template, err := templateObject(result.Needs)
 		if err != nil {
 			return w.object, err
 		}
 		m.Objects = append(m.Objects, template)
 	}
-	return w.object.Edit(w.pod, result.Pod, w.path...)
+	return w.object.edit(w.pod, result.Pod, w.path...)
 }
 
 func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
@@ -91,15 +104,16 @@ func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
 	return reference{}
 }
 
-// claimsIn says of each claim and template whether it uses this driver.
-func claimsIn(objects []manifest.Object) (map[reference]bool, error) {
+// claimsIn returns a map with a key for each ResourceClaim and ResourceClaimTemplate among the given objects. The value
+// is true if that claim or template asks for this driver's devices.
+func claimsIn(objects []Object) (map[reference]bool, error) {
 	paths := map[string][]string{claimKind: {"spec"}, templateKind: {"spec", "spec"}}
 	classes := map[string][]resourceapi.DeviceSelector{}
 	for _, object := range objects {
 		if object.Kind == "DeviceClass" && object.GroupVersionKind().Group == resourceapi.GroupName {
 			var meta metadata
 			var spec resourceapi.DeviceClassSpec
-			if err := cmp.Or(object.Peek(&meta, "metadata"), object.Peek(&spec, "spec")); err != nil {
+			if err := cmp.Or(object.peek(&meta, "metadata"), object.peek(&spec, "spec")); err != nil {
 				return nil, err
 			}
 			classes[meta.Name] = spec.Selectors
@@ -113,7 +127,7 @@ func claimsIn(objects []manifest.Object) (map[reference]bool, error) {
 		}
 		var meta metadata
 		var spec resourceapi.ResourceClaimSpec
-		if err := cmp.Or(object.Peek(&meta, "metadata"), object.Peek(&spec, path...)); err != nil {
+		if err := cmp.Or(object.peek(&meta, "metadata"), object.peek(&spec, path...)); err != nil {
 			return nil, err
 		}
 		claims[reference{object.Kind, meta.Namespace, meta.Name}] = usesDriver(spec, classes)
@@ -121,13 +135,16 @@ func claimsIn(objects []manifest.Object) (map[reference]bool, error) {
 	return claims, nil
 }
 
-// usesDriver reports whether a claim asks for this driver's devices, given the
-// selectors of the classes that are known. A pod that names such a claim of its
-// own would, once converted, hold its CPUs twice.
+// usesDriver reports whether a claim asks for this driver's devices. The map classes has, by class name, the selectors
+// of the DeviceClasses that the user's manifests define.
 func usesDriver(claim resourceapi.ResourceClaimSpec, classes map[string][]resourceapi.DeviceSelector) bool {
-	return slices.ContainsFunc(claim.Devices.Requests, func(request resourceapi.DeviceRequest) bool {
-		return slices.ContainsFunc(deviceclass.Options(request), func(option resourceapi.DeviceSubRequest) bool {
-			return deviceclass.Selects(option.DeviceClassName, slices.Concat(option.Selectors, classes[option.DeviceClassName]))
-		})
-	})
+	for _, request := range claim.Devices.Requests {
+		for _, option := range deviceclass.Options(request) {
+			class := option.DeviceClassName
+			if deviceclass.Selects(class, slices.Concat(option.Selectors, classes[class])) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -2,62 +2,34 @@ package manifest
 
 import (
 	"encoding/json"
-	"fmt"
-	"reflect"
+	"math"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 
-	"github.com/dranuma/dranuma/pkg/document"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// New returns the object for a value of an API type that has its TypeMeta set.
-func New(from any) (Object, error) {
-	node, err := nodeOf(from)
+// templateObject returns a ResourceClaimTemplate as an [Object] whose YAML looks as if a person had written it.
+func templateObject(template *resourceapi.ResourceClaimTemplate) (Object, error) {
+	node, err := nodeOf(template)
 	if err != nil {
 		return Object{}, err
 	}
-	if indexOf(node, "kind") == 0 {
-		node.Content = slices.Concat(node.Content[2:4], node.Content[:2], node.Content[4:])
-	}
-	// Go's types cannot leave out the empty metadata of a template.
-	if spec := fieldOf(node, "spec"); spec != nil {
-		if i := indexOf(spec, "metadata"); i >= 0 && len(spec.Content[i+1].Content) == 0 {
-			spec.Content = slices.Delete(spec.Content, i, i+2)
-		}
-	}
-	objects, err := open(newValue(node, ""), metav1.TypeMeta{})
-	if err != nil {
-		return Object{}, err
-	}
-	return objects[0], nil
+	// Marshalling the Go type puts kind before apiVersion, and writes an empty spec.metadata. Swap the first two fields,
+	// and drop the empty one.
+	node.Content = slices.Concat(node.Content[2:4], node.Content[:2], node.Content[4:])
+	deleteField(fieldOf(node, "spec"), "metadata")
+	return Object{TypeMeta: template.TypeMeta, root: decode.Value{Node: node}}, nil
 }
 
-// Peek is like [Object.Decode] for the value at a path of fields, but passes over
-// the fields that into lacks. It sets nothing if there is no such value.
-func (o Object) Peek(into any, path ...string) error {
-	if err := o.root.peek(reflect.ValueOf(into).Elem(), path); err != nil {
-		return fmt.Errorf("%s: %w", o.file, err)
-	}
-	return nil
-}
-
-func (v value) peek(target reflect.Value, path []string) error {
-	if len(path) == 0 || document.IsNull(v.node) {
-		return v.decode(target, skipUnknown)
-	}
-	entries, err := v.entries()
-	if i := slices.IndexFunc(entries, func(e entry) bool { return e.name == path[0] }); i >= 0 {
-		return entries[i].peek(target, path[1:])
-	}
-	return err
-}
-
-// Edit returns a copy in which the value at a path of fields has changed as
-// before has to become after. Both are of one API type. Whatever they agree on
-// stays as it was written, with its comments, and so do fields that they lack.
-func (o Object) Edit(before, after any, path ...string) (Object, error) {
+// edit returns a copy of the object with an edited pod template. The first two arguments are the template's old and new
+// versions, and only their differences are applied. The path lists the fields that lead to the template, such as
+// "spec", "template". The rest of the YAML stays as it was written, including its comments and any fields of the pod
+// that neither version has.
+func (o Object) edit(before, after corev1.PodTemplateSpec, path ...string) (Object, error) {
 	root, err := o.standalone()
 	if err != nil {
 		return o, err
@@ -75,16 +47,19 @@ func (o Object) Edit(before, after any, path ...string) (Object, error) {
 		node = ensureField(node, name)
 	}
 	patch(node, old, updated)
-	o.root = newValue(root, "")
+	o.root = decode.Value{Node: root}
 	return o, nil
 }
 
-// patch changes node in the ways that after differs from before, which may be nil.
+// patch edits the YAML tree in its first argument. The other two arguments are an old and a new version of that tree.
+// Wherever the versions differ, patch makes the tree match the new version, and it leaves the rest of the tree alone.
+// The old version is nil for a field that only the new version has.
 func patch(node, before, after *yaml.Node) {
 	switch {
 	case before == nil || before.Kind != after.Kind || after.Kind == yaml.ScalarNode:
 		if !equal(before, after) {
-			node.Kind, node.Tag, node.Style, node.Value, node.Content = after.Kind, after.Tag, after.Style, after.Value, after.Content
+			node.Kind, node.Tag, node.Style = after.Kind, after.Tag, after.Style
+			node.Value, node.Content = after.Value, after.Content
 		}
 	case after.Kind == yaml.SequenceNode:
 		for i, item := range after.Content {
@@ -97,8 +72,8 @@ func patch(node, before, after *yaml.Node) {
 		node.Content = node.Content[:len(after.Content)]
 	default:
 		for pair := range slices.Chunk(before.Content, 2) {
-			if i := indexOf(node, pair[0].Value); i >= 0 && fieldOf(after, pair[0].Value) == nil {
-				node.Content = slices.Delete(node.Content, i, i+2)
+			if fieldOf(after, pair[0].Value) == nil {
+				deleteField(node, pair[0].Value)
 			}
 		}
 		for pair := range slices.Chunk(after.Content, 2) {
@@ -129,7 +104,14 @@ func fieldOf(mapping *yaml.Node, name string) *yaml.Node {
 	return nil
 }
 
-// ensureField returns a field of a mapping or a null, and adds it if need be.
+func deleteField(mapping *yaml.Node, name string) {
+	if i := indexOf(mapping, name); i >= 0 {
+		mapping.Content = slices.Delete(mapping.Content, i, i+2)
+	}
+}
+
+// ensureField returns the value of the named field in a YAML mapping, and first adds the field if it is absent. The
+// given YAML must be a mapping or null; null becomes a mapping.
 func ensureField(node *yaml.Node, name string) *yaml.Node {
 	if len(node.Content) == 0 {
 		node.Kind, node.Tag, node.Style, node.Value = yaml.MappingNode, "", 0, ""
@@ -140,16 +122,16 @@ func ensureField(node *yaml.Node, name string) *yaml.Node {
 	return fieldOf(node, name)
 }
 
-// nodeOf returns a value of an API type as YAML in block style.
+// nodeOf converts a Go value of a Kubernetes API type to a YAML syntax tree in block style, that is, without braces.
 func nodeOf(from any) (*yaml.Node, error) {
 	data, err := json.Marshal(from)
 	if err != nil {
 		return nil, err
 	}
-	roots, err := document.Parse(data)
+	roots, err := decode.Parse(data, math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
-	unflow(roots[0])
-	return roots[0], nil
+	unflow(roots[0].Node)
+	return roots[0].Node, nil
 }

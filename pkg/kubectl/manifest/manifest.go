@@ -1,35 +1,35 @@
-// Package manifest reads Kubernetes objects from YAML or JSON files, and writes
-// them back with edits.
+// Package manifest reads Kubernetes objects from YAML or JSON files, converts the workloads among them to use claims,
+// and writes the objects back with their comments and spelling intact.
 //
-// It is strict about meaning and forgiving about form: an unknown field, a
-// repeated one or a wrong unit is an error that names the line and the fix,
-// while the encoding and quotes around numbers make no difference.
+// A repeated field or a wrong unit is an error that names the line and the fix. An unknown field is such an error in
+// [Object.Decode], but [Convert] passes unknown fields through. The file's character encoding makes no difference, and
+// neither do quotes around numbers.
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"reflect"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/pkg/document"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// maxSize is the most bytes that a file may have.
+// maxSize is the maximum number of bytes that a manifest file may have.
 const maxSize = 4 << 20
 
-// Object is one object of a file. Only its kind has been looked at.
+// Object is one Kubernetes object in a YAML or JSON file. Only its apiVersion and kind have been decoded.
 type Object struct {
 	metav1.TypeMeta
 	file string
-	root value
+	root decode.Value
 }
 
-// Read returns the objects of a file in their order, with the items of a list
-// in its place. Errors, those of the objects too, start with the given name.
+// Read returns the Kubernetes objects in a YAML or JSON file, in their order. A list, such as a PodList, is replaced by
+// its items. The given file name is put at the start of Read's errors, and of the errors that the objects' methods
+// return later.
 func Read(name string, r io.Reader) ([]Object, error) {
 	objects, err := read(r)
 	if err != nil {
@@ -46,25 +46,20 @@ func read(r io.Reader) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("larger than the limit of %d MiB; is this the right file?", maxSize>>20)
-	}
-	roots, err := document.Parse(data)
+	roots, err := decode.Parse(data, maxSize)
 	if err != nil {
-		return nil, err
-	}
-	if err := checkLimits(roots); err != nil {
 		return nil, err
 	}
 	return openAll(roots, metav1.TypeMeta{})
 }
 
-// openAll returns the objects in nodes. The items of a list of one kind may
-// leave their own kind out, and implied stands in for it.
-func openAll(nodes []*yaml.Node, implied metav1.TypeMeta) ([]Object, error) {
+// openAll turns parsed YAML into objects, and replaces each list by its items. An object that lacks apiVersion or kind
+// gets them from the given TypeMeta. The items of a PodList, for example, need not say that they are Pods.
+func openAll(values []decode.Value, implied metav1.TypeMeta) ([]Object, error) {
 	var all []Object
-	for _, node := range nodes {
-		objects, err := open(newValue(node, ""), implied)
+	for _, v := range values {
+		// Drop v.Path, so that an error names a field as "spec.x" and not as "items[2].spec.x".
+		objects, err := open(decode.Value{Node: v.Node}, implied)
 		if err != nil {
 			return nil, err
 		}
@@ -73,49 +68,66 @@ func openAll(nodes []*yaml.Node, implied metav1.TypeMeta) ([]Object, error) {
 	return all, nil
 }
 
-func open(root value, implied metav1.TypeMeta) ([]Object, error) {
-	if root.node.Kind == yaml.SequenceNode {
-		return openAll(root.node.Content, implied)
+// open returns the object that the given YAML describes. If that object is a list, open returns the list's items
+// instead. An object that lacks apiVersion or kind gets them from the given TypeMeta.
+func open(root decode.Value, implied metav1.TypeMeta) ([]Object, error) {
+	if items, err := root.Items(); err == nil {
+		return openAll(items, implied)
 	}
-	entries, err := root.entries()
+	entries, err := root.Entries()
 	if err != nil {
 		return nil, err
 	}
 	object := Object{TypeMeta: implied, root: root}
-	var items *yaml.Node
+	var items []decode.Value
 	for _, e := range entries {
-		switch e.name {
+		switch e.Key.Node.Value {
 		case "apiVersion":
-			object.APIVersion = e.node.Value
+			object.APIVersion = e.Value.Node.Value
 		case "kind":
-			object.Kind = e.node.Value
+			object.Kind = e.Value.Node.Value
 		case "items":
-			items = e.node
+			items, _ = e.Value.Items() // Ignore the error: only a list's "items" field has to be an array.
 		}
 	}
 	if object.APIVersion == "" || object.Kind == "" {
-		return nil, root.errorf(`apiVersion or kind is missing; start each object with both, as in "apiVersion: resource.k8s.io/v1" and "kind: ResourceClaim"`)
+		return nil, root.Errorf("apiVersion or kind is missing; start each object with both, " +
+			`as in "apiVersion: resource.k8s.io/v1" and "kind: ResourceClaim"`)
 	}
 	itemKind, isList := strings.CutSuffix(object.Kind, "List")
 	switch {
-	case isList && items != nil && items.Kind == yaml.SequenceNode:
-		return openAll(items.Content, metav1.TypeMeta{APIVersion: object.APIVersion, Kind: itemKind})
+	case isList && items != nil:
+		return openAll(items, metav1.TypeMeta{APIVersion: object.APIVersion, Kind: itemKind})
 	case object.Kind == "List":
-		// It is empty or wrong, and decoding tells which.
-		return nil, root.decode(reflect.ValueOf(&metav1.List{}).Elem(), refuseUnknown)
+		// This List has no items, or its "items" field is malformed. Decode the List only to get an error if it is malformed.
+		return nil, strict.Decode(root, &metav1.List{})
 	}
 	return []Object{object}, nil
 }
 
-// Decode fills the API type that into points to.
+// Decode decodes the object into a Kubernetes API type, given a pointer to a value of that type. A field that the type
+// lacks is an error.
 func (o Object) Decode(into any) error {
-	if err := o.root.decode(reflect.ValueOf(into).Elem(), refuseUnknown); err != nil {
-		return fmt.Errorf("%s: %w", o.file, err)
-	}
-	return nil
+	return o.inFile(strict.Decode(o.root, into))
 }
 
-// Errorf returns an error that says where the object starts.
+// peek decodes one part of the object, and stores the result through the given pointer. The path lists the fields that
+// lead to that part, such as "spec", "template". peek ignores the fields that the Go type lacks, and sets nothing if
+// the object has no such part.
+func (o Object) peek(into any, path ...string) error {
+	v, err := o.root.Get(path...)
+	return o.inFile(cmp.Or(err, lenient.Decode(v, into)))
+}
+
+// Errorf returns an error that starts with the object's file and line.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", o.file, o.root.errorf(format, args...))
+	return o.inFile(o.root.Errorf(format, args...))
+}
+
+// inFile puts the name of the object's file before err. It returns nil if err is nil.
+func (o Object) inFile(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", o.file, err)
 }

@@ -59,6 +59,7 @@ func TestFormMakesNoDifference(t *testing.T) {
 		"comments, empty documents":  {"# a\n---\n---\n" + sample + "---\n# b\n---\n" + sample + "...\n", 2},
 		"quoted scalars":             {edited("count: 2", `count: "2"`, "cpu: 4", "cpu: '4'", "false", `"false"`), 1},
 		"merged and overridden keys": {edited("{cpu: 4, memory: 1Gi}", "{<<: [{cpu: 1}, {memory: 1Gi}], cpu: 4}"), 1},
+		"a space before a unit":      {edited("1Gi", "1 Gi"), 1},
 		"an alias":                   {edited("Name: dra.numa", "Name: &d dra.numa", "driver: dra.numa", "driver: *d"), 1},
 		"JSON with tabs":             {strings.ReplaceAll(asJSON, `,"`, ",\n\t\""), 1},
 		"JSON with escaped slashes":  {strings.ReplaceAll(asJSON, "/", `\/`), 1},
@@ -93,7 +94,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"missing separator":     {sample + sample, "put a line with --- between"},
 		"GB":                    {edited("1Gi", "1GB"), "did you mean 1Gi?"},
 		"thousandths of a byte": {edited("1Gi", "512m"), "did you mean 512Mi?"},
-		"a space before a unit": {edited("1Gi", "1 Gi"), "did you mean 1Gi?"},
+		"a space before GB":     {edited("1Gi", "1 GB"), "did you mean 1Gi?"},
 		"bytes of CPUs":         {edited("cpu: 4", "cpu: 4Gi"), "not a unit of CPUs"},
 		"a huge exponent":       {edited("cpu: 4", "cpu: 1e999999999"), "write an amount"},
 		"a missing amount":      {edited("cpu: 4", "cpu: "), "the amount is missing"},
@@ -132,4 +133,10 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("as Windows saves it: error %v, difference %s", err, diff)
 		}
 	})
+}
+
+func TestAnchoredAmountIsNotRespeltUnderItsAliases(t *testing.T) {
+	if _, err := readClaims(edited("1Gi", "&m 1 Gi")); err == nil || !strings.Contains(err.Error(), "write 1Gi, without the space") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -1,4 +1,4 @@
-package convert
+package manifest
 
 import (
 	"cmp"
@@ -9,10 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/manifest"
 )
 
-// podPaths says where each kind keeps the metadata and spec of its pods.
+// podPaths has, for each kind of workload, the fields that lead to its pod template.
 var podPaths = map[schema.GroupKind][]string{
 	{Kind: "Pod"}:                        {},
 	{Group: "apps", Kind: "Deployment"}:  {"spec", "template"},
@@ -22,17 +21,18 @@ var podPaths = map[schema.GroupKind][]string{
 	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
 }
 
-// workload is an object that makes pods, or is one.
+// workload is a Pod, or an object with a pod template.
 type workload struct {
-	object manifest.Object
+	object Object
 	meta   metadata
-	path   []string
-	// pod has only the fields that a conversion reads.
+	// path is the fields that lead from the object to its pod template, as in [podPaths]. It is empty for a Pod.
+	path []string
+	// pod is the Pod or the pod template, with only the fields that a conversion reads.
 	pod corev1.PodTemplateSpec
 }
 
-// These types hold the fields that a conversion reads. The API server is left to
-// judge all others, which may be newer than this program.
+// These types are cut-down copies of Kubernetes' types, with only the fields that a conversion reads. A manifest may
+// have other fields that are newer than this program, so checking those is left to the API server.
 type (
 	metadata struct {
 		Name         string            `json:"name"`
@@ -56,20 +56,21 @@ type (
 	}
 )
 
-// workloadOf returns false for another kind, and for a workload that opts out.
-func workloadOf(object manifest.Object) (workload, bool, error) {
+// workloadOf extracts the pod template from an object. It returns false if the object's kind is not in [podPaths], or
+// if the object opts out of conversion by setting the label [v1alpha1.LabelAlign] to "false".
+func workloadOf(object Object) (workload, bool, error) {
 	path, ok := podPaths[object.GroupVersionKind().GroupKind()]
 	w := workload{object: object, path: path}
 	if !ok {
 		return w, false, nil
 	}
 	var meta metadata
-	err := cmp.Or(object.Peek(&w.meta, "metadata"), object.Peek(&meta, slices.Concat(path, []string{"metadata"})...))
+	err := cmp.Or(object.peek(&w.meta, "metadata"), object.peek(&meta, slices.Concat(path, []string{"metadata"})...))
 	if err != nil || cmp.Or(meta.Labels[v1alpha1.LabelAlign], w.meta.Labels[v1alpha1.LabelAlign]) == "false" {
 		return w, false, err
 	}
 	var spec podSpec
-	if err := object.Peek(&spec, slices.Concat(path, []string{"spec"})...); err != nil {
+	if err := object.peek(&spec, slices.Concat(path, []string{"spec"})...); err != nil {
 		return w, false, err
 	}
 	w.pod = corev1.PodTemplateSpec{

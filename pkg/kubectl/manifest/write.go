@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -12,19 +11,19 @@ import (
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/dranuma/dranuma/pkg/document"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
 var (
-	// wordPattern matches text that is a string without quotes, unless it is a keyword.
+	// wordPattern matches text that needs no quotes to be a YAML string. The words in [keywords] match too, but do need
+	// quotes.
 	wordPattern = regexp.MustCompile(`^(?:[a-zA-Z][-\w./]*|\d+[KMGTP]i|\d+m)$`)
-	// keywords are those of YAML 1.1, which kubectl reads.
+	// keywords are the words that kubectl, which follows YAML 1.1, reads as a boolean or null.
 	keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 )
 
-// WriteYAML writes each object as a document, or nothing if one of them is faulty.
-// Comments, the order of fields and the spelling of values stay as they were
-// read. Aliases are expanded.
+// WriteYAML writes each object as a YAML document. Comments, the order of fields and the spelling of values stay as
+// they were read, and YAML aliases (*name) are expanded. If any object is malformed, nothing is written.
 func WriteYAML(w io.Writer, objects []Object) error {
 	documents := make([][]byte, len(objects))
 	for i, object := range objects {
@@ -37,8 +36,8 @@ func WriteYAML(w io.Writer, objects []Object) error {
 	return err
 }
 
-// WriteJSON writes the objects as a v1 List, with the values that kubectl would
-// read from them, or nothing if one of them is faulty.
+// WriteJSON writes the objects as a v1 List in JSON. It converts them from YAML as kubectl does, so both formats mean
+// the same to kubectl. If any object is malformed, nothing is written.
 func WriteJSON(w io.Writer, objects []Object) error {
 	items := make([]json.RawMessage, len(objects))
 	for i, object := range objects {
@@ -59,13 +58,6 @@ func WriteJSON(w io.Writer, objects []Object) error {
 	}{"v1", "List", items})
 }
 
-// Check reports what would keep the object from being written, such as a field
-// that is set twice.
-func (o Object) Check() error {
-	_, err := o.standalone()
-	return err
-}
-
 func (o Object) yaml() ([]byte, error) {
 	root, err := o.standalone()
 	if err != nil {
@@ -84,12 +76,13 @@ func (o Object) yaml() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// standalone returns a copy of the object that needs neither the rest of its
-// file nor the list that it was in. One that was JSON becomes block YAML.
+// standalone returns a copy of the object's YAML that can be written as a document of its own. The copy has no YAML
+// aliases, and has apiVersion and kind even if the object was an item of a list and left them out. An object that was
+// JSON becomes indented YAML. An error means that the object is malformed, for example by a field that is set twice.
 func (o Object) standalone() (*yaml.Node, error) {
-	root, err := o.root.expanded()
+	root, err := expanded(o.root)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.file, err)
+		return nil, o.inFile(err)
 	}
 	for _, pair := range [][2]string{{"kind", o.Kind}, {"apiVersion", o.APIVersion}} {
 		if indexOf(root, pair[0]) < 0 {
@@ -102,35 +95,36 @@ func (o Object) standalone() (*yaml.Node, error) {
 	return root, nil
 }
 
-// expanded returns a copy without aliases and merges, so that a change in one
-// place shows in no other.
-func (v value) expanded() (*yaml.Node, error) {
-	node := *v.node
+// expanded returns a deep copy of v in which YAML aliases (*name) and merge keys (<<) are replaced by what they refer
+// to, so that editing one part of the copy changes no other part.
+func expanded(v decode.Value) (*yaml.Node, error) {
+	node := *v.Node
 	node.Anchor, node.Content = "", nil
-	var children []value
+	var children []decode.Value
 	switch {
 	case node.Kind == yaml.MappingNode:
-		entries, err := v.entries()
+		entries, err := v.Entries()
 		if err != nil {
 			return nil, err
 		}
 		for _, e := range entries {
-			children = append(children, e.key, e.value)
+			children = append(children, e.Key, e.Value)
 		}
 	case node.Kind == yaml.SequenceNode:
-		children, _ = v.items()
-	case document.IsNull(&node) && node.Value == "":
-		// The encoder would make an empty string of it between braces.
+		children, _ = v.Items()
+	case v.IsNull() && node.Value == "":
+		// Spell out the null. In {key: }, the YAML encoder would turn the missing value into an empty string.
 		node.Value = "null"
 	case strings.Contains(node.Value, "\n"):
-		// It also garbles folded text, and literal text that starts with white space.
+		// Write multi-line text in YAML's literal style (|), because the encoder garbles the folded style (>). If the text
+		// starts with white space, the encoder garbles the literal style too, so put such text in quotes.
 		node.Style = node.Style&yaml.TaggedStyle | yaml.LiteralStyle
 		if strings.ContainsAny(node.Value[:1], " \t\n") {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	}
 	for _, child := range children {
-		copied, err := child.expanded()
+		copied, err := expanded(child)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +133,7 @@ func (v value) expanded() (*yaml.Node, error) {
 	return &node, nil
 }
 
-// unflow removes braces, brackets and the quotes around plain words.
+// unflow restyles JSON-like YAML as indented YAML: it removes braces, brackets, and the quotes that are not needed.
 func unflow(node *yaml.Node) {
 	node.Style &^= yaml.FlowStyle
 	if node.Style == yaml.DoubleQuotedStyle {
@@ -150,6 +144,7 @@ func unflow(node *yaml.Node) {
 	}
 }
 
+// stringNode returns text as a YAML string. It quotes any text that kubectl might not read as a string, such as "yes".
 func stringNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 	switch {

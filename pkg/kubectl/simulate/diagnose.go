@@ -13,27 +13,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 
-	"github.com/dranuma/dranuma/pkg/spelling"
+	"github.com/dranuma/dranuma/pkg/config/decode"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 const outOfTime = "the allocator found no fit in the time that it has; use fewer requests, alternatives or constraints"
 
-// Diagnose returns the reasons of [View.Misfits] as one text, which is empty for a
-// claim that fits.
-func (v View) Diagnose(ctx context.Context, claim *resourceapi.ResourceClaim) string {
-	var reasons []string
-	for _, misfit := range v.Misfits(ctx, claim) {
-		reasons = append(reasons, misfit.String())
-	}
-	return strings.Join(reasons, ". And ")
-}
-
-// Misfits says, in its author's terms, why [View.Allocate] grants a claim nothing.
-// It looks for requests that fail alone, then for a constraint that is in the way,
-// and otherwise blames the requests together. It returns nil for a claim that fits.
-func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim) []*Misfit {
+// Misfits says why a claim does not fit the node, in messages for the claim's author. The result has a [Misfit] for
+// each request that would fail even without the claim's other requests. If there is no such request, the result has one
+// Misfit for the whole claim.
+//
+// Call Misfits only after [View.Allocate] or [View.Fits] was called with just this claim, and rejected it. Pass that
+// call's error, even if it is nil, because Misfits does not repeat the call.
+func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim, searchErr error) (misfits []*Misfit) {
 	devices := v.devices()
-	var misfits []*Misfit
 	for _, request := range claim.Spec.Devices.Requests {
 		if misfit := v.diagnoseRequest(ctx, devices, request); misfit != nil {
 			misfit.Request = request.Name
@@ -43,61 +36,74 @@ func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim) []*
 	if len(misfits) > 0 {
 		return misfits
 	}
-	constraints := claim.Spec.Devices.Constraints
-	for n := range len(constraints) + 1 {
-		relaxed := claim.DeepCopy()
-		relaxed.Spec.Devices.Constraints = constraints[:n]
-		switch allocation, err := v.Allocate(ctx, relaxed); {
-		case ctx.Err() != nil:
-			return []*Misfit{misfitf(CauseRefused, outOfTime)}
-		case errors.Is(err, structured.ErrFailedAllocationOnNode):
-			return []*Misfit{misfitf(CauseNoDevice, "%v; check the ResourceSlices of the node", err)}
-		case err != nil:
-			return []*Misfit{misfitf(CauseRefused, "the allocator refuses it: %v", err)}
-		case allocation == nil && n == 0 && len(claim.Spec.Devices.Requests) == 1:
-			return []*Misfit{misfitf(CauseNoDevice, "the amounts are free, but the allocator takes no device, as when a driver has published only part of its ResourceSlices")}
-		case allocation == nil && n == 0:
-			return []*Misfit{misfitf(v.Shortage(ctx, relaxed), "each request fits alone, but not all together; %s", describeFree(devices, claim))}
-		case allocation == nil:
-			return []*Misfit{{Cause: CauseConstraint, Reason: diagnoseConstraint(devices, claim, constraints[n-1])}}
-		}
-	}
-	return nil
+	return []*Misfit{v.diagnoseClaim(ctx, claim, searchErr)}
 }
 
-// Shortage tells, of claims that do not fit, whether they would if all others ended.
+// diagnoseClaim explains why the allocator rejected a claim although each of its requests could be met alone. err is
+// the allocator's error, if any. To find the constraint to blame, diagnoseClaim removes the claim's constraints, and
+// adds them back one by one until the claim no longer fits.
+func (v View) diagnoseClaim(ctx context.Context, claim *resourceapi.ResourceClaim, err error) *Misfit {
+	relaxed := claim.DeepCopy()
+	relaxed.Spec.Devices.Constraints = nil
+	var lastAdded *resourceapi.DeviceConstraint
+	for _, constraint := range claim.Spec.Devices.Constraints {
+		if fits, relaxedErr := v.Fits(ctx, relaxed); !fits {
+			err = relaxedErr
+			break
+		}
+		relaxed.Spec.Devices.Constraints = append(relaxed.Spec.Devices.Constraints, constraint)
+		lastAdded = &constraint
+	}
+	switch {
+	case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
+		return misfitf(CauseRefused, outOfTime)
+	case errors.Is(err, structured.ErrFailedAllocationOnNode):
+		return misfitf(CauseNoDevice, "%v; check the ResourceSlices of the node", err)
+	case err != nil:
+		return misfitf(CauseRefused, "the allocator refuses it: %v", err)
+	case lastAdded != nil:
+		return diagnoseConstraint(v.devices(), claim, lastAdded)
+	case len(claim.Spec.Devices.Requests) == 1:
+		return misfitf(CauseNoDevice, "the amounts are free, but the allocator takes no device, "+
+			"as when a driver has published only part of its ResourceSlices")
+	}
+	free := describeFree(v.devices(), claim)
+	return misfitf(v.Shortage(ctx, relaxed), "each request fits alone, but not all together; %s", free)
+}
+
+// Shortage takes claims that do not fit the node together, and says whether they would fit if the claims already on the
+// node ended. It returns [CauseTooLarge] if they would not. If they would, or if ctx ends first, it returns
+// [CauseNoRoom].
 func (v View) Shortage(ctx context.Context, claims ...*resourceapi.ResourceClaim) Cause {
 	v.Allocated = nil
-	if v.Fits(ctx, claims...) || ctx.Err() != nil {
+	if fits, _ := v.Fits(ctx, claims...); fits || ctx.Err() != nil {
 		return CauseNoRoom
 	}
 	return CauseTooLarge
 }
 
-// UnknownClass returns nil if every class of a request exists. One that does not
-// fails the claim on any node, even in a spare alternative.
+// UnknownClass returns a [Misfit] if a request names a DeviceClass that does not exist, and otherwise nil. The
+// scheduler rejects a claim with such a request on every node. It does so even if the unknown class is in one entry of
+// firstAvailable, and another entry would fit.
 func (v View) UnknownClass(request resourceapi.DeviceRequest) *Misfit {
-	for _, option := range Alternatives(request) {
-		if _, err := classList(v.Classes).Get(option.DeviceClassName); err != nil {
-			return &Misfit{Cause: CauseUnknownClass, Request: request.Name, Reason: v.describeUnknownClass(option.DeviceClassName)}
+	for _, option := range deviceclass.Options(request) {
+		if class := option.DeviceClassName; v.class(class) == nil {
+			return &Misfit{Cause: CauseUnknownClass, Request: request.Name, Reason: v.describeUnknownClass(class)}
 		}
 	}
 	return nil
 }
 
-// diagnoseRequest returns nil if the request alone could be met.
+// diagnoseRequest says why a request cannot be met, ignoring the claim's other requests. It returns nil if the request
+// can be met.
 func (v View) diagnoseRequest(ctx context.Context, devices []device, request resourceapi.DeviceRequest) *Misfit {
 	if misfit := v.UnknownClass(request); misfit != nil {
 		return misfit
 	}
-	options := Alternatives(request)
-	if request.Exactly != nil {
-		return v.diagnoseOption(ctx, devices, options[0])
-	}
 	var reasons []string
-	for _, option := range options {
+	for _, option := range deviceclass.Options(request) {
 		misfit := v.diagnoseOption(ctx, devices, option)
-		if misfit == nil || misfit.Cause == CauseRefused {
+		if request.Exactly != nil || misfit == nil || misfit.Cause == CauseRefused {
 			return misfit
 		}
 		reasons = append(reasons, fmt.Sprintf("%s (%s)", option.Name, misfit.Reason))
@@ -105,14 +111,13 @@ func (v View) diagnoseRequest(ctx context.Context, devices []device, request res
 	return misfitf(CauseNoAlternative, "no alternative fits: %s", strings.Join(reasons, ", "))
 }
 
-// diagnoseOption narrows the devices down as the allocator does, and names the
-// step that leaves too few.
+// diagnoseOption says why an option cannot be met, or returns nil if it can. An option is a request's "exactly", or one
+// entry of its "firstAvailable"; the option's DeviceClass must exist. The devices are filtered as in the allocator, by
+// class, selectors, taints and capacity, and the result describes the first filter that leaves too few.
 func (v View) diagnoseOption(ctx context.Context, devices []device, option resourceapi.DeviceSubRequest) *Misfit {
-	class, err := classList(v.Classes).Get(option.DeviceClassName)
+	class := v.class(option.DeviceClassName)
+	devices, err := selected(ctx, devices, class.Spec.Selectors...)
 	if err != nil {
-		return misfitf(CauseUnknownClass, "%v", err)
-	}
-	if devices, err = selected(ctx, devices, class.Spec.Selectors...); err != nil {
 		return misfitf(CauseRefused, "DeviceClass %s: %v", class.Name, err)
 	}
 	if len(devices) == 0 {
@@ -128,17 +133,21 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 		}
 		devices = matching
 	}
-	open := keep(devices, func(d device) bool { return d.bar(option) == "" })
-	if len(open) == 0 {
-		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), devices[0].bar(option))
+	tolerated := keep(devices, func(d device) bool { return d.untoleratedTaint(option) == "" })
+	if len(tolerated) == 0 {
+		taint := devices[0].untoleratedTaint(option)
+		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), taint)
 	}
-	return cmp.Or(v.diagnoseCapacityNames(ctx, open, option), diagnoseAmounts(open, option))
+	return cmp.Or(v.diagnoseCapacities(ctx, tolerated, option), diagnoseAmounts(tolerated, option))
 }
 
-func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, constraint resourceapi.DeviceConstraint) string {
-	attribute, relation := constraint.MatchAttribute, "the same"
+// diagnoseConstraint returns the [Misfit] for a constraint that keeps a claim from fitting. If no device has the
+// constraint's attribute, the message says so. Otherwise the message says that the requests do not fit on devices with
+// the same value of the attribute (matchAttribute), or with different values (distinctAttribute).
+func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, c *resourceapi.DeviceConstraint) *Misfit {
+	attribute, relation := c.MatchAttribute, "the same"
 	if attribute == nil {
-		attribute, relation = constraint.DistinctAttribute, "different values of"
+		attribute, relation = c.DistinctAttribute, "different values of"
 	}
 	known := sets.New[string]()
 	for _, d := range devices {
@@ -150,28 +159,17 @@ func diagnoseConstraint(devices []device, claim *resourceapi.ResourceClaim, cons
 		}
 	}
 	if known.Has(string(*attribute)) {
-		return fmt.Sprintf("the requests fit, but not on devices with %s %s, as a constraint demands; %s", relation, *attribute, describeFree(devices, claim))
+		return misfitf(CauseConstraint, "the requests fit, but not on devices with %s %s, as a constraint demands; %s",
+			relation, *attribute, describeFree(devices, claim))
 	}
 	fix := "the attributes are " + strings.Join(sets.List(known), ", ")
-	if meant, ok := spelling.Closest(string(*attribute), sets.List(known)); ok {
+	if meant, ok := decode.Closest(string(*attribute), sets.List(known)); ok {
 		fix = "did you mean " + meant + "?"
 	}
-	return fmt.Sprintf("a constraint names the attribute %s, which no device has; %s", *attribute, fix)
+	return misfitf(CauseConstraint, "a constraint names the attribute %s, which no device has; %s", *attribute, fix)
 }
 
-// Alternatives returns the ways to meet a request, of which "exactly" is one.
-func Alternatives(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
-	e := request.Exactly
-	if e == nil {
-		return request.FirstAvailable
-	}
-	return []resourceapi.DeviceSubRequest{{
-		Name: request.Name, DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, AllocationMode: e.AllocationMode,
-		Count: e.Count, Tolerations: e.Tolerations, Capacity: e.Capacity, DerivedAttributes: e.DerivedAttributes,
-	}}
-}
-
-// capacityNames returns the capacities that an option asks for, in order.
+// capacityNames returns the sorted names of the capacities that a request asks for, such as "cpu" and "memory".
 func capacityNames(option resourceapi.DeviceSubRequest) []resourceapi.QualifiedName {
 	if option.Capacity == nil {
 		return nil

@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/spelling"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// diagnoseCapacityNames looks for a capacity that none of the candidates has.
-func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, option resourceapi.DeviceSubRequest) *Misfit {
+// diagnoseCapacities returns a [Misfit] if the given request asks for a capacity that none of the devices publishes,
+// and otherwise nil. There must be at least one device.
+func (v View) diagnoseCapacities(ctx context.Context, devices []device, option resourceapi.DeviceSubRequest) *Misfit {
 	offered := sets.New[string]()
-	for _, d := range candidates {
+	for _, d := range devices {
 		for name := range d.Capacity {
 			offered.Insert(string(name))
 		}
@@ -30,24 +31,26 @@ func (v View) diagnoseCapacityNames(ctx context.Context, candidates []device, op
 		if len(offered) > 0 {
 			reason += ", only " + strings.Join(sets.List(offered), ", ")
 		}
-		if candidates[0].driver != v1alpha1.DriverName {
+		if devices[0].driver != v1alpha1.DriverName {
 			return &Misfit{Cause: CauseNoCapacity, Reason: reason}
 		}
-		if meant, ok := spelling.Capacity(string(name)); ok && meant != string(name) {
+		if meant, ok := decode.Capacity(string(name)); ok && meant != string(name) {
 			return misfitf(CauseMisspeltCapacity, "there is no capacity %q; write %s", name, meant)
 		}
 		if other := v.classWith(ctx, name); other != "" && other != option.DeviceClassName {
 			return misfitf(CauseNoCapacity, "%s; ask for it in a request of class %s", reason, other)
 		}
-		if size, ok := spelling.PageSize(string(name)); ok {
-			return misfitf(CauseNoHugepagePool, "%s; provision %s pages under hugepages in the NodeConfig, or at boot", reason, size)
+		if size, ok := decode.PageSize(string(name)); ok {
+			return misfitf(CauseNoHugepagePool, "%s; provision %s pages under hugepages in the NodeConfig, or at boot",
+				reason, size)
 		}
 		return &Misfit{Cause: CauseNoCapacity, Reason: reason}
 	}
 	return nil
 }
 
-// classWith returns the first class with a device that has a capacity, or "".
+// classWith returns the name of the first DeviceClass that selects a device with the named capacity, or "" if none
+// does.
 func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) string {
 	having := keep(v.devices(), func(d device) bool { _, has := d.Capacity[name]; return has })
 	for _, class := range v.Classes {
@@ -58,15 +61,17 @@ func (v View) classWith(ctx context.Context, name resourceapi.QualifiedName) str
 	return ""
 }
 
-// diagnoseAmounts returns nil if enough of the candidates have the amounts left. It
-// blames what even empty devices could not give before what other claims have taken.
+// diagnoseAmounts returns a [Misfit] if too few of the candidate devices have room for the amounts that the given
+// request asks for, and otherwise nil. A request can fall short of several capacities. The Misfit then prefers to name
+// a capacity of which even an empty device has too little, since ending other claims would not help with that one.
 func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) *Misfit {
 	names, count := capacityNames(option), int(option.Count)
 	if option.AllocationMode == resourceapi.DeviceAllocationModeAll {
 		count = len(candidates)
 	}
 	serves := func(d device) bool {
-		return !d.taken && !slices.ContainsFunc(names, func(name resourceapi.QualifiedName) bool { return !d.holds(name, option.Capacity.Requests[name]) })
+		lacks := func(name resourceapi.QualifiedName) bool { return !d.hasFree(name, option.Capacity.Requests[name]) }
+		return !d.taken && !slices.ContainsFunc(names, lacks)
 	}
 	if len(keep(candidates, serves)) >= count {
 		return nil
@@ -75,29 +80,34 @@ func diagnoseAmounts(candidates []device, option resourceapi.DeviceSubRequest) *
 	if empty := emptied(candidates); len(keep(empty, serves)) < count {
 		cause, judged = CauseTooLarge, empty
 	}
-	unit := unitOf(candidates[0])
+	unit, needs, free := unitOf(candidates[0]), describeNeeds(option), listFree(candidates, names)
 	switch taken := keep(judged, func(d device) bool { return d.taken }); {
 	case len(candidates) < count:
 		return misfitf(cause, "needs %d %ss, and can choose from %d: %s", count, unit, len(candidates), listNames(candidates))
 	case len(candidates)-len(taken) < count:
 		return misfitf(cause, "too few %ss are free; other claims have %s", unit, listNames(taken))
 	case count > 1:
-		return misfitf(cause, "needs %s on each of %d %ss; %s", describeNeeds(option), count, unit, listFree(candidates, names))
+		return misfitf(cause, "needs %s on each of %d %ss; %s", needs, count, unit, free)
 	}
 	for _, name := range names {
 		amount := option.Capacity.Requests[name]
-		if !slices.ContainsFunc(judged, func(d device) bool { return d.holds(name, amount) }) {
+		if !slices.ContainsFunc(judged, func(d device) bool { return d.hasFree(name, amount) }) {
 			return diagnoseShortfall(candidates, name, amount)
 		}
 	}
-	return misfitf(cause, "needs %s on one %s, and none has all of that; %s", describeNeeds(option), unit, listFree(candidates, names))
+	return misfitf(cause, "needs %s on one %s, and none has all of that; %s", needs, unit, free)
 }
 
-// diagnoseShortfall measures an amount that no candidate has left.
+// diagnoseShortfall returns the [Misfit], with its [Shortfall], for a request that asks for more of the named capacity
+// than any of the candidates has free.
 func diagnoseShortfall(candidates []device, name resourceapi.QualifiedName, amount resource.Quantity) *Misfit {
 	best := slices.MaxFunc(candidates, func(a, b device) int { return a.free(name).Cmp(*b.free(name)) })
 	s := &Shortfall{Capacity: name, Tier: best.tier(), Unit: unitOf(best), MostFree: *best.free(name)}
-	s.Need = fmt.Sprintf("%s%s on one %s", describeAmount(name, &amount), describeRounding(best, name, amount), s.Unit)
+	charge, rounding := best.charge(name, amount), ""
+	if charge.Cmp(amount) != 0 {
+		rounding = fmt.Sprintf(" (rounded up to %s)", charge)
+	}
+	s.Need = describeAmount(name, &amount) + rounding + " on one " + s.Unit
 	for _, d := range candidates {
 		s.AllFree.Add(*d.free(name))
 		if size := d.Capacity[name].Value; size.Cmp(s.Largest) > 0 {
@@ -105,15 +115,16 @@ func diagnoseShortfall(candidates []device, name resourceapi.QualifiedName, amou
 		}
 	}
 	cause := CauseNoRoom
-	if charge := best.charge(name, amount); s.Largest.Cmp(*charge) < 0 {
+	if s.Largest.Cmp(*charge) < 0 {
 		cause = CauseTooLarge
 	} else if s.AllFree.Cmp(*charge) >= 0 {
 		cause = CauseFragmented
 	}
-	return &Misfit{Cause: cause, Shortfall: s, Reason: fmt.Sprintf("needs %s; the most free is %s, on %s", s.Need, &s.MostFree, best.Name)}
+	return &Misfit{Cause: cause, Shortfall: s, Reason: s.Describe(best.Name)}
 }
 
-// unitOf returns the part of a machine that a device stands for.
+// unitOf returns the noun that messages use for a device. That is "NUMA node" or "L3 cache" for a device of this
+// driver, and "device" for a device of another driver.
 func unitOf(d device) string {
 	switch d.tier() {
 	case "":
@@ -122,11 +133,4 @@ func unitOf(d device) string {
 		return "L3 cache"
 	}
 	return "NUMA node"
-}
-
-func describeRounding(d device, name resourceapi.QualifiedName, amount resource.Quantity) string {
-	if charge := d.charge(name, amount); charge.Cmp(amount) != 0 {
-		return fmt.Sprintf(" (rounded up to %s)", charge)
-	}
-	return ""
 }

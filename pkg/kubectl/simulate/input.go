@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/manifest"
-	"github.com/dranuma/dranuma/pkg/spelling"
+	"github.com/dranuma/dranuma/pkg/config/decode"
+	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
 )
 
 const (
@@ -21,18 +21,21 @@ const (
 	kindClass    = "DeviceClass"
 )
 
-// Input is what a simulation takes from manifests.
+// Input is the claims that [Run] tries on a simulated node, with the DeviceClasses that they may name. [Input.Add]
+// fills it from the objects of the user's manifests.
 type Input struct {
-	// Config decides which classes the chart would install.
+	// Config is the node's configuration, whose pools, roles and reclaimed time decide which DeviceClasses exist.
 	Config v1alpha1.NodeConfig
-	// Claims are in file order, defaulted, valid and not allocated.
-	Claims  []*resourceapi.ResourceClaim
+	// Claims are the claims to try, in the order of the user's manifests. Each is valid, has the API server's defaults,
+	// and is not allocated.
+	Claims []*resourceapi.ResourceClaim
+	// Classes are the DeviceClasses that the manifests define.
 	Classes []*resourceapi.DeviceClass
 }
 
-// Add takes in a claim, one claim of a template, or a class, and ignores other
-// kinds. It refuses what the API server would, and what this driver would not
-// understand.
+// Add adds a ResourceClaim, one claim made from a ResourceClaimTemplate, or a DeviceClass to the input, and ignores
+// objects of other kinds. It returns an error, and adds nothing, if the API server would refuse the object or this
+// driver would not understand it.
 func (in *Input) Add(object manifest.Object) error {
 	kind, ok := kindOf(object)
 	switch version := resourceapi.SchemeGroupVersion.String(); {
@@ -49,18 +52,19 @@ func (in *Input) Add(object manifest.Object) error {
 		if err := object.Decode(&template); err != nil {
 			return err
 		}
-		return in.addClaim(object, template.ObjectMeta, template.Spec.Spec, field.NewPath("spec", "spec"))
-	default:
-		var claim resourceapi.ResourceClaim
-		if err := object.Decode(&claim); err != nil {
-			return err
-		}
-		return in.addClaim(object, claim.ObjectMeta, claim.Spec, field.NewPath("spec"))
+		return in.addClaim(object, template.ObjectMeta, template.Spec.Spec.Devices, "spec.spec.devices")
 	}
+	var claim resourceapi.ResourceClaim
+	if err := object.Decode(&claim); err != nil {
+		return err
+	}
+	return in.addClaim(object, claim.ObjectMeta, claim.Spec.Devices, "spec.devices")
 }
 
-// kindOf returns the kind that an object is, or is a misspelling of. Ignoring a
-// misspelt claim would make the others look as if they fit.
+// kindOf returns an object's kind if it is ResourceClaim, ResourceClaimTemplate or DeviceClass. For other kinds it
+// returns false. If an object of the resource.k8s.io group misspells one of the three kinds, kindOf returns the right
+// spelling, so that the caller can report the mistake. Ignoring a misspelt claim could make the other claims seem to
+// fit.
 func kindOf(object manifest.Object) (string, bool) {
 	kinds := []string{kindClaim, kindTemplate, kindClass}
 	if slices.Contains(kinds, object.Kind) {
@@ -69,17 +73,19 @@ func kindOf(object manifest.Object) (string, bool) {
 	if !strings.HasPrefix(object.APIVersion, resourceapi.GroupName+"/") {
 		return "", false
 	}
-	return spelling.Closest(object.Kind, kinds)
+	return decode.Closest(object.Kind, kinds)
 }
 
-func (in *Input) addClaim(object manifest.Object, meta metav1.ObjectMeta, spec resourceapi.ResourceClaimSpec, path *field.Path) error {
-	setDefaults(&spec.Devices)
-	if err := refusal(object, meta, validateClaim(spec.Devices, path.Child("devices"))); err != nil {
+// addClaim fills in a claim's defaults, validates the claim, and adds it to the input's Claims. The given path, such as
+// "spec.devices", says where the claim is in the object o, for error messages.
+func (in *Input) addClaim(o manifest.Object, meta metav1.ObjectMeta, claim resourceapi.DeviceClaim, path string) error {
+	setDefaults(&claim)
+	if err := refusal(o, meta, validateClaim(claim, field.NewPath(path))); err != nil {
 		return err
 	}
 	in.Claims = append(in.Claims, &resourceapi.ResourceClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(meta.Name, meta.GenerateName), Namespace: meta.Namespace},
-		Spec:       spec,
+		Spec:       resourceapi.ResourceClaimSpec{Devices: claim},
 	})
 	return nil
 }
@@ -92,15 +98,17 @@ func (in *Input) addClass(object manifest.Object) error {
 	if err := refusal(object, class.ObjectMeta, validateClass(class.Spec, field.NewPath("spec"))); err != nil {
 		return err
 	}
-	// The last one wins, as with kubectl apply.
+	// A class replaces an earlier class of the same name, as with kubectl apply.
 	in.Classes = slices.DeleteFunc(in.Classes, func(c *resourceapi.DeviceClass) bool { return c.Name == class.Name })
 	in.Classes = append(in.Classes, class)
 	return nil
 }
 
-// refusal returns the first fault of an object's name or spec, or nil.
-func refusal(object manifest.Object, meta metav1.ObjectMeta, ofSpec field.ErrorList) error {
-	errs := append(validateMeta(meta), ofSpec...)
+// refusal returns the error with which an invalid object is refused, or nil if the object is valid. The caller passes
+// the errors that it found in the object's spec, and refusal adds any errors in the object's name. The result quotes
+// the first error and counts the rest.
+func refusal(object manifest.Object, meta metav1.ObjectMeta, specErrs field.ErrorList) error {
+	errs := append(validateMeta(meta), specErrs...)
 	if len(errs) == 0 {
 		return nil
 	}
@@ -111,10 +119,12 @@ func refusal(object manifest.Object, meta metav1.ObjectMeta, ofSpec field.ErrorL
 	return object.Errorf("%s %.80q: %.1000s%s", object.Kind, cmp.Or(meta.Name, meta.GenerateName), errs[0].Error(), more)
 }
 
-// setDefaults does what the API server does, whose code cannot be imported.
+// setDefaults gives each request the API server's defaults: the allocation mode ExactCount and, in that mode, a count
+// of 1. The API server's own code for this is in k8s.io/kubernetes, which is not meant to be imported.
 func setDefaults(claim *resourceapi.DeviceClaim) {
 	set := func(mode *resourceapi.DeviceAllocationMode, count *int64) {
-		if *mode = cmp.Or(*mode, resourceapi.DeviceAllocationModeExactCount); *mode == resourceapi.DeviceAllocationModeExactCount {
+		*mode = cmp.Or(*mode, resourceapi.DeviceAllocationModeExactCount)
+		if *mode == resourceapi.DeviceAllocationModeExactCount {
 			*count = cmp.Or(*count, 1)
 		}
 	}

@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -10,11 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-// maxListed keeps a reason readable on a machine with many devices.
-const maxListed = 8
+// shortList abridges lists of devices, so that a message stays readable on a large machine.
+var shortList = cli.ShortList{Max: 8, And: ", and "}
 
+// describeAmount returns text such as "4 CPUs" or "1Gi of memory".
 func describeAmount(name resourceapi.QualifiedName, amount *resource.Quantity) string {
 	switch {
 	case name != v1alpha1.CapacityCPU:
@@ -25,6 +27,7 @@ func describeAmount(name resourceapi.QualifiedName, amount *resource.Quantity) s
 	return fmt.Sprintf("%s CPUs", amount)
 }
 
+// describeNeeds returns what a request asks of each device, such as "4 CPUs and 1Gi of memory".
 func describeNeeds(option resourceapi.DeviceSubRequest) string {
 	var parts []string
 	for _, name := range capacityNames(option) {
@@ -33,17 +36,19 @@ func describeNeeds(option resourceapi.DeviceSubRequest) string {
 	return strings.Join(parts, " and ")
 }
 
-// describeFree lists what is left of every capacity that a claim asks for.
+// describeFree lists what each device has free of the capacities that a claim asks for.
 func describeFree(devices []device, claim *resourceapi.ResourceClaim) string {
 	names := sets.New[resourceapi.QualifiedName]()
 	for _, request := range claim.Spec.Devices.Requests {
-		for _, option := range Alternatives(request) {
+		for _, option := range deviceclass.Options(request) {
 			names.Insert(capacityNames(option)...)
 		}
 	}
 	return listFree(devices, sets.List(names))
 }
 
+// listFree lists what each device has free of the named capacities. If no device has any of those capacities, it lists
+// the names of the devices instead.
 func listFree(devices []device, names []resourceapi.QualifiedName) string {
 	var items []string
 	for _, d := range devices {
@@ -60,7 +65,7 @@ func listFree(devices []device, names []resourceapi.QualifiedName) string {
 	if len(items) == 0 {
 		return "the devices are " + listNames(devices)
 	}
-	return "free are " + shortList(items)
+	return "free are " + shortList.Join(items)
 }
 
 func listNames(devices []device) string {
@@ -68,17 +73,10 @@ func listNames(devices []device) string {
 	for _, d := range devices {
 		names = append(names, d.Name)
 	}
-	return shortList(names)
+	return shortList.Join(names)
 }
 
-func shortList(items []string) string {
-	if len(items) > maxListed {
-		items = append(slices.Clone(items[:maxListed]), fmt.Sprintf("and %d more", len(items)-maxListed))
-	}
-	return strings.Join(items, ", ")
-}
-
-// quoteSelector puts an expression on one line.
+// quoteSelector returns a selector's CEL expression for a message: on one line, cut to 200 characters, in backquotes.
 func quoteSelector(selector resourceapi.DeviceSelector) string {
 	return fmt.Sprintf("`%.200s`", strings.Join(strings.Fields(selector.CEL.Expression), " "))
 }

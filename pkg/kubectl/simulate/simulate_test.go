@@ -11,27 +11,28 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/manifest"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
+	offerslices "github.com/dranuma/dranuma/pkg/offer/slices"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// stockOf offers 6 CPUs on numa0 and 8 on numa1, in L3 caches of 4.
-func stockOf(t *testing.T, cfg v1alpha1.NodeConfig) *assign.Stock {
+// placerOf returns the placer of a machine that offers 6 CPUs on numa0 and 8 on numa1, in L3 caches of 4 CPUs.
+func placerOf(t *testing.T, cfg v1alpha1.NodeConfig) *placement.Placer {
 	t.Helper()
-	machine := synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, CoresPerL3: 2, Hugepages: hugepage.Amounts{2 << 20: 64 << 20}}.Machine()
-	offer, err := allocatable.Compute(machine, cfg, allocatable.Kubelet{})
+	m := synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, CoresPerL3: 2, Hugepages: hugepage.Amounts{2 << 20: 64 << 20}}.Machine()
+	offer, err := offer.Compute(m, cfg, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return assign.NewStock(machine, offer)
+	return placement.NewPlacer(m, offer)
 }
 
-// claimOf returns a document with a claim that has the fields under spec.devices.
+// claimOf returns a YAML document with a ResourceClaim whose spec.devices has the given fields.
 func claimOf(devices string) string {
 	return "---\n{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c}, spec: {devices: {" + devices + "}}}\n"
 }
@@ -73,7 +74,7 @@ func run(t *testing.T, cfg v1alpha1.NodeConfig, text string) Result {
 		t.Fatal(err)
 	}
 	in.Config = cfg
-	result, err := Run(t.Context(), stockOf(t, cfg), in)
+	result, err := Run(t.Context(), placerOf(t, cfg), in)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,10 +86,6 @@ func TestClaimsKeepWhatTheyGetAndMisfitsTakeNothing(t *testing.T) {
 		"---\n{apiVersion: v1, kind: Pod, anything: 1}\n"+asking("cpu: 9")+
 		ofClass("dra.numa", "cpu: 8", "adminAccess: true")+ofClass("second", "cpu: 1500m", "")+asking("")+
 		classOf("second", `device.attributes["dra.numa"].socket == 1`))
-	var got strings.Builder
-	if err := result.WriteTable(&got); err != nil {
-		t.Fatal(err)
-	}
 	want := `CLAIM  FITS  REQUEST  DEVICE  CPUS       MEMS  MEMORY  HUGEPAGES
 c      yes   r        numa0   2-3,10-11  0     1Gi     2x2Mi
 c      no    -        -       -          -     -       -
@@ -99,7 +96,7 @@ c      yes   r        numa0   -          -     -       -
 c does not fit: request r: needs 9 CPUs on one NUMA node; the most free is 8, on numa1
 c has a warning: request r: it holds nothing; name cpu, memory or hugepages under capacity.requests
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
+	if diff := cmp.Diff(want, result.Text()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -111,16 +108,12 @@ var pooled = v1alpha1.NodeConfig{
 
 func TestTheConfigsClassesPlaceFractionsAndRoles(t *testing.T) {
 	result := run(t, pooled, ofClass("web.pool.dra.numa", "cpu: 2500m", "")+ofClass("reclaimed.dra.numa", "cpu: 0.2501", "")+ofClass("storage.role.dra.numa", "cpu: 6", ""))
-	var got strings.Builder
-	if err := result.WriteTable(&got); err != nil {
-		t.Fatal(err)
-	}
 	want := `CLAIM  FITS  REQUEST  DEVICE           CPUS               MEMS  MEMORY  HUGEPAGES
 c      yes   r        numa1-pool-web   2500m of 7,15      -     -       -
 c      yes   r        numa0-reclaimed  251m of idle time  -     -       -
 c      yes   r        numa1            4-6,12-14          -     -       -
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
+	if diff := cmp.Diff(want, result.Text()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -134,7 +127,7 @@ func TestAClaimKeepsAwayFromAnEarlierOnesGroup(t *testing.T) {
 	for fields, wantShared := range map[string]bool{"awayFrom: [noisy]": false, "awayFrom: [other]": true} {
 		claims := run(t, cfg, with("group: noisy")+with(fields)).Claims
 		first, second := claims[0].Placements[0].CPUs, claims[1].Placements[0].CPUs
-		if shared := slices.ContainsFunc(stockOf(t, cfg).Machine.L3Caches, func(c mask.Set) bool { return c.Overlaps(first) && c.Overlaps(second) }); shared != wantShared {
+		if shared := slices.ContainsFunc(placerOf(t, cfg).Machine.L3Caches, func(c mask.Set) bool { return c.Overlaps(first) && c.Overlaps(second) }); shared != wantShared {
 			t.Errorf("%s: got CPUs %s beside %s", fields, second, first)
 		}
 	}
@@ -188,31 +181,30 @@ func TestReasons(t *testing.T) {
 }
 
 func TestAReasonCannotSteerTheTerminal(t *testing.T) {
-	var got strings.Builder
 	result := Result{Claims: []Outcome{{Name: "c", Reason: "the selector `\x1b[2J`"}}}
-	if err := result.WriteTable(&got); err != nil || !strings.Contains(got.String(), `\x1b[2J`) {
-		t.Errorf("got %q, %v", &got, err)
+	if got := result.Text(); !strings.Contains(got, `\x1b[2J`) {
+		t.Errorf("got %q", got)
 	}
 }
 
-func TestDiagnoseBeyondASimulation(t *testing.T) {
+func TestReasonsThatNoSimulatedMachineGives(t *testing.T) {
 	in, err := inputOf(asking("cpu: 1"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	view := View{NodeName: "n", Slices: publish.List("n", stockOf(t, v1alpha1.NodeConfig{}).Offer).Items, Classes: publish.Classes()}
-	if got := view.Diagnose(t.Context(), in.Claims[0]); got != "" {
+	view := View{NodeName: "n", Slices: offerslices.List("n", placerOf(t, v1alpha1.NodeConfig{}).Offer).Items, Classes: deviceclass.ForConfigs()}
+	if _, got := view.schedule(t.Context(), in.Claims[0]); got != "" {
 		t.Errorf("a claim that fits: got %q", got)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := view.Diagnose(ended, in.Claims[0]); got != outOfTime {
+	if _, got := view.schedule(ended, in.Claims[0]); got != outOfTime {
 		t.Errorf("with no time left: got %q", got)
 	}
 	for i := range view.Slices[0].Spec.Devices {
 		view.Slices[0].Spec.Devices[i].Taints = []resourceapi.DeviceTaint{{Key: "note", Effect: resourceapi.DeviceTaintEffectNone}, {Key: "repair", Effect: resourceapi.DeviceTaintEffectNoSchedule}}
 	}
-	if got := view.Diagnose(t.Context(), in.Claims[0]); !strings.Contains(got, "the taint repair") {
+	if _, got := view.schedule(t.Context(), in.Claims[0]); !strings.Contains(got, "the taint repair") {
 		t.Errorf("with taints: got %q", got)
 	}
 }

@@ -3,24 +3,23 @@ package simulate
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/dranuma/dranuma/pkg/terminal"
+	"github.com/dranuma/dranuma/pkg/cli"
 )
 
-// WriteTable writes a row for each placement, and below them the reasons and
-// warnings, which are too long for a column.
-func (r Result) WriteTable(w io.Writer) error {
+// Text formats the result for a terminal, as a table with a row for each device that a request got. The warnings, and
+// the reasons why claims do not fit, are too long for a column and follow the table.
+func (r Result) Text() string {
 	rows := [][]string{{"CLAIM", "FITS", "REQUEST", "DEVICE", "CPUS", "MEMS", "MEMORY", "HUGEPAGES"}}
 	var notes []string
 	for _, claim := range r.Claims {
 		name, fits := strings.TrimPrefix(claim.Namespace+"/"+claim.Name, "/"), "yes"
 		if !claim.Fits {
 			fits = "no"
-			notes = append(notes, terminal.Printable(name+" does not fit: "+claim.Reason))
+			notes = append(notes, cli.Printable(name+" does not fit: "+claim.Reason))
 		}
 		if len(claim.Placements) == 0 {
 			rows = append(rows, Placement{}.row(name, fits))
@@ -28,16 +27,15 @@ func (r Result) WriteTable(w io.Writer) error {
 		for _, p := range claim.Placements {
 			rows = append(rows, p.row(name, fits))
 			for _, warning := range p.Warnings {
-				notes = append(notes, terminal.Printable(name+" has a warning: "+warning.Message))
+				notes = append(notes, cli.Printable(name+" has a warning: "+warning.Message))
 			}
 		}
 	}
-	lines := terminal.Table(rows)
+	lines := cli.Table(rows)
 	if len(notes) > 0 {
 		lines = append(append(lines, ""), notes...)
 	}
-	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
-	return err
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func (p Placement) row(claim, fits string) []string {

@@ -15,16 +15,21 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-// maxAmount is more than any device has, and keeps rounding from overflowing.
+// maxAmount is the maximum amount that a request may ask of one capacity (4Pi). No device has as much, and the limit
+// keeps the rounding of amounts from overflowing.
 const maxAmount = 1 << 52
 
-// problems collects what is wrong with one object.
+// problems collects the validation errors of one claim or DeviceClass. Most of its methods validate the part that they
+// are named after, such as a request or a constraint.
 type problems struct{ field.ErrorList }
 
 func (p *problems) add(err *field.Error) { p.ErrorList = append(p.ErrorList, err) }
 
+// invalid adds an error for the field at the given path, unless the list of details is empty. The details are what one
+// of Kubernetes' validation functions found wrong with the field's value; only the first is used.
 func (p *problems) invalid(path *field.Path, value string, details []string) {
 	if len(details) > 0 {
 		p.add(field.Invalid(path, value, details[0]))
@@ -37,6 +42,7 @@ func (p *problems) limit(path *field.Path, count, most int) {
 	}
 }
 
+// validateMeta validates the name of an object, or its generateName if it has no name.
 func validateMeta(meta metav1.ObjectMeta) field.ErrorList {
 	var p problems
 	path := field.NewPath("metadata", "name")
@@ -58,15 +64,16 @@ func validateClass(spec resourceapi.DeviceClassSpec, path *field.Path) field.Err
 	return p.ErrorList
 }
 
-// validateClaim applies the API server's rules, whose code cannot be imported,
-// and this driver's for amounts and opaque configs.
+// validateClaim makes the API server's checks on a claim, and this driver's checks on amounts and opaque configs. The
+// API server's checks are rewritten here because their code is in k8s.io/kubernetes, which is not meant to be imported.
+// The generated validators of k8s.io/api are no substitute: they do not cover request names, counts or CEL expressions.
 func validateClaim(claim resourceapi.DeviceClaim, path *field.Path) field.ErrorList {
 	var p problems
 	p.limit(path.Child("requests"), len(claim.Requests), resourceapi.DeviceRequestsMaxSize)
 	p.limit(path.Child("constraints"), len(claim.Constraints), resourceapi.DeviceConstraintsMaxSize)
 	p.limit(path.Child("config"), len(claim.Config), resourceapi.DeviceConfigMaxSize)
 	if len(p.ErrorList) > 0 {
-		return p.ErrorList
+		return p.ErrorList // The checks below compare names pairwise, which is only cheap within these limits.
 	}
 	var names []string
 	for i, request := range claim.Requests {
@@ -83,7 +90,9 @@ func validateClaim(claim resourceapi.DeviceClaim, path *field.Path) field.ErrorL
 	return p.ErrorList
 }
 
-// request returns names with those by which this request can be referred to.
+// request validates one request of a claim. It takes the names of the claim's earlier requests and subrequests, and
+// returns that list with this request's names added. The caller uses the list to check that constraints and configs
+// refer only to requests that exist.
 func (p *problems) request(request resourceapi.DeviceRequest, names []string, path *field.Path) []string {
 	declare := func(parent, name string, path *field.Path) {
 		p.invalid(path.Child("name"), name, content.IsDNS1123Label(name))
@@ -97,7 +106,7 @@ func (p *problems) request(request resourceapi.DeviceRequest, names []string, pa
 	case (request.Exactly != nil) == (count > 0):
 		p.add(field.Required(path, "write either exactly or firstAvailable"))
 	case request.Exactly != nil:
-		p.option(Alternatives(request)[0], path.Child("exactly"))
+		p.option(deviceclass.Options(request)[0], path.Child("exactly"))
 	case count > resourceapi.FirstAvailableDeviceRequestMaxSize:
 		p.limit(path.Child("firstAvailable"), count, resourceapi.FirstAvailableDeviceRequestMaxSize)
 	default:
@@ -119,7 +128,8 @@ func (p *problems) option(option resourceapi.DeviceSubRequest, path *field.Path)
 	p.selectors(option.Selectors, path.Child("selectors"))
 	p.limit(path.Child("tolerations"), len(option.Tolerations), resourceapi.DeviceTolerationsMaxLength)
 	if len(option.DerivedAttributes) > 0 {
-		p.add(field.Forbidden(path.Child("derivedAttributes"), "needs the feature gate DRADerivedAttributes, which is not simulated"))
+		const detail = "needs the feature gate DRADerivedAttributes, which is not simulated"
+		p.add(field.Forbidden(path.Child("derivedAttributes"), detail))
 	}
 	for _, name := range capacityNames(option) {
 		amount, path := option.Capacity.Requests[name], path.Child("capacity", "requests", string(name))
@@ -132,11 +142,11 @@ func (p *problems) option(option resourceapi.DeviceSubRequest, path *field.Path)
 }
 
 func (p *problems) count(mode resourceapi.DeviceAllocationMode, count int64, path *field.Path) {
-	modes := []resourceapi.DeviceAllocationMode{resourceapi.DeviceAllocationModeExactCount, resourceapi.DeviceAllocationModeAll}
+	const exact, all = resourceapi.DeviceAllocationModeExactCount, resourceapi.DeviceAllocationModeAll
 	switch {
-	case !slices.Contains(modes, mode):
-		p.add(field.NotSupported(path.Child("allocationMode"), mode, modes))
-	case mode == resourceapi.DeviceAllocationModeAll && count != 0:
+	case mode != exact && mode != all:
+		p.add(field.NotSupported(path.Child("allocationMode"), mode, []resourceapi.DeviceAllocationMode{exact, all}))
+	case mode == all && count != 0:
 		p.add(field.Invalid(path.Child("count"), count, "must be left out when allocationMode is All"))
 	case count < 0:
 		p.add(field.Invalid(path.Child("count"), count, "must be greater than zero"))
@@ -162,7 +172,7 @@ func (p *problems) expression(text string, path *field.Path) {
 		p.add(field.TooLong(path, "", resourceapi.CELSelectorExpressionMaxLength))
 		return
 	}
-	// The cache of expressions skips the estimate of cost.
+	// Compile afresh, because the [expressions] cache does not estimate an expression's cost, which is checked below.
 	compiled := cel.GetCompiler(celFeatures).CompileCELExpression(text, cel.Options{})
 	if compiled.Error != nil {
 		p.add(field.Invalid(path, field.OmitValueType{}, compiled.Error.Detail))
@@ -171,6 +181,8 @@ func (p *problems) expression(text string, path *field.Path) {
 	}
 }
 
+// references checks the list of requests to which a constraint or config applies. Each entry must be one of the given
+// names of the claim's requests, and must not be repeated.
 func (p *problems) references(references, names []string, path *field.Path) {
 	for i, name := range references {
 		if path := path.Child("requests").Index(i); !slices.Contains(names, name) {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// features are those that Kubernetes 1.37 has on by default.
+// features are the allocator's feature gates that Kubernetes 1.37 enables by default.
 var features = structured.Features{
 	AdminAccess:             true,
 	ConsumableCapacity:      true,
@@ -27,43 +27,46 @@ var features = structured.Features{
 
 var celFeatures = cel.Features{EnableConsumableCapacity: features.ConsumableCapacity}
 
-// expressions saves compiling a selector for each claim. It changes no result.
+// expressions caches compiled CEL selectors, so that each is compiled once and not for every claim and node.
 var expressions = cel.NewCache(256, celFeatures)
 
-// View is what the scheduler knows of one node. Its methods change nothing and
-// do no I/O, so it serves a live cluster as well as a simulation. The claims that
-// they take must have the API server's defaults.
+// View is what the scheduler knows of one node, which may be a cluster's node or a simulated one. Its methods change
+// nothing and do no I/O. The claims passed to them must be valid, and have the API server's defaults filled in.
 type View struct {
 	NodeName string
-	// Live is true for a cluster's node, where other drivers' devices can be seen.
+	// Live is true for a node of a real cluster, and false for a simulated node, which lacks other drivers' devices.
+	// It changes only the advice in messages.
 	Live bool
-	// NodeLabels matter only to slices that select their nodes.
+	// NodeLabels are the node's labels. They are used only to match ResourceSlices that have a node selector.
 	NodeLabels map[string]string
 	Slices     []*resourceapi.ResourceSlice
-	// Of two classes with one name, the earlier counts.
+	// Classes are the DeviceClasses that claims may name. If two have the same name, the first one counts.
 	Classes []*resourceapi.DeviceClass
-	// Allocated are the results of every claim that is allocated.
+	// Allocated has the allocation results of the claims that already use the devices in Slices.
 	Allocated []resourceapi.DeviceRequestAllocationResult
 }
 
-// Allocate returns what the scheduler would grant a claim, or nil if the claim
-// does not fit. The search can be exponential, and ends with ctx.
+// Allocate returns what the scheduler would allocate to a claim. If the claim does not fit, both results are nil. The
+// search for devices can take exponential time. Allocate returns an error if ctx ends during the search, or if the
+// scheduler's allocator cannot evaluate the claim.
 func (v View) Allocate(ctx context.Context, claim *resourceapi.ResourceClaim) (*resourceapi.AllocationResult, error) {
-	results, err := v.allocate(ctx, claim)
+	results, err := v.run(ctx, claim)
 	if err != nil || len(results) == 0 {
 		return nil, err
 	}
 	return &results[0], nil
 }
 
-// Fits reports whether the scheduler would grant all the claims of one pod.
-func (v View) Fits(ctx context.Context, claims ...*resourceapi.ResourceClaim) bool {
-	results, err := v.allocate(ctx, claims...)
-	return err == nil && len(results) == len(claims)
+// Fits reports whether the scheduler could allocate all the claims together, as it must for one pod. It returns false
+// and an error in the cases in which [View.Allocate] returns an error.
+func (v View) Fits(ctx context.Context, claims ...*resourceapi.ResourceClaim) (bool, error) {
+	results, err := v.run(ctx, claims...)
+	return err == nil && len(results) == len(claims), err
 }
 
-func (v View) allocate(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]resourceapi.AllocationResult, error) {
-	allocator, err := structured.NewAllocator(ctx, features, v.state(), classList(v.Classes), v.Slices, expressions)
+// run runs the scheduler's allocator. It returns an allocation for each claim, or none if they do not all fit.
+func (v View) run(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]resourceapi.AllocationResult, error) {
+	allocator, err := structured.NewAllocator(ctx, features, v.state(), classLister(v), v.Slices, expressions)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +74,7 @@ func (v View) allocate(ctx context.Context, claims ...*resourceapi.ResourceClaim
 	return allocator.Allocate(ctx, node, claims)
 }
 
-// state sums up the allocations as the scheduler does.
+// state sums up v.Allocated by device, as the scheduler does. A result with admin access consumes nothing.
 func (v View) state() structured.AllocatedState {
 	state := structured.AllocatedState{
 		AllocatedDevices:         sets.New[structured.DeviceID](),
@@ -92,14 +95,22 @@ func (v View) state() structured.AllocatedState {
 	return state
 }
 
-// classList implements [structured.DeviceClassLister].
-type classList []*resourceapi.DeviceClass
+// class returns the DeviceClass with a name, or nil if there is none.
+func (v View) class(name string) *resourceapi.DeviceClass {
+	if i := slices.IndexFunc(v.Classes, func(c *resourceapi.DeviceClass) bool { return c.Name == name }); i >= 0 {
+		return v.Classes[i]
+	}
+	return nil
+}
 
-func (l classList) List() ([]*resourceapi.DeviceClass, error) { return l, nil }
+// classLister gives the allocator a View's classes. It implements [structured.DeviceClassLister].
+type classLister View
 
-func (l classList) Get(name string) (*resourceapi.DeviceClass, error) {
-	if i := slices.IndexFunc(l, func(c *resourceapi.DeviceClass) bool { return c.Name == name }); i >= 0 {
-		return l[i], nil
+func (l classLister) List() ([]*resourceapi.DeviceClass, error) { return l.Classes, nil }
+
+func (l classLister) Get(name string) (*resourceapi.DeviceClass, error) {
+	if class := View(l).class(name); class != nil {
+		return class, nil
 	}
 	return nil, fmt.Errorf("there is no DeviceClass %s", name)
 }

@@ -1,5 +1,5 @@
-// Package snapshot holds the API objects that the kubectl plugin's views are made
-// from, and reads the driver's part out of them. It does no I/O.
+// Package snapshot holds the API objects from which the kubectl plugin makes its reports. It also reads from a claim's
+// status what the claim was given of this driver's devices. It does no I/O; package fetch fills its types.
 package snapshot
 
 import (
@@ -7,45 +7,52 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
 )
 
-// Cluster is as much of a cluster as one user could see at one time.
+// Cluster is the objects that one command has read from a cluster, with a note of what the user may not read.
 type Cluster struct {
 	Nodes []*corev1.Node
-	// NamesOnly means that the user may not list Nodes, which come from the slices.
+	// NamesOnly means that the user may not list Node objects. The entries of Nodes then have only their names, which are
+	// taken from the ResourceSlices.
 	NamesOnly bool
 	Slices    []*resourceapi.ResourceSlice
 	Classes   []*resourceapi.DeviceClass
 	Claims    []*resourceapi.ResourceClaim
-	// Partial means that claims may be missing, so less may be free than it seems.
+	// Partial means that the user may not list the claims of all namespaces. [Cluster.Claims] may then be incomplete, and
+	// devices may have less room than they seem to.
 	Partial bool
-	// NoDevices means that the user may not read slices or classes.
+	// NoDevices means that the user was forbidden to list ResourceSlices, DeviceClasses or both. All other fields except
+	// [Cluster.Gaps] are then empty.
 	NoDevices bool
-	// Gaps say what the user may not read, and what follows from that.
+	// Gaps are warnings for the user. Each names a kind of object that the user may not read, and says what the command's
+	// output lacks as a result.
 	Gaps []string
 }
 
-// Pod is a pod with what it refers to.
+// Pod is a pod together with its claims and its warning Events.
 type Pod struct {
 	*corev1.Pod
-	// Claims has each claim of spec.resourceClaims once, however often it is named.
+	// Claims has the claims of spec.resourceClaims. A claim that several entries name is listed once.
 	Claims []PodClaim
-	// Warnings are the pod's Events of that type, the oldest first.
+	// Warnings are the pod's Events of type Warning, the oldest first.
 	Warnings []*corev1.Event
 }
 
 // PodClaim is one entry of a pod's spec.resourceClaims.
 type PodClaim struct {
-	// Name is that of the ResourceClaim, and empty until a template has given one.
+	// Name is the name of the ResourceClaim. It is empty while a claim has yet to be made from Template.
 	Name string
-	// Claim is nil if there is none of that name.
-	Claim    *resourceapi.ResourceClaim
+	// Claim is the ResourceClaim, or nil if it does not exist.
+	Claim *resourceapi.ResourceClaim
+	// Template is the name of the ResourceClaimTemplate, or empty if the entry names a claim directly.
 	Template string
-	// TemplateMissing is known only while Name is empty.
+	// TemplateMissing means that the ResourceClaimTemplate does not exist. It is always false once the claim has been
+	// made, because the template is then not looked up.
 	TemplateMissing bool
 }
 
-// LastWarning returns the message of the pod's latest warning with a reason, or "".
+// LastWarning returns the message of the pod's latest warning Event with the given reason, or "" if there is none.
 func (p Pod) LastWarning(reason string) string {
 	for _, event := range slices.Backward(p.Warnings) {
 		if event.Reason == reason {
@@ -55,28 +62,25 @@ func (p Pod) LastWarning(reason string) string {
 	return ""
 }
 
-// Pool identifies a pool of devices.
-type Pool struct{ Driver, Name string }
+// SlicePool identifies the DRA resource pool that a ResourceSlice is part of.
+type SlicePool struct{ Driver, Name string }
 
-// PoolOf returns the pool that a slice is part of.
-func PoolOf(slice *resourceapi.ResourceSlice) Pool {
-	return Pool{slice.Spec.Driver, slice.Spec.Pool.Name}
+// SlicePoolOf returns the resource pool that a slice is part of.
+func SlicePoolOf(slice *resourceapi.ResourceSlice) SlicePool {
+	return SlicePool{slice.Spec.Driver, slice.Spec.Pool.Name}
 }
 
-// SlicesByNode returns the slices of each pool's latest generation. Those that are
-// not local to one node are under "".
+// SlicesByNode returns the ResourceSlices by the name of their node. Like the scheduler, it leaves out slices from
+// older generations of a resource pool. Slices that are not local to one node have the key "".
 func (c Cluster) SlicesByNode() map[string][]*resourceapi.ResourceSlice {
-	latest := map[Pool]int64{}
+	latest := map[SlicePool]int64{}
 	for _, slice := range c.Slices {
-		latest[PoolOf(slice)] = max(latest[PoolOf(slice)], slice.Spec.Pool.Generation)
+		latest[SlicePoolOf(slice)] = max(latest[SlicePoolOf(slice)], slice.Spec.Pool.Generation)
 	}
 	byNode := map[string][]*resourceapi.ResourceSlice{}
 	for _, slice := range c.Slices {
-		var node string
-		if slice.Spec.NodeName != nil {
-			node = *slice.Spec.NodeName
-		}
-		if slice.Spec.Pool.Generation == latest[PoolOf(slice)] {
+		if slice.Spec.Pool.Generation == latest[SlicePoolOf(slice)] {
+			node := ptr.Deref(slice.Spec.NodeName, "")
 			byNode[node] = append(byNode[node], slice)
 		}
 	}

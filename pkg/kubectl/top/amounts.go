@@ -8,14 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/snapshot"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine"
 )
 
-// amounts are capacities by name.
+// amounts has the free and total amount of each capacity, for one device or summed over several.
 type amounts map[resourceapi.QualifiedName]Amount
 
-// sum adds up the capacities of the devices for which wanted is true.
+// sum adds up the capacities of the NUMA nodes' devices. It counts only the devices for which the given function
+// returns true.
 func sum(wanted func(Device) bool, numaNodes ...NUMANode) amounts {
 	sums := amounts{}
 	for i := range numaNodes {
@@ -38,12 +39,13 @@ func isPool(d Device) bool      { return d.Tier == v1alpha1.TierShared }
 func isReclaimed(d Device) bool { return d.Tier == v1alpha1.TierReclaimed }
 func isExclusive(d Device) bool { return !isPool(d) && !isReclaimed(d) }
 
-// isMain is true of the devices that a NUMA node's own line sums up.
-func isMain(d Device) bool {
+// inHeading reports whether [Report.Picture] adds a device's capacities to the heading of its NUMA node, such as "NUMA
+// 0 free: cpu 2/6". It does so for the dedicated, l3 and far-memory tiers; any other device gets a line of its own.
+func inHeading(d Device) bool {
 	return d.Tier == v1alpha1.TierDedicated || d.Tier == v1alpha1.TierL3 || d.Tier == v1alpha1.TierFarMemory
 }
 
-// ratio returns free over total, such as "2/6", or "" if there is no such capacity.
+// ratio returns the free and total amount of a capacity, such as "2/6", or "" if there is no such capacity.
 func (a amounts) ratio(name resourceapi.QualifiedName) string {
 	amount, ok := a[name]
 	if !ok {
@@ -52,8 +54,8 @@ func (a amounts) ratio(name resourceapi.QualifiedName) string {
 	return format(name, amount.Free) + "/" + format(name, amount.Total)
 }
 
-// describe returns text such as "cpu 2/6, memory 1Gi/2Gi", of the capacities whose
-// names start with prefix.
+// describe returns text such as "cpu 2/6, memory 1Gi/2Gi". It includes only the capacities whose names start with the
+// given prefix, and prints their names without that prefix.
 func (a amounts) describe(prefix string) string {
 	var parts []string
 	for _, name := range snapshot.CapacityNames(a) {
@@ -68,5 +70,5 @@ func format(name resourceapi.QualifiedName, amount resource.Quantity) string {
 	if name == v1alpha1.CapacityCPU {
 		return strconv.FormatFloat(float64(amount.MilliValue())/1000, 'f', -1, 64)
 	}
-	return topology.FormatBytes(amount.Value())
+	return machine.FormatBytes(amount.Value())
 }

@@ -2,14 +2,13 @@ package top
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// mark is the character that stands for a CPU.
+// mark is the character that stands for a CPU in [Report.Picture], and tells what the CPU is used for.
 type mark byte
 
 const (
@@ -18,12 +17,16 @@ const (
 	markUnknown  mark = '?'
 	markReserved mark = '#'
 	markPool     mark = '~'
-	// markMore is for the claims beyond the alphabet.
+	// markMore stands for the CPUs of all remaining claims, once a node's claims have used up the characters of
+	// [alphabet].
 	markMore mark = '*'
 
+	// alphabet has the characters that stand for the exclusive CPUs of claims. On each node, the first claim with such
+	// CPUs gets A, the next B, and so on.
 	alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 )
 
+// meanings has the legend's text for each [mark] that does not stand for one particular claim.
 var meanings = []struct {
 	mark mark
 	text string
@@ -32,7 +35,8 @@ var meanings = []struct {
 	{markPool, "pool"}, {markMore, "held by further claims"},
 }
 
-// letters returns a mark for each share: its claim's, if it holds CPUs.
+// letters returns, for each of the given shares, the character with which its CPUs are drawn. Shares of the same claim
+// get the same character, and a share without exclusive CPUs gets markNone.
 func letters(shares []snapshot.Share) []mark {
 	marks, byClaim := make([]mark, len(shares)), map[string]mark{}
 	for i, share := range shares {
@@ -52,6 +56,7 @@ func letters(shares []snapshot.Share) []mark {
 	return marks
 }
 
+// markCPUs chooses the character with which each CPU of a node is drawn, and replaces c.marks with the result.
 func (c *canvas) markCPUs(node Node) {
 	c.marks = map[int]mark{}
 	set := func(cpus mask.Set, m mark) {
@@ -77,7 +82,8 @@ func (c *canvas) markCPUs(node Node) {
 	}
 }
 
-// paint gives neighbouring claims different colours, and dims the CPUs of no claim.
+// paint returns the character m as text. If colour is on, it adds ANSI codes: the letters of claims cycle through five
+// colours, and all other characters are dimmed.
 func (c *canvas) paint(m mark) string {
 	const faint, green, colors = 2, 32, 5
 	if !c.Color || m == markNone {
@@ -90,16 +96,16 @@ func (c *canvas) paint(m mark) string {
 	return fmt.Sprintf("\x1b[%dm%c\x1b[0m", code, m)
 }
 
-// legend explains the marks that were drawn, if any were.
+// legend returns a line that explains the characters with which CPUs have been drawn, or "" if none has been drawn.
 func (c *canvas) legend() string {
 	if len(c.used) == 0 {
 		return ""
 	}
-	var parts []string
+	parts := []string{"A mark is a CPU, a group is a core."}
 	for _, meaning := range meanings {
 		if c.used[meaning.mark] {
 			parts = append(parts, c.paint(meaning.mark)+" "+meaning.text)
 		}
 	}
-	return strings.Join(slices.Insert(parts, 0, "A mark is a CPU, a group is a core."), "  ")
+	return strings.Join(parts, "  ")
 }

@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cpumap"
-	"github.com/dranuma/dranuma/pkg/snapshot"
-	"github.com/dranuma/dranuma/pkg/terminal"
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine/cpumap"
 )
 
-// coresPerRow keeps a large cache within a terminal's width.
+// coresPerRow is the maximum number of cores that are drawn on one line, so that a large L3 cache fits a terminal's
+// width.
 const coresPerRow = 16
 
-// Picture draws each node's NUMA nodes, caches and cores, and lists its claims.
+// Picture returns text that draws each node's NUMA nodes, L3 caches and cores, and lists the node's claims below them.
 func (r Report) Picture(style Style) string {
 	var sections []string
 	c := &canvas{Style: style, partial: r.Partial, used: map[mark]bool{}}
@@ -28,17 +29,19 @@ func (r Report) Picture(style Style) string {
 	return strings.Join(sections, "\n")
 }
 
-// canvas draws nodes, one after the other.
+// canvas holds the state of [Report.Picture] while it draws the cluster's nodes, one after the other.
 type canvas struct {
 	Style
+	// partial means that the user may not list all claims, so a CPU that seems free is drawn as unknown.
 	partial bool
-	// marks are those of the present node's CPUs, and used those of any so far.
+	// marks has, by CPU id, the character to draw for each CPU of the current node.
 	marks map[int]mark
-	used  map[mark]bool
+	// used has the characters that have been drawn so far for CPUs of any node. The legend must explain these characters.
+	used map[mark]bool
 }
 
 func (c *canvas) drawNode(node Node) []string {
-	title := terminal.Printable(node.Name)
+	title := cli.Printable(node.Name)
 	switch {
 	case !node.Published:
 		title += ": no driver"
@@ -57,7 +60,7 @@ func (c *canvas) drawNode(node Node) []string {
 		if i == len(node.NUMANodes)-1 {
 			fork, trunk = "└─ ", "     "
 		}
-		lines = append(lines, fork+terminal.Printable(describeNUMANode(numaNode)))
+		lines = append(lines, fork+cli.Printable(describeNUMANode(numaNode)))
 		for _, line := range slices.Concat(c.drawCaches(numaNode.Caches, width), describeRest(numaNode)) {
 			lines = append(lines, trunk+line)
 		}
@@ -73,19 +76,21 @@ func describeNUMANode(n NUMANode) string {
 	if n.Role != "" {
 		title += " (" + n.Role + ")"
 	}
-	if free := sum(isMain, n).describe(""); free != "" {
+	if free := sum(inHeading, n).describe(""); free != "" {
 		title += "  free: " + free
 	}
 	return title
 }
 
-// describeRest has a line for each thing that the NUMA node's own line leaves out.
+// describeRest returns the lines that are drawn below a NUMA node's L3 caches. One counts the CPUs that are allocated
+// but not prepared. The others say what is free on each device of a pool, of reclaimed time, or of isolated or
+// efficiency CPUs.
 func describeRest(n NUMANode) (lines []string) {
 	if n.Unprepared > 0 {
 		lines = append(lines, fmt.Sprintf("allocated, but not prepared and so drawn as free: cpu %d", n.Unprepared))
 	}
 	for _, d := range n.Devices {
-		if isMain(d) {
+		if inHeading(d) {
 			continue
 		}
 		label := string(d.Tier)
@@ -95,14 +100,15 @@ func describeRest(n NUMANode) (lines []string) {
 		if !d.CPUs.IsZero() {
 			label += " (" + cpumap.FormatList(d.CPUs) + ")"
 		}
-		lines = append(lines, terminal.Printable(label+"  free: "+amounts(d.Capacity).describe("")))
+		lines = append(lines, cli.Printable(label+"  free: "+amounts(d.Capacity).describe("")))
 	}
 	return lines
 }
 
 func cacheLabel(cache cpumap.Cache) string { return "L3 " + cpumap.FormatList(cache.CPUs()) }
 
-// drawCaches pads the labels to width.
+// drawCaches returns the lines that draw L3 caches, such as "L3 0-3  AA ..": a label padded to the given width, and
+// then a character for each CPU, with a space between cores.
 func (c *canvas) drawCaches(caches []cpumap.Cache, width int) (lines []string) {
 	for _, cache := range caches {
 		label := cacheLabel(cache)
@@ -122,6 +128,8 @@ func (c *canvas) drawCaches(caches []cpumap.Cache, width int) (lines []string) {
 	return lines
 }
 
+// listClaims returns the table of a node's claims, with a row for each [snapshot.Share]. Each row starts with the
+// letter with which that share's CPUs are drawn.
 func (c *canvas) listClaims(node Node) []string {
 	rows := [][]string{{"POD", "DEVICE", "CPUS", "HOLDS", "STATE"}}
 	if c.Wide {
@@ -130,18 +138,20 @@ func (c *canvas) listClaims(node Node) []string {
 	margins := []string{" "}
 	for i, letter := range letters(node.Shares) {
 		s := node.Shares[i]
-		row := []string{holder(s), s.Device, cmp.Or(s.CPUs, s.PoolCPUs), s.DescribeAmounts(), state(s), s.Claim, s.Request, s.Mems, string(s.Fence)}
+		row := []string{describePod(s), s.Device, cmp.Or(s.CPUs, s.PoolCPUs), s.DescribeAmounts(), describeState(s)}
+		row = append(row, s.Claim, s.Request, s.Mems, string(s.Fence))
 		rows, margins = append(rows, row[:len(rows[0])]), append(margins, c.paint(letter))
 	}
-	lines := terminal.Table(rows)
+	lines := cli.Table(rows)
 	for i := range lines {
 		lines[i] = margins[i] + "  " + lines[i]
 	}
 	return lines
 }
 
-// holder names the pod that a share serves, or else its claim.
-func holder(s snapshot.Share) string {
+// describePod returns the POD column of the table of claims: the pod that uses the claim, as in "ns/web", with "(+2)"
+// if the claim is reserved for two more pods. If the claim is reserved for no pod, it names the claim.
+func describePod(s snapshot.Share) string {
 	if len(s.Pods) == 0 {
 		return s.Namespace + "/" + s.Claim + " (no pod)"
 	}
@@ -152,7 +162,9 @@ func holder(s snapshot.Share) string {
 	return name
 }
 
-func state(s snapshot.Share) string {
+// describeState returns the STATE column of the table of claims: "NotPrepared", or else the reasons of the warnings in
+// the claim's status, or else "Ready".
+func describeState(s snapshot.Share) string {
 	if !s.Prepared {
 		return "NotPrepared"
 	}

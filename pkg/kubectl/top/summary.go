@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/snapshot"
-	"github.com/dranuma/dranuma/pkg/terminal"
+	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
 )
 
-// Style says how a report is shown.
+// Style says how a [Report] is rendered as text.
 type Style struct {
-	// Wide adds columns.
-	Wide  bool
+	// Wide adds columns to the tables, as for -o wide.
+	Wide bool
+	// Color allows ANSI colours in [Report.Picture].
 	Color bool
 }
 
@@ -26,9 +27,10 @@ func (r Report) Summary(style Style) string {
 	for _, node := range r.Nodes {
 		rows = append(rows, node.summary()[:len(rows[0])])
 	}
-	return strings.Join(terminal.Table(rows), "\n") + "\n"
+	return strings.Join(cli.Table(rows), "\n") + "\n"
 }
 
+// summary returns the node's row for [Report.Summary], including the columns that only -o wide shows.
 func (n Node) summary() []string {
 	if !n.Published {
 		return []string{n.Name, "no driver", "", "", "", "", n.countClaims(), "", "", ""}
@@ -40,29 +42,23 @@ func (n Node) summary() []string {
 		most, each = max(most, free.Value()), append(each, free.String())
 	}
 	all := sum(isExclusive, n.NUMANodes...)
+	pools, reclaimed := sum(isPool, n.NUMANodes...), sum(isReclaimed, n.NUMANodes...)
 	return []string{
 		n.Name, strconv.Itoa(len(n.NUMANodes)), all.ratio(v1alpha1.CapacityCPU), strconv.FormatInt(most, 10),
 		all.ratio(v1alpha1.CapacityMemory), all.describe(v1alpha1.CapacityHugepagesPrefix), n.countClaims(),
-		strings.Join(each, ","), sum(isPool, n.NUMANodes...).ratio(v1alpha1.CapacityCPU), sum(isReclaimed, n.NUMANodes...).ratio(v1alpha1.CapacityCPU),
+		strings.Join(each, ","), pools.ratio(v1alpha1.CapacityCPU), reclaimed.ratio(v1alpha1.CapacityCPU),
 	}
 }
 
+// countClaims returns the number of the node's claims as text, such as "3" or "3 (1 not prepared)".
 func (n Node) countClaims() string {
-	claims := n.claims()
+	// A claim can have several entries in n.Shares. They are adjacent, so compacting leaves one for each claim.
+	claims := slices.CompactFunc(slices.Clone(n.Shares), func(a, b snapshot.Share) bool {
+		return a.Namespace == b.Namespace && a.Claim == b.Claim
+	})
 	count := strconv.Itoa(len(claims))
-	if waiting := slices.DeleteFunc(claims, func(shares []snapshot.Share) bool { return shares[0].Prepared }); len(waiting) > 0 {
+	if waiting := slices.DeleteFunc(claims, func(s snapshot.Share) bool { return s.Prepared }); len(waiting) > 0 {
 		count += " (" + strconv.Itoa(len(waiting)) + " not prepared)"
 	}
 	return count
-}
-
-// claims returns the shares of each claim.
-func (n Node) claims() (claims [][]snapshot.Share) {
-	start := 0
-	for i, share := range n.Shares {
-		if next := i + 1; next == len(n.Shares) || n.Shares[next].Claim != share.Claim || n.Shares[next].Namespace != share.Namespace {
-			claims, start = append(claims, n.Shares[start:next]), next
-		}
-	}
-	return claims
 }

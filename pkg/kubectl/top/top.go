@@ -1,9 +1,10 @@
-// Package top works out, from API objects alone, who holds what on each node and what
-// is free, and draws that. It does no I/O.
+// Package top is the logic of `kubectl numa top`. From a snapshot of API objects it works out who holds what on each
+// node and what is free, and renders that as a picture of the CPUs or as a summary table. It does no I/O.
 package top
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -11,42 +12,47 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cpumap"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/snapshot"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine/cpumap"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Report is the state of some nodes, in the order of their names.
+// Report says what is held and what is free on each node. The nodes are sorted by name.
 type Report struct {
 	Nodes []Node `json:"nodes"`
-	// Partial means that claims may be missing, so that what is free is an upper bound.
+	// Partial means that the user may not list the claims of all namespaces. Unseen claims were not counted, so the report
+	// may show too much as free.
 	Partial bool `json:"partial"`
 }
 
-// Node is one node of the cluster.
+// Node is the part of a [Report] about one node: its devices by NUMA node, and the claims that use them.
 type Node struct {
 	Name string `json:"name"`
 	// Published is false if the driver has no ResourceSlice for the node.
 	Published bool       `json:"published"`
 	NUMANodes []NUMANode `json:"numaNodes"`
-	// Shares are in the order of their namespaces and claims.
+	// Shares says what each request of a claim was given on the node. It is sorted by namespace, and then by claim name.
 	Shares []snapshot.Share `json:"shares"`
 }
 
-// NUMANode is a NUMA node that has a device.
+// NUMANode is a NUMA node for which the driver has published at least one device.
 type NUMANode struct {
 	ID   int    `json:"id"`
 	Role string `json:"role,omitempty"`
-	// Caches is empty unless the driver has published all that a map of the CPUs needs.
+	// Caches has the NUMA node's cores, grouped by L3 cache. It is built from two device attributes: cpuMap (the layout of
+	// caches and cores) and cpuList (a device's own CPUs). If either attribute is missing, Caches is empty, and the CPUs
+	// are not drawn.
 	Caches []cpumap.Cache `json:"caches,omitempty"`
-	// Reserved are the CPUs of Caches that are neither offered nor held.
+	// Reserved are the NUMA node's CPUs that no device offers and no claim holds. If Caches is empty, the NUMA node's CPUs
+	// are unknown, and Reserved is empty too.
 	Reserved mask.Set `json:"reserved,omitzero"`
-	// Unprepared counts the exclusive CPUs that are allocated, but not chosen yet.
+	// Unprepared counts the exclusive CPUs that the scheduler has allocated to claims which the node has not prepared
+	// yet. Which CPUs those claims will get is not known.
 	Unprepared int64    `json:"unprepared,omitempty"`
 	Devices    []Device `json:"devices"`
 }
 
-// Device is a published device.
+// Device is one device of the driver's ResourceSlices.
 type Device struct {
 	Name     string                               `json:"name"`
 	Tier     v1alpha1.Tier                        `json:"tier"`
@@ -55,13 +61,13 @@ type Device struct {
 	Capacity map[resourceapi.QualifiedName]Amount `json:"capacity"`
 }
 
-// Amount is a capacity, and what the scheduler can still allocate of it.
+// Amount is the total of one of a device's capacities, and how much of it the scheduler can still allocate.
 type Amount struct {
 	Free  resource.Quantity `json:"free"`
 	Total resource.Quantity `json:"total"`
 }
 
-// New returns the report on the nodes of a snapshot.
+// New works out what is held and what is free on each node of the cluster.
 func New(cluster snapshot.Cluster) Report {
 	shares := map[string][]snapshot.Share{}
 	for _, claim := range cluster.Claims {
@@ -94,22 +100,21 @@ func newNode(name string, published []*resourceapi.ResourceSlice, shares []snaps
 			devices[id] = append(devices[id], d)
 		}
 	}
-	for id := range devices {
+	for _, id := range slices.Sorted(maps.Keys(devices)) {
 		node.NUMANodes = append(node.NUMANodes, newNUMANode(id, devices[id], shares))
 	}
-	slices.SortFunc(node.NUMANodes, func(a, b NUMANode) int { return cmp.Compare(a.ID, b.ID) })
 	return node
 }
 
 func newNUMANode(id int, devices []resourceapi.Device, shares []snapshot.Share) NUMANode {
 	n := NUMANode{ID: id, Role: attribute(devices[0], v1alpha1.AttributeRole)}
 	var cpuMap string
-	var taken mask.Set
-	listed := true
+	var offeredOrHeld mask.Set
+	allListed := true
 	for _, published := range devices {
 		d := newDevice(published, shares)
-		if _, hasCPUs := d.Capacity[v1alpha1.CapacityCPU]; hasCPUs && d.Tier != v1alpha1.TierReclaimed && d.CPUs.IsZero() {
-			listed = false
+		if _, hasCPUs := d.Capacity[v1alpha1.CapacityCPU]; hasCPUs && !isReclaimed(d) && d.CPUs.IsZero() {
+			allListed = false // Without the device's cpuList, its CPUs would be mistaken for reserved ones.
 		}
 		for i := range shares {
 			if s := &shares[i]; s.Device == d.Name && !s.Prepared && isExclusive(d) {
@@ -117,13 +122,13 @@ func newNUMANode(id int, devices []resourceapi.Device, shares []snapshot.Share) 
 			}
 		}
 		cpuMap = cmp.Or(cpuMap, attribute(published, v1alpha1.AttributeCPUMap))
-		n.Devices, taken = append(n.Devices, d), taken.Union(d.CPUs)
+		n.Devices, offeredOrHeld = append(n.Devices, d), offeredOrHeld.Union(d.CPUs)
 	}
-	if caches, err := cpumap.Parse(cpuMap); err == nil && listed {
+	if caches, err := cpumap.Parse(cpuMap); err == nil && allListed {
 		for _, share := range shares {
-			taken = taken.Union(heldBy(share))
+			offeredOrHeld = offeredOrHeld.Union(heldBy(share))
 		}
-		n.Caches, n.Reserved = caches, slices.Concat(caches...).CPUs().Minus(taken)
+		n.Caches, n.Reserved = caches, slices.Concat(caches...).CPUs().Minus(offeredOrHeld)
 	}
 	return n
 }
@@ -145,7 +150,8 @@ func newDevice(published resourceapi.Device, shares []snapshot.Share) Device {
 				free.Sub(shares[i].Amounts[name])
 			}
 		}
-		// A device can shrink below what was allocated from it.
+		// A device's capacity can shrink below the amount that is already allocated to claims. Report 0 as free then, and not
+		// a negative amount.
 		if free.Sign() < 0 {
 			free.Set(0)
 		}
@@ -154,11 +160,12 @@ func newDevice(published resourceapi.Device, shares []snapshot.Share) Device {
 	return d
 }
 
+// attribute returns a string attribute of a device, or "" if the device does not have it.
 func attribute(d resourceapi.Device, name resourceapi.QualifiedName) string {
 	return ptr.Deref(d.Attributes[name].StringValue, "")
 }
 
-// heldBy returns a share's exclusive CPUs, which are none if its status is garbled.
+// heldBy returns a share's exclusive CPUs. If the CPU list in the claim's status does not parse, it returns none.
 func heldBy(share snapshot.Share) mask.Set {
 	cpus, _ := mask.Parse(share.CPUs)
 	return cpus

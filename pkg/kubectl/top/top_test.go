@@ -13,29 +13,29 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
-	"github.com/dranuma/dranuma/pkg/snapshot"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
-// clusterOf returns nodes n0, n1, ... with what the driver would publish.
+// clusterOf returns a snapshot with the nodes n0, n1, ... and the slices that the driver would publish for them.
 func clusterOf(t *testing.T, nodes int, spec synthetic.Spec, cfg v1alpha1.NodeConfig) (c snapshot.Cluster) {
 	t.Helper()
-	offer, err := allocatable.Compute(spec.Machine(), cfg, allocatable.Kubelet{})
+	offer, err := offer.Compute(spec.Machine(), cfg, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range nodes {
 		name := fmt.Sprint("n", i)
 		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
-		c.Slices = append(c.Slices, publish.List(name, offer).Items...)
+		c.Slices = append(c.Slices, slices.List(name, offer).Items...)
 	}
 	return c
 }
 
-// claimOf returns a claim for CPUs of n0, which is prepared if it has a status.
+// claimOf returns a claim that is allocated CPUs of the node n0. With a status in JSON, the claim counts as prepared.
 func claimOf(name, cpus, status string) *resourceapi.ResourceClaim {
 	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
 	claim.Status.ReservedFor = []resourceapi.ResourceClaimConsumerReference{{Resource: "pods", Name: name}}

@@ -1,11 +1,13 @@
-// Package cpumap writes lists of CPUs, and their cores and L3 caches, briefly enough
-// for the 64 bytes of a device attribute, and reads them back.
+// Package cpumap formats and parses two notations that are short enough for the 64 bytes of a
+// device attribute: a list, which is a set of CPUs, and a map, which also shows their cores and L3
+// caches.
 //
-// A run is FIRST[-LAST[:STRIDE]], and a list is runs with commas between them. In a
-// map a run names the first CPU of each core, and "+N" after it gives each of those
-// cores a thread whose id is N higher. A semicolon ends a cache, and "/N" cuts what
-// is before it into caches of N cores. So "0-95+192/8" is twelve caches of eight
-// cores, of which the first has CPUs 0 and 192.
+// A run is FIRST[-LAST[:STRIDE]]. A list is a sequence of runs, separated by commas.
+//
+// In a map, a run names the first CPU of each of its cores. "+N" after a run gives each of these
+// cores another thread, whose id is higher by N. Semicolons separate sections. A section is one
+// cache, unless it ends in "/N", which splits it into caches of N cores each. For example,
+// "0-95+192/8" is twelve caches of eight cores, and its first core has CPUs 0 and 192.
 package cpumap
 
 import (
@@ -13,19 +15,20 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Core lists the CPUs of a core in ascending order. It has one at least.
+// Core lists the CPUs of a core in ascending order. It is never empty.
 type Core []int
 
-// Cache lists the cores that share an L3 cache, or that have none.
+// Cache lists the cores that share an L3 cache. Cores without an L3 cache form a Cache too.
 type Cache []Core
 
 // CPUs returns the CPUs of all the cores.
 func (c Cache) CPUs() mask.Set { return mask.Of(slices.Concat(c...)...) }
 
-// FormatList returns a set as a list.
+// FormatList returns the CPUs as comma-separated ranges with an optional stride. For example,
+// "0-6:2,9" is CPUs 0, 2, 4, 6 and 9.
 func FormatList(cpus mask.Set) string {
 	var cores []Core
 	for cpu := range cpus.All() {
@@ -34,7 +37,9 @@ func FormatList(cpus mask.Set) string {
 	return formatRuns(cores)
 }
 
-// Format returns the map of caches, none of which may be empty.
+// Format returns the caches and their cores in the map notation that the package comment defines. For
+// example, "0-95+192/8" is 96 cores, each with CPUs n and n+192, in caches of 8 cores. Every cache
+// must have a core.
 func Format(caches []Cache) string {
 	var sections []string
 	for len(caches) > 0 {
@@ -71,7 +76,8 @@ func formatRuns(cores []Core) string {
 	return strings.Join(runs, ",")
 }
 
-// leadingRun counts the cores that repeat the first at even steps.
+// leadingRun returns how many cores at the start of the list can be written as one run, such as "0-6:2", and the run's
+// stride. In a run, each core's CPU ids are those of the previous core plus the stride.
 func leadingRun(cores []Core) (n, stride int) {
 	if len(cores) == 1 || cores[1][0] <= cores[0][0] {
 		return 1, 1

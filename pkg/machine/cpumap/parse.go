@@ -6,17 +6,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// ParseList reads what [FormatList] wrote.
+// ParseList parses the output of [FormatList].
 func ParseList(text string) (mask.Set, error) {
 	caches, err := Parse(text)
 	return slices.Concat(caches...).CPUs(), err
 }
 
-// Parse reads what [Format] wrote. It refuses a map that names a CPU twice, and so
-// never returns more than [mask.Limit] of them.
+// Parse parses the output of [Format]. It refuses a text that names a CPU twice, and so never returns
+// more than [mask.Limit] CPUs.
 func Parse(text string) ([]Cache, error) {
 	var p parser
 	var caches []Cache
@@ -38,6 +38,8 @@ func Parse(text string) ([]Cache, error) {
 	return caches, nil
 }
 
+// parser is the state of one call of [Parse]: the CPUs that the text has named so far, and whether any
+// part of the text was invalid.
 type parser struct {
 	seen   mask.Set
 	failed bool

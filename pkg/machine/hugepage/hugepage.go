@@ -1,4 +1,6 @@
-// Package hugepage names page sizes as Kubernetes and the kernel spell them.
+// Package hugepage has types for hugepage sizes and amounts, and spells a size as Kubernetes,
+// cgroups and hugetlbfs each expect it. The hook imports this package, so it uses only the standard
+// library.
 package hugepage
 
 import (
@@ -18,7 +20,8 @@ const (
 	Size1Gi Size = 1 << 30
 )
 
-// ParseSize reads a power of two in Kubernetes' spelling, such as "2Mi".
+// ParseSize parses a page size in Kubernetes' spelling, such as "2Mi". It fails unless the size is
+// a power of two.
 func ParseSize(text string) (Size, error) {
 	for i, suffix := range []string{"Ki", "Mi", "Gi"} {
 		digits, ok := strings.CutSuffix(text, suffix)
@@ -32,10 +35,11 @@ func ParseSize(text string) (Size, error) {
 // String returns Kubernetes' spelling, such as "2Mi".
 func (s Size) String() string { return s.format("i") }
 
-// CgroupName returns the spelling in the names of hugetlb files, such as "2MB".
+// CgroupName returns the size as it is spelled in the names of cgroup files, such as the "2MB" in
+// hugetlb.2MB.max.
 func (s Size) CgroupName() string { return s.format("B") }
 
-// MountOption returns the spelling that hugetlbfs takes as pagesize, such as "2M".
+// MountOption returns the size as it is spelled in hugetlbfs's mount option pagesize, such as "2M".
 func (s Size) MountOption() string { return s.format("") }
 
 func (s Size) format(suffix string) string {
@@ -64,7 +68,7 @@ type Amounts map[Size]int64
 // Sizes returns the page sizes in ascending order.
 func (a Amounts) Sizes() []Size { return slices.Sorted(maps.Keys(a)) }
 
-// Plus returns the sums for each page size, and changes neither operand.
+// Plus returns a new map with the sum for each page size, or nil if both operands are empty.
 func (a Amounts) Plus(b Amounts) Amounts {
 	if len(a)+len(b) == 0 {
 		return nil
@@ -75,4 +79,12 @@ func (a Amounts) Plus(b Amounts) Amounts {
 		sum[size] += bytes
 	}
 	return sum
+}
+
+// Total returns the sum of the bytes over all page sizes.
+func (a Amounts) Total() (total int64) {
+	for _, bytes := range a {
+		total += bytes
+	}
+	return total
 }

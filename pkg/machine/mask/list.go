@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// Parse reads the kernel's list format, such as "0-3,8". It allows white space
-// around any number, and a blank list, which is the empty set.
+// Parse parses the kernel's list format, such as "0-3,8". White space is allowed around any number.
+// A blank list is the empty set.
 //
-// k8s.io/utils/cpuset is no substitute: it expands a range of any size before
-// its caller can refuse it.
+// k8s.io/utils/cpuset is not used here, because it expands a range of any size before its caller
+// can refuse the range.
 func Parse(list string) (Set, error) {
 	var s Set
 	if strings.TrimSpace(list) == "" {
@@ -25,7 +25,8 @@ func Parse(list string) (Set, error) {
 		last, okLast := parseID(to)
 		switch item = strings.TrimSpace(item); {
 		case !okFirst || !okLast:
-			return Set{}, fmt.Errorf("%.40q is not an id from 0 to %d or a range of them; write a list such as \"0-3,8\"", item, Limit-1)
+			return Set{}, fmt.Errorf(`%.40q is not an id from 0 to %d or a range of them; write a list such as "0-3,8"`,
+				item, Limit-1)
 		case first > last:
 			return Set{}, fmt.Errorf("range %.40q runs backwards; write \"%d-%d\"", item, last, first)
 		}
@@ -39,7 +40,7 @@ func parseID(text string) (int, bool) {
 	return int(id), err == nil && id < Limit
 }
 
-// MustParse is [Parse] for lists that are written in the program.
+// MustParse is like [Parse], but panics on an error. It is meant for literals.
 func MustParse(list string) Set {
 	s, err := Parse(list)
 	if err != nil {

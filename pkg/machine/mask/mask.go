@@ -1,4 +1,5 @@
-// Package mask holds sets of CPU or NUMA node ids as bit masks.
+// Package mask holds sets of CPU or NUMA node ids as bit masks. The hook imports this package, so
+// it uses only the standard library.
 package mask
 
 import (
@@ -10,13 +11,13 @@ import (
 // Limit is one more than the highest id that a Set can hold.
 const Limit = 4096
 
-// Set is a set of ids below [Limit]. It is a plain value: the zero Set is
-// empty, == compares members, and only Add and Remove change their receiver.
+// Set is a set of CPU ids or NUMA node ids, each below [Limit]. It is a plain value: the zero Set is
+// empty, == compares the ids, and only Add and Remove change their receiver.
 type Set struct {
 	words [Limit / 64]uint64
 }
 
-// Of returns the set of the given ids, which must be in range.
+// Of returns the set of the given ids. It panics if an id is negative, or not below [Limit].
 func Of(ids ...int) Set {
 	var s Set
 	for _, id := range ids {
@@ -25,7 +26,7 @@ func Of(ids ...int) Set {
 	return s
 }
 
-// Range returns the set of the ids from first to last, both included.
+// Range returns the set of the ids between the two given ones, both included.
 func Range(first, last int) Set {
 	var s Set
 	for id := first; id <= last; id++ {
@@ -34,8 +35,8 @@ func Range(first, last int) Set {
 	return s
 }
 
-// Add puts id in the set. It panics if id is out of range: ids from outside
-// the program come through [Parse], which refuses those.
+// Add puts id in the set. It panics if id is negative, or not below [Limit]. Use [Parse], which
+// returns an error instead, for ids from outside the program.
 func (s *Set) Add(id int) {
 	if id < 0 || id >= Limit {
 		panic(fmt.Sprintf("mask: id %d is outside 0-%d", id, Limit-1))
@@ -64,8 +65,8 @@ func (s Set) Len() int {
 	return n
 }
 
-// IsZero reports whether the set is empty. The name is the one that
-// encoding/json looks for under omitzero.
+// IsZero reports whether the set is empty. It has this name so that the omitzero option of
+// encoding/json calls it.
 func (s Set) IsZero() bool { return s == Set{} }
 
 // First returns the lowest id, or -1 if the set is empty.

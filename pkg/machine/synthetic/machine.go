@@ -3,29 +3,30 @@ package synthetic
 import (
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// The distances between NUMA nodes.
+// The distances between the NUMA nodes of a generated machine, on the kernel's scale where 10 is
+// local.
 const (
 	distanceLocal      = 10
 	distanceSameSocket = 12
 	distanceRemote     = 21
-	// distanceNoCPUs is added for a node without CPUs.
+	// distanceNoCPUs is added to the distance if either NUMA node has no CPUs.
 	distanceNoCPUs = 7
 )
 
-// Machine returns what [topology.Read] finds in the tree of [Spec.WriteTo]. It
-// panics unless the spec passes [Spec.Validate].
-func (s Spec) Machine() *topology.Machine {
+// Machine returns the machine that the spec describes. It panics unless the spec passes
+// [Spec.Validate].
+func (s Spec) Machine() *machine.Machine {
 	if err := s.Validate(); err != nil {
 		panic("synthetic: " + err.Error())
 	}
 	s = s.withDefaults()
 	online := s.cpus().Minus(s.Offline)
-	m := &topology.Machine{
+	m := &machine.Machine{
 		CPUs:       online,
 		Offline:    s.cpus().Minus(online),
 		Isolated:   s.Isolated.Intersect(online),
@@ -40,7 +41,7 @@ func (s Spec) Machine() *topology.Machine {
 	}
 	for id := range s.Sockets {
 		if cpus := s.partOfSocket(id, 0, s.Cores).Intersect(online); !cpus.IsZero() {
-			m.Sockets = append(m.Sockets, topology.Socket{ID: id, CPUs: cpus})
+			m.Sockets = append(m.Sockets, machine.Socket{ID: id, CPUs: cpus})
 		}
 	}
 	ids := slices.Collect(s.NUMANodeIDs.All())
@@ -50,7 +51,8 @@ func (s Spec) Machine() *topology.Machine {
 	return m
 }
 
-// online returns what is online of each set, in the order of their lowest CPU.
+// online returns the given sets of CPUs, such as cores or caches, without the spec's Offline CPUs, and
+// sorted by lowest CPU. Sets that become empty are dropped.
 func (s Spec) online(sets []mask.Set) []mask.Set {
 	left := []mask.Set{}
 	for _, set := range sets {
@@ -84,7 +86,7 @@ func (s Spec) caches() (caches []mask.Set) {
 	return caches
 }
 
-// cpusOf returns the CPUs of count consecutive cores.
+// cpusOf returns the CPUs of the given number of consecutive cores, starting at firstCore.
 func (s Spec) cpusOf(firstCore, count int) mask.Set {
 	var cpus mask.Set
 	for thread := range s.Threads {
@@ -94,14 +96,14 @@ func (s Spec) cpusOf(firstCore, count int) mask.Set {
 	return cpus
 }
 
-// efficiencyCPUs returns those of count consecutive sockets.
+// efficiencyCPUs returns the efficiency CPUs of the given number of consecutive sockets, starting at firstSocket.
 func (s Spec) efficiencyCPUs(firstSocket, count int) mask.Set {
 	first := s.Sockets*s.Cores*s.Threads + firstSocket*s.EfficiencyCores
 	return mask.Range(first, first+count*s.EfficiencyCores-1)
 }
 
-// partOfSocket returns the CPUs of count consecutive cores of a socket, and with
-// its last core the efficiency cores.
+// partOfSocket returns the CPUs of the given number of consecutive cores of a socket, starting at firstCore. If the
+// range includes the socket's last core, the result also has the socket's efficiency CPUs.
 func (s Spec) partOfSocket(socket, firstCore, count int) mask.Set {
 	cpus := s.cpusOf(socket*s.Cores+firstCore, count)
 	if firstCore+count == s.Cores {
@@ -110,9 +112,10 @@ func (s Spec) partOfSocket(socket, firstCore, count int) mask.Set {
 	return cpus
 }
 
-// numaNode returns the NUMA node whose id is ids[i].
-func (s Spec) numaNode(ids []int, i int) topology.NUMANode {
-	node := topology.NUMANode{ID: ids[i], Distances: map[int]int{}}
+// numaNode generates the machine's i-th NUMA node, with its CPUs, memory and distances. The slice "ids" has the ids of
+// all NUMA nodes, in order.
+func (s Spec) numaNode(ids []int, i int) machine.NUMANode {
+	node := machine.NUMANode{ID: ids[i], Distances: map[int]int{}}
 	for j, other := range ids {
 		node.Distances[other] = s.distance(i, j)
 	}
@@ -132,7 +135,7 @@ func (s Spec) numaNode(ids []int, i int) topology.NUMANode {
 	return node
 }
 
-// distance takes the positions of two NUMA nodes.
+// distance returns the distance between two NUMA nodes. The arguments are positions in the list of NUMA nodes, not ids.
 func (s Spec) distance(a, b int) int {
 	switch {
 	case a == b:

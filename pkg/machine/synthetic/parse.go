@@ -10,26 +10,27 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 const (
 	example = "sockets=2,cores=96,threads=2,coresPerL3=8,memory=768Gi"
-	// poolKeyPrefix is followed by a page size.
+	// poolKeyPrefix starts the keys that set hugepage pools in the input of [Parse]. A page size follows the prefix, as in
+	// "hugepages2Mi=1Gi".
 	poolKeyPrefix = "hugepages"
 )
 
-// amountPattern bounds the digits, since the time to parse a quantity grows with
-// them.
+// amountPattern matches an amount of memory. It limits the number of digits, because
+// resource.ParseQuantity is slow on very long numbers.
 var amountPattern = regexp.MustCompile(`^\d{1,18}(\.\d{1,9})?([KMGTP]i|[kMGTP])?$`)
 
-// Parse reads a valid [Spec] from a description such as
+// Parse returns the valid [Spec] for a description such as
 // "sockets=2,cores=96,threads=2,coresPerL3=8,memory=768Gi".
 //
-// The keys are the spec's fields, in any case, with its defaults. A pool is
-// written as in "hugepages2Mi=1Gi", and no caches as "coresPerL3=0". A list may
-// hold commas, as in "isolated=2-3,8".
+// The keys are the names of the spec's fields, in upper or lower case. An omitted key gets the
+// field's default. A hugepage pool is written as "hugepages2Mi=1Gi", and a machine without L3
+// caches as "coresPerL3=0". A list may hold commas, as in "isolated=2-3,8".
 func Parse(description string) (Spec, error) {
 	entries, err := split(description)
 	if err != nil {
@@ -56,6 +57,7 @@ type entry struct{ key, value string }
 func split(description string) ([]entry, error) {
 	var entries []entry
 	for item := range strings.SplitSeq(description, ",") {
+		item = strings.TrimSpace(item)
 		key, value, hasValue := strings.Cut(item, "=")
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
 		switch {
@@ -63,7 +65,7 @@ func split(description string) ([]entry, error) {
 		case !hasValue && len(entries) > 0 && key[0] >= '0' && key[0] <= '9':
 			entries[len(entries)-1].value += "," + key
 		case key == "" || value == "":
-			return nil, fmt.Errorf("%.40q is not key=value; write a description such as %s", strings.TrimSpace(item), example)
+			return nil, fmt.Errorf("%.40q is not key=value; write a description such as %s", item, example)
 		case slices.ContainsFunc(entries, func(e entry) bool { return strings.EqualFold(e.key, key) }):
 			return nil, fmt.Errorf("%.40s is set twice; keep only one", key)
 		default:
@@ -109,8 +111,9 @@ func (s *Spec) set(key, text string) (err error) {
 		if len(key) >= len(poolKeyPrefix) && strings.EqualFold(key[:len(poolKeyPrefix)], poolKeyPrefix) {
 			return s.setPool(strings.TrimPrefix(key[len(poolKeyPrefix):], "-"), text)
 		}
-		return errors.New("unknown key; the keys are sockets, cores, threads, efficiencyCores, coresPerL3, numaNodesPerSocket, " +
-			"memoryOnlyNodes, numaNodeIDs, memoryless, memory, hugepages<Size>, isolated and offline")
+		return errors.New("unknown key; the keys are sockets, cores, threads, efficiencyCores, coresPerL3, " +
+			"numaNodesPerSocket, memoryOnlyNodes, numaNodeIDs, memoryless, memory, hugepages<Size>, " +
+			"isolated and offline")
 	}
 	return err
 }
@@ -128,7 +131,8 @@ func (s *Spec) setPool(sizeText, text string) error {
 		return err
 	}
 	if bytes%int64(size) != 0 {
-		return fmt.Errorf("%s is not a multiple of the page size; write each NUMA node's pool as an amount of memory, such as 4Gi", text)
+		return fmt.Errorf("%s is not a multiple of the page size; "+
+			"write each NUMA node's pool as an amount of memory, such as 4Gi", text)
 	}
 	s.Hugepages = s.Hugepages.Plus(hugepage.Amounts{size: bytes})
 	return nil

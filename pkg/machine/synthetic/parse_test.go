@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 const everyKey = "sockets=2,cores=4,threads=2,efficiencyCores=1,coresPerL3=0,numaNodesPerSocket=2,memoryOnlyNodes=1," +

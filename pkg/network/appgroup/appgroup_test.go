@@ -19,7 +19,8 @@ func workload(selector string) diktyo.Workload {
 	return diktyo.Workload{Kind: "Deployment", Name: selector + "-deployment", Selector: selector}
 }
 
-// group makes a group of members such as "a b c", in which a calls b and c.
+// group makes an AppGroup with one member for each text. The text "a b c" is a workload a that
+// calls b and c.
 func group(sort diktyo.Sort, members ...string) *diktyo.AppGroup {
 	g := &diktyo.AppGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "app"}}
 	g.Spec.TopologySortingAlgorithm = sort

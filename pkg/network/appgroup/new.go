@@ -19,23 +19,25 @@ const (
 	maxNetworkCost  = 10_000
 )
 
-// New checks a group and returns its graph. An error names the field to correct.
+// New validates an AppGroup and returns its graph. An error names the field to correct.
 //
-// A workload that appears only as a dependency is a member too. A dependency
-// that is listed twice keeps the stricter of its figures.
+// A workload that appears only as a dependency belongs to the AppGroup too. A dependency that is listed twice gets the
+// lower maxNetworkCost and the higher minBandwidth.
 func New(group *diktyo.AppGroup) (*Graph, error) {
-	if err := checkSize(group.Spec.Workloads); err != nil {
+	members := group.Spec.Workloads
+	if err := checkSize(members); err != nil {
 		return nil, err
 	}
-	b := builder{namespace: group.Namespace, workloads: map[string]diktyo.Workload{}, edges: map[[2]string]Edge{}}
-	for i, member := range group.Spec.Workloads {
+	g := &Graph{namespace: group.Namespace, name: group.Name, index: map[string]int{}, edgesOf: map[string][]Edge{}}
+	b := builder{Graph: g, members: members, workloads: map[string]diktyo.Workload{}, byEnds: map[[2]string]Edge{}}
+	for i, member := range members {
 		if err := b.addWorkload(member.Workload); err != nil {
 			return nil, fmt.Errorf("spec.workloads[%d]: %w", i, err)
 		}
 	}
-	for i, member := range group.Spec.Workloads {
+	for i, member := range members {
 		for j, dependency := range member.Dependencies {
-			if err := b.addDependency(member.Workload, dependency, group.Spec.Workloads); err != nil {
+			if err := b.addDependency(member.Workload, dependency); err != nil {
 				return nil, fmt.Errorf("spec.workloads[%d].dependencies[%d]: %w", i, j, err)
 			}
 		}
@@ -43,7 +45,7 @@ func New(group *diktyo.AppGroup) (*Graph, error) {
 	if len(b.workloads) > maxWorkloads {
 		return nil, tooMany(len(b.workloads), "workloads", maxWorkloads)
 	}
-	return b.graph(group.Name, group.Spec.TopologySortingAlgorithm)
+	return b.finish(group.Spec.TopologySortingAlgorithm)
 }
 
 func checkSize(members []diktyo.Member) error {
@@ -66,11 +68,12 @@ func tooMany(count int, what string, limit int) error {
 	return fmt.Errorf("spec.workloads has %d %s, and the limit is %d; split the group", count, what, limit)
 }
 
+// builder collects the workloads and edges of a [Graph] from the entries of an AppGroup's spec.workloads.
 type builder struct {
-	namespace string
+	*Graph
+	members   []diktyo.Member
 	workloads map[string]diktyo.Workload
-	edges     map[[2]string]Edge
-	foreign   []diktyo.Workload
+	byEnds    map[[2]string]Edge
 }
 
 func (b *builder) local(w diktyo.Workload) bool {
@@ -85,27 +88,30 @@ func (b *builder) addWorkload(w diktyo.Workload) error {
 		return nil
 	}
 	if w.Selector == "" || len(validation.IsValidLabelValue(w.Selector)) > 0 {
-		return fmt.Errorf("selector %.80q is not a label value; use the value of %s on the workload's pods", w.Selector, v1alpha1.LabelWorkload)
+		return fmt.Errorf("selector %.80q is not a label value; use the value of %s on the workload's pods",
+			w.Selector, v1alpha1.LabelWorkload)
 	}
 	if other, ok := b.workloads[w.Selector]; ok {
-		return fmt.Errorf("selector %q already belongs to %.80q; list each workload once, with a selector of its own", w.Selector, other.Name)
+		return fmt.Errorf("selector %q already belongs to %.80q; list each workload once, with a selector of its own",
+			w.Selector, other.Name)
 	}
 	b.workloads[w.Selector] = w
 	return nil
 }
 
-// addUnlisted adds a workload that only a dependency names, unless it is a
-// listed one under a wrong selector.
-func (b *builder) addUnlisted(w diktyo.Workload, members []diktyo.Member) error {
-	for _, member := range members {
+// addUnlisted adds a workload that the AppGroup names only as a dependency. It fails if an entry of spec.workloads has
+// the same kind and name but another selector, because one of the two selectors must be a mistake.
+func (b *builder) addUnlisted(w diktyo.Workload) error {
+	for _, member := range b.members {
 		if m := member.Workload; b.local(m) && m.Kind == w.Kind && m.Name == w.Name {
-			return fmt.Errorf("selector is %.80q, but %.80q is listed with %q; use the same in both", w.Selector, w.Name, m.Selector)
+			return fmt.Errorf("selector is %.80q, but %.80q is listed with %q; use the same in both",
+				w.Selector, w.Name, m.Selector)
 		}
 	}
 	return b.addWorkload(w)
 }
 
-func (b *builder) addDependency(caller diktyo.Workload, d diktyo.Dependency, members []diktyo.Member) error {
+func (b *builder) addDependency(caller diktyo.Workload, d diktyo.Dependency) error {
 	edge, err := newEdge(caller, d)
 	switch {
 	case err != nil:
@@ -114,13 +120,13 @@ func (b *builder) addDependency(caller diktyo.Workload, d diktyo.Dependency, mem
 		return b.addWorkload(d.Workload)
 	}
 	if _, ok := b.workloads[edge.To]; !ok {
-		if err := b.addUnlisted(d.Workload, members); err != nil {
+		if err := b.addUnlisted(d.Workload); err != nil {
 			return err
 		}
 	}
 	if b.local(caller) {
 		ends := [2]string{edge.From, edge.To}
-		b.edges[ends] = edge.tightenedBy(b.edges[ends])
+		b.byEnds[ends] = edge.tightenedBy(b.byEnds[ends])
 	}
 	return nil
 }
@@ -147,9 +153,10 @@ func (e Edge) tightenedBy(other Edge) Edge {
 	return e
 }
 
-func (b *builder) graph(name string, sort diktyo.Sort) (*Graph, error) {
-	g := &Graph{namespace: b.namespace, name: name, foreign: b.foreign, index: map[string]int{}, edgesOf: map[string][]Edge{}}
-	g.edges = slices.SortedFunc(maps.Values(b.edges), func(a, b Edge) int {
+// finish indexes the edges and orders the workloads, and returns the completed Graph.
+func (b *builder) finish(sort diktyo.Sort) (*Graph, error) {
+	g := b.Graph
+	g.edges = slices.SortedFunc(maps.Values(b.byEnds), func(a, b Edge) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To))
 	})
 	for _, edge := range g.edges {

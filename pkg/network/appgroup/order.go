@@ -8,11 +8,13 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 )
 
-// calls is a graph whose workloads are numbered in the order of their
-// selectors. Ties go to the lower number, so the order of a manifest's lists
-// does not matter.
+// calls is a [Graph] in the form that topological sorting needs. Workloads are numbered in the alphabetical order of
+// their selectors. The sorts break ties by number, so the order of the lists in a manifest does not affect the result.
 type calls struct {
-	callees, callers [][]int
+	// callees lists, for each workload, the workloads that it calls.
+	callees [][]int
+	// callers lists, for each workload, the workloads that call it.
+	callers [][]int
 }
 
 func newCalls(selectors []string, edges []Edge) calls {
@@ -43,12 +45,13 @@ func (c calls) order(sort diktyo.Sort) ([]int, error) {
 	case diktyo.AlternateTarjan:
 		return alternated(c.tarjan()), nil
 	}
-	return nil, fmt.Errorf("spec.topologySortingAlgorithm is %.80q; use KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or AlternateTarjan", sort)
+	return nil, fmt.Errorf("spec.topologySortingAlgorithm is %.80q; "+
+		"use KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or AlternateTarjan", sort)
 }
 
-// kahn orders breadth first: a workload follows once all its callers have gone.
-// Where only cycles are left, it enters one that nothing else still calls, at
-// the workload that calls the most.
+// kahn orders the workloads breadth first, so that each comes after all of its callers. That is impossible for
+// workloads that call each other in a cycle. When every remaining workload still waits for a caller, kahn breaks a
+// cycle by taking the first remaining workload in [calls.cycleEntries].
 func (c calls) kahn() []int {
 	var order []int
 	taken := make([]bool, len(c.callers))
@@ -59,7 +62,7 @@ func (c calls) kahn() []int {
 			take(v)
 		}
 	}
-	entries := c.entries()
+	entries := c.cycleEntries()
 	for next := range c.callers {
 		if next == len(order) {
 			take(entries[slices.IndexFunc(entries, func(v int) bool { return !taken[v] })])
@@ -73,14 +76,16 @@ func (c calls) kahn() []int {
 	return order
 }
 
-// tarjan orders depth first. It enters cycles where kahn does.
+// tarjan orders the workloads depth first, callers before callees. If workloads call each other in a cycle, tarjan
+// starts the cycle at the same workload as [calls.kahn] does.
 func (c calls) tarjan() []int {
 	return reversed(slices.Concat(search(c.callees, c.kahn())...))
 }
 
-// entries lists the strongly connected components, callers first, and within
-// each the workloads by how many they call.
-func (c calls) entries() []int {
+// cycleEntries returns all workloads, in the order in which [calls.kahn] tries them when it has to break a cycle of
+// calls. The workloads are sorted by strongly connected component, with a calling component before the components that
+// it calls. Within a component, the workloads with the most callees come first.
+func (c calls) cycleEntries() []int {
 	all := make([]int, len(c.callees))
 	for v := range all {
 		all[v] = len(all) - 1 - v
@@ -94,8 +99,8 @@ func (c calls) entries() []int {
 	return slices.Concat(components...)
 }
 
-// search walks depth first from each root that it has not yet reached, and
-// returns for each the workloads in the order in which it left them.
+// search walks the graph depth first, starting from each root in turn. A walk skips the workloads that an earlier walk
+// has reached. The result has one list for each walk that reached any workload, with those workloads in post-order.
 func search(neighbours [][]int, roots []int) (trees [][]int) {
 	seen := make([]bool, len(neighbours))
 	var visit func(v int, left []int) []int
@@ -122,7 +127,7 @@ func reversed(order []int) []int {
 	return order
 }
 
-// alternated takes the first, the last, the second, and so on.
+// alternated reorders a list by taking from both ends in turn: the first item, the last, the second, and so on.
 func alternated(order []int) []int {
 	result := make([]int, len(order))
 	for i := range result {

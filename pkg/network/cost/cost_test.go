@@ -1,6 +1,9 @@
 package cost
 
-import "testing"
+import (
+	"cmp"
+	"testing"
+)
 
 var table = Table{
 	{Regions, "west", "east"}: {Cost: 20},
@@ -13,29 +16,30 @@ var table = Table{
 func at(region, zone, node string) Place { return Place{Domain{region, zone}, node} }
 
 func TestLevelsAreOrdered(t *testing.T) {
-	seat, home := Seat{NUMANode: 0, Cache: 0}, at("west", "w1", "a")
+	origin, home := Location{NUMANode: 0, Cache: 0}, at("west", "w1", "a")
 	levels := []struct {
 		name string
 		cost Cost
 	}{
-		{"the same cache", Inside(seat, seat, 10)},
-		{"the same NUMA node", Inside(seat, Seat{Cache: 1}, 10)},
-		{"a NUMA node at no known distance", Inside(seat, Seat{NUMANode: 1}, 0)},
-		{"a near NUMA node", Inside(seat, Seat{NUMANode: 1}, 12)},
-		{"a far NUMA node", Inside(seat, Seat{NUMANode: 2}, 255)},
+		{"the same cache", Inside(origin, origin, 10)},
+		{"the same NUMA node", Inside(origin, Location{Cache: 1}, 10)},
+		{"a NUMA node at no known distance", Inside(origin, Location{NUMANode: 1}, 0)},
+		{"a near NUMA node", Inside(origin, Location{NUMANode: 1}, 12)},
+		{"a far NUMA node", Inside(origin, Location{NUMANode: 2}, 255)},
 		{"the same zone", table.Between(home, at("west", "w1", "b"))},
 		{"the same region", table.Between(home, at("west", "w2", "b"))},
 		{"another region", table.Between(home, at("east", "e1", "b"))},
 	}
 	for i, far := range levels[1:] {
-		if near := levels[i]; near.cost.Compare(far.cost) >= 0 {
+		near := levels[i]
+		if cmp.Or(cmp.Compare(near.cost.Network, far.cost.Network), cmp.Compare(near.cost.Inside, far.cost.Inside)) >= 0 {
 			t.Errorf("%s costs %v, which is not less than %v for %s", near.name, near.cost, far.cost, far.name)
 		}
 	}
 }
 
 func TestUnknownCachesAreNotShared(t *testing.T) {
-	if got, want := Inside(Seat{Cache: -1}, Seat{Cache: -1}, 10), Inside(Seat{Cache: 0}, Seat{Cache: 1}, 10); got != want {
+	if got, want := Inside(Location{Cache: -1}, Location{Cache: -1}, 10), Inside(Location{Cache: 0}, Location{Cache: 1}, 10); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -2,24 +2,26 @@ package cost
 
 import "fmt"
 
-// Domain is a zone of a region. A part is empty where a node lacks the label.
+// Domain is the region and the zone that a node's topology labels name. A field is empty for a node that lacks the
+// label.
 type Domain struct {
 	Region, Zone string
 }
 
-// Place is a node. Without the node's name, it stands for any node of the
-// domain other than the one it is compared with.
+// Place is a node's name, with the node's region and zone. A Place with an empty Node stands for any node of that zone,
+// and never counts as the same node as another Place.
 type Place struct {
 	Domain
 	Node string
 }
 
-// Scope says what a link joins.
+// Scope says whether a [Link] joins two zones or two regions.
 type Scope string
 
-// The scopes of a link.
 const (
-	Zones   Scope = "zone"
+	// Zones is the scope of a [Link] between two zones of one region.
+	Zones Scope = "zone"
+	// Regions is the scope of a [Link] between two regions.
 	Regions Scope = "region"
 )
 
@@ -31,8 +33,8 @@ type Link struct {
 
 func (l Link) String() string { return fmt.Sprintf("%s %q to %q", l.Scope, l.From, l.To) }
 
-// Crossing returns the link that traffic between two domains takes, and false
-// if they are the same. Between regions, zones do not matter.
+// Crossing returns the link that traffic takes from one [Domain] to another, or false if the two are the same. Traffic
+// between regions takes the link between the regions, whatever the zones are.
 func Crossing(from, to Domain) (Link, bool) {
 	if from.Region != to.Region {
 		return Link{Scope: Regions, From: from.Region, To: to.Region}, true
@@ -40,19 +42,21 @@ func Crossing(from, to Domain) (Link, bool) {
 	return Link{Scope: Zones, From: from.Zone, To: to.Zone}, from.Zone != to.Zone
 }
 
-// Entry is what is known about a link.
+// Entry is the cost and the bandwidth of one [Link] in a [Table].
 type Entry struct {
 	Cost int64
-	// Limited says that the link has only Bandwidth to give to AppGroups.
-	Limited   bool
+	// Limited means that the link has a bandwidth limit.
+	Limited bool
+	// Bandwidth is the maximum amount that all AppGroups together may use on the link, if Limited is set.
 	Bandwidth int64
 }
 
-// Table describes the links of a cluster. In a nil table all are unknown.
+// Table has the cost and the bandwidth of each [Link] between a cluster's zones or regions. A nil Table is valid, and
+// all its links cost [Unknown].
 type Table map[Link]Entry
 
-// Lookup returns a link's entry, or else that of its other direction. A link
-// with neither costs [Unknown], and has no limit.
+// Lookup returns the entry for a link, or else the entry for the opposite direction. A link
+// that is listed in neither direction costs [Unknown], and has no bandwidth limit.
 func (t Table) Lookup(link Link) Entry {
 	if entry, ok := t[link]; ok {
 		return entry
@@ -63,8 +67,8 @@ func (t Table) Lookup(link Link) Entry {
 	return Entry{Cost: Unknown}
 }
 
-// Between returns the cost from one node to another. No link is cheaper than
-// staying in a zone, whatever the table says.
+// Between returns the network cost from one node to another. The cost between different zones is never less than
+// [SameZone], whatever the table says. The cost between two nodes that have no zone or region labels is [Unknown].
 func (t Table) Between(from, to Place) Cost {
 	if from.Node != "" && from.Node == to.Node {
 		return Cost{Network: SameNode}

@@ -1,17 +1,18 @@
-// Package diktyo has the types of AppGroup and NetworkTopology, the resources
-// that the Diktyo project defines, so that its manifests work unchanged.
+// Package diktyo has the Go types of AppGroup and NetworkTopology. They use the field names of the
+// Diktyo project, so that manifests written for that project work unchanged.
 package diktyo
 
 import "k8s.io/apimachinery/pkg/runtime/schema"
 
 const (
-	// DefaultTopology is the usual name of the NetworkTopology.
+	// DefaultTopology is the name of the [NetworkTopology] that the controller reads by default.
 	DefaultTopology = "nt-default"
-	// DefaultWeights is the usual name of the weights in it.
+	// DefaultWeights names the set of costs that the controller uses by default, among those in a NetworkTopology's
+	// spec.weights.
 	DefaultWeights = "UserDefined"
 )
 
-// The API groups, and the resources in them.
+// The API versions and resources of AppGroup and NetworkTopology.
 var (
 	AppGroupVersion        = schema.GroupVersion{Group: "appgroup.diktyo.x-k8s.io", Version: "v1alpha1"}
 	NetworkTopologyVersion = schema.GroupVersion{Group: "networktopology.diktyo.x-k8s.io", Version: "v1alpha1"}

@@ -10,9 +10,12 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/cost"
 )
 
-// These limits keep sums over a cluster's pods far from overflow.
 const (
-	maxLinkCost  = 1_000_000_000
+	// maxLinkCost is the highest networkCost that a NetworkTopology may give. With this limit, adding up the costs from
+	// one pod to all pods of a cluster cannot overflow.
+	maxLinkCost = 1_000_000_000
+	// maxBandwidth is the highest bandwidth that an AppGroup or NetworkTopology may give. With this limit, adding up
+	// bandwidths does not overflow.
 	maxBandwidth = 1e14
 )
 
@@ -21,8 +24,8 @@ var scopes = map[string]cost.Scope{
 	corev1.LabelTopologyZone:   cost.Zones,
 }
 
-// Table returns the links that the named weights describe. An error names the
-// field to correct.
+// Table returns the costs and bandwidths between zones and between regions, from the entry of spec.weights with the
+// given name. An error names the field to correct.
 func (t *NetworkTopology) Table(weights string) (cost.Table, error) {
 	var names []string
 	for _, w := range t.Spec.Weights {
@@ -44,7 +47,8 @@ func (t *NetworkTopology) Table(weights string) (cost.Table, error) {
 func (t Topology) addTo(table cost.Table) error {
 	scope, ok := scopes[t.TopologyKey]
 	if !ok {
-		return fmt.Errorf("topologyKey is %q; use %s or %s", t.TopologyKey, corev1.LabelTopologyRegion, corev1.LabelTopologyZone)
+		return fmt.Errorf("topologyKey is %q; use %s or %s",
+			t.TopologyKey, corev1.LabelTopologyRegion, corev1.LabelTopologyZone)
 	}
 	for _, origin := range t.OriginList {
 		for _, destination := range origin.CostList {
@@ -77,13 +81,15 @@ func (d Destination) entry() (cost.Entry, error) {
 	return cost.Entry{Cost: d.NetworkCost, Limited: capacity > 0, Bandwidth: max(capacity-allocated, 0)}, nil
 }
 
-// Bandwidth returns a quantity as a number. An error reads on from the name of
-// the quantity's field.
+// Bandwidth converts a quantity to a number, and fails if it is negative or above 100T. The
+// error has no subject, as in "is -1; use 0 to 100T", so the caller must put the field's name
+// before it.
 func Bandwidth(q resource.Quantity) (int64, error) {
 	if q.IsZero() {
 		return 0, nil
 	}
-	// An exact comparison would expand an exponent of any size.
+	// The range check is approximate, because an exact comparison would expand a huge exponent
+	// into all of its digits.
 	if value := q.AsApproximateFloat64(); value < 0 || value > maxBandwidth {
 		return 0, fmt.Errorf("is %g; use 0 to 100T", value)
 	}

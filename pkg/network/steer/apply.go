@@ -2,9 +2,9 @@ package steer
 
 import corev1 "k8s.io/api/core/v1"
 
-// Apply adds the decision to a pod's node affinity, and keeps all that the pod
-// had. The API server accepts the change while the pod has a scheduling gate,
-// also in the update that removes the gate. Call it once for a pod.
+// Apply adds the decision to a pod's node affinity, and keeps the rules that the pod already
+// has. The API server accepts such a change only while the pod has a scheduling gate, or in
+// the update that removes the gate. Apply is not idempotent: call it once for a pod.
 func (d Decision) Apply(pod *corev1.Pod) {
 	if len(d.Required) == 0 && len(d.Preferred) == 0 {
 		return
@@ -16,19 +16,21 @@ func (d Decision) Apply(pod *corev1.Pod) {
 		pod.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
 	}
 	affinity := pod.Spec.Affinity.NodeAffinity
-	affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution, d.Preferred...)
-	if len(d.Required) > 0 {
-		affinity.RequiredDuringSchedulingIgnoredDuringExecution = narrow(affinity.RequiredDuringSchedulingIgnoredDuringExecution, d.Required)
+	preferred := &affinity.PreferredDuringSchedulingIgnoredDuringExecution
+	*preferred = append(*preferred, d.Preferred...)
+	if required := &affinity.RequiredDuringSchedulingIgnoredDuringExecution; len(d.Required) > 0 {
+		*required = narrow(*required, d.Required)
 	}
 }
 
-// narrow adds the requirements to each term, because terms are alternatives.
+// narrow returns a selector for the nodes that match both the given selector and the requirements. The terms of a
+// selector are ORed, so it adds the requirements to every term.
 func narrow(selector *corev1.NodeSelector, requirements []corev1.NodeSelectorRequirement) *corev1.NodeSelector {
 	if selector == nil || len(selector.NodeSelectorTerms) == 0 {
 		return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: requirements}}}
 	}
 	for i := range selector.NodeSelectorTerms {
-		// An empty term matches no node, and would match some with an addition.
+		// Leave an empty term as it is. It matches no node, and adding requirements would make it match some.
 		if term := &selector.NodeSelectorTerms[i]; len(term.MatchExpressions)+len(term.MatchFields) > 0 {
 			term.MatchExpressions = append(term.MatchExpressions, requirements...)
 		}

@@ -7,13 +7,13 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/cost"
 )
 
-// Usage is the bandwidth that groups take on each link.
+// Usage is the bandwidth that AppGroups take on each link between two zones or regions.
 //
-// A dependency takes its minBandwidth once on every link that leads from a pod
-// of the caller to a pod of the workload called, however many replicas they have.
+// If workload A calls workload B with a minBandwidth, that amount counts on every link from a pod of A to a pod of B.
+// It counts once on each such link, however many replicas A and B have.
 type Usage map[cost.Link]int64
 
-// Add adds what the placed pods of one group take.
+// Add adds to u the bandwidth that one AppGroup takes, given the nodes that its pods are on.
 func (u Usage) Add(graph *appgroup.Graph, pods []*corev1.Pod, cluster *Cluster) {
 	u.add(cluster.locate(graph, pods, nil).flows(graph))
 }
@@ -24,13 +24,15 @@ func (u Usage) add(flows map[flow]bool) {
 	}
 }
 
-// flow is an edge's traffic over one link.
+// flow is the traffic that one workload sends to another over one link between zones or regions.
 type flow struct {
 	edge appgroup.Edge
 	link cost.Link
 }
 
-func (p placement) flows(graph *appgroup.Graph) map[flow]bool {
+// flows returns the traffic that the scheduled pods send between zones or regions. For each edge of the AppGroup that
+// has a minBandwidth, the result has one [flow] for each link between a calling pod and a called pod.
+func (p placedPods) flows(graph *appgroup.Graph) map[flow]bool {
 	flows := map[flow]bool{}
 	for _, edge := range graph.Edges() {
 		callers, callees := p[edge.From], p[edge.To]

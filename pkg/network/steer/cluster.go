@@ -11,7 +11,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/cost"
 )
 
-// Cluster is the nodes, and the links between them. It does not change.
+// Cluster is an index of the nodes, with the network costs and bandwidths between their zones and regions. It is
+// immutable, so several calls of [Decide] can share one Cluster.
 type Cluster struct {
 	table  cost.Table
 	nodes  []node
@@ -21,16 +22,16 @@ type Cluster struct {
 type node struct {
 	object *corev1.Node
 	place  cost.Place
-	// index is the node's position in its cluster.
+	// index is the node's position in Cluster.nodes.
 	index int
 }
 
-// hostname is what terms know a node by, because a requirement on the name
-// itself can hold only one value.
+// hostname returns the node's label kubernetes.io/hostname, by which affinity terms select the node. The terms cannot
+// use the node's name, because a requirement on metadata.name can hold only one value.
 func (n *node) hostname() string { return n.object.Labels[corev1.LabelHostname] }
 
-// NewCluster indexes nodes, of which it reads the name, labels, taints and
-// spec.unschedulable. With a nil table, every link costs [cost.Unknown].
+// NewCluster indexes nodes for [Decide]. It reads only their names, labels, taints and spec.unschedulable. With a nil
+// table, the cost between any two zones or regions is [cost.Unknown].
 func NewCluster(nodes []*corev1.Node, table cost.Table) *Cluster {
 	c := &Cluster{table: table, nodes: make([]node, len(nodes)), byName: make(map[string]*node, len(nodes))}
 	for i, object := range nodes {
@@ -40,20 +41,22 @@ func NewCluster(nodes []*corev1.Node, table cost.Table) *Cluster {
 	return c
 }
 
-// PlaceOf returns where a node is, by its labels.
+// PlaceOf returns a node's name, and the region and zone in its topology labels.
 func PlaceOf(node *corev1.Node) cost.Place {
 	domain := cost.Domain{Region: node.Labels[corev1.LabelTopologyRegion], Zone: node.Labels[corev1.LabelTopologyZone]}
 	return cost.Place{Domain: domain, Node: node.Name}
 }
 
-// usableBy returns the nodes that a pod's own rules and volumes allow, full or not.
+// usableBy returns the nodes that a pod's own node selector, affinity, tolerations and volumes
+// allow. It does not check whether the nodes have room for the pod.
 func (c *Cluster) usableBy(pod *corev1.Pod, volumes []*corev1.NodeSelector) []*node {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	usable := make([]*node, 0, len(c.nodes))
 	for i := range c.nodes {
 		n := &c.nodes[i]
-		// To the scheduler too, a term that does not parse matches nothing.
-		if matches, _ := affinity.Match(n.object); matches && tolerates(pod, n.object) {
+		// The error is ignored because a term that does not parse matches no node, as in the
+		// scheduler.
+		if matches, _ := affinity.Match(n.object); matches && Tolerates(pod, n.object) {
 			usable = append(usable, n)
 		}
 	}
@@ -67,9 +70,12 @@ func (c *Cluster) usableBy(pod *corev1.Pod, volumes []*corev1.NodeSelector) []*n
 	return usable
 }
 
-func tolerates(pod *corev1.Pod, node *corev1.Node) bool {
+// Tolerates reports whether a pod's tolerations let the scheduler put it on a node, given the node's taints and
+// whether the node is cordoned.
+func Tolerates(pod *corev1.Pod, node *corev1.Node) bool {
 	tolerated := func(taint *corev1.Taint) bool {
-		// The API server admits Lt and Gt only where the scheduler honours them.
+		// Always honour the toleration operators Lt and Gt. The API server accepts a pod with these operators only if the
+		// cluster's scheduler honours them too.
 		const comparisons = true
 		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
 			corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, taint, comparisons)
@@ -79,5 +85,6 @@ func tolerates(pod *corev1.Pod, node *corev1.Node) bool {
 			return false
 		}
 	}
-	return !node.Spec.Unschedulable || tolerated(&corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return !node.Spec.Unschedulable || tolerated(&cordon)
 }

@@ -43,12 +43,13 @@ func newNodes(names string) (nodes []*corev1.Node) {
 	return nodes
 }
 
-// newPods makes pods from words such as db@w1a, or db for one on no node.
+// newPods makes a pod for each word. The word db@w1a is a pod of the workload db on node w1a,
+// and the word db is such a pod without a node.
 func newPods(words string) (pods []*corev1.Pod) {
 	for i, word := range strings.Fields(words) {
 		workload, node, _ := strings.Cut(word, "@")
 		pods = append(pods, &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint(word, i), Labels: map[string]string{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint(word, i), Labels: map[string]string{
 				v1alpha1.LabelAppGroup: "app", v1alpha1.LabelWorkload: workload,
 			}},
 			Spec: corev1.PodSpec{NodeName: node},
@@ -62,10 +63,11 @@ type call struct {
 	bound, bandwidth int64
 }
 
-// newGraph makes a group of web, api, db and idle.
+// newGraph makes a group with the workloads web, api, db and idle, and the given calls between
+// them.
 func newGraph(t *testing.T, calls ...call) *appgroup.Graph {
 	t.Helper()
-	group := &diktyo.AppGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "app"}}
+	group := &diktyo.AppGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app"}}
 	group.Spec.TopologySortingAlgorithm = diktyo.KahnSort
 	for _, selector := range []string{"web", "api", "db", "idle"} {
 		member := diktyo.Member{Workload: diktyo.Workload{Name: selector + "-deployment", Selector: selector}}

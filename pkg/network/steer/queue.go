@@ -9,9 +9,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
 )
 
-// Queue returns the pods that the named gate holds, in the order in which they
-// should go: by the turn of their workload, then by age, then by name. Pods whose
-// workload the group lacks come first, since they have nothing to wait for.
+// Queue returns the pods that have the named scheduling gate, in the order in which to ungate them: by their workload's
+// [appgroup.Graph.Index], then oldest first, then by name. Pods whose workload is not in the AppGroup come first, since
+// they have nothing to wait for. Pods that have finished or are being deleted are left out.
 func Queue(graph *appgroup.Graph, pods []*corev1.Pod, gate string) []*corev1.Pod {
 	queue := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		return ending(pod) || !slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gate})
@@ -30,24 +30,26 @@ func Queue(graph *appgroup.Graph, pods []*corev1.Pod, gate string) []*corev1.Pod
 	return queue
 }
 
-// InFlight returns the pods of a group that the scheduler is about to place.
-// The next decision should wait for them, because it depends on where they land.
-// A pod that the scheduler has refused, or that any gate holds, is not in flight.
-func InFlight(graph *appgroup.Graph, pods []*corev1.Pod) []*corev1.Pod {
-	var inFlight []*corev1.Pod
+// AwaitingScheduler returns the pods of an AppGroup that the scheduler is about to place: they have no scheduling gate
+// and no node, and have not been found unschedulable. The AppGroup's next pod should stay gated meanwhile, because its
+// node affinity depends on the nodes that these pods get.
+func AwaitingScheduler(graph *appgroup.Graph, pods []*corev1.Pod) []*corev1.Pod {
+	var waiting []*corev1.Pod
 	for _, pod := range pods {
-		if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || ending(pod) || refused(pod) {
+		released := pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0
+		if !released || ending(pod) || unschedulable(pod) {
 			continue
 		}
 		if _, member := graph.WorkloadOf(pod); member {
-			inFlight = append(inFlight, pod)
+			waiting = append(waiting, pod)
 		}
 	}
-	return inFlight
+	return waiting
 }
 
-func refused(pod *corev1.Pod) bool {
+func unschedulable(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated
+		notScheduled := c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
+		return notScheduled && c.Reason != corev1.PodReasonSchedulingGated
 	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestQueueGoesByTurnThenAgeThenName(t *testing.T) {
-	pods := newPods("db api api api web stray web web")
+	pods := newPods("db api api api web unlisted web web")
 	for _, pod := range pods {
 		pod.CreationTimestamp = metav1.Unix(2, 0)
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}, {Name: "ours"}}
@@ -22,12 +22,12 @@ func TestQueueGoesByTurnThenAgeThenName(t *testing.T) {
 	for _, pod := range Queue(newGraph(t, call{from: "web", to: "api"}, call{from: "api", to: "db"}), pods, "ours") {
 		got = append(got, pod.Name)
 	}
-	if want := []string{"stray5", "web4", "api3", "api1", "api2", "db0"}; !slices.Equal(got, want) {
+	if want := []string{"unlisted5", "web4", "api3", "api1", "api2", "db0"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
-func TestInFlight(t *testing.T) {
+func TestAwaitingScheduler(t *testing.T) {
 	unscheduled := func(reason string) func(*corev1.Pod) {
 		return func(p *corev1.Pod) {
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason}}
@@ -49,7 +49,7 @@ func TestInFlight(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			pods := newPods("api")
 			tt.change(pods[0])
-			if got := len(InFlight(newGraph(t), pods)); got != tt.want {
+			if got := len(AwaitingScheduler(newGraph(t), pods)); got != tt.want {
 				t.Errorf("got %d pods in flight, want %d", got, tt.want)
 			}
 		})

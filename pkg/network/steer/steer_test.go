@@ -150,7 +150,8 @@ func TestTermsStayShortInALargeCluster(t *testing.T) {
 	}
 }
 
-// The nodes here may lack labels, and zones' names recur between regions.
+// The random clusters of this test include nodes without labels, and zones of the same name in
+// different regions.
 func TestRequiredTermsMatchTheRulePeerByPeer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }

@@ -8,55 +8,65 @@ import (
 	"os"
 	"path/filepath"
 
+	specs "tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/placement"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
 const filePrefix = v1alpha1.DriverName + "_claim_"
 
-// Dir is the directory in which the runtime looks for specs.
+// Dir reads and writes the driver's CDI specs, in a directory where the container runtime looks for them.
 type Dir struct {
 	Path string
-	// HookPath and RunDir are the hook's binary and the roster's directory, as
-	// the runtime sees them.
-	HookPath, RunDir string
+	// HookPath is the path of the hook's binary. It is written into the specs, so it must be valid on the host.
+	HookPath string
+	// RunDir is the roster's directory. It is written into the specs, so it must be valid on the host.
+	RunDir string
 }
 
-// Write puts a claim's spec in place, unless it is there: each change makes the
-// runtime read every spec again.
-func (d Dir) Write(claim *ledger.Claim) error {
-	spec, err := d.spec(claim)
+// Write atomically writes the spec for a record's claim. It does not touch a file that has the right content already,
+// because every change in the directory makes the container runtime read all specs again.
+func (d Dir) Write(record *placement.Record) error {
+	spec, err := d.spec(record)
 	if err != nil {
 		return err
 	}
+	return writeSpec(d.file(record.UID), "CDI spec", spec)
+}
+
+// writeSpec writes a CDI spec to path, unless the file has that content already. The "what" parameter names the spec in
+// error messages.
+func writeSpec(path, what string, spec *specs.Spec) error {
 	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
+	if err == nil {
+		err = writeIfDifferent(path, data, 0o644)
 	}
-	if err := writeIfDifferent(d.file(claim.UID), data, 0o644); err != nil {
-		return fmt.Errorf("write the CDI spec: %w", err)
+	if err != nil {
+		return fmt.Errorf("write the %s: %w", what, err)
 	}
 	return nil
 }
 
-// Remove removes a claim's spec, if it is there.
+// Remove removes a claim's spec. It is not an error if the claim has none.
 func (d Dir) Remove(claimUID string) error {
-	if err := atomicfile.Remove(d.file(claimUID)); err != nil {
+	if err := safefile.Remove(d.file(claimUID)); err != nil {
 		return fmt.Errorf("remove the CDI spec: %w", err)
 	}
 	return nil
 }
 
-// InstallHook copies the hook's binary from source to HookPath. Hooks that are
-// running at that moment keep the old one.
+// InstallHook copies the hook's binary from the given path to HookPath. The file is replaced atomically, so a hook that
+// is running or starting at that moment is not disturbed.
 func (d Dir) InstallHook(source string) error {
 	binary, err := os.ReadFile(source)
 	if err != nil {
 		return fmt.Errorf("read the hook, which belongs beside the dranuma binary: %w", err)
 	}
 	dir := filepath.Dir(d.HookPath)
-	if err := errors.Join(os.MkdirAll(dir, 0o755), atomicfile.Tidy(dir), writeIfDifferent(d.HookPath, binary, 0o755)); err != nil {
+	err = errors.Join(os.MkdirAll(dir, 0o755), safefile.Tidy(dir), writeIfDifferent(d.HookPath, binary, 0o755))
+	if err != nil {
 		return fmt.Errorf("install the hook: %w", err)
 	}
 	return nil
@@ -70,5 +80,5 @@ func writeIfDifferent(path string, data []byte, perm os.FileMode) error {
 	if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, data) {
 		return nil
 	}
-	return atomicfile.Write(path, data, perm)
+	return safefile.Write(path, data, perm)
 }

@@ -1,8 +1,6 @@
 package cdi
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,37 +8,33 @@ import (
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/atomicfile"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
 const metadataKind = v1alpha1.DriverName + "/metadata"
 
-// IsMetadataID reports whether id is that of a request's device metadata.
+// IsMetadataID reports whether the given ID names a CDI device that mounts a request's device metadata file into a
+// container.
 func IsMetadataID(id string) bool { return strings.HasPrefix(id, metadataKind+"=") }
 
-// RestoreMetadata writes the spec that mounts a request's device metadata from
-// source at target, as upstream's kubeletplugin package did, if it is missing.
+// RestoreMetadata writes the spec that mounts a request's device metadata file, from the given source path on the host
+// to the given target path in the container. It does nothing if the spec exists. Kubernetes' kubeletplugin package
+// writes this spec when a claim is prepared; RestoreMetadata writes the same spec again if it has been lost.
 func (d Dir) RestoreMetadata(claimUID, request, source, target string) error {
 	path := d.metadataFile(claimUID, request)
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	data, err := json.Marshal(specs.Spec{Version: specVersion, Kind: metadataKind, Devices: []specs.Device{{
-		Name:           deviceName(claimUID, request),
-		ContainerEdits: specs.ContainerEdits{Mounts: []*specs.Mount{{HostPath: source, ContainerPath: target, Options: []string{"ro", "bind"}}}},
-	}}})
-	if err == nil {
-		err = atomicfile.Write(path, data, 0o644)
-	}
-	if err != nil {
-		return fmt.Errorf("write the CDI spec of the device metadata: %w", err)
-	}
-	return nil
+	mount := &specs.Mount{HostPath: source, ContainerPath: target, Options: []string{"ro", "bind"}}
+	edits := specs.ContainerEdits{Mounts: []*specs.Mount{mount}}
+	devices := []specs.Device{{Name: deviceName(claimUID, request), ContainerEdits: edits}}
+	spec := &specs.Spec{Version: specVersion, Kind: metadataKind, Devices: devices}
+	return writeSpec(path, "CDI spec of the device metadata", spec)
 }
 
-// RemoveMetadata removes that spec, if it is there.
+// RemoveMetadata removes the spec that mounts a request's device metadata file. It is not an error if there is none.
 func (d Dir) RemoveMetadata(claimUID, request string) error {
-	return atomicfile.Remove(d.metadataFile(claimUID, request))
+	return safefile.Remove(d.metadataFile(claimUID, request))
 }
 
 func (d Dir) metadataFile(claimUID, request string) string {

@@ -11,31 +11,32 @@ import (
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Read returns the claims that have a spec, as far as a spec tells: one share
-// for each request, with no device. It goes on past a spec that it cannot read.
-func (d Dir) Read() ([]*ledger.Claim, error) {
+// Read rebuilds a record from each claim's spec. A spec has only the total that each request got, and not which DRA
+// devices supplied it. So each record has one share for each request, and the shares name no device. If some specs
+// cannot be read, Read returns the records of the other specs together with an error.
+func (d Dir) Read() ([]*placement.Record, error) {
 	entries, errs := os.ReadDir(d.Path)
-	var claims []*ledger.Claim
+	var records []*placement.Record
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), filePrefix) {
 			continue
 		}
 		path := filepath.Join(d.Path, entry.Name())
-		if claim, err := readSpec(path); err != nil {
+		if record, err := readSpec(path); err != nil {
 			errs = errors.Join(errs, fmt.Errorf("read %s: %w", path, err))
 		} else {
-			claims = append(claims, claim)
+			records = append(records, record)
 		}
 	}
-	return claims, errs
+	return records, errs
 }
 
-func readSpec(path string) (*ledger.Claim, error) {
+func readSpec(path string) (*placement.Record, error) {
 	var spec specs.Spec
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -44,7 +45,7 @@ func readSpec(path string) (*ledger.Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	claim := &ledger.Claim{}
+	record := &placement.Record{}
 	for _, device := range spec.Devices {
 		edits := device.ContainerEdits
 		if len(edits.Hooks) != 1 || edits.Hooks[0] == nil {
@@ -54,18 +55,19 @@ func readSpec(path string) (*ledger.Claim, error) {
 		if err != nil {
 			return nil, err
 		}
-		share := ledger.Share{Request: input.Grant.Request, Resources: input.Grant.Resources, HugepagesMounts: map[hugepage.Size]string{}}
-		for size := range share.Hugepages {
+		g, mounts := input.Grant, map[hugepage.Size]string{}
+		for size := range g.Hugepages {
 			for _, mount := range edits.Mounts {
 				if mount != nil && slices.Contains(mount.Options, pageSizeOption(size)) {
-					share.HugepagesMounts[size] = mount.ContainerPath
+					mounts[size] = mount.ContainerPath
 				}
 			}
 		}
-		claim.Claim, claim.Shares = input.Grant.Claim, append(claim.Shares, share)
+		share := placement.Share{Request: g.Request, Resources: g.Resources, HugepagesMounts: mounts}
+		record.ClaimRef, record.Shares = g.Claim, append(record.Shares, share)
 	}
-	if len(claim.Shares) == 0 {
+	if len(record.Shares) == 0 {
 		return nil, errors.New("it has no device")
 	}
-	return claim, nil
+	return record, nil
 }

@@ -7,21 +7,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 	dir := Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"}
 	mounts := map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}
-	claim := &ledger.Claim{Claim: grant.Claim{UID: "whole", Namespace: "default", Name: "app"}, Shares: []ledger.Share{
+	record := &placement.Record{ClaimRef: grant.ClaimRef{UID: "whole", Namespace: "default", Name: "app"}, Shares: []placement.Share{
 		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(2), Mems: mask.Of(0), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}}, HugepagesMounts: mounts},
 		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(9), Mems: mask.Of(1), Memory: 1 << 30}},
 		{Request: "side", Resources: grant.Resources{CPUs: mask.Of(3)}},
 	}}
-	if err := dir.Write(claim); err != nil {
+	if err := dir.Write(record); err != nil {
 		t.Fatal(err)
 	}
 	damaged := map[string]string{"cut": `{"devices": [`, "empty": `{}`, "hookless": `{"devices": [{"name": "main"}]}`}
@@ -31,16 +31,16 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 		}
 	}
 
-	claims, err := dir.Read()
+	records, err := dir.Read()
 	for uid := range damaged {
 		if name := filepath.Base(dir.file(uid)); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("the error does not name %s: %v", name, err)
 		}
 	}
-	if len(claims) != 1 || !reflect.DeepEqual(claims[0].Grants(), claim.Grants()) {
-		t.Fatalf("got %+v, want the grants %+v", claims, claim.Grants())
+	if len(records) != 1 || !reflect.DeepEqual(records[0].Grants(), record.Grants()) {
+		t.Fatalf("got %+v, want the grants %+v", records, record.Grants())
 	}
-	if got := claims[0].Shares[0].HugepagesMounts; !reflect.DeepEqual(got, mounts) {
+	if got := records[0].Shares[0].HugepagesMounts; !reflect.DeepEqual(got, mounts) {
 		t.Errorf("got the mounts %v, want %v", got, mounts)
 	}
 }

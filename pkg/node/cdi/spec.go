@@ -1,5 +1,8 @@
-// Package cdi tells the container runtime about prepared claims, in CDI specs:
-// one spec for each claim, with one device for each of its requests.
+// Package cdi tells the container runtime about prepared claims, through the Container Device Interface (CDI).
+//
+// Each claim has one spec file, with one CDI device for each of the claim's requests. The runtime applies a device to
+// every container that names the request. The device adds the hook that pins the container, with the request's grant
+// in the hook's arguments. It also adds environment variables, and a hugetlbfs mount for each hugepage size.
 package cdi
 
 import (
@@ -7,32 +10,30 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const (
 	kind = v1alpha1.DriverName + "/claim"
-	// specVersion is the first in which a kind or a device name can have all
-	// the characters that ours have.
+	// specVersion is the oldest CDI version that allows all the characters in the driver's kinds and device names.
 	specVersion = "0.6.0"
-	// hookTimeoutSeconds bounds the hook's wait for the roster's lock, and is
-	// well within the kubelet's two minutes for starting a container.
+	// hookTimeoutSeconds is how long the runtime lets the hook run, which includes any wait for the roster's lock.
+	// It is well below the two minutes that the kubelet allows for starting a container.
 	hookTimeoutSeconds = 60
 )
 
-// DeviceID returns the CDI id for a request. It is never reused, so a runtime's
-// cache cannot mistake one claim for another.
+// DeviceID returns the ID of the CDI device for one request of a claim. The ID contains the claim's UID, so a stale
+// cache in the container runtime cannot mistake one claim for another.
 func DeviceID(claimUID, request string) string {
 	return kind + "=" + deviceName(claimUID, request)
 }
 
-// IsDeviceID reports whether id is one of the driver's.
+// IsDeviceID reports whether the given string has the form of the IDs that [DeviceID] returns.
 func IsDeviceID(id string) bool { return strings.HasPrefix(id, kind+"=") }
 
 func deviceName(claimUID, request string) string { return claimUID + "_" + request }
@@ -40,43 +41,46 @@ func deviceName(claimUID, request string) string { return claimUID + "_" + reque
 // Variable is an environment variable.
 type Variable struct{ Name, Value string }
 
-// Env returns the variables that tell a container what these grants hold. It
-// leaves out what would be empty, because among CDI devices the last value wins.
+// Env returns the environment variables that tell a container which CPUs and NUMA nodes the grants give it. Variables
+// that would be empty are left out: if a container has several CDI devices, the last device's value wins, and an empty
+// value would hide that of an earlier device.
 func Env(grants grant.Set) []Variable {
 	total := grants.Total()
-	env := []Variable{{v1alpha1.EnvCPUs, total.CPUs.String()}, {v1alpha1.EnvPoolCPUs, total.Floors().String()}, {v1alpha1.EnvMems, total.Mems.String()}}
+	env := []Variable{
+		{v1alpha1.EnvCPUs, total.CPUs.String()},
+		{v1alpha1.EnvPoolCPUs, total.Floors().String()},
+		{v1alpha1.EnvMems, total.Mems.String()},
+	}
 	for _, claim := range grants.Claims() {
 		env = append(env, Variable{v1alpha1.EnvCPUSetPrefix + claim.UID, grants.Of(claim.UID).Total().CPUs.String()})
 	}
 	return slices.DeleteFunc(env, func(v Variable) bool { return v.Value == "" })
 }
 
-func (d Dir) spec(claim *ledger.Claim) (*specs.Spec, error) {
+func (d Dir) spec(record *placement.Record) (*specs.Spec, error) {
 	spec := &specs.Spec{Version: specVersion, Kind: kind}
-	for _, g := range claim.Grants() {
+	for _, g := range record.Grants() {
 		args, err := grant.Input{RunDir: d.RunDir, Grant: g}.Args()
 		if err != nil {
 			return nil, err
 		}
-		edits := specs.ContainerEdits{
-			Hooks:  []*specs.Hook{{HookName: "createRuntime", Path: d.HookPath, Args: args, Timeout: ptr.To(hookTimeoutSeconds)}},
-			Mounts: hugetlbfsMounts(claim, g.Request),
-		}
+		hook := &specs.Hook{HookName: "createRuntime", Path: d.HookPath, Args: args, Timeout: new(hookTimeoutSeconds)}
+		edits := specs.ContainerEdits{Hooks: []*specs.Hook{hook}, Mounts: hugetlbfsMounts(record, g.Request)}
 		for _, v := range Env(grant.Set{g}) {
 			edits.Env = append(edits.Env, v.Name+"="+v.Value)
 		}
-		spec.Devices = append(spec.Devices, specs.Device{Name: deviceName(claim.UID, g.Request), ContainerEdits: edits})
+		spec.Devices = append(spec.Devices, specs.Device{Name: deviceName(record.UID, g.Request), ContainerEdits: edits})
 	}
 	return spec, nil
 }
 
-// hugetlbfsMounts returns a request's mounts. They have no size option: the
-// cgroup sets the limit, and knows about the container's other requests.
-func hugetlbfsMounts(claim *ledger.Claim, request string) []*specs.Mount {
+// hugetlbfsMounts returns a hugetlbfs mount for each hugepage size of a request. The mounts have no size option,
+// because the limit is set on the container's cgroup, where it can cover all of the container's requests.
+func hugetlbfsMounts(record *placement.Record, request string) []*specs.Mount {
 	paths := map[hugepage.Size]string{}
-	for i := range claim.Shares {
-		if claim.Shares[i].BaseRequest() == request {
-			maps.Copy(paths, claim.Shares[i].HugepagesMounts)
+	for i := range record.Shares {
+		if record.Shares[i].BaseRequest() == request {
+			maps.Copy(paths, record.Shares[i].HugepagesMounts)
 		}
 	}
 	var mounts []*specs.Mount

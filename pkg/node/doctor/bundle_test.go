@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/daemon"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/node"
 	"github.com/dranuma/dranuma/test/testbed/captured"
 )
 
@@ -16,7 +16,7 @@ func TestBundleOfACapturedMachineReadsAsTheSameMachine(t *testing.T) {
 	captured.Each(t, func(t *testing.T, _, hostRoot string) {
 		var archive bytes.Buffer
 		dir := t.TempDir()
-		if err := WriteBundle(&archive, daemon.Paths{HostRoot: hostRoot, PluginsDir: dir, CDIRoot: dir, RunDir: dir}, Report{}); err != nil {
+		if err := WriteBundle(&archive, node.Paths{HostRoot: hostRoot, PluginsDir: dir, CDIRoot: dir, RunDir: dir}, Report{}); err != nil {
 			t.Fatal(err)
 		}
 		untar := exec.Command("tar", "-xz", "-C", dir)
@@ -25,11 +25,11 @@ func TestBundleOfACapturedMachineReadsAsTheSameMachine(t *testing.T) {
 			t.Fatalf("unpack: %v: %s", err, out)
 		}
 
-		want, err := topology.Read(hostRoot)
+		want, err := machine.Read(hostRoot)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := topology.Read(filepath.Join(dir, bundleDir, "machine"))
+		got, err := machine.Read(filepath.Join(dir, bundleDir, "machine"))
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 		}

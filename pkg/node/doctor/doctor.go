@@ -1,9 +1,11 @@
-// Package doctor examines a node: the preflight, and then the driver's records
-// against each other and the live cgroups. It repairs nothing.
+// Package doctor implements "dranuma doctor". It runs the preflight checks on a node, and then compares the ledger
+// with the CDI specs, the roster and the live cgroups. It repairs nothing, and works whether or not the daemon is
+// running.
 package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,27 +13,28 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/dranuma/dranuma/pkg/daemon"
-	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/node"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
 )
 
 const (
-	// secondLook is how long a difference must last to count. Pods that start and
-	// claims that end make short ones.
-	secondLook = 2 * time.Second
-	apiTimeout = 15 * time.Second
+	// recheckDelay is how long [Examine] waits before it compares the ledger with the node a second time. It reports only
+	// the differences that it sees both times, because a starting pod or an ending claim causes brief differences.
+	recheckDelay = 2 * time.Second
+	apiTimeout   = 15 * time.Second
 )
 
-// Options say what to examine.
+// Options say which node [Examine] examines.
 type Options struct {
-	daemon.Paths
+	node.Paths
 	NodeName string
-	// Client is nil if the API server is not to be asked.
+	// Client is used to check the cluster's feature gates. If it is nil, that check is skipped.
 	Client kubernetes.Interface
 }
 
-// Report is the result of an examination.
+// Report is what [Examine] found. Its JSON form is the output of "dranuma doctor -o json".
 type Report struct {
 	// Claims is the number of records in the ledger.
 	Claims   int       `json:"claims"`
@@ -40,72 +43,75 @@ type Report struct {
 	Skipped []string `json:"skipped,omitempty"`
 }
 
-// Finding is one thing that is wrong.
+// Finding is one problem on the node, with what an administrator should do about it.
 type Finding struct {
 	Problem string `json:"problem"`
 	Fix     string `json:"fix"`
 }
 
-// Examine returns what is wrong with the node.
+// Examine returns the problems of a node. It cannot fail: whatever it cannot read is reported as a problem, or is
+// listed as skipped. It takes a few seconds if there are problems, because it waits to see whether they last.
 func Examine(ctx context.Context, opts Options) Report {
 	report := Report{Findings: []Finding{}}
-	report.preflight(ctx, opts)
-	if preflight.Cgroups(opts.Node().Cgroups) != nil {
+	cgroups := opts.Host().Cgroups
+	cgroupsErr := preflight.Cgroups(cgroups)
+	report.addErrors(cgroupsErr, preflight.KubeletManagers(opts.KubeletRoot),
+		preflight.CDI(opts.CDIRoot), preflight.NRI(ctx, opts.NRISocket))
+	if m, err := machine.Read(opts.HostRoot); err != nil {
+		report.addErrors(&preflight.Error{Cause: err, Fix: "point --host-root at a directory that holds sys and proc"})
+	} else if cgroupsErr == nil {
+		report.addErrors(preflight.Hugetlb(cgroups, m))
+	}
+	if opts.Client == nil {
+		report.Skipped = append(report.Skipped, "the feature gates, which need --node-name and a way to the API server")
+	} else {
+		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
+		report.addErrors(preflight.Gates(ctx, opts.Client, opts.NodeName, false))
+	}
+	if cgroupsErr != nil {
 		report.Skipped = append(report.Skipped, "the records, because the cgroups cannot be used")
 		return report
 	}
-	_, first := compare(opts.Paths)
-	if len(first) > 0 {
+
+	first := compare(opts.Paths)
+	if len(first.Findings) > 0 {
 		select {
-		case <-time.After(secondLook):
+		case <-time.After(recheckDelay):
 		case <-ctx.Done():
 		}
 	}
-	claims, second := compare(opts.Paths)
-	report.Claims = len(claims)
-	for _, finding := range second {
-		if slices.Contains(first, finding) {
+	second := compare(opts.Paths)
+	report.Claims = second.Claims
+	for _, finding := range second.Findings {
+		if slices.Contains(first.Findings, finding) {
 			report.Findings = append(report.Findings, finding)
 		}
 	}
 	return report
 }
 
-func (r *Report) preflight(ctx context.Context, opts Options) {
-	cgroups := opts.Node().Cgroups
-	errs := []error{preflight.Cgroups(cgroups), preflight.KubeletManagers(opts.KubeletRoot), preflight.CDI(opts.CDIRoot), preflight.NRI(ctx, opts.NRISocket)}
-	if machine, err := topology.Read(opts.HostRoot); err != nil {
-		errs = append(errs, fmt.Errorf("%w; point --host-root at a directory that holds sys and proc", err))
-	} else if errs[0] == nil {
-		errs = append(errs, preflight.Hugetlb(cgroups, machine))
-	}
-	if opts.Client == nil {
-		r.Skipped = append(r.Skipped, "the feature gates, which need --node-name and a way to the API server")
-	} else {
-		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-		defer cancel()
-		errs = append(errs, preflight.Gates(ctx, opts.Client, opts.NodeName, false))
-	}
+// add adds a [Finding] to the report. format and args describe the problem, as for [fmt.Sprintf].
+func (r *Report) add(fix, format string, args ...any) {
+	r.Findings = append(r.Findings, Finding{Problem: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+// addErrors adds a [Finding] for each error that is not nil, and for each part of an error made by [errors.Join].
+func (r *Report) addErrors(errs ...error) {
 	for _, err := range errs {
-		if err == nil {
-			continue
-		}
-		for line := range strings.Lines(err.Error()) {
-			r.Findings = append(r.Findings, findingOf(strings.TrimSpace(line)))
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			r.addErrors(joined.Unwrap()...)
+		} else if failed, ok := errors.AsType[*preflight.Error](err); ok {
+			r.add(failed.Fix, "%s", strings.ReplaceAll(failed.Cause.Error(), "\n", ", "))
+		} else if errors.Is(err, ledger.ErrNewer) {
+			r.add(ledger.FixNewer, "%s", strings.TrimSuffix(err.Error(), "; "+ledger.FixNewer))
+		} else if err != nil {
+			r.add("remove the cause that the message names, and run doctor again", "%v", err)
 		}
 	}
 }
 
-// findingOf splits a message in the project's form, "problem; fix".
-func findingOf(message string) Finding {
-	problem, fix, ok := strings.Cut(message, "; ")
-	if !ok {
-		fix = "remove the cause that the message names, and run doctor again"
-	}
-	return Finding{Problem: problem, Fix: fix}
-}
-
-// String returns the report for people to read.
+// String returns the report as the text that "dranuma doctor" prints.
 func (r Report) String() string {
 	var out strings.Builder
 	for _, f := range r.Findings {

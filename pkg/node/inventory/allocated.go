@@ -5,100 +5,105 @@ import (
 	"fmt"
 	"time"
 
-	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/transition"
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer/transition"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const (
-	censusPage       = 500
-	maxCensusBackoff = 2 * time.Minute
-	censusTimeout    = time.Minute
+	listPageSize   = 500
+	maxListBackoff = 2 * time.Minute
+	listTimeout    = time.Minute
 )
 
-// census times the search for claims that are allocated here but not prepared.
-// The API cannot select claims by node, so that reads every claim in the cluster.
-// It is done only while a change waits for it.
-type census struct {
-	// due is zero until the present offer has been seen in the API.
+// listSchedule says when to list ResourceClaims from the API server, which is the only way to find claims that are
+// allocated on this node but not prepared yet. The API cannot select claims by node, so each listing reads every claim
+// in the cluster. Claims are therefore listed only while a change of the offer depends on the result, and the delay
+// between listings doubles each time, up to maxListBackoff.
+type listSchedule struct {
+	// due is the earliest time for the next listing of ResourceClaims. It is zero until the API server's ResourceSlices
+	// have been seen to match the current offer.
 	due     time.Time
 	backoff time.Duration
 }
 
-// worthACensus reports whether anything could move if the prepared claims turned
-// out to be the only ones.
-func (inv *Inventory) worthACensus(usage transition.Usage) bool {
-	if !inv.slices.started() {
+// shouldListAllocated reports whether it is worth listing the cluster's ResourceClaims. It assumes the best result of
+// the listing, which is that no allocated claim is waiting to be prepared. The listing is worthwhile if the daemon
+// could then free retiring CPUs or resize a hugepage pool.
+func (inv *Inventory) shouldListAllocated(usage transition.Usage) bool {
+	if !inv.publisher.started() {
 		return false
 	}
 	usage.Settled = true
 	return inv.state.Releases(inv.target.offer, usage) || inv.poolsCanChange(usage)
 }
 
-// takeCensus returns the settled usage, or if it is too early, the one given.
-func (inv *Inventory) takeCensus(ctx context.Context, unsettled transition.Usage) (transition.Usage, error) {
-	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+// settleUsage lists the cluster's ResourceClaims, and returns how much of each device is taken by all allocated claims,
+// prepared or not. If the listing fails, or [listSchedule] does not allow one yet, it returns the usage that it was
+// given, which covers only the prepared claims. The first listing is due SettleTime after the current offer has been
+// seen in the API.
+func (inv *Inventory) settleUsage(ctx context.Context, unsettled transition.Usage) (transition.Usage, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	c := &inv.census
-	if c.due.IsZero() {
-		visible, err := inv.slices.visible(ctx, inv.state.Offer, isReclaimed)
-		if visible {
-			*c = census{due: time.Now().Add(inv.SettleTime), backoff: inv.SettleTime}
+	next := &inv.listing
+	if next.due.IsZero() {
+		// Devices of the reclaimed tier are ignored. Their capacity changes with the headroom, so the published slices might
+		// never match the offer.
+		published, err := inv.publisher.isPublished(ctx, inv.state.Offer, v1alpha1.TierReclaimed)
+		if published {
+			*next = listSchedule{due: time.Now().Add(inv.SettleTime), backoff: inv.SettleTime}
 		}
 		return unsettled, err
 	}
-	if time.Now().Before(c.due) {
+	if time.Now().Before(next.due) {
 		return unsettled, nil
 	}
-	c.due, c.backoff = time.Now().Add(c.backoff), min(2*c.backoff, maxCensusBackoff)
+	next.due, next.backoff = time.Now().Add(next.backoff), min(2*next.backoff, maxListBackoff)
 
-	orders, err := inv.allocated(ctx)
+	allocations, err := inv.listAllocated(ctx)
 	if err != nil {
 		return unsettled, fmt.Errorf("list the allocated claims: %w", err)
 	}
-	// One view of the ledger, so that each claim is either held or unprepared.
-	return settledUsage(inv.Ledger.Claims(), orders), nil
+	// The ledger is read only once here, so a claim that is being prepared right now counts exactly once. The claim counts
+	// by its record if the ledger has one already, and otherwise by its allocation.
+	return settledUsage(inv.Ledger.Records(), allocations), nil
 }
 
-func (inv *Inventory) allocated(ctx context.Context) ([]assign.Order, error) {
-	var orders []assign.Order
-	for options := (metav1.ListOptions{Limit: censusPage}); ; {
+// listAllocated returns the allocations of all claims that have a device of this node.
+func (inv *Inventory) listAllocated(ctx context.Context) (allocations []placement.Allocation, err error) {
+	for options := (metav1.ListOptions{Limit: listPageSize}); ; {
 		page, err := inv.Client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
-		orders = append(orders, ordersOf(page.Items, inv.NodeName)...)
+		for i := range page.Items {
+			// A claim whose amounts cannot be read is skipped, because it can never be prepared.
+			allocation, err := placement.AllocationOf(&page.Items[i], inv.NodeName)
+			if err == nil && len(allocation.Results) > 0 {
+				allocations = append(allocations, allocation)
+			}
+		}
 		if options.Continue = page.Continue; page.Continue == "" {
-			return orders, nil
+			return allocations, nil
 		}
 	}
 }
 
-func ordersOf(claims []resourceapi.ResourceClaim, nodeName string) []assign.Order {
-	var orders []assign.Order
-	for i := range claims {
-		// A claim whose amounts cannot be read can never be prepared either.
-		if order, err := assign.OrderOf(&claims[i], nodeName); err == nil && len(order.Items) > 0 {
-			orders = append(orders, order)
-		}
-	}
-	return orders
-}
-
-func settledUsage(records []*ledger.Claim, orders []assign.Order) transition.Usage {
-	usage := transition.UsageOf(records)
+// settledUsage returns how much of each device is taken by the prepared claims in records, and by the allocations that
+// have no record yet. It marks the result as Settled, which means that no claim is missing from it.
+func settledUsage(records []*placement.Record, allocations []placement.Allocation) transition.Usage {
+	usage := placement.UsageOf(records)
 	usage.Settled = true
-	byUID := map[string]*ledger.Claim{}
+	byUID := map[string]*placement.Record{}
 	for _, record := range records {
 		byUID[record.UID] = record
 	}
-	for _, order := range orders {
-		if record := byUID[order.Claim.UID]; record == nil || !order.FilledBy(record) {
-			for _, item := range order.Items {
-				usage.Add(item.Device, item.Amounts)
+	for _, allocation := range allocations {
+		if record := byUID[allocation.Claim.UID]; record == nil || !allocation.Matches(record) {
+			for _, result := range allocation.Results {
+				usage.Add(result.Device, result.Amounts)
 			}
 		}
 	}

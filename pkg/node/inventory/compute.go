@@ -1,57 +1,56 @@
 package inventory
 
 import (
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/transition"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/transition"
 )
 
-// divide works out the offer and the pools from the machine and the config. The
-// config is judged by the machine as it will be, with its pools provisioned.
-func (t *target) divide(kubelet allocatable.Kubelet) (err error) {
-	if t.pools, err = allocatable.Pools(t.machine, t.config); err != nil {
+// computeOffers fills in t.pools, t.offer and t.unresized from t.machine and the NodeConfig in t.config. It fails if
+// the NodeConfig would not suit the machine once the hugepage pools have their configured sizes.
+func (t *target) computeOffers(kubelet offer.Kubelet) (err error) {
+	if t.pools, err = offer.HugepagePools(t.machine, t.config); err != nil {
 		return err
 	}
-	provisioned, err := allocatable.Provisioned(t.machine, t.config)
+	provisioned, err := offer.Provisioned(t.machine, t.config)
 	if err != nil {
 		return err
 	}
-	later, err := allocatable.Compute(provisioned, t.config, kubelet)
-	if t.offer, t.room = later, later; err != nil || len(transition.Unmet(t.pools, t.machine)) == 0 {
+	later, err := offer.Compute(provisioned, t.config, kubelet)
+	if t.offer, t.unresized = later, later; err != nil || len(transition.Unmet(t.pools, t.machine)) == 0 {
 		return err
 	}
-	// Until a pool has shrunk, the machine may lack the memory to be reserved, and
-	// then it has none to offer.
+	// Compute the offer for the hugepage pools' current sizes. Until a hugepage pool has shrunk, the machine may have less
+	// normal memory than the NodeConfig reserves. The computation then fails, and is repeated with no normal memory to
+	// offer.
 	cfg := t.config
-	now, tooSmall := allocatable.Compute(t.machine, cfg, kubelet)
+	now, tooSmall := offer.Compute(t.machine, cfg, kubelet)
 	if tooSmall != nil {
 		cfg.Reserved.Memory, cfg.Reserved.MemoryPerNUMANode = nil, nil
-		kubelet.Memory = &allocatable.Budget{}
-		if now, err = allocatable.Compute(t.machine, cfg, kubelet); err != nil {
+		kubelet.Memory = &offer.Budget{}
+		if now, err = offer.Compute(t.machine, cfg, kubelet); err != nil {
 			return err
 		}
 	}
-	t.offer = transition.Earmark(now, later)
-	// Pages that the kubelet has not counted can be given back all the same.
+	t.offer = transition.DuringResize(now, later)
+	// t.unresized shows how far the hugepage pools can shrink, so it must include every hugepage, even those that are
+	// missing from the Node's allocatable hugepages. Compute it without limiting it to the allocatable amount.
 	kubelet.Hugepages = nil
-	t.room, err = allocatable.Compute(t.machine, cfg, kubelet)
+	t.unresized, err = offer.Compute(t.machine, cfg, kubelet)
 	return err
 }
 
-// resize returns the sizes that the pools can be given now.
-func (t *target) resize(usage transition.Usage) []allocatable.Pool {
-	return transition.Resize(t.pools, t.machine, t.room, usage)
-}
-
-// countedHugepages returns what each NUMA node has published, or at least has
-// given to prepared claims.
+// countedHugepages returns, by NUMA node, the hugepages that are known to be part of the Node's allocatable amount. The
+// driver never offers more than is allocatable, so every page that it has offered is part of that amount. For each page
+// size, the result has the amount in the last offer or the amount that prepared claims hold, whichever is larger. See
+// [offer.Kubelet.CountedHugepages].
 func (inv *Inventory) countedHugepages() map[int]hugepage.Amounts {
 	if inv.state.Offer == nil {
 		return nil
 	}
 	counted, usage := map[int]hugepage.Amounts{}, inv.usage()
 	for _, device := range inv.state.Offer.Devices {
-		if device.Name != allocatable.MemoryDeviceName(device.NUMANode) {
+		if device.Name != offer.MemoryDeviceName(device.NUMANode) {
 			continue
 		}
 		amounts := hugepage.Amounts{}

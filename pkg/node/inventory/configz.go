@@ -1,6 +1,4 @@
-// Package kubelet asks the node's kubelet for the settings that its Node object
-// does not show.
-package kubelet
+package inventory
 
 import (
 	"context"
@@ -18,33 +16,27 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 const (
-	// timeout bounds a whole call of [ReservedCPUs].
-	timeout = 3 * time.Second
-	// maxReplySize is far more than a kubelet's configuration takes.
+	// configzTimeout bounds a whole call of [askReservedCPUs].
+	configzTimeout = 3 * time.Second
+	// maxReplySize limits how much of the kubelet's reply to /configz is read. A real reply is far smaller.
 	maxReplySize = 1 << 20
 )
 
-// ReservedCPUs returns the kubelet's reservedSystemCPUs, which is empty unless it
-// is set. It asks the kubelet's own /configz, which needs "get nodes/configz";
-// going through the API server would need the far broader nodes/proxy.
+// askReservedCPUs returns the kubelet's reservedSystemCPUs, or an empty set if the kubelet has no such setting. It asks
+// the kubelet's own /configz, which needs the permission "get nodes/configz". Going through the API server would need
+// the far broader nodes/proxy.
 //
-// The bearer token of cluster goes only to a server whose certificate the
-// cluster's CA signed, or that has the self-signed one under kubeletRoot.
-func ReservedCPUs(ctx context.Context, cluster *rest.Config, node *corev1.Node, kubeletRoot string) (mask.Set, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// The bearer token in the given client config is sent only to a server with a trusted certificate. A certificate is
+// trusted if the cluster's CA has signed it, or if it is the kubelet's self-signed certificate under kubeletRoot.
+func askReservedCPUs(
+	ctx context.Context, cluster *rest.Config, node *corev1.Node, kubeletRoot string,
+) (mask.Set, error) {
+	ctx, cancel := context.WithTimeout(ctx, configzTimeout)
 	defer cancel()
-	cpus, err := reservedCPUs(ctx, cluster, node, kubeletRoot)
-	if err != nil {
-		return mask.Set{}, fmt.Errorf("ask the kubelet for its reservedSystemCPUs: %w", err)
-	}
-	return cpus, nil
-}
-
-func reservedCPUs(ctx context.Context, cluster *rest.Config, node *corev1.Node, kubeletRoot string) (mask.Set, error) {
 	address, err := addressOf(node)
 	if err != nil {
 		return mask.Set{}, err
@@ -52,7 +44,7 @@ func reservedCPUs(ctx context.Context, cluster *rest.Config, node *corev1.Node, 
 	if cluster.BearerToken == "" && cluster.BearerTokenFile == "" {
 		return mask.Set{}, errors.New("the client has no bearer token; run with a service account")
 	}
-	var distrust []error
+	var trustErrs []error
 	for _, trust := range []func() (*tls.Config, error){
 		func() (*tls.Config, error) { return trustClusterCA(cluster) },
 		func() (*tls.Config, error) { return trustSelfSigned(kubeletRoot) },
@@ -60,19 +52,23 @@ func reservedCPUs(ctx context.Context, cluster *rest.Config, node *corev1.Node, 
 		tlsConfig, err := trust()
 		if err == nil {
 			var cpus mask.Set
-			if cpus, err = ask(ctx, cluster, tlsConfig, address); !errors.As(err, new(*tls.CertificateVerificationError)) {
+			cpus, err = getConfigz(ctx, cluster, tlsConfig, address)
+			if !errors.As(err, new(*tls.CertificateVerificationError)) {
 				return cpus, err
 			}
 		}
-		distrust = append(distrust, err)
+		trustErrs = append(trustErrs, err)
 	}
-	return mask.Set{}, fmt.Errorf("cannot verify the certificate of %s with the cluster's CA (%w) or the kubelet's own (%w)", address, distrust[0], distrust[1])
+	return mask.Set{}, fmt.Errorf("cannot verify the certificate of %s with the cluster's CA (%w) "+
+		"or the kubelet's own (%w)", address, trustErrs[0], trustErrs[1])
 }
 
-// addressOf prefers the addresses that need no name lookup.
+// addressOf returns the kubelet's host and port. It prefers addresses that need no name lookup.
 func addressOf(node *corev1.Node) (string, error) {
 	port := int(node.Status.DaemonEndpoints.KubeletEndpoint.Port)
-	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeInternalDNS, corev1.NodeHostName} {
+	for _, kind := range []corev1.NodeAddressType{
+		corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeInternalDNS, corev1.NodeHostName,
+	} {
 		for _, address := range node.Status.Addresses {
 			if address.Type == kind && address.Address != "" && port > 0 {
 				return net.JoinHostPort(address.Address, strconv.Itoa(port)), nil
@@ -82,9 +78,9 @@ func addressOf(node *corev1.Node) (string, error) {
 	return "", fmt.Errorf("the status of Node %s lists no address or no port for the kubelet", node.Name)
 }
 
-// ask uses a bare transport, which knows no proxy and follows no redirect, so
-// that the token goes nowhere else.
-func ask(ctx context.Context, cluster *rest.Config, tlsConfig *tls.Config, address string) (mask.Set, error) {
+// getConfigz requests the kubelet's /configz once, and returns the reservedSystemCPUs in the reply. It uses no proxy
+// and follows no redirect, so that the bearer token goes only to the given address.
+func getConfigz(ctx context.Context, cluster *rest.Config, tlsConfig *tls.Config, address string) (mask.Set, error) {
 	client, err := transport.NewBearerAuthWithRefreshRoundTripper(cluster.BearerToken, cluster.BearerTokenFile,
 		&http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true})
 	if err != nil {
@@ -99,19 +95,19 @@ func ask(ctx context.Context, cluster *rest.Config, tlsConfig *tls.Config, addre
 		return mask.Set{}, err
 	}
 	defer reply.Body.Close()
+	advice := "check the kubelet's enableDebuggingHandlers"
 	switch reply.StatusCode {
 	case http.StatusOK:
-		return decode(io.LimitReader(reply.Body, maxReplySize))
+		return decodeConfigz(io.LimitReader(reply.Body, maxReplySize))
 	case http.StatusUnauthorized:
-		return mask.Set{}, fmt.Errorf("%s answered %s; enable the kubelet's authentication.webhook", request.URL, reply.Status)
+		advice = "enable the kubelet's authentication.webhook"
 	case http.StatusForbidden:
-		return mask.Set{}, fmt.Errorf("%s answered %s; grant the driver \"get\" on nodes/configz", request.URL, reply.Status)
-	default:
-		return mask.Set{}, fmt.Errorf("%s answered %s; check the kubelet's enableDebuggingHandlers", request.URL, reply.Status)
+		advice = `grant the driver "get" on nodes/configz`
 	}
+	return mask.Set{}, fmt.Errorf("%s answered %s; %s", request.URL, reply.Status, advice)
 }
 
-func decode(body io.Reader) (mask.Set, error) {
+func decodeConfigz(body io.Reader) (mask.Set, error) {
 	var configz struct {
 		Kubelet *struct {
 			ReservedSystemCPUs mask.Set `json:"reservedSystemCPUs"`

@@ -1,4 +1,4 @@
-package kubelet
+package inventory
 
 import (
 	"context"
@@ -28,10 +28,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// identity is a serving certificate, followed by its CA's, and its key.
+// identity is a server's certificate chain, in PEM with the CA last, and its private key.
 type identity struct{ chain, key []byte }
 
-// newIdentity makes one as the kubelet does.
+// newIdentity makes a self-signed identity in the way that the kubelet does.
 func newIdentity(t *testing.T, host string) identity {
 	chain, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	must(t, err)
@@ -101,7 +101,7 @@ func TestReservedCPUs(t *testing.T) {
 				_, _ = io.WriteString(w, tt.reply)
 			})
 			cluster := &rest.Config{BearerToken: "token", TLSClientConfig: rest.TLSClientConfig{CAData: tt.ca, Insecure: tt.ca == nil}}
-			got, err := ReservedCPUs(t.Context(), cluster, node, rootWith(t, tt.file))
+			got, err := askReservedCPUs(t.Context(), cluster, node, rootWith(t, tt.file))
 			if got.String() != tt.want || (err == nil) != (tt.wantErr == "") || (err != nil && !strings.Contains(err.Error(), tt.wantErr)) {
 				t.Errorf("got %q, %v; want %q, %q", got, err, tt.want, tt.wantErr)
 			}
@@ -117,7 +117,7 @@ func TestANodeWithoutAnAddressOrPortIsNotDialled(t *testing.T) {
 		"neither": {},
 		"no port": {Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}},
 	} {
-		_, err := ReservedCPUs(t.Context(), &rest.Config{BearerToken: "token"}, &corev1.Node{Status: status}, t.TempDir())
+		_, err := askReservedCPUs(t.Context(), &rest.Config{BearerToken: "token"}, &corev1.Node{Status: status}, t.TempDir())
 		if err == nil || !strings.Contains(err.Error(), "no address or no port") {
 			t.Errorf("%s: error = %v", name, err)
 		}
@@ -129,7 +129,7 @@ func TestASilentKubeletDoesNotBlock(t *testing.T) {
 	node := serve(t, id, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := ReservedCPUs(ctx, &rest.Config{BearerToken: "token"}, node, rootWith(t, id.chain)); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := askReservedCPUs(ctx, &rest.Config{BearerToken: "token"}, node, rootWith(t, id.chain)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("error = %v, want a timeout", err)
 	}
 }

@@ -1,6 +1,13 @@
-// Package inventory is the slice controller. It follows the machine, the config
-// and the kubelet, works out what the node should offer, moves there as fast as
-// running claims allow, and keeps the result published as ResourceSlices.
+// Package inventory keeps a node's ResourceSlices up to date.
+//
+// Once per period it reads the machine, the NodeConfig and the kubelet's reservations, and computes
+// the target: what the node would offer if it had no claims. It then takes one step toward the
+// target, as far as existing claims allow (see package transition). Each step is saved to
+// offer.json, then given to the daemon's state store, and only then published. The node can
+// therefore place whatever the scheduler allocates, even after a restart.
+//
+// The package also resizes the kernel's hugepage pools to the sizes in the NodeConfig, and asks the
+// kubelet for its reservedSystemCPUs.
 package inventory
 
 import (
@@ -10,7 +17,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -18,100 +24,101 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/transition"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/transition"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Options say where an [Inventory] comes from.
+// Options are the settings and dependencies of an [Inventory].
 type Options struct {
 	NodeName, HostRoot, KubeletRoot string
-	// ConfigFile is the node's config, unless GroupsFile gives it another.
-	ConfigFile, GroupsFile string
-	// StateFile is where the inventory outlasts a restart.
+	// ConfigFile is the path of the NodeConfig for a node that is in no node group.
+	ConfigFile string
+	// GroupsFile, if set, is the path of the YAML file that lists the node groups and their NodeConfigs.
+	GroupsFile string
+	// StateFile is the path of offer.json, which keeps the last offer across restarts.
 	StateFile string
-	// Period is the time between looks at the machine and the config.
+	// Period is how often the machine and the NodeConfig are read.
 	Period time.Duration
-	// SettleTime is how long the scheduler may go on allocating from slices that
-	// have been replaced.
+	// SettleTime is how long the scheduler may go on allocating from ResourceSlices that have been replaced. The daemon
+	// waits that long after a change of the offer before it trusts a list of the allocated claims.
 	SettleTime time.Duration
-	// Retire offers nothing, so that the node's claims can only become fewer.
+	// Retire makes the node offer no devices, so that it gets no new claims.
 	Retire bool
-	// Headroom returns the milli-CPUs to offer as reclaimed, by NUMA node. It must
-	// not block. Without it nothing is offered.
-	Headroom func() map[int]int64
 
 	REST     *rest.Config
 	Client   kubernetes.Interface
 	Ledger   *ledger.Ledger
-	Reporter *report.Reporter
+	Reporter *status.Reporter
 }
 
-// Inventory is what one node offers.
+// Inventory computes and publishes what one node offers. Its methods must not be called concurrently.
 type Inventory struct {
 	Options
-	stock atomic.Pointer[assign.Stock]
-	known chan struct{}
-
-	// Only Run uses the rest.
+	// stored is the content of StateFile.
 	stored stored
-	// state has the reclaimed devices of an idle machine, so that load never changes it.
+	// state has the current offer and the retiring devices. Its devices for reclaimed time have the capacity of an idle
+	// machine. The real headroom is filled in only for publishing, so that a change of headroom does not change this
+	// field.
 	state  transition.State
 	target target
-	// machineErr says why the target may be out of date.
+	// machineErr is the error from reading the machine's sysfs, if the last attempt failed. The
+	// target offer may then be out of date.
 	machineErr error
-	kubelet    reservation
-	census     census
+	kubelet    kubeletReservation
+	listing    listSchedule
 	provision  provisioning
-	slices     publisher
+	publisher  publisher
 }
 
-// Take reads the machine, and what the node last offered. That is enough to keep
-// pods on their CPUs, which must not wait for the API server.
-func Take(ctx context.Context, opts Options) (*Inventory, error) {
-	inv := &Inventory{Options: opts, known: make(chan struct{}), slices: publisher{client: opts.Client, nodeName: opts.NodeName}}
+// New returns an inventory that has read the machine, the NodeConfig and the node's last offer. New does not call the
+// API server, because the daemon must keep pods on their CPUs even while that server is unreachable. It fails if it
+// cannot compute any offer, or if a newer release wrote offer.json.
+func New(ctx context.Context, opts Options) (*Inventory, error) {
+	inv := &Inventory{Options: opts, publisher: publisher{client: opts.Client, nodeName: opts.NodeName}}
 	var err error
-	if inv.stored, err = load(opts.StateFile); errors.Is(err, ledger.ErrNewer) {
+	if inv.stored, err = loadStored(opts.StateFile); errors.Is(err, ledger.ErrNewer) {
 		return nil, err
 	} else if err != nil {
 		klog.FromContext(ctx).Error(err, "Starting without the last offer; prepared claims keep their CPUs")
 	}
 	inv.state, inv.kubelet.cpus = inv.stored.state(), inv.stored.KubeletReservedCPUs
-	if err := inv.retarget(ctx, nil); err != nil {
+	if err := inv.updateTarget(ctx, nil); err != nil {
 		return nil, err
 	}
-	next := transition.Next(inv.state, inv.target.offer, inv.target.machine, inv.usage())
-	inv.stock.Store(assign.NewStock(inv.target.machine, next.Offer.WithHeadroom(nil), next.Retiring...))
 	return inv, nil
 }
 
-// Stock returns what the node offers now.
-func (inv *Inventory) Stock() *assign.Stock { return inv.stock.Load() }
+// FirstPlacer returns the [placement.Placer] for the offer that the daemon starts with. That offer is computed without
+// reading the Node, so it may still include CPUs and memory that the kubelet reserves. FirstPlacer must be called
+// before [Inventory.Run].
+func (inv *Inventory) FirstPlacer() *placement.Placer {
+	next := transition.Next(inv.state, inv.target.offer, inv.target.machine, inv.usage())
+	return placement.NewPlacer(inv.target.machine, next.Offer.WithHeadroom(nil), next.Retiring...)
+}
 
-// Known is closed once the stock allows for the kubelet's reservations, and so
-// is fit for placing claims.
-func (inv *Inventory) Known() <-chan struct{} { return inv.known }
-
-// Run keeps the slices up to date until ctx ends, and leaves them in place then,
-// so that a restart does not disturb scheduling. It calls changed after each
-// change of the stock, before the scheduler can see it.
-func (inv *Inventory) Run(ctx context.Context, changed func() error) error {
-	defer inv.slices.stop()
-	err := inv.follow(ctx, changed)
+// Run keeps the node's ResourceSlices up to date until ctx ends. The ResourceSlices stay in place after that, so that a
+// restart of the daemon does not disturb scheduling. The given store gets each new offer before the scheduler can see
+// the offer. If the cluster lacks a feature gate, Run deletes the ResourceSlices and returns a [preflight.GateError].
+func (inv *Inventory) Run(ctx context.Context, store *state.Store) error {
+	defer inv.publisher.stop()
+	err := inv.loop(ctx, store)
 	if gate := (*preflight.GateError)(nil); errors.As(err, &gate) {
-		// The API server has stored them, stripped of what it does not know.
-		return errors.Join(err, inv.slices.withdraw(ctx))
+		// A feature gate is off. Delete the slices, because the API server may have stored them without the fields that need
+		// the gate.
+		return errors.Join(err, inv.publisher.withdraw(ctx))
 	}
 	return err
 }
 
-// Withdraw deletes the slices, after Run has returned.
-func (inv *Inventory) Withdraw(ctx context.Context) error { return inv.slices.withdraw(ctx) }
+// Withdraw deletes the node's slices. It must be called after [Inventory.Run] has returned.
+func (inv *Inventory) Withdraw(ctx context.Context) error { return inv.publisher.withdraw(ctx) }
 
-func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
+func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 	if err := awaitGates(ctx, inv.Client, inv.NodeName, false); err != nil {
 		return err
 	}
@@ -122,14 +129,15 @@ func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
 	ticker := time.NewTicker(inv.Period)
 	defer ticker.Stop()
 	for {
-		if err := errors.Join(inv.slices.err(), inv.retarget(ctx, node())); err != nil {
+		if err := errors.Join(inv.publisher.gateError(), inv.updateTarget(ctx, node())); err != nil {
 			return err
 		}
 		var failure string
-		if err := errors.Join(inv.machineErr, inv.advance(ctx, changed), inv.slices.refusal(ctx, inv.Stock().Offer)); err != nil && ctx.Err() == nil {
+		err := errors.Join(inv.machineErr, inv.advance(ctx, store), inv.publisher.lastError(ctx, store.Placer().Offer))
+		if err != nil && ctx.Err() == nil {
 			failure = err.Error()
 		}
-		inv.Reporter.SetNode(ctx, v1alpha1.ReasonPublishFailed, failure)
+		inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonPublishFailed, failure)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -138,51 +146,56 @@ func (inv *Inventory) follow(ctx context.Context, changed func() error) error {
 	}
 }
 
-// advance takes the next step toward the target.
-func (inv *Inventory) advance(ctx context.Context, changed func() error) error {
-	usage := inv.usage()
-	var errs error
-	if inv.worthACensus(usage) {
-		if usage, errs = inv.takeCensus(ctx, usage); usage.Settled {
+// advance moves the published offer as close to the target offer as existing claims allow, and updates the Node's
+// warnings about what still differs from the NodeConfig. It runs once in each Period, so whatever fails is tried again
+// a Period later.
+func (inv *Inventory) advance(ctx context.Context, store *state.Store) error {
+	t, usage := &inv.target, inv.usage()
+	var listErr error
+	if inv.shouldListAllocated(usage) {
+		if usage, listErr = inv.settleUsage(ctx, usage); usage.Settled {
 			inv.resizePools(ctx, usage)
 		}
 	}
-	next := transition.Next(inv.state, inv.target.offer, inv.target.machine, usage)
-	if err := inv.store(next); err != nil {
+	next := transition.Next(inv.state, t.offer, t.machine, usage)
+	if err := inv.saveState(next); err != nil {
 		return err
 	}
-	moved := !inv.slices.started() || inv.Stock().Machine != inv.target.machine || !reflect.DeepEqual(next, inv.state)
-	if moved {
-		inv.state, inv.census = next, census{}
+	changed := !inv.publisher.started() || store.Placer().Machine != t.machine || !reflect.DeepEqual(next, inv.state)
+	if changed {
+		inv.state, inv.listing = next, listSchedule{}
 	}
-	if offer := inv.measured(next.Offer); moved || !reflect.DeepEqual(offer, inv.Stock().Offer) {
-		if err := inv.enter(ctx, offer, changed); err != nil {
+	offered := next.Offer.WithHeadroom(store.Inputs().Adjustment.Headroom)
+	if changed || !reflect.DeepEqual(offered, store.Placer().Offer) {
+		if err := inv.publishOffer(ctx, offered, store); err != nil {
 			return err
 		}
 	}
-	inv.Reporter.SetNode(ctx, v1alpha1.ReasonChangePending, strings.Join(next.Waiting(inv.target.offer, usage), "; "))
-	inv.Reporter.SetNode(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(slices.Concat(inv.target.machine.Warnings, inv.target.offer.Warnings, inv.kubelet.warnings(inv.target.config.Reserved)), "; "))
-	inv.Reporter.SetNode(ctx, v1alpha1.ReasonHugepagesNotProvisioned, inv.poolShortfall(usage))
-	return errs
+	adjustments := slices.Concat(t.machine.Warnings, t.offer.Warnings, inv.kubelet.warnings(t.config.Reserved))
+	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonChangePending, strings.Join(next.Waiting(t.offer, usage), "; "))
+	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(adjustments, "; "))
+	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonHugepagesNotProvisioned, inv.poolShortfall(usage))
+	return listErr
 }
 
-// enter passes on the present state and its offer: to prepare, then to pods, and
-// last to the scheduler.
-func (inv *Inventory) enter(ctx context.Context, offer *allocatable.Offer, changed func() error) error {
-	inv.stock.Store(assign.NewStock(inv.target.machine, offer, inv.state.Retiring...))
-	// The reconciler tries again by itself.
-	if err := changed(); err != nil {
+// publishOffer gives the state store a [placement.Placer] for the offer and the retiring devices, and then publishes
+// the offer. This order ensures that the daemon can prepare a claim on any device that the scheduler can see.
+func (inv *Inventory) publishOffer(ctx context.Context, offer *offer.Offer, store *state.Store) error {
+	// SetPlacer also writes the node state to the roster. If that fails, publish the offer anyway, because the
+	// reconciler's next pass writes the node state again.
+	if err := store.SetPlacer(placement.NewPlacer(inv.target.machine, offer, inv.state.Retiring...)); err != nil {
 		klog.FromContext(ctx).Error(err, "Failed to pass on a change of the node's CPUs")
 	}
-	first := !inv.slices.started()
-	if err := inv.slices.publish(ctx, offer); err != nil {
+	first := !inv.publisher.started()
+	if err := inv.publisher.publish(ctx, offer); err != nil {
 		return fmt.Errorf("publish the slices: %w", err)
 	}
 	if first {
-		close(inv.known)
+		store.MarkPublished()
 	}
-	klog.FromContext(ctx).Info("Published", "devices", len(offer.Devices), "retiring", len(inv.state.Retiring), "reservedCPUs", offer.Reserved.String())
+	klog.FromContext(ctx).Info("Published", "devices", len(offer.Devices),
+		"retiring", len(inv.state.Retiring), "reservedCPUs", offer.Reserved.String())
 	return nil
 }
 
-func (inv *Inventory) usage() transition.Usage { return transition.UsageOf(inv.Ledger.Claims()) }
+func (inv *Inventory) usage() transition.Usage { return placement.UsageOf(inv.Ledger.Records()) }

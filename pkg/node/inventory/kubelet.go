@@ -12,16 +12,17 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/kubelet"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// askKubeletEvery bounds how long a kubelet that restarts with other reserved
-// CPUs, but as many, goes unnoticed.
+// askKubeletEvery is how often the kubelet is asked for its reservedSystemCPUs. Polling is needed because the Node
+// shows only how much CPU is reserved. The Node does not change if the kubelet restarts with another set of the same
+// size.
 const askKubeletEvery = time.Minute
 
-// watchNode waits for the Node, and returns a function for its latest state.
+// watchNode starts to watch the named Node until ctx ends, and waits for the first result. It
+// returns a function that gives the Node's latest state. It fails if the Node does not exist.
 func watchNode(ctx context.Context, client kubernetes.Interface, name string) (func() *corev1.Node, error) {
 	var latest atomic.Pointer[corev1.Node]
 	keep := func(object any) {
@@ -29,8 +30,9 @@ func watchNode(ctx context.Context, client kubernetes.Interface, name string) (f
 			latest.Store(node)
 		}
 	}
+	byName := fields.OneTermEqualSelector("metadata.name", name)
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", fields.OneTermEqualSelector("metadata.name", name)),
+		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", byName),
 		ObjectType:    &corev1.Node{},
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: keep, UpdateFunc: func(_, object any) { keep(object) }},
 	})
@@ -44,27 +46,32 @@ func watchNode(ctx context.Context, client kubernetes.Interface, name string) (f
 	return latest.Load, nil
 }
 
-// reservation is what the kubelet last said of its reservedSystemCPUs.
-type reservation struct {
+// kubeletReservation is the kubelet's last known reservedSystemCPUs, and the error of the last
+// request for them.
+type kubeletReservation struct {
 	cpus mask.Set
 	err  error
-	// askedAt is when it was last asked, and milliCPU its reservation then.
-	askedAt  time.Time
+	// askedAt is when the kubelet was last asked for its reservedSystemCPUs.
+	askedAt time.Time
+	// milliCPU is the amount of reserved CPU that the Node showed at askedAt. If the Node later shows another amount, the
+	// kubelet is asked for its reservedSystemCPUs at once, without waiting for the next poll.
 	milliCPU int64
 }
 
-// reservedCPUs returns the kubelet's reservedSystemCPUs. The Node shows only
-// their number, so the kubelet is asked if that could be one.
-func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budget allocatable.Kubelet) mask.Set {
+// reservedCPUs returns the kubelet's reservedSystemCPUs. The Node shows how much CPU is reserved, but not which CPUs,
+// so the kubelet itself is asked. It is not asked if the amount is zero or not a whole number of CPUs, because a
+// kubelet with reservedSystemCPUs always reserves whole CPUs. While the kubelet does not answer, its last answer is
+// used.
+func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budget offer.Kubelet) mask.Set {
 	r := &inv.kubelet
 	if budget.MilliCPU == nil {
 		return r.cpus
 	}
 	milliCPU := budget.MilliCPU.Reserved
 	if milliCPU == 0 || milliCPU%1000 != 0 {
-		*r = reservation{}
-	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > r.patience() {
-		cpus, err := kubelet.ReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot)
+		*r = kubeletReservation{}
+	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > r.askInterval() {
+		cpus, err := askReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot)
 		if r.askedAt, r.milliCPU, r.err = time.Now(), milliCPU, err; err == nil {
 			r.cpus = cpus
 		}
@@ -72,19 +79,21 @@ func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budge
 	return r.cpus
 }
 
-// patience is short after a failure, because until the kubelet answers, its
-// reserved CPUs may be on offer.
-func (r reservation) patience() time.Duration {
+// askInterval returns the time until the kubelet is asked again for its reservedSystemCPUs. It is short after a
+// failure, because until the kubelet answers, the node may be offering the kubelet's reserved CPUs.
+func (r kubeletReservation) askInterval() time.Duration {
 	if r.err != nil {
 		return askKubeletEvery / 10
 	}
 	return askKubeletEvery
 }
 
-// warnings reports a kubelet that did not answer, unless the config makes up for it.
-func (r reservation) warnings(configured v1alpha1.Reserved) []string {
+// warnings returns a warning if the kubelet did not answer the request for its reservedSystemCPUs. There is no warning
+// if the NodeConfig names the reserved CPUs itself, in reserved.cpus.
+func (r kubeletReservation) warnings(configured v1alpha1.Reserved) []string {
 	if r.err == nil || configured.CPUs != "" {
 		return nil
 	}
-	return []string{fmt.Sprintf("the kubelet's reservedSystemCPUs, if it has any, are unknown, so set reserved.cpus to them: %v", r.err)}
+	return []string{"the kubelet's reservedSystemCPUs, if it has any, are unknown, so set reserved.cpus to them: " +
+		"ask the kubelet for its reservedSystemCPUs: " + r.err.Error()}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,40 +16,40 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
+	"github.com/dranuma/dranuma/pkg/offer"
+	offerslices "github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
-// syncDelay is how soon slices come back after the kubelet has deleted them,
-// which it does whenever it starts. The library's default is 30 seconds.
+// syncDelay is how soon the node's ResourceSlices are created again after the kubelet has deleted them, which it does
+// whenever it starts. The default of Kubernetes' resourceslice package is 30 seconds.
 const syncDelay = time.Second
 
-// publisher keeps a node's slices as they should be, once it has an offer.
+// publisher keeps a node's slices in the API equal to the last offer that it was given.
 type publisher struct {
-	client     kubernetes.Interface
-	nodeName   string
+	client   kubernetes.Interface
+	nodeName string
+	// controller writes the ResourceSlices. It is nil until the first offer is published.
 	controller *resourceslice.Controller
-	dropped    atomic.Pointer[error]
-	refused    atomic.Pointer[error]
+	// dropped holds an error once the API server has dropped a ResourceSlice field that the driver needs, which
+	// means that a feature gate is off.
+	dropped atomic.Pointer[error]
+	// failed is the last error from writing the ResourceSlices.
+	failed atomic.Pointer[error]
 }
 
 func (p *publisher) started() bool { return p.controller != nil }
 
 func (p *publisher) stop() { p.controller.Stop() }
 
-// err returns a [preflight.GateError] once the API server has dropped a field.
-func (p *publisher) err() error {
-	if err := p.dropped.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
+// gateError returns a [preflight.GateError] if the API server has dropped a field of a slice.
+func (p *publisher) gateError() error { return ptr.Deref(p.dropped.Load(), nil) }
 
-func (p *publisher) publish(ctx context.Context, offer *allocatable.Offer) (err error) {
-	resources := publish.Resources(p.nodeName, offer)
+func (p *publisher) publish(ctx context.Context, offer *offer.Offer) (err error) {
+	resources := offerslices.Resources(p.nodeName, offer)
 	if p.started() {
 		p.controller.Update(&resources)
 		return nil
@@ -66,7 +67,7 @@ func (p *publisher) publish(ctx context.Context, offer *allocatable.Offer) (err 
 
 func (p *publisher) handleError(ctx context.Context, err error, msg string) {
 	klog.FromContext(ctx).Error(err, msg)
-	p.refused.Store(new(fmt.Errorf("%s: %w", msg, err)))
+	p.failed.Store(new(fmt.Errorf("%s: %w", msg, err)))
 	if fields := (*resourceslice.DroppedFieldsError)(nil); errors.As(err, &fields) {
 		if err := preflight.Dropped(fields.DesiredSlice, fields.ActualSlice); err != nil {
 			p.dropped.Store(&err)
@@ -74,44 +75,47 @@ func (p *publisher) handleError(ctx context.Context, err error, msg string) {
 	}
 }
 
-// refusal returns the controller's last error, unless it has since published the
-// offer.
-func (p *publisher) refusal(ctx context.Context, offer *allocatable.Offer) error {
-	last := p.refused.Load()
+// lastError returns the last error from writing the ResourceSlices, or nil if the offer has reached the API server
+// since. [resourceslice.Controller] reports failures but not successes, so lastError reads the slices to find out.
+func (p *publisher) lastError(ctx context.Context, offer *offer.Offer) error {
+	last := p.failed.Load()
 	if last == nil {
 		return nil
 	}
-	if visible, _ := p.visible(ctx, offer, func(string) bool { return false }); !visible {
+	if published, _ := p.isPublished(ctx, offer); !published {
 		return *last
 	}
-	p.refused.CompareAndSwap(last, nil)
+	p.failed.CompareAndSwap(last, nil)
 	return nil
 }
 
-// visible reports whether the API has the devices of the offer, and no others,
-// but for those to ignore.
-func (p *publisher) visible(ctx context.Context, offer *allocatable.Offer, ignore func(device string) bool) (bool, error) {
+// isPublished reports whether the slices in the API have exactly the devices and capacities of the
+// offer. Devices of the ignored tiers are not compared.
+func (p *publisher) isPublished(ctx context.Context, offer *offer.Offer, ignored ...v1alpha1.Tier) (bool, error) {
 	stored, err := p.list(ctx)
 	if err != nil {
 		return false, fmt.Errorf("list the node's slices: %w", err)
 	}
-	var desired []resourceapi.ResourceSlice
-	for _, slice := range publish.List(p.nodeName, offer).Items {
-		desired = append(desired, *slice)
+	got, want := capacities{}, capacities{}
+	for i := range stored {
+		got.add(stored[i].Spec.Devices, ignored)
 	}
-	return equality.Semantic.DeepEqual(capacities(stored, ignore), capacities(desired, ignore)), nil
+	for _, slice := range offerslices.List(p.nodeName, offer).Items {
+		want.add(slice.Spec.Devices, ignored)
+	}
+	return equality.Semantic.DeepEqual(got, want), nil
 }
 
-func capacities(slices []resourceapi.ResourceSlice, ignore func(string) bool) map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
-	byDevice := map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{}
-	for i := range slices {
-		for _, device := range slices[i].Spec.Devices {
-			if !ignore(device.Name) {
-				byDevice[device.Name] = device.Capacity
-			}
+// capacities has the capacities of devices, by device name.
+type capacities map[string]map[resourceapi.QualifiedName]resourceapi.DeviceCapacity
+
+func (c capacities) add(devices []resourceapi.Device, ignored []v1alpha1.Tier) {
+	for _, device := range devices {
+		tier := ptr.Deref(device.Attributes[v1alpha1.AttributeTier].StringValue, "")
+		if !slices.Contains(ignored, v1alpha1.Tier(tier)) {
+			c[device.Name] = device.Capacity
 		}
 	}
-	return byDevice
 }
 
 // withdraw stops publishing, and deletes the node's slices.
@@ -119,7 +123,8 @@ func (p *publisher) withdraw(ctx context.Context) error {
 	p.stop()
 	stored, err := p.list(ctx)
 	for i := 0; err == nil && i < len(stored); i++ {
-		if err = p.client.ResourceV1().ResourceSlices().Delete(ctx, stored[i].Name, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
+		err = p.client.ResourceV1().ResourceSlices().Delete(ctx, stored[i].Name, metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
 			err = nil
 		}
 	}

@@ -8,22 +8,22 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/transition"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/transition"
 )
 
 func TestOfferOfVersion1IsRead(t *testing.T) {
-	got, err := load("testdata/offer-v1.json")
+	got, err := loadStored("testdata/offer-v1.json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := transition.State{
-		Offer: &allocatable.Offer{Ordinary: mask.Range(0, 7), Devices: []allocatable.Device{
+		Offer: &offer.Offer{Ordinary: mask.Range(0, 7), Devices: []offer.Device{
 			{Name: "numa0", Tier: v1alpha1.TierDedicated, CPUs: mask.Of(2, 3), ThreadsPerCore: 2, WholeCores: true},
 		}},
-		Retiring: []allocatable.Device{{Name: "numa1", Tier: v1alpha1.TierDedicated, NUMANode: 1, CPUs: mask.Range(4, 7), ThreadsPerCore: 2}},
+		Retiring: []offer.Device{{Name: "numa1", Tier: v1alpha1.TierDedicated, NUMANode: 1, CPUs: mask.Range(4, 7), ThreadsPerCore: 2}},
 	}
 	if !reflect.DeepEqual(got.state(), want) || string(got.Config) != "wholeCores: true\n" || got.KubeletReservedCPUs != mask.Of(0, 1) {
 		t.Errorf("got %+v", got)
@@ -35,7 +35,7 @@ func TestNewerOfferIsRefused(t *testing.T) {
 	if err := os.WriteFile(path, []byte(`{"version":2,"devices":"another shape"}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := load(path); !errors.Is(err, ledger.ErrNewer) {
+	if _, err := loadStored(path); !errors.Is(err, ledger.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -15,53 +15,65 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/preflight"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// gateRetry is how often a config that lacks a feature gate is tried again.
-// Nothing announces that the API server has gained one.
+// gateRetry is how often a NodeConfig that needs a missing feature gate is tried again. Polling is
+// needed because nothing announces that the API server has enabled a gate.
 const gateRetry = time.Minute
 
-// target is what the node would offer if it had no claims.
+// target holds the offer that the node would publish if no existing claim stood in the way, together with the machine
+// and the NodeConfig from which that offer was computed.
 type target struct {
 	inputs  inputs
-	machine *topology.Machine
-	// configText is the last good config, and config its meaning.
+	machine *machine.Machine
+	// configText is the text of the last valid NodeConfig.
 	configText []byte
-	config     v1alpha1.NodeConfig
-	offer      *allocatable.Offer
-	// pools are those to provision, and room is what the machine has for claims
-	// while they are as they are.
-	pools []allocatable.Pool
-	room  *allocatable.Offer
-	// expires is when to work it out again from the same inputs, if ever.
+	// config is the decoded form of configText. It is the default NodeConfig if configText no longer suits the machine or
+	// the cluster.
+	config v1alpha1.NodeConfig
+	offer  *offer.Offer
+	// pools are the sizes that the config wants the hugepage pools to have.
+	pools []offer.HugepagePool
+	// unresized is the largest offer that the machine could make with its hugepage pools at their current sizes. It is
+	// never published. The daemon compares it with what claims have taken, to see how far the hugepage pools can be
+	// resized.
+	unresized *offer.Offer
+	// expires, if not zero, is when to compute the target offer again even if its inputs are the same. It is set while the
+	// NodeConfig needs a feature gate that is off.
 	expires time.Time
 }
 
-func (t target) follows(in inputs) bool {
+func (t target) isCurrent(in inputs) bool {
 	return reflect.DeepEqual(in, t.inputs) && (t.expires.IsZero() || time.Now().Before(t.expires))
 }
 
-// inputs is all that a target depends on, in a form that is cheap to get.
+// inputs is everything that a target depends on, in a form that is cheap to read and compare.
 type inputs struct {
+	// machine is the result of [machine.Fingerprint], which changes when the hardware does.
 	machine    string
 	configText []byte
 	configErr  string
-	kubelet    allocatable.Kubelet
-	// features are those that the kubelet declares.
+	kubelet    offer.Kubelet
+	// features is the Node's status.declaredFeatures, in which the kubelet lists features that it supports. When that list
+	// changes, the daemon checks again that the feature gates which the NodeConfig needs are on.
 	features []string
-	online   bool
+	// hasNode is false until the Node has been read from the API server.
+	hasNode bool
 }
 
-// retarget brings the target up to date. Without a Node it assumes a default
-// kubelet, and the group that the node was last in. It fails only if the node
-// has never had a target.
-func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
-	fingerprint, err := topology.Fingerprint(inv.HostRoot)
-	in := inputs{machine: fingerprint, kubelet: allocatable.KubeletOf(node), online: node != nil}
+// updateTarget computes the target offer again if the machine, the NodeConfig or the kubelet's settings have changed.
+// The given Node is nil at the daemon's start. In that case updateTarget uses the kubelet's last known CPU reservation,
+// and the NodeConfig that [Inventory.readConfig] chooses without a Node.
+//
+// A bad NodeConfig causes a warning on the Node. It causes an error only if there is no other NodeConfig to fall back
+// on.
+func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error {
+	fingerprint, err := machine.Fingerprint(inv.HostRoot)
+	in := inputs{machine: fingerprint, kubelet: offer.KubeletOf(node), hasNode: node != nil}
 	if node != nil {
 		in.features = node.Status.DeclaredFeatures
 	}
@@ -70,16 +82,19 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 		in.configErr = readErr.Error()
 	}
 	in.kubelet.ReservedCPUs = inv.reservedCPUs(ctx, node, in.kubelet)
+	if node == nil {
+		in.kubelet.MilliCPU = inv.stored.KubeletMilliCPU
+	}
 	inv.machineErr = nil
-	if err == nil && inv.target.follows(in) {
+	if err == nil && inv.target.isCurrent(in) {
 		return nil
 	}
-	machine := inv.target.machine
-	if err == nil && (machine == nil || fingerprint != inv.target.inputs.machine) {
-		machine, err = topology.Read(inv.HostRoot)
+	m := inv.target.machine
+	if err == nil && (m == nil || fingerprint != inv.target.inputs.machine) {
+		m, err = machine.Read(inv.HostRoot)
 	}
 	if err != nil && inv.target.machine != nil {
-		// sysfs is inconsistent for a moment while a CPU goes offline.
+		// Keep the last target and only note the error, because sysfs is inconsistent for a moment while a CPU goes offline.
 		inv.machineErr = fmt.Errorf("read the machine: %w", err)
 		return nil
 	}
@@ -87,65 +102,79 @@ func (inv *Inventory) retarget(ctx context.Context, node *corev1.Node) error {
 		return err
 	}
 
-	next, editErr := target{}, readErr
+	next, configErr := target{}, readErr
 	if readErr == nil {
-		next, editErr = inv.targetOf(ctx, machine, in, text)
+		next, configErr = inv.targetOf(ctx, m, in, text)
 	}
-	var complaint string
-	if editErr != nil {
-		if next, complaint, err = inv.fallBack(ctx, machine, in); err != nil {
-			return fmt.Errorf("%w; %w", editErr, err)
+	var warning string
+	if configErr != nil {
+		if next, warning, err = inv.fallBack(ctx, m, in); err != nil {
+			return fmt.Errorf("%w; %w", configErr, err)
 		}
-		complaint += ", because " + editErr.Error()
+		warning += ", because " + configErr.Error()
 	}
 	if inv.Retire {
 		next.offer.Devices, next.pools = nil, nil
 	}
-	if errors.As(editErr, new(*preflight.GateError)) {
+	if errors.As(configErr, new(*preflight.GateError)) {
 		next.expires = time.Now().Add(gateRetry)
 	}
 	inv.target, inv.provision = next, provisioning{}
-	if in.online {
-		inv.Reporter.SetNode(ctx, v1alpha1.ReasonInvalidConfig, complaint)
+	if in.hasNode {
+		inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonInvalidConfig, warning)
 	}
 	return nil
 }
 
-// fallBack returns the target of a node whose config is bad, and what that is.
-func (inv *Inventory) fallBack(ctx context.Context, machine *topology.Machine, in inputs) (target, string, error) {
-	// A node whose group is not known yet makes do with the defaults until it is.
-	if !inv.stored.exists() && (in.online || inv.GroupsFile == "") {
+// fallBack returns the [target] to use when the NodeConfig cannot be read or applied, normally that of the last valid
+// NodeConfig. It also returns a phrase for the Node's warning, such as "keeping the last good config".
+func (inv *Inventory) fallBack(ctx context.Context, m *machine.Machine, in inputs) (target, string, error) {
+	// A new node has no earlier NodeConfig to fall back on, so fail. But do not fail yet if there are node groups and the
+	// Node has not been read. The Node's labels may still select a node group whose NodeConfig is valid, and the default
+	// NodeConfig is used until the labels are known.
+	if !inv.stored.exists() && (in.hasNode || inv.GroupsFile == "") {
 		return target{}, "", errors.New("the node has no earlier config to keep")
 	}
-	t, err := inv.targetOf(ctx, machine, in, inv.stored.Config)
+	t, err := inv.targetOf(ctx, m, in, inv.stored.Config)
 	if err == nil {
 		return t, "keeping the last good config", nil
 	}
-	// The machine or the cluster has changed under that one too. The defaults
-	// could hand out what it reserves, but running claims still need the daemon.
-	if t, err = inv.targetOf(ctx, machine, in, nil); err == nil {
+	// The last valid NodeConfig no longer suits the machine or the cluster either. Running claims still need the daemon,
+	// so it carries on with the default NodeConfig. It offers no devices, because the defaults could hand out CPUs or
+	// memory that the admin has reserved.
+	if t, err = inv.targetOf(ctx, m, in, nil); err == nil {
 		t.configText, t.offer.Devices = inv.stored.Config, nil
 	}
 	return t, "offering nothing", err
 }
 
-func (inv *Inventory) targetOf(ctx context.Context, machine *topology.Machine, in inputs, configText []byte) (t target, err error) {
-	t = target{inputs: in, machine: machine, configText: configText}
-	if t.config, err = config.DecodeNode(configText); err == nil {
+// targetOf decodes the given text as a NodeConfig. It computes what machine m should offer under that NodeConfig, and
+// how large the hugepage pools should be. It fails if the NodeConfig is invalid, does not suit the machine, or needs a
+// feature gate that is off.
+func (inv *Inventory) targetOf(ctx context.Context, m *machine.Machine, in inputs, text []byte) (t target, err error) {
+	t = target{inputs: in, machine: m, configText: text}
+	if t.config, err = config.DecodeNode(text); err == nil {
 		in.kubelet.CountedHugepages = inv.countedHugepages()
-		err = t.divide(in.kubelet)
+		err = t.computeOffers(in.kubelet)
 	}
 	if err != nil {
 		return target{}, fmt.Errorf("the NodeConfig does not apply: %w", err)
 	}
-	checked := inv.target.inputs.online && inv.target.config.NodeAllocatableMapping && slices.Equal(in.features, inv.target.inputs.features)
-	if in.online && t.config.NodeAllocatableMapping && !checked {
+	old := &inv.target
+	gatesChecked := old.inputs.hasNode && old.config.NodeAllocatableMapping &&
+		slices.Equal(in.features, old.inputs.features)
+	if in.hasNode && t.config.NodeAllocatableMapping && !gatesChecked {
 		err = awaitGates(ctx, inv.Client, inv.NodeName, true)
 	}
 	return t, err
 }
 
-// readConfig returns the text of the node's config.
+// readConfig returns the text of the NodeConfig that applies to the node, or nil if there is none. It reads the file of
+// the node's node group, or ConfigFile if the node is in no node group.
+//
+// The given Node is nil at the daemon's start, so the node group is unknown then. In that case, if there are node
+// groups, readConfig returns the NodeConfig that the previous daemon saved in offer.json. If nothing was saved, it
+// reads ConfigFile.
 func (inv *Inventory) readConfig(node *corev1.Node) ([]byte, error) {
 	if node == nil && inv.stored.exists() && inv.GroupsFile != "" {
 		return inv.stored.Config, nil
@@ -164,8 +193,9 @@ func (inv *Inventory) readConfig(node *corev1.Node) ([]byte, error) {
 	return config.ReadFile(path)
 }
 
-// awaitGates checks the cluster's feature gates, and waits for the API server if
-// need be.
+// awaitGates returns a [preflight.GateError] if the cluster lacks a feature gate that the driver needs. If the
+// "mapping" parameter is true, it also checks the gate that the NodeConfig's nodeAllocatableMapping needs. While the
+// API server cannot be reached, awaitGates retries until ctx ends.
 func awaitGates(ctx context.Context, client kubernetes.Interface, nodeName string, mapping bool) error {
 	return wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) {
 		err := preflight.Gates(ctx, client, nodeName, mapping)

@@ -1,4 +1,4 @@
-package kubelet
+package inventory
 
 import (
 	"crypto/tls"
@@ -11,8 +11,9 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// trustClusterCA serves kubelets with serverTLSBootstrap, whose certificates name
-// the Node's addresses. It ignores a client's choice to skip verification.
+// trustClusterCA returns the TLS settings for a kubelet with serverTLSBootstrap, whose certificate
+// is signed by the cluster's CA and names the Node's addresses. The certificate is verified even if
+// the client's config skips verification.
 func trustClusterCA(cluster *rest.Config) (*tls.Config, error) {
 	var roots *x509.CertPool
 	var err error
@@ -30,8 +31,9 @@ func trustClusterCA(cluster *rest.Config) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }
 
-// trustSelfSigned serves kubelets that made their own certificate. That names the
-// host alone, so the name to expect comes from the file and not from the address.
+// trustSelfSigned returns the TLS settings for a kubelet that made its own certificate. Such a
+// certificate has only the host's name, so the name to expect is taken from the certificate file
+// and not from the address that is dialled.
 func trustSelfSigned(kubeletRoot string) (*tls.Config, error) {
 	path := filepath.Join(kubeletRoot, "pki", "kubelet.crt")
 	chain, err := cert.CertsFromFile(path)

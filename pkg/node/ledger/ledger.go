@@ -1,8 +1,9 @@
-// Package ledger is the durable record of which claim holds what. The kubelet
-// does not prepare a running pod again, so nothing else remembers.
+// Package ledger stores the [placement.Record] of every prepared claim on disk, and ensures that no two records hold
+// the same CPU. After a restart the daemon learns from the ledger what each claim holds, because the kubelet does not
+// prepare the claims of a running pod again.
 //
-// Each claim has a file of its own. Writing one costs the same however many
-// there are, and waits for no other.
+// Each record has a file of its own, so the cost of writing a record does not depend on how many others there are, and
+// different records can be written at the same time.
 package ledger
 
 import (
@@ -15,144 +16,159 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/placement"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// Ledger holds the prepared claims. It is safe for concurrent use, so long as
-// calls that add or remove the same claim do not overlap.
+// Ledger holds the records of the prepared claims, in memory and on disk. It is safe for concurrent use, provided that
+// calls of Add, Replace and Remove for the same claim do not overlap. Callers must not modify a record once it is in
+// the ledger.
 type Ledger struct {
 	dir string
 
-	mu     sync.Mutex // never held during I/O
-	claims map[string]*Claim
-	held   mask.Set
-	// grouped spares a placement the search of all claims.
-	grouped []*Claim
+	mu      sync.Mutex                   // never held during I/O
+	records map[string]*placement.Record // by claim UID
+	// held is the union of the exclusive CPUs of all records.
+	held mask.Set
+	// grouped lists the records that can affect where other claims are placed; see [placement.Record.IsGrouped]. They are
+	// kept apart so that placing a claim need not search all records.
+	grouped []*placement.Record
 }
 
-// Place returns a new claim, given the CPUs that are held, and the claims for
-// which [Claim.IsGrouped] holds.
-type Place func(held mask.Set, grouped []*Claim) (*Claim, error)
+// Place is a function that places a new claim and returns its record. The "held" parameter has the CPUs that other
+// claims hold. The "grouped" parameter lists the records that can affect where the new claim is placed; see
+// [placement.Record.IsGrouped]. The function must not keep or modify that list.
+type Place func(held mask.Set, grouped []*placement.Record) (*placement.Record, error)
 
-// Get returns a claim, or nil.
-func (l *Ledger) Get(uid string) *Claim {
+// Get returns the record of the claim with the given UID, or nil if there is none.
+func (l *Ledger) Get(uid string) *placement.Record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.claims[uid]
+	return l.records[uid]
 }
 
-// Claims returns every claim, ordered by UID.
-func (l *Ledger) Claims() []*Claim {
+// Records returns all records in a new slice, sorted by claim UID.
+func (l *Ledger) Records() []*placement.Record {
 	l.mu.Lock()
-	claims := slices.Collect(maps.Values(l.claims))
+	records := slices.Collect(maps.Values(l.records))
 	l.mu.Unlock()
-	slices.SortFunc(claims, func(a, b *Claim) int { return strings.Compare(a.UID, b.UID) })
-	return claims
+	slices.SortFunc(records, func(a, b *placement.Record) int { return strings.Compare(a.UID, b.UID) })
+	return records
 }
 
-// Held returns the CPUs of all claims, those still being written included.
+// Held returns the exclusive CPUs of all records, including records that [Ledger.Add] is still writing to disk.
 func (l *Ledger) Held() mask.Set {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.held
 }
 
-// Add records the claim that place returns. No other claim is placed meanwhile, so
-// place must be quick. The record is on disk when Add succeeds.
-func (l *Ledger) Add(place Place) (*Claim, error) {
-	claim, err := l.reserve(place)
+// Add calls the given [Place] function, stores the resulting record, and returns that record once it is on disk. The
+// function runs with the ledger locked, so that two claims cannot choose the same CPUs. It must be quick, and must not
+// call the ledger.
+//
+// Add fails if the function fails, if the claim has a record already, if another record holds any of the CPUs, or if
+// the file cannot be written. After a failed write the CPUs are free again, unless a file was left that cannot be
+// removed.
+func (l *Ledger) Add(place Place) (*placement.Record, error) {
+	record, err := l.reserve(place)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.write(claim); err != nil {
-		// Syncing the directory can fail with the file already in place.
-		_, statErr := os.Stat(l.file(claim.UID))
-		if statErr != nil {
-			l.forget(claim.UID)
+	if err := l.write(record); err != nil {
+		// The write can fail after the file has been created, in the fsync of the directory. The file must then be removed
+		// before the record's CPUs are freed.
+		if _, statErr := os.Stat(l.file(record.UID)); statErr != nil {
+			l.forget(record.UID)
 		} else {
-			err = errors.Join(err, l.Remove(claim.UID))
+			err = errors.Join(err, l.Remove(record.UID))
 		}
 		return nil, fmt.Errorf("record the placement: %w", err)
 	}
-	return claim, nil
+	return record, nil
 }
 
-// Replace stores a new record of a claim, with the same CPUs as its old one.
-func (l *Ledger) Replace(claim *Claim) error {
-	if old := l.Get(claim.UID); old == nil || old.CPUs() != claim.CPUs() {
-		return fmt.Errorf("claim %s does not hold CPUs %s", claim, claim.CPUs())
+// Replace stores a record in place of the claim's current record. It fails if the claim has no record, or if the two
+// records hold different CPUs.
+func (l *Ledger) Replace(record *placement.Record) error {
+	if old := l.Get(record.UID); old == nil || old.CPUs() != record.CPUs() {
+		return fmt.Errorf("claim %s does not hold CPUs %s", record, record.CPUs())
 	}
-	if err := l.write(claim); err != nil {
+	if err := l.write(record); err != nil {
 		return fmt.Errorf("record the placement: %w", err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.drop(claim.UID)
-	l.enter(claim)
+	l.drop(record.UID)
+	l.insert(record)
 	return nil
 }
 
-// Remove frees a claim, if it is there. Its CPUs can be placed again only once
-// its record is surely gone, or a crash could bring back two holders of them.
+// Remove deletes a claim's record and frees its CPUs. It does nothing if the claim has no record. The CPUs are freed
+// only after the file is durably gone, because otherwise a crash could leave two records that hold the same CPUs.
 func (l *Ledger) Remove(uid string) error {
 	if l.Get(uid) == nil {
 		return nil
 	}
-	if err := atomicfile.RemoveDurably(l.file(uid)); err != nil {
+	if err := safefile.RemoveDurably(l.file(uid)); err != nil {
 		return fmt.Errorf("remove the record: %w", err)
 	}
 	l.forget(uid)
 	return nil
 }
 
-func (l *Ledger) reserve(place Place) (*Claim, error) {
+// reserve calls the given [Place] function, and adds the resulting record to the ledger in memory. That keeps other
+// claims off the CPUs while the file is written.
+func (l *Ledger) reserve(place Place) (*placement.Record, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	claim, err := place(l.held, l.grouped)
+	record, err := place(l.held, l.grouped)
 	if err != nil {
 		return nil, err
 	}
-	cpus := claim.CPUs()
+	cpus := record.CPUs()
 	switch {
-	case l.claims[claim.UID] != nil:
-		return nil, fmt.Errorf("claim %s is recorded already", claim)
+	case l.records[record.UID] != nil:
+		return nil, fmt.Errorf("claim %s is recorded already", record)
 	case cpus.Overlaps(l.held):
-		return nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", claim, cpus.Intersect(l.held))
+		return nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", record, cpus.Intersect(l.held))
 	}
-	l.enter(claim)
-	return claim, nil
+	l.insert(record)
+	return record, nil
 }
 
+// forget removes a record from the ledger in memory, and leaves its file alone.
 func (l *Ledger) forget(uid string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.drop(uid)
 }
 
-// enter and drop need the lock.
-func (l *Ledger) enter(claim *Claim) {
-	l.claims[claim.UID], l.held = claim, l.held.Union(claim.CPUs())
-	if claim.IsGrouped() {
-		l.grouped = append(l.grouped, claim)
+// insert adds a record to the ledger in memory. The caller must hold l.mu.
+func (l *Ledger) insert(record *placement.Record) {
+	l.records[record.UID], l.held = record, l.held.Union(record.CPUs())
+	if record.IsGrouped() {
+		l.grouped = append(l.grouped, record)
 	}
 }
 
+// drop removes a claim's record from the ledger in memory. The claim must have a record, and the caller must hold l.mu.
 func (l *Ledger) drop(uid string) {
-	claim := l.claims[uid]
-	l.held = l.held.Minus(claim.CPUs())
-	if claim.IsGrouped() {
-		l.grouped = slices.DeleteFunc(l.grouped, func(c *Claim) bool { return c == claim })
+	record := l.records[uid]
+	l.held = l.held.Minus(record.CPUs())
+	if record.IsGrouped() {
+		l.grouped = slices.DeleteFunc(l.grouped, func(r *placement.Record) bool { return r == record })
 	}
-	delete(l.claims, uid)
+	delete(l.records, uid)
 }
 
-func (l *Ledger) write(claim *Claim) error {
-	data, err := Encode(claim)
+func (l *Ledger) write(record *placement.Record) error {
+	data, err := encode(record)
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteDurably(l.file(claim.UID), data, 0o600)
+	return safefile.WriteDurably(l.file(record.UID), data, 0o600)
 }
 
 func (l *Ledger) file(uid string) string {

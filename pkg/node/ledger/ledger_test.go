@@ -13,15 +13,16 @@ import (
 	"time"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-var sample = &Claim{
-	Claim:      grant.Claim{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
+var sample = &placement.Record{
+	ClaimRef:   grant.ClaimRef{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
 	PreparedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
-	Shares: []Share{{
+	Shares: []placement.Share{{
 		Request: "main/two", Device: "numa0", ShareID: "5d1e",
 		Resources:       grant.Resources{CPUs: mask.Of(2, 10), Mems: mask.Of(0), Memory: 1 << 30, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}},
 		HugepagesMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/dev/hugepages"},
@@ -49,40 +50,40 @@ func open(t *testing.T, dir string) *Ledger {
 }
 
 func holding(uid string, cpus mask.Set) Place {
-	return func(mask.Set, []*Claim) (*Claim, error) {
-		return &Claim{Claim: grant.Claim{UID: uid}, Shares: []Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
+	return func(mask.Set, []*placement.Record) (*placement.Record, error) {
+		return &placement.Record{ClaimRef: grant.ClaimRef{UID: uid}, Shares: []placement.Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
 	}
 }
 
 func TestRecordOfVersion1IsReadAndWritten(t *testing.T) {
 	golden := must(os.ReadFile("testdata/claim-v1.json"))
-	if got, err := Decode(golden); err != nil || !reflect.DeepEqual(got, sample) {
+	if got, err := decode(golden); err != nil || !reflect.DeepEqual(got, sample) {
 		t.Errorf("read %+v, %v; want %+v", got, err, sample)
 	}
-	if got := must(Encode(sample)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
+	if got := must(encode(sample)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
 		t.Errorf("wrote\n%s\nwant\n%s", got, golden)
 	}
 }
 
 func TestRecordWithPeersIsReadAndWritten(t *testing.T) {
-	want := &Claim{
-		Claim: sample.Claim, PreparedAt: sample.PreparedAt, Member: &Member{AppGroup: "shop", Workload: "cart", Peers: []string{"front", "redis"}},
-		Shares: []Share{{
+	want := &placement.Record{
+		ClaimRef: sample.ClaimRef, PreparedAt: sample.PreparedAt, Member: &placement.Member{AppGroup: "shop", Workload: "cart", Peers: []string{"front", "redis"}},
+		Shares: []placement.Share{{
 			Request: "main", Device: "numa0", ShareID: "5d1e", Resources: grant.Resources{CPUs: mask.Of(2, 10)},
 			Peers: &v1alpha1.PeerStatus{Claims: 2, SharingCache: 1, Met: true},
 		}},
 	}
 	golden := must(os.ReadFile("testdata/claim-v1-peers.json"))
-	if got, err := Decode(golden); err != nil || !reflect.DeepEqual(got, want) || !got.IsGrouped() {
+	if got, err := decode(golden); err != nil || !reflect.DeepEqual(got, want) || !got.IsGrouped() {
 		t.Errorf("read %+v, %v; want %+v, and grouped", got, err, want)
 	}
-	if got := must(Encode(want)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
+	if got := must(encode(want)); !bytes.Equal(got, bytes.TrimSpace(golden)) {
 		t.Errorf("wrote\n%s\nwant\n%s", got, golden)
 	}
 }
 
-func TestNoDamageGivesAnotherRecord(t *testing.T) {
-	whole := must(Encode(sample))
+func TestDamagedFileIsNeverReadAsADifferentRecord(t *testing.T) {
+	whole := must(encode(sample))
 	for i := range whole {
 		damaged := [][]byte{whole[:i]}
 		for bit := range 8 {
@@ -91,8 +92,8 @@ func TestNoDamageGivesAnotherRecord(t *testing.T) {
 			damaged = append(damaged, flipped)
 		}
 		for _, data := range damaged {
-			// JSON matches the envelope's keys in any case.
-			if got, err := Decode(data); errors.Is(err, ErrNewer) || err == nil && !reflect.DeepEqual(got, sample) {
+			// A flipped bit may only change the case of a key, which encoding/json ignores. The record is then intact.
+			if got, err := decode(data); errors.Is(err, ErrNewer) || err == nil && !reflect.DeepEqual(got, sample) {
 				t.Fatalf("%s was read as %+v, %v", data, got, err)
 			}
 		}
@@ -101,7 +102,7 @@ func TestNoDamageGivesAnotherRecord(t *testing.T) {
 
 func TestNewerRecordIsRefusedAndLeftAlone(t *testing.T) {
 	dir, payload := t.TempDir(), []byte(`{"uid":"a"}`)
-	newer := must(json.Marshal(envelope{Version: version + 1, Checksum: checksum(version+1, payload), Claim: payload}))
+	newer := must(json.Marshal(envelope{Version: version + 1, Checksum: checksum(version+1, payload), Record: payload}))
 	path := filepath.Join(dir, "a.json")
 	if err := os.WriteFile(path, newer, 0o600); err != nil {
 		t.Fatal(err)
@@ -120,7 +121,7 @@ func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 	var adders sync.WaitGroup
 	for i := range 16 {
 		adders.Go(func() {
-			must(l.Add(func(held mask.Set, _ []*Claim) (*Claim, error) {
+			must(l.Add(func(held mask.Set, _ []*placement.Record) (*placement.Record, error) {
 				return holding(fmt.Sprint(i), mask.Of(mask.Range(0, 63).Minus(held).First()))(held, nil)
 			}))
 		})
@@ -131,7 +132,7 @@ func TestConcurrentClaimsGetDifferentCPUsAndOutlastARestart(t *testing.T) {
 		t.Fatal(err)
 	}
 	reopened := open(t, dir)
-	if l.Held() != want || reopened.Held() != want || !reflect.DeepEqual(reopened.Claims(), l.Claims()) {
+	if l.Held() != want || reopened.Held() != want || !reflect.DeepEqual(reopened.Records(), l.Records()) {
 		t.Errorf("held %s, and %s after a restart; want %s", l.Held(), reopened.Held(), want)
 	}
 }
@@ -149,13 +150,13 @@ func TestFailedAddHoldsNothing(t *testing.T) {
 	if _, err := l.Add(holding("c", mask.Of(4))); err == nil {
 		t.Error("a claim was added without its file")
 	}
-	if l.Held() != mask.Of(1, 2) || len(l.Claims()) != 1 {
-		t.Errorf("held %s by %v", l.Held(), l.Claims())
+	if l.Held() != mask.Of(1, 2) || len(l.Records()) != 1 {
+		t.Errorf("held %s by %v", l.Held(), l.Records())
 	}
 }
 
 func TestGrantsJoinTheSharesOfARequest(t *testing.T) {
-	want := grant.Set{{Claim: sample.Claim, Request: "main", Resources: grant.Resources{
+	want := grant.Set{{Claim: sample.ClaimRef, Request: "main", Resources: grant.Resources{
 		CPUs: mask.Of(2, 4, 10, 12), Mems: mask.Of(0, 1), Memory: 2 << 30, Hugepages: sample.Shares[0].Hugepages,
 	}}}
 	if got := sample.Grants(); !reflect.DeepEqual(got, want) {

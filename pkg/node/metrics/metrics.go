@@ -1,5 +1,5 @@
-// Package metrics declares the daemon's Prometheus metrics. None has a pod or a
-// claim as a label, so their number does not grow with the workload.
+// Package metrics declares the daemon's Prometheus metrics, apart from those of package qos. No metric has a pod or a
+// claim as a label, so the number of series does not grow with the workload.
 package metrics
 
 import (
@@ -10,17 +10,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
-// Operation is a call from the kubelet.
+// Operation names a kind of call from the kubelet. It is the "operation" label of the duration histogram.
 type Operation string
 
-// The kubelet's calls, for one claim.
+// The operations that the kubelet asks for. Each claim in a call is timed separately.
 const (
 	Prepare   Operation = "prepare"
 	Unprepare Operation = "unprepare"
 )
 
-// Metrics holds the daemon's metrics.
+// Metrics holds the metrics that the parts of the daemon update. [New] has the name and meaning of each.
 type Metrics struct {
+	// Registry is what /metrics serves. Other packages may register collectors of their own in it.
 	Registry *prometheus.Registry
 
 	Warnings        *prometheus.CounterVec
@@ -33,7 +34,7 @@ type Metrics struct {
 	operations *prometheus.HistogramVec
 }
 
-// New returns metrics in a registry of their own.
+// New returns the daemon's metrics, registered in a new registry together with those of the Go runtime and the process.
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -47,7 +48,8 @@ func New() *Metrics {
 			Name: "dranuma_node_warning", Help: "1 while a warning about the node applies, by reason.",
 		}, []string{"reason"}),
 		DriftRepairs: auto.NewCounterVec(prometheus.CounterOpts{
-			Name: "dranuma_drift_repairs_total", Help: "Cgroup values that something overwrote and the driver restored, by file.",
+			Name: "dranuma_drift_repairs_total",
+			Help: "Cgroup values that something overwrote and the driver restored, by file.",
 		}, []string{"file"}),
 		ReconcileErrors: auto.NewCounter(prometheus.CounterOpts{
 			Name: "dranuma_reconcile_errors_total", Help: "Failed attempts to read or set cgroups.",
@@ -65,7 +67,7 @@ func New() *Metrics {
 	}
 }
 
-// ObserveOperation records a call that began at start and has just returned err.
+// ObserveOperation adds the time since the given start time to the operation's histogram, as a success if err is nil.
 func (m *Metrics) ObserveOperation(op Operation, start time.Time, err error) {
 	result := "success"
 	if err != nil {

@@ -3,9 +3,9 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
 var (
@@ -17,11 +17,11 @@ var (
 		"What prepared claims hold of a device, in CPUs or bytes.", []string{"device", "resource"}, nil)
 )
 
-// Usage is a collector of what is offered and held. It asks at each scrape, so
-// it cannot fall out of step with the ledger.
+// Usage is a Prometheus collector of how much each device offers, and how much of that the prepared claims hold. It
+// reads State and Ledger at every scrape and keeps no counts of its own, so it always agrees with the ledger.
 type Usage struct {
-	Offer  func() *allocatable.Offer
-	Claims func() []*ledger.Claim
+	State  *state.Store
+	Ledger *ledger.Ledger
 }
 
 // Describe implements [prometheus.Collector].
@@ -33,17 +33,16 @@ func (u Usage) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (u Usage) Collect(out chan<- prometheus.Metric) {
-	claims := u.Claims()
-	out <- prometheus.MustNewConstMetric(claimsDesc, prometheus.GaugeValue, float64(len(claims)))
+	records := u.Ledger.Records()
+	out <- prometheus.MustNewConstMetric(claimsDesc, prometheus.GaugeValue, float64(len(records)))
 
 	held := map[string]grant.Resources{}
-	for _, claim := range claims {
-		for i := range claim.Shares {
-			share := &claim.Shares[i]
+	for _, record := range records {
+		for _, share := range record.Shares {
 			held[share.Device] = held[share.Device].Plus(share.Resources)
 		}
 	}
-	for _, device := range u.Offer().Devices {
+	for _, device := range u.State.Placer().Offer.Devices {
 		gauges := func(resource string, offered, held float64) {
 			if offered > 0 || held > 0 {
 				out <- prometheus.MustNewConstMetric(allocatableDesc, prometheus.GaugeValue, offered, device.Name, resource)
@@ -51,7 +50,8 @@ func (u Usage) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 		used := held[device.Name]
-		gauges("cpu", float64(device.MilliCPU())/1000, float64(used.CPUs.Len())+float64(used.Pooled()+used.Reclaimed())/1000)
+		usedCPUs := float64(used.CPUs.Len()) + float64(used.Pooled()+used.Reclaimed())/1000
+		gauges("cpu", float64(device.MilliCPU())/1000, usedCPUs)
 		gauges("memory", float64(device.Memory), float64(used.Memory))
 		for size := range device.Hugepages.Plus(used.Hugepages) {
 			gauges("hugepages"+size.String(), float64(device.Hugepages[size]), float64(used.Hugepages[size]))

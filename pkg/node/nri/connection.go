@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/nri/pkg/stub"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/preflight"
+	"github.com/dranuma/dranuma/pkg/node/preflight"
 )
 
 const (
@@ -19,22 +19,22 @@ const (
 	pluginIndex = "40"
 
 	reconnectDelay = 500 * time.Millisecond
-	// startTimeout ends a handshake that the runtime dropped half way, for
-	// which the stub would wait for ever.
+	// startTimeout limits the NRI handshake with the container runtime. If the runtime abandons the handshake half way,
+	// NRI's client library (package stub) would otherwise wait for ever.
 	startTimeout = 30 * time.Second
 )
 
-// Run keeps the plugin connected until ctx ends. It gives up only on a runtime
-// that the driver cannot work with.
+// Run keeps the plugin connected until ctx ends, and then returns nil. It returns an error
+// only if the runtime is one that the driver cannot work with.
 func (p *Plugin) Run(ctx context.Context) error {
 	logger := klog.FromContext(ctx)
 	var last string
 	for {
-		err := p.session(ctx)
+		err := p.serveConnection(ctx)
 		wasConnected := p.connected.Swap(false)
 		p.Metrics.NRIConnected.Set(0)
-		if unfit := p.unfit.Load(); unfit != nil {
-			return *unfit
+		if unsupported := p.unsupported.Load(); unsupported != nil {
+			return *unsupported
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -51,13 +51,14 @@ func (p *Plugin) Run(ctx context.Context) error {
 	}
 }
 
-// session serves one connection, and returns why it ended.
-func (p *Plugin) session(ctx context.Context) error {
+// serveConnection connects to the runtime, and answers the runtime's NRI calls until the connection or ctx ends. The
+// error is never nil, and says why the connection ended.
+func (p *Plugin) serveConnection(ctx context.Context) error {
 	conn, err := (&net.Dialer{}).DialContext(ctx, "unix", p.Socket)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }() // the stub has usually closed it
+	defer func() { _ = conn.Close() }() // NRI's client library has usually closed conn already
 
 	closed := make(chan struct{})
 	client, err := stub.New(p,
@@ -87,16 +88,17 @@ func (p *Plugin) session(ctx context.Context) error {
 	}
 }
 
-// Configure implements [stub.ConfigureInterface].
+// Configure is the runtime's first call on a connection. It refuses a runtime that the driver cannot work with. It
+// returns a zero EventMask, which subscribes to every event that the plugin has a handler for.
 func (p *Plugin) Configure(_ context.Context, _, runtime, version string) (api.EventMask, error) {
 	err := preflight.Runtime(runtime, version)
 	if err != nil {
-		p.unfit.Store(&err)
+		p.unsupported.Store(&err)
 	}
 	return 0, err
 }
 
-// Ready returns nil while the runtime consults the plugin.
+// Ready returns nil while the plugin is connected to the runtime, and an error otherwise.
 func (p *Plugin) Ready() error {
 	if !p.connected.Load() {
 		return fmt.Errorf("not connected to the container runtime's NRI socket %s", p.Socket)
@@ -104,8 +106,8 @@ func (p *Plugin) Ready() error {
 	return nil
 }
 
-// stubLogger passes the stub's messages to klog. It reports what matters as
-// errors too, so all of them are detail.
+// stubLogger passes the messages of NRI's client library to klog. Even its errors are logged
+// only at a raised verbosity, because [Plugin.Run] logs the failures that matter.
 type stubLogger struct{ klog.Logger }
 
 func (l stubLogger) Debugf(_ context.Context, format string, args ...any) { l.print(6, format, args) }

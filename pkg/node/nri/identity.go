@@ -1,32 +1,39 @@
 package nri
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/dranuma/dranuma/pkg/agents"
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-func identityOf(sandbox *api.PodSandbox) agents.Sandbox {
-	return agents.Sandbox{PodUID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Labels: sandbox.GetLabels()}
+// identityOf returns a pod sandbox's pod UID, namespace and labels, which decide whether the pod is a node agent.
+func identityOf(sandbox *api.PodSandbox) state.Sandbox {
+	return state.Sandbox{PodUID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Labels: sandbox.GetLabels()}
 }
 
+// podOf returns the cgroup of a sandbox's pod. It reports false if the sandbox's cgroup
+// parent is not the path of a pod's cgroup; then only the result's UID can be relied on.
 func podOf(sandbox *api.PodSandbox) (cgroup.Pod, bool) {
-	pod, _, ok := cgroup.PodOf(sandbox.GetLinux().GetCgroupParent())
-	return pod, ok
+	parent := sandbox.GetLinux().GetCgroupParent()
+	pod, _, ok := cgroup.PodOf(parent)
+	return cmp.Or(pod, cgroup.Pod{UID: sandbox.GetUid(), Path: parent}), ok
 }
 
-// grantsOf returns the grants in the hooks that CDI gave a container.
+// grantsOf returns a container's grants, which it reads from the arguments of the container's OCI hooks. It fails if
+// the container names one of the driver's CDI devices but has no grant, which means that the runtime ignores CDI.
 func grantsOf(container *api.Container) (grant.Set, error) {
 	grants, err := grant.FromHooks(hooksOf(container))
-	named := slices.ContainsFunc(container.GetCDIDevices(), func(d *api.CDIDevice) bool { return cdi.IsDeviceID(d.GetName()) })
-	if err == nil && named && len(grants) == 0 {
-		return nil, errors.New("the container runtime did not apply the claim's CDI device, so the container would run unpinned; set enable_cdi = true in its configuration")
+	isOurs := func(device *api.CDIDevice) bool { return cdi.IsDeviceID(device.GetName()) }
+	if err == nil && len(grants) == 0 && slices.ContainsFunc(container.GetCDIDevices(), isOurs) {
+		return nil, errors.New("the container runtime did not apply the claim's CDI device, " +
+			"so the container would run unpinned; set enable_cdi = true in its configuration")
 	}
 	return grants, err
 }

@@ -1,11 +1,27 @@
-// Package nri is the NRI plugin. It confines new pods, and puts the values that
-// the hook will set into each container's OCI spec, so that the runtime and
-// systemd agree with them.
+// Package nri is the daemon's plugin for the container runtime's Node Resource Interface. It keeps new pods off held
+// CPUs. It also writes into a container's OCI spec the cgroup values that the hook will set, so that the runtime and
+// systemd have the same values as the hook.
 //
-// The runtime drops a plugin that takes two seconds, and carries on without it.
-// So no handler calls the API server or waits for a disk, and no promise rests
-// on a handler being called. The plugin never sends an update unasked, which can
-// deadlock older runtimes, and never updates a container but the one in hand.
+// The runtime goes on starting containers while the plugin is not connected. A holder therefore does not depend on the
+// plugin for its CPUs, NUMA nodes, limits or partition, nor for its pod being the claim's only owner. The hook enforces
+// all of those, or the holder does not start. These things do depend on the plugin:
+//
+//   - A new ordinary pod is kept off held CPUs, pools and closed NUMA nodes from its start. Likewise, a sidecar is
+//     kept off the CPUs that its own pod holds. Without the plugin, only partitions keep such containers off until
+//     the reconciler's next pass.
+//   - Memory is interleaved if the claim asks for that. Only the runtime can set a memory policy, so a holder that
+//     was created without the plugin has no memory policy until it restarts.
+//   - Node agents are recognised, by the namespace and labels of their sandboxes.
+//   - A lost roster is rebuilt, from the runtime's list of containers. The daemon waits for that list before it
+//     prepares a claim.
+//   - A container with a claim is refused if the runtime has CDI turned off, because such a runtime runs no hook.
+//   - A container's environment variables list the CPUs of all its requests together.
+//
+// The runtime disconnects a plugin that takes two seconds to answer. So no handler calls the API server or waits for a
+// disk. Only StartContainer waits for the roster's lock, and only briefly.
+//
+// The plugin updates a container only when the runtime asks about that container. An update that the runtime did not
+// ask for can deadlock older runtimes.
 package nri
 
 import (
@@ -21,99 +37,119 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/agents"
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/reconciler"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/reconciler"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// lockBudget is how long a handler waits for the roster's lock before it leaves
-// the work to the reconciler.
-const lockBudget = 500 * time.Millisecond
+// lockTimeout is how long StartContainer waits for the roster's lock. After that it leaves the pod's
+// cgroups for the reconciler to set.
+const lockTimeout = 500 * time.Millisecond
 
-// Options are what a [Plugin] works with.
+// Options holds the parts of the daemon that a [Plugin] uses. All are required.
 type Options struct {
+	// Socket is the path of the runtime's NRI socket.
 	Socket     string
-	Node       pin.Node
-	Agents     *agents.Registry
+	Host       pinning.Host
+	State      *state.Store
 	Reconciler *reconciler.Reconciler
-	Reporter   *report.Reporter
+	Reporter   *status.Reporter
 	Metrics    *metrics.Metrics
 }
 
-// Plugin handles the runtime's events once [Plugin.Run] is called.
+// Plugin answers the container runtime's NRI calls about pods and containers, once [Plugin.Run] is called.
 type Plugin struct {
 	Options
-	connected  atomic.Bool
-	unfit      atomic.Pointer[error]
-	surveyOnce sync.Once
-	surveyed   chan survey
+	connected atomic.Bool
+	// unsupported holds an error once the runtime has turned out to be one that the driver cannot work with.
+	unsupported atomic.Pointer[error]
+	// listed is closed when the runtime first lists its containers.
+	listed   chan struct{}
+	listOnce sync.Once
+	// holders are the holders that were running when the plugin first connected. The field may be read only after p.listed
+	// has been closed.
+	holders []pinning.NewContainer
+	// holdersErr is the error from finding the running holders at the first connection. [Plugin.Holders] returns it.
+	holdersErr error
 }
 
-// New returns a plugin.
-func New(opts Options) *Plugin { return &Plugin{Options: opts, surveyed: make(chan survey, 1)} }
+// New returns a plugin that is not connected yet.
+func New(opts Options) *Plugin { return &Plugin{Options: opts, listed: make(chan struct{})} }
 
-// Synchronize has the pods that started while the plugin was away confined.
-func (p *Plugin) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
+// Synchronize is called by the runtime at each new connection, with all pod sandboxes and containers. It gives the
+// sandboxes to the [state.Store], which finds the node agents among them. It also asks the reconciler for a pass. Pods
+// that started while the plugin was not connected may be on held CPUs, and the pass moves them off.
+func (p *Plugin) Synchronize(
+	ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container,
+) ([]*api.ContainerUpdate, error) {
 	klog.FromContext(ctx).Info("Connected to the container runtime")
-	known := map[string]agents.Sandbox{}
+	known := map[string]state.Sandbox{}
 	for _, sandbox := range sandboxes {
 		known[sandbox.GetId()] = identityOf(sandbox)
 	}
-	p.Agents.Reset(known)
-	p.surveyOnce.Do(func() { p.surveyed <- p.survey(sandboxes, containers) })
+	p.State.SetSandboxes(known)
+	p.listOnce.Do(func() {
+		p.holders, p.holdersErr = p.runningHolders(sandboxes, containers)
+		close(p.listed)
+	})
 	p.connected.Store(true)
 	p.Metrics.NRIConnected.Set(1)
-	p.Reconciler.Kick()
+	p.Reconciler.RequestPass()
 	return nil, nil
 }
 
-// RunPodSandbox confines a pod before any of its containers exists. It fails the
-// sandbox rather than let it onto held CPUs; the kubelet tries again.
+// RunPodSandbox keeps a new pod off held CPUs, before any of its containers exists. If it
+// cannot, its error makes the runtime fail the sandbox, and the kubelet tries again.
 func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error {
 	pod, ok := podOf(sandbox)
 	if !ok {
 		return nil
 	}
-	p.Agents.Add(sandbox.GetId(), identityOf(sandbox))
-	if err := p.Node.ConfineNew(pod, p.Reconciler.Node); err != nil {
-		p.Agents.Remove(sandbox.GetId())
+	p.State.AddSandbox(sandbox.GetId(), identityOf(sandbox))
+	if err := p.Host.ConfineNew(pod, p.State.NodeState); err != nil {
+		p.State.RemoveSandbox(sandbox.GetId())
 		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
 	}
-	if slices.Contains(p.Reconciler.Node().Agents, pod.UID) {
-		p.Reconciler.Kick()
+	// If the pod is a node agent, ask the reconciler for a pass. The pass writes the node state to the roster, where the
+	// hook looks up the node agents.
+	if slices.Contains(p.State.NodeState().Agents, pod.UID) {
+		p.Reconciler.RequestPass()
 	}
 	return nil
 }
 
-// RemovePodSandbox forgets a sandbox.
+// RemovePodSandbox makes the [state.Store] forget a pod sandbox, so that a pod that has ended
+// no longer counts as a node agent.
 func (p *Plugin) RemovePodSandbox(_ context.Context, sandbox *api.PodSandbox) error {
-	p.Agents.Remove(sandbox.GetId())
+	p.State.RemoveSandbox(sandbox.GetId())
 	return nil
 }
 
-// CreateContainer gives a container its values, or refuses it a claim that
-// another pod owns.
-func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
-	grants, err := grantsOf(container)
+// CreateContainer puts a container's cpuset, limits, memory policy and environment into its OCI spec. It leaves the
+// containers of ordinary pods alone. It refuses a container whose claim another pod owns. The hook would refuse that
+// container too, but cannot send an Event that tells the user why.
+func (p *Plugin) CreateContainer(
+	_ context.Context, sandbox *api.PodSandbox, container *api.Container,
+) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+	grants, values, err := p.valuesOf(sandbox, container)
 	if err == nil {
-		err = p.Node.CheckOwner(sandbox.GetUid(), grants.Claims())
+		err = p.Host.CheckOwner(sandbox.GetUid(), grants.Claims())
 	}
-	if inUse := (*pin.InUseError)(nil); errors.As(err, &inUse) {
-		p.Reporter.Refused(inUse.Claim, report.Pod{UID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Name: sandbox.GetName()}, inUse)
+	if inUse, ok := errors.AsType[*pinning.InUseError](err); ok {
+		pod := status.Pod{UID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Name: sandbox.GetName()}
+		p.Reporter.EmitClaimInUse(inUse.Claim, pod, inUse)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("dranuma: %w", err)
 	}
-	values, ok, err := p.desired(sandbox, container, grants)
-	if !ok {
-		return nil, nil, err
+	if values == nil {
+		return nil, nil, nil
 	}
 	adjustment := &api.ContainerAdjustment{}
 	setResources(adjustment, values, container.GetLinux().GetResources())
@@ -123,78 +159,75 @@ func (p *Plugin) CreateContainer(_ context.Context, sandbox *api.PodSandbox, con
 	adjustment.AddAnnotation(roster.AdjustedAnnotation, "true")
 	for _, v := range cdi.Env(grants) {
 		if v.Name == v1alpha1.EnvPoolCPUs {
-			// The config may have moved the pools since prepare.
-			v.Value = p.Reconciler.Node().Floors(grants.Total().Fractions).String()
+			// Use the pools' current floors, not those in the grants, because a change of the NodeConfig may have moved the
+			// pools since the claim was prepared.
+			v.Value = p.State.NodeState().Floors(grants.Total().Fractions).String()
 		}
 		adjustment.AddEnv(v.Name, v.Value)
 	}
 	return adjustment, nil, nil
 }
 
-// StartContainer sets what an OCI spec cannot say on a container whose pod holds
-// a claim. The container has its cgroup by now, but has not run.
+// StartContainer is called when a new container has its cgroup but has not run yet. If the container's pod has grants,
+// StartContainer syncs the pod. The sync sets the cgroup values that an OCI spec cannot express. A container with no
+// grant of its own depends on the sync for those values, because the hook does not run for it. If the sync fails, the
+// reconciler tries again.
 func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
 	pod, ok := podOf(sandbox)
 	if !ok {
 		return nil
 	}
-	if tenant, err := p.Node.Roster.Tenant(pod.UID); tenant == nil && err == nil {
+	if entry, err := p.Host.Roster.Pod(pod.UID); entry == nil && err == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockBudget)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	if _, err := p.Node.Sync(ctx, pod); err != nil {
-		klog.FromContext(ctx).V(2).Info("Leaving a new container to the reconciler", "pod", klog.KRef(sandbox.GetNamespace(), sandbox.GetName()), "err", err)
+	if _, err := p.Host.Sync(ctx, pod); err != nil {
+		klog.FromContext(ctx).V(2).Info("Leaving a new container to the reconciler",
+			"pod", klog.KRef(sandbox.GetNamespace(), sandbox.GetName()), "err", err)
 	}
-	p.Reconciler.KickPod(pod)
+	p.Reconciler.RequestSync(pod)
 	return nil
 }
 
-// UpdateContainer keeps a container's values through an in-place resize, in
-// which the kubelet sends its own again.
-func (p *Plugin) UpdateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container, requested *api.LinuxResources) ([]*api.ContainerUpdate, error) {
-	grants, err := grantsOf(container)
+// UpdateContainer is called for an in-place resize. It writes the driver's cpuset and limits for the container into the
+// update. Otherwise the resources that the kubelet requested would replace them.
+func (p *Plugin) UpdateContainer(
+	_ context.Context, sandbox *api.PodSandbox, container *api.Container, requested *api.LinuxResources,
+) ([]*api.ContainerUpdate, error) {
+	_, values, err := p.valuesOf(sandbox, container)
 	if err != nil {
 		return nil, fmt.Errorf("dranuma: %w", err)
 	}
-	values, ok, err := p.desired(sandbox, container, grants)
-	if !ok {
-		return nil, err
+	if values == nil {
+		return nil, nil
 	}
 	update := &api.ContainerUpdate{ContainerId: container.GetId()}
 	setResources(update, values, requested)
 	return []*api.ContainerUpdate{update}, nil
 }
 
-// PostUpdateContainer has the pod checked after a resize.
+// PostUpdateContainer is called after an in-place resize. It asks the reconciler to sync the pod's cgroups, and asks
+// the [status.Reporter] to warn if the pod's new requests and limits disagree with its claims.
 func (p *Plugin) PostUpdateContainer(_ context.Context, sandbox *api.PodSandbox, container *api.Container) error {
 	if pod, ok := podOf(sandbox); ok {
-		p.Reconciler.KickPod(pod)
+		p.Reconciler.RequestSync(pod)
 	}
-	grants, _ := grantsOf(container) // UpdateContainer has refused those that fail
-	p.Reporter.Review(grants.Claims())
+	grants, _ := grantsOf(container) // ignore the error: UpdateContainer refuses a resize if grantsOf fails
+	p.Reporter.CheckPodSpecs(grants.Claims())
 	return nil
 }
 
-// desired returns the values of a container with these grants. It reports false
-// on an error, and for the containers of an ordinary pod, which have none.
-func (p *Plugin) desired(sandbox *api.PodSandbox, container *api.Container, grants grant.Set) (enforce.Values, bool, error) {
-	tenant, err := p.Node.Roster.Tenant(sandbox.GetUid())
+// valuesOf returns a container's grants, and the cgroup values to put in its OCI spec. The values are nil
+// for a container of an ordinary pod.
+func (p *Plugin) valuesOf(sandbox *api.PodSandbox, container *api.Container) (grant.Set, *desired.Values, error) {
+	grants, err := grantsOf(container)
 	if err != nil {
-		return enforce.Values{}, false, fmt.Errorf("dranuma: %w", err)
+		return nil, nil, err
 	}
-	pod := enforce.Pod{Grants: grants, Containers: []enforce.Container{{Name: container.GetName(), Grants: grants}}}
-	if tenant != nil {
-		pod.Grants, pod.SpecQuota = tenant.Grants.With(grants...), tenant.SpecQuota
-	}
-	if len(pod.Grants) == 0 {
-		return enforce.Values{}, false, nil
-	}
-	values := enforce.Desired(p.Reconciler.Node(), pod).Containers[0]
-	if tenant != nil && p.Node.Shares(tenant, grants.Total().CPUs) {
-		// The CPUs may be in a partition, which the runtime cannot dissolve. The
-		// hook does, and then sets them.
-		values.CPUs = mask.Set{}
-	}
-	return values, true, nil
+	pod, _ := podOf(sandbox)
+	values, err := p.Host.ContainerValues(p.State.NodeState(), pod, desired.Container{
+		Name: container.GetName(), Cgroup: p.Host.Cgroups.ContainerCgroup(pod, container.GetId()), Grants: grants,
+	})
+	return grants, values, err
 }

@@ -5,11 +5,11 @@ import (
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
-// resourceSetter is what an adjustment and an update have in common.
+// resourceSetter has the methods that NRI's ContainerAdjustment and ContainerUpdate share.
 type resourceSetter interface {
 	SetLinuxCPUSetCPUs(string)
 	SetLinuxCPUSetMems(string)
@@ -19,10 +19,14 @@ type resourceSetter interface {
 	AddLinuxUnified(key, value string)
 }
 
-// setResources spells values in NRI's terms, for a container to which the
-// kubelet gave the requested resources. It leaves HugepagesAtMost, idleness and
-// rations to the hook and the reconciler.
-func setResources(to resourceSetter, values enforce.Values, requested *api.LinuxResources) {
+// setResources writes a container's desired cgroup values into NRI's ContainerAdjustment or ContainerUpdate.
+//
+// The "requested" parameter has the CPU quota and the memory limit that the kubelet asked for. setResources changes
+// either of them only if it is outside the bounds in the desired values. It also removes the quota if
+// values.Unthrottled is set.
+//
+// setResources does not set values.HugepagesAtMost, cpu.idle or the ration. The hook and the reconciler set those.
+func setResources(to resourceSetter, values *desired.Values, requested *api.LinuxResources) {
 	if !values.CPUs.IsZero() {
 		to.SetLinuxCPUSetCPUs(values.CPUs.String())
 	}
@@ -30,8 +34,8 @@ func setResources(to resourceSetter, values enforce.Values, requested *api.Linux
 		to.SetLinuxCPUSetMems(values.Mems.String())
 	}
 	quota := cgroup.MilliCPU(requested.GetCpu().GetQuota().GetValue(), int64(requested.GetCpu().GetPeriod().GetValue()))
-	switch bounded := values.Quota.Over(quota); {
-	case values.Unthrottled || bounded == enforce.Unlimited && quota != bounded:
+	switch bounded := values.Quota.Apply(quota); {
+	case values.Unthrottled || bounded == desired.Unlimited && quota != bounded:
 		to.SetLinuxCPUQuota(-1)
 	case bounded != quota:
 		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))
@@ -42,12 +46,13 @@ func setResources(to resourceSetter, values enforce.Values, requested *api.Linux
 	}
 	memory := requested.GetMemory().GetLimit().GetValue()
 	if memory <= 0 {
-		memory = enforce.Unlimited
+		memory = desired.Unlimited
 	}
-	if bounded := values.Memory.Over(memory); bounded != memory {
+	if bounded := values.Memory.Apply(memory); bounded != memory {
 		to.SetLinuxMemoryLimit(bounded)
 	}
-	// By default containerd discards hugepage limits, but not unified keys.
+	// Set the hugepage limits as "unified" keys, which name cgroup v2 files directly. By default containerd discards the
+	// OCI spec's own hugepage limits.
 	for size, bytes := range values.Hugepages {
 		for _, file := range cgroup.HugetlbFiles(size) {
 			to.AddLinuxUnified(file, strconv.FormatInt(bytes, 10))

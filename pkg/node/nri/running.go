@@ -3,57 +3,50 @@ package nri
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// survey is the holders that were running when the plugin first connected.
-type survey struct {
-	holders []pin.Arrival
-	err     error
-}
-
-// Holders waits for the first connection, and returns the containers that ran
-// with grants then. It answers once.
-func (p *Plugin) Holders(ctx context.Context) ([]pin.Arrival, error) {
+// Holders waits until the plugin has connected for the first time, and returns the holders that were running at that
+// moment. If ctx ends first, Holders returns ctx's error. Any other error means that the grants in some container's OCI
+// hooks could not be read, so the list is incomplete.
+func (p *Plugin) Holders(ctx context.Context) ([]pinning.NewContainer, error) {
 	select {
-	case s := <-p.surveyed:
-		return s.holders, s.err
+	case <-p.listed:
+		return p.holders, p.holdersErr
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-func (p *Plugin) survey(sandboxes []*api.PodSandbox, containers []*api.Container) survey {
+// runningHolders returns those of the runtime's containers that have grants and a cgroup.
+func (p *Plugin) runningHolders(pods []*api.PodSandbox, containers []*api.Container) ([]pinning.NewContainer, error) {
 	byID := map[string]*api.PodSandbox{}
-	for _, sandbox := range sandboxes {
+	for _, sandbox := range pods {
 		byID[sandbox.GetId()] = sandbox
 	}
-	var s survey
+	var holders []pinning.NewContainer
+	var errs error
 	for _, container := range containers {
 		sandbox := byID[container.GetPodSandboxId()]
 		pod, ok := podOf(sandbox)
 		grants, err := grant.FromHooks(hooksOf(container))
-		if s.err = errors.Join(s.err, err); !ok || len(grants) == 0 {
+		if errs = errors.Join(errs, err); !ok || len(grants) == 0 {
 			continue
 		}
-		// A container that is only created has no cgroup; its hook is yet to run.
-		children, _ := p.Node.Cgroups.Children(pod.Path)
-		i := slices.IndexFunc(children, func(name string) bool {
-			return strings.Contains(name, container.GetId()) && !strings.Contains(name, "conmon")
-		})
-		if i >= 0 {
-			s.holders = append(s.holders, pin.Arrival{Pod: pod, Namespace: sandbox.GetNamespace(), PodName: sandbox.GetName(), Holder: roster.Holder{
-				Name: container.GetName(), Cgroup: children[i], Grants: grants,
-				Unadjusted: container.GetAnnotations()[roster.AdjustedAnnotation] == "",
-			}})
+		// Skip a container that has no cgroup because it is created but not started. The hook will add it to the roster when
+		// it starts.
+		if name := p.Host.Cgroups.ContainerCgroup(pod, container.GetId()); name != "" {
+			unadjusted := container.GetAnnotations()[roster.AdjustedAnnotation] == ""
+			holders = append(holders, pinning.NewContainer{
+				Pod: pod, Namespace: sandbox.GetNamespace(), PodName: sandbox.GetName(),
+				Holder: roster.Holder{Name: container.GetName(), Cgroup: name, Grants: grants, Unadjusted: unadjusted},
+			})
 		}
 	}
-	return s
+	return holders, errs
 }

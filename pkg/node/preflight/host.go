@@ -1,5 +1,3 @@
-// Package preflight checks that a node can keep the driver's promises. Each
-// error names what is wrong, and how to put it right.
 package preflight
 
 import (
@@ -17,43 +15,47 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// nriPatience covers a runtime that is just restarting.
-const nriPatience = 10 * time.Second
+// nriTimeout is how long [NRI] waits for the socket, in case the container runtime is restarting.
+const nriTimeout = 10 * time.Second
 
-// Cgroups checks for cgroup v2, with the controllers that the driver sets.
+// Cgroups checks that the node uses cgroup v2, and has the cpuset, cpu and memory controllers.
 func Cgroups(tree cgroup.Tree) error { return controllers(tree, "cpuset", "cpu", "memory") }
 
 func controllers(tree cgroup.Tree, needed ...string) error {
 	enabled, err := tree.Controllers()
 	if cgroup.IsGone(err) {
-		return fmt.Errorf("the node uses cgroup v1 (%s has no cgroup.controllers), and the driver needs cgroup v2; boot with systemd.unified_cgroup_hierarchy=1", tree.Dir("/"))
+		const cause = "the node uses cgroup v1 (%s has no cgroup.controllers), and the driver needs cgroup v2"
+		return &Error{Cause: fmt.Errorf(cause, tree.Dir("/")), Fix: "boot with systemd.unified_cgroup_hierarchy=1"}
 	}
 	if err != nil {
 		return fmt.Errorf("read the cgroup controllers: %w", err)
 	}
 	for _, name := range needed {
 		if !slices.Contains(enabled, name) {
-			return fmt.Errorf("cgroup v2 lacks the %s controller; take it out of cgroup_disable on the kernel command line, or delegate it to this node", name)
+			const fix = "take it out of cgroup_disable on the kernel command line, or delegate it to this node"
+			return &Error{Cause: fmt.Errorf("cgroup v2 lacks the %s controller", name), Fix: fix}
 		}
 	}
 	return nil
 }
 
-// Hugetlb checks that the hugepages of a machine that has any can be limited.
-func Hugetlb(tree cgroup.Tree, machine *topology.Machine) error {
-	if !slices.ContainsFunc(machine.NUMANodes, func(n topology.NUMANode) bool { return len(n.Hugepages) > 0 }) {
+// Hugetlb checks for the hugetlb controller, which limits the hugepages of a container. A machine without hugepages
+// passes without the controller.
+func Hugetlb(tree cgroup.Tree, m *machine.Machine) error {
+	if !slices.ContainsFunc(m.NUMANodes, func(n machine.NUMANode) bool { return len(n.Hugepages) > 0 }) {
 		return nil
 	}
 	return controllers(tree, "hugetlb")
 }
 
-// KubeletManagers checks that the kubelet does not pin containers too. Its state
-// files name the policies in force, however they were configured.
+// KubeletManagers checks that the kubelet's CPU manager and memory manager are off, because they would pin the same
+// containers as the driver. It reads the managers' state files, which name the policy in force whether that was set by
+// a flag or in a config file. A manager without a state file counts as off.
 func KubeletManagers(kubeletRoot string) error {
 	return errors.Join(
 		kubeletManager(filepath.Join(kubeletRoot, "cpu_manager_state"), "cpuManagerPolicy", "none"),
@@ -61,6 +63,9 @@ func KubeletManagers(kubeletRoot string) error {
 	)
 }
 
+// kubeletManager reads the state file of the kubelet's CPU manager or memory manager, and checks that the manager is
+// turned off. The "setting" parameter names the kubelet's option for the manager, such as cpuManagerPolicy. The "off"
+// parameter is the value that disables the manager, such as "none".
 func kubeletManager(stateFile, setting, off string) error {
 	var state struct {
 		PolicyName string `json:"policyName"`
@@ -78,41 +83,48 @@ func kubeletManager(stateFile, setting, off string) error {
 	if state.PolicyName == "" || strings.EqualFold(state.PolicyName, off) {
 		return nil
 	}
-	return fmt.Errorf("the kubelet has %s: %s, and would pin containers over the driver; drain the node, set %s: %s, delete %s and restart the kubelet",
-		setting, state.PolicyName, setting, off, filepath.Base(stateFile))
+	const fix = "drain the node, set %s: %s, delete %s and restart the kubelet"
+	cause := fmt.Errorf("the kubelet has %s: %s, and would pin containers over the driver", setting, state.PolicyName)
+	return &Error{Cause: cause, Fix: fmt.Sprintf(fix, setting, off, filepath.Base(stateFile))}
 }
 
-// NRI checks that the container runtime has opened its NRI socket.
+// NRI checks that the container runtime has created its NRI socket, and waits up to ten seconds for the socket to
+// appear. It does not connect, so it cannot disturb a daemon that is running.
 func NRI(ctx context.Context, socket string) error {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, nriPatience, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, nriTimeout, true, func(context.Context) (bool, error) {
 		info, err := os.Stat(socket)
 		return err == nil && info.Mode().Type() == fs.ModeSocket, nil
 	})
 	if err != nil {
-		return fmt.Errorf(`there is no NRI socket at %s; set disable = false under [plugins."io.containerd.nri.v1.nri"] in containerd's configuration, or point --nri-socket at it`, socket)
+		const fix = `set disable = false under [plugins."io.containerd.nri.v1.nri"] in containerd's configuration, ` +
+			"or point --nri-socket at it"
+		return &Error{Cause: fmt.Errorf("there is no NRI socket at %s", socket), Fix: fix}
 	}
 	return nil
 }
 
-// CDI checks that the driver can write CDI specs.
+// CDI checks that the driver can write CDI specs in dir, by writing and removing a file. It creates dir if need be.
 func CDI(dir string) error {
 	probe := filepath.Join(dir, ".dranuma-preflight")
 	err := os.MkdirAll(dir, 0o755)
 	if err == nil {
-		err = errors.Join(atomicfile.Write(probe, nil, 0o600), atomicfile.Remove(probe))
+		err = errors.Join(safefile.Write(probe, nil, 0o600), safefile.Remove(probe))
 	}
 	if err != nil {
-		return fmt.Errorf("the CDI directory is not writable: %w; point --cdi-root at one of the container runtime's cdi_spec_dirs", err)
+		const fix = "point --cdi-root at one of the container runtime's cdi_spec_dirs"
+		return &Error{Cause: fmt.Errorf("the CDI directory is not writable: %w", err), Fix: fix}
 	}
 	return nil
 }
 
-// Runtime checks the container runtime by the name and version that it gives
-// over NRI. Before 2.0, containerd ignores CDI devices by default, silently.
+// Runtime checks the name and version that the container runtime reports over NRI. It refuses containerd before 2.0,
+// which by default ignores CDI devices without an error. Other runtimes pass, and so does a version that cannot be
+// parsed.
 func Runtime(name, versionText string) error {
 	v, err := version.ParseGeneric(versionText)
 	if name == "containerd" && err == nil && v.Major() < 2 {
-		return fmt.Errorf("containerd %s does not apply CDI devices by default, so containers would run unpinned; upgrade to containerd 2.0 or later", versionText)
+		const cause = "containerd %s does not apply CDI devices by default, so containers would run unpinned"
+		return &Error{Cause: fmt.Errorf(cause, versionText), Fix: "upgrade to containerd 2.0 or later"}
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	resourceapi "k8s.io/api/resource/v1"
@@ -6,15 +6,15 @@ import (
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/utils/ptr"
 
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/offer/slices"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// devices returns the kubelet's answer for a prepared claim. Only the first
-// device of a request has its CDI id: of devices with the same id, the kubelet
-// shows the health of one.
-func (p *Plugin) devices(record *ledger.Claim) []kubeletplugin.Device {
+// devices returns the devices with which the daemon answers the kubelet's prepare: one for each share of the claim's
+// record. Only the first device of each request carries the request's CDI id, because the kubelet shows the health of
+// only one of the devices that share an id.
+func (p *Plugin) devices(record *placement.Record) []kubeletplugin.Device {
 	devices := make([]kubeletplugin.Device, len(record.Shares))
 	named := map[string]bool{}
 	for i := range record.Shares {
@@ -34,15 +34,15 @@ func (p *Plugin) devices(record *ledger.Claim) []kubeletplugin.Device {
 	return devices
 }
 
-// metadata returns the attributes for the container's device metadata file: the
-// device's own, and the placement.
-func (p *Plugin) metadata(share *ledger.Share) map[string]resourceapi.DeviceAttribute {
+// metadata returns the attributes of one share for DRA's device metadata file, which is mounted into the container: the
+// device's published attributes, and the share's CPUs and NUMA nodes as "cpus" and "mems".
+func (p *Plugin) metadata(share *placement.Share) map[string]resourceapi.DeviceAttribute {
 	attributes := map[string]resourceapi.DeviceAttribute{
 		"cpus": {StringValue: ptr.To(share.CPUs.String())},
 		"mems": {StringValue: ptr.To(share.Mems.String())},
 	}
-	if device, ok := p.Inventory.Stock().Device(share.Device); ok {
-		for name, value := range publish.Attributes(device) {
+	if device, ok := p.State.Placer().Device(share.Device); ok {
+		for name, value := range slices.Attributes(device) {
 			attributes[string(name)] = value
 		}
 	}

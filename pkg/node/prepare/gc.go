@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	"context"
@@ -8,55 +8,58 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
-
-	"github.com/dranuma/dranuma/pkg/assign"
 )
 
 const (
-	// A sweep costs one GET for each claim, and finds something only when the
-	// kubelet has lost track, so it is rare unless one failed or was asked for.
-	sweepPeriod = 10 * time.Minute
-	sweepRetry  = 10 * time.Second
-	getTimeout  = 10 * time.Second
+	// gcPeriod is the time between garbage collections, which free the claims that ended without an unprepare. It is long
+	// because a collection costs one GET for each prepared claim, and rarely finds anything.
+	gcPeriod = 10 * time.Minute
+	// gcRetry is the time until the next garbage collection if the last one failed for some claim.
+	gcRetry    = 10 * time.Second
+	getTimeout = 10 * time.Second
 )
 
-func (p *Plugin) requestSweep() {
+// requestGC asks [Plugin.gcLoop] to look now for claims that ended without an unprepare. It does not wait.
+func (p *Plugin) requestGC() {
 	select {
-	case p.sweepNow <- struct{}{}:
+	case p.gcNow <- struct{}{}:
 	default:
 	}
 }
 
-// sweepLoop frees the claims that ended without an unprepare, as when their pods
-// were deleted while the node was down, and follows those that were allocated
-// again without a prepare.
-func (p *Plugin) sweepLoop(ctx context.Context) {
+// gcLoop calls [Plugin.collectGarbage] for every prepared claim, from time to time.
+func (p *Plugin) gcLoop(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 		return
-	case <-time.After(p.SweepDelay):
+	case <-time.After(p.GCDelay):
 	}
 	for {
-		wait := sweepPeriod
-		for _, record := range p.Ledger.Claims() {
-			if err := p.sweep(ctx, record.UID); err != nil && ctx.Err() == nil {
-				klog.FromContext(ctx).Error(err, "Failed to check a prepared claim; keeping it", "claim", klog.KRef(record.Namespace, record.Name))
-				wait = sweepRetry
+		wait := gcPeriod
+		for _, record := range p.Ledger.Records() {
+			if err := p.collectGarbage(ctx, record.UID); err != nil && ctx.Err() == nil {
+				klog.FromContext(ctx).Error(err, "Failed to check a prepared claim; keeping it",
+					"claim", klog.KRef(record.Namespace, record.Name))
+				wait = gcRetry
 			}
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.sweepNow:
-		case <-p.Reporter.Outdated():
+		case <-p.gcNow:
+		case <-p.Reporter.Reallocated():
 		case <-time.After(wait):
 		}
 	}
 }
 
-func (p *Plugin) sweep(ctx context.Context, uid string) error {
-	// With the lock held, the claim cannot be prepared after it was seen to end.
-	defer p.locks.lock(uid)()
+// collectGarbage compares a record with its claim in the API. If the claim ended without an unprepare, as when its pod
+// was deleted while the node was down, collectGarbage unprepares it. Otherwise it prepares the claim again, in case the
+// claim has a new allocation or its CDI spec has been lost.
+func (p *Plugin) collectGarbage(ctx context.Context, uid string) error {
+	// The claim's lock is taken before the GET. Otherwise the claim could be allocated and prepared again just after the
+	// GET had shown it as ended, and the unprepare below would undo that prepare.
+	defer p.lock(uid)()
 	record := p.Ledger.Get(uid)
 	if record == nil {
 		return nil
@@ -68,18 +71,13 @@ func (p *Plugin) sweep(ctx context.Context, uid string) error {
 		return fmt.Errorf("get the claim: %w", err)
 	}
 	if err == nil && string(claim.UID) == uid {
-		order, err := assign.OrderOf(claim, p.NodeName)
-		if err != nil {
+		if record, err := p.prepare(ctx, claim); err != nil {
 			return err
-		}
-		if len(order.Items) > 0 {
-			if record, err = p.fill(ctx, order, claim.Status.ReservedFor); err != nil {
-				return err
-			}
+		} else if record != nil {
 			return p.restoreMetadata(claim, record)
 		}
 	}
-	if err := p.release(ctx, uid); err != nil {
+	if err := p.unprepare(ctx, uid); err != nil {
 		return err
 	}
 	return p.removeMetadata(record)

@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	"context"
@@ -14,43 +14,47 @@ import (
 	drapb "k8s.io/kubelet/pkg/apis/dra/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cdi"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// The kubeletplugin package writes a metadata file and a CDI spec for each
-// request, and removes them, but only within the kubelet's calls. This file does
-// the rest.
-
+// metadataSubdir is the directory below DataDir where the kubeletplugin package writes each request's device metadata
+// file. That package also writes the CDI specs that mount the files, but it acts only during the kubelet's calls. The
+// daemon's garbage collection runs outside those calls, and so uses [Plugin.restoreMetadata] and
+// [Plugin.removeMetadata] instead.
 const metadataSubdir = "dra-device-metadata"
 
-func (p *Plugin) metadataDir(record *ledger.Claim) string {
+func (p *Plugin) metadataDir(record *placement.Record) string {
 	return filepath.Join(p.DataDir, metadataSubdir, record.Namespace+"_"+record.Name)
 }
 
-// requireMetadata fails the prepare of a claim whose metadata was not written.
-// The kubeletplugin package only logs that, and the pod would never get the files.
-func (p *Plugin) requireMetadata(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+// requireMetadata is a gRPC interceptor that fails the prepare of a claim whose device metadata files were not written.
+// The kubeletplugin package only logs such a failure, so the pod would start without the files.
+func (p *Plugin) requireMetadata(
+	ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	response, err := handler(ctx, req)
 	prepared, _ := response.(*drapb.NodePrepareResourcesResponse)
 	for _, claim := range prepared.GetClaims() {
 		if len(claim.Devices) > 0 && !slices.ContainsFunc(claim.Devices[0].CdiDeviceIds, cdi.IsMetadataID) {
 			claim.Devices = nil
-			claim.Error = fmt.Sprintf("the device metadata could not be written to %s and %s; the daemon's log has the cause, and the kubelet will try again",
+			claim.Error = fmt.Sprintf("the device metadata could not be written to %s and %s; "+
+				"the daemon's log has the cause, and the kubelet will try again",
 				filepath.Join(p.DataDir, metadataSubdir), p.CDI.Path)
 		}
 	}
 	return response, err
 }
 
-// restoreMetadata writes the CDI specs that a claim's metadata files have lost.
-// The kubelet remembers their ids, and no container starts without them.
-func (p *Plugin) restoreMetadata(claim *resourceapi.ResourceClaim, record *ledger.Claim) error {
+// restoreMetadata writes the CDI specs that mount a claim's device metadata files, if those specs are missing. The
+// kubelet still passes the specs' CDI device IDs to the runtime, and the runtime starts no container with an unknown
+// ID.
+func (p *Plugin) restoreMetadata(claim *resourceapi.ResourceClaim, record *placement.Record) error {
 	var errs error
 	for _, g := range record.Grants() {
 		source := filepath.Join(p.metadataDir(record), g.Request, "metadata.json")
 		if _, err := os.Stat(source); err != nil {
-			continue // No prepare has been answered yet.
+			continue // Skip a request that the kubelet has yet to prepare; that prepare will write the spec.
 		}
 		target := metadata.ResourceClaimFilePath(v1alpha1.DriverName, claim.Name, g.Request)
 		if name := claim.Annotations[resourceapi.PodResourceClaimAnnotation]; name != "" {
@@ -61,14 +65,17 @@ func (p *Plugin) restoreMetadata(claim *resourceapi.ResourceClaim, record *ledge
 	return errs
 }
 
-// removeMetadata removes the metadata files and specs of a released claim.
-func (p *Plugin) removeMetadata(record *ledger.Claim) error {
+// removeMetadata removes the device metadata files of a claim that has been unprepared, and the
+// CDI specs that mount those files.
+func (p *Plugin) removeMetadata(record *placement.Record) error {
 	var errs error
 	for _, g := range record.Grants() {
 		errs = errors.Join(errs, p.CDI.RemoveMetadata(record.UID, g.Request))
 	}
-	// The directory goes by name, and so may belong to a successor by now.
-	if slices.ContainsFunc(p.Ledger.Claims(), func(c *ledger.Claim) bool { return c.String() == record.String() }) {
+	// Keep the metadata directory if another prepared claim has the same namespace and name. The directory's path depends
+	// only on those, so the directory now belongs to the other claim.
+	sameName := func(other *placement.Record) bool { return other.String() == record.String() }
+	if slices.ContainsFunc(p.Ledger.Records(), sameName) {
 		return errs
 	}
 	return errors.Join(errs, os.RemoveAll(p.metadataDir(record)))

@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	"context"
@@ -10,28 +10,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/network/near"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// podTimeout is the longest that a preference may hold up a prepare.
+// podTimeout limits the GET of a claim's pod, which is read to learn its AppGroup. Being near peers is only a
+// preference, and must not hold up a prepare for long.
 const podTimeout = 2 * time.Second
 
-// withMember adds its pod's place in an AppGroup to an order whose CPUs are yet to
-// be chosen.
-func (p *Plugin) withMember(ctx context.Context, order assign.Order, consumers []resourceapi.ResourceClaimConsumerReference) assign.Order {
-	if record := p.Ledger.Get(order.Claim.UID); !order.HasCPUs() || record != nil && order.FilledBy(record) {
-		return order
+// addAppGroup reads the claim's pod, and stores the pod's AppGroup in allocation.Member, so that the claim can be
+// placed near its peers. It does nothing unless NetworkAware is set and the claim has CPUs that are yet to be chosen.
+func (p *Plugin) addAppGroup(ctx context.Context, allocation *placement.Allocation, claim *resourceapi.ResourceClaim) {
+	record := p.Ledger.Get(allocation.Claim.UID)
+	if placed := record != nil && allocation.Matches(record); placed || !p.NetworkAware || !allocation.HasCPUs() {
+		return
 	}
-	if order.Member, order.MemberErr = p.member(ctx, order.Claim.Namespace, consumers); order.MemberErr != nil {
-		klog.FromContext(ctx).Error(order.MemberErr, "Placing a claim without knowing its peers", "claim", klog.KRef(order.Claim.Namespace, order.Claim.Name))
+	if allocation.Member, allocation.MemberErr = p.member(ctx, claim); allocation.MemberErr != nil {
+		klog.FromContext(ctx).Error(allocation.MemberErr, "Placing a claim without knowing its peers",
+			"claim", klog.KObj(claim))
 	}
-	return order
 }
 
-// member reads the first pod that a claim is reserved for.
-func (p *Plugin) member(ctx context.Context, namespace string, consumers []resourceapi.ResourceClaimConsumerReference) (*ledger.Member, error) {
+// member returns the AppGroup membership of the first pod that a claim is reserved for,
+// or nil if there is no such pod or the pod is in no AppGroup.
+func (p *Plugin) member(ctx context.Context, claim *resourceapi.ResourceClaim) (*placement.Member, error) {
+	consumers := claim.Status.ReservedFor
 	i := slices.IndexFunc(consumers, func(c resourceapi.ResourceClaimConsumerReference) bool {
 		return c.APIGroup == "" && c.Resource == "pods"
 	})
@@ -40,12 +42,12 @@ func (p *Plugin) member(ctx context.Context, namespace string, consumers []resou
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
-	pod, err := p.Client.CoreV1().Pods(namespace).Get(ctx, consumers[i].Name, metav1.GetOptions{})
+	pod, err := p.Client.CoreV1().Pods(claim.Namespace).Get(ctx, consumers[i].Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("read the pod: %w", err)
 	}
 	if pod.UID != consumers[i].UID {
 		return nil, fmt.Errorf("pod %s has been replaced", pod.Name)
 	}
-	return near.MemberOf(pod.Labels, pod.Annotations)
+	return placement.MemberOf(pod.Labels, pod.Annotations)
 }

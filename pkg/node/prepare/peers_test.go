@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	"encoding/json"
@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
@@ -42,12 +42,12 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := records.Add(func(mask.Set, []*ledger.Claim) (*ledger.Claim, error) {
-		return &ledger.Claim{Claim: grant.Claim{UID: "prepared"}, Shares: []ledger.Share{{}}}, nil
+	if _, err := records.Add(func(mask.Set, []*placement.Record) (*placement.Record, error) {
+		return &placement.Record{ClaimRef: grant.ClaimRef{UID: "prepared"}, Shares: []placement.Share{{}}}, nil
 	}); err != nil {
 		t.Fatal(err)
 	}
-	p := New(Options{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), Ledger: records})
+	p := New(Options{NetworkAware: true, Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), Ledger: records})
 
 	type consumer = resourceapi.ResourceClaimConsumerReference
 	cart := consumer{Resource: "pods", Name: "cart", UID: "1"}
@@ -68,8 +68,10 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			reads.Store(0)
-			order := assign.Order{Claim: grant.Claim{UID: test.claim, Namespace: "ns"}, Items: []assign.Item{{Amounts: publish.Amounts{CPUs: test.cpus}}}}
-			got := p.withMember(t.Context(), order, []consumer{test.consumer})
+			got := placement.Allocation{Claim: grant.ClaimRef{UID: test.claim, Namespace: "ns"}, Results: []placement.Result{{Amounts: offer.Amounts{CPUs: test.cpus}}}}
+			p.addAppGroup(t.Context(), &got, &resourceapi.ResourceClaim{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Status: resourceapi.ResourceClaimStatus{ReservedFor: []consumer{test.consumer}},
+			})
 			if reads.Load() != test.reads || (got.Member != nil) != test.found || (got.MemberErr != nil) != test.failed {
 				t.Errorf("got %+v, %v after %d reads", got.Member, got.MemberErr, reads.Load())
 			}

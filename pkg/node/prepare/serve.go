@@ -1,4 +1,4 @@
-package plugin
+package prepare
 
 import (
 	"context"
@@ -16,20 +16,26 @@ import (
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/atomicfile"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// Run restores what a reboot took from the recorded claims, and then serves the
-// kubelet until ctx ends.
+// Run first writes the CDI spec of each claim in the ledger, and lists the claim in the roster, because a reboot
+// removes the specs and the roster. It then waits for the node's offer to be published, and serves the kubelet until
+// ctx ends or the gRPC server fails.
 func (p *Plugin) Run(ctx context.Context) error {
-	for _, record := range p.Ledger.Claims() {
+	ctx, cancel := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer cancel()
+	background.Go(func() { p.watchOnlineCPUs(ctx) })
+	for _, record := range p.Ledger.Records() {
 		if err := p.restore(record); err != nil {
-			// The sweep tries again, and other claims must not wait for this one.
+			// Only log the failure, so that it does not hold up the other claims. [Plugin.gcLoop] will prepare this claim again.
 			klog.FromContext(ctx).Error(err, "Failed to restore a claim", "claim", klog.KRef(record.Namespace, record.Name))
 		}
 	}
 	select {
-	case <-p.Inventory.Known():
+	case <-p.State.Published():
 	case <-ctx.Done():
 		return nil
 	}
@@ -43,20 +49,18 @@ func (p *Plugin) Run(ctx context.Context) error {
 		kubeletplugin.GRPCInterceptor(p.registration.intercept),
 		kubeletplugin.GRPCInterceptor(p.requireMetadata),
 		kubeletplugin.CDIDirectory(p.CDI.Path),
-		kubeletplugin.EnableDeviceMetadata(true, []schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
-		// The kubelet prepares again after a reboot, so these need no sync.
-		kubeletplugin.MetadataFileOps(kubeletplugin.MetadataFileOperations{WriteFile: atomicfile.Write}),
+		kubeletplugin.EnableDeviceMetadata(true,
+			[]schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
+		// Write the device metadata files without fsync. If a crash of the machine loses them, they are written again when
+		// the kubelet prepares the claims after the reboot.
+		kubeletplugin.MetadataFileOps(kubeletplugin.MetadataFileOperations{WriteFile: safefile.Write}),
 	)
 	if err != nil {
 		return fmt.Errorf("start the kubelet plugin: %w", err)
 	}
 	defer helper.Stop()
 
-	ctx, cancel := context.WithCancel(ctx)
-	var sweeper sync.WaitGroup
-	sweeper.Go(func() { p.sweepLoop(ctx) })
-	defer sweeper.Wait()
-	defer cancel()
+	background.Go(func() { p.gcLoop(ctx) })
 	select {
 	case <-ctx.Done():
 		return nil
@@ -65,7 +69,8 @@ func (p *Plugin) Run(ctx context.Context) error {
 	}
 }
 
-// HandleError implements [kubeletplugin.DRAPlugin].
+// HandleError implements [kubeletplugin.DRAPlugin]. It only logs a recoverable error. Any other error makes
+// [Plugin.Run] stop and return that error.
 func (p *Plugin) HandleError(ctx context.Context, err error, msg string) {
 	if errors.Is(err, kubeletplugin.ErrRecoverable) {
 		klog.FromContext(ctx).Error(err, msg)
@@ -81,20 +86,23 @@ func (p *Plugin) HandleError(ctx context.Context, err error, msg string) {
 func (p *Plugin) Ready() error {
 	switch status := p.registration.status.Load(); {
 	case status == nil:
-		return fmt.Errorf("the kubelet has not registered the plugin; check that %s is its plugins_registry directory", p.RegistrarDir)
+		return fmt.Errorf("the kubelet has not registered the plugin; "+
+			"check that %s is its plugins_registry directory", p.RegistrarDir)
 	case !status.GetPluginRegistered():
 		return fmt.Errorf("the kubelet refused the plugin: %s", status.GetError())
 	}
 	return nil
 }
 
-// registration remembers the kubelet's verdict. The helper does too, but cannot
-// be asked while the kubelet may be calling.
+// registration remembers whether the kubelet accepted the plugin. [kubeletplugin.Helper] remembers that too, but
+// reading the Helper's copy races with the kubelet's NotifyRegistrationStatus call, which writes it.
 type registration struct {
 	status atomic.Pointer[registerapi.RegistrationStatus]
 }
 
-func (r *registration) intercept(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (r *registration) intercept(
+	ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	if status, ok := req.(*registerapi.RegistrationStatus); ok {
 		r.status.Store(status)
 	}

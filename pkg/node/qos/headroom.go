@@ -5,28 +5,30 @@ import (
 	"time"
 )
 
-// headroomInterval is the least time between changes of the headroom, each of which
-// rewrites a ResourceSlice and wakes the scheduler.
+// headroomInterval is the minimum time between two changes of the headroom. Each change rewrites a ResourceSlice, which
+// makes the scheduler try its pending pods again.
 const headroomInterval = time.Minute
 
-// offered is the headroom on offer.
-type offered struct {
-	milli   map[int]int64
+// headroomOffer is the reclaimed time that the scheduler is offered, and when that amount last changed.
+type headroomOffer struct {
+	milli   map[int]int64 // milli-CPUs by NUMA node
 	changed time.Time
 }
 
-// follow returns the offer after a policy has asked for milli.
-func (o offered) follow(milli map[int]int64, now time.Time) offered {
+// follow returns a headroomOffer with the given amounts, which are the milli-CPUs that the policy wants to offer on
+// each NUMA node. It returns its receiver unchanged if the headroom last changed less than headroomInterval ago.
+func (o headroomOffer) follow(milli map[int]int64, now time.Time) headroomOffer {
 	if maps.Equal(o.milli, milli) || now.Sub(o.changed) < headroomInterval {
 		return o
 	}
-	return offered{milli: milli, changed: now}
+	return headroomOffer{milli: milli, changed: now}
 }
 
-// withdraw returns an offer of nothing, which does not wait.
-func (o offered) withdraw(now time.Time) offered {
+// withdraw returns a headroomOffer with no reclaimed time. Unlike [headroomOffer.follow], it does not wait for
+// headroomInterval.
+func (o headroomOffer) withdraw(now time.Time) headroomOffer {
 	if len(o.milli) == 0 {
 		return o
 	}
-	return offered{changed: now}
+	return headroomOffer{changed: now}
 }

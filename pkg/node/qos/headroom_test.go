@@ -7,7 +7,7 @@ import (
 
 func TestHeadroomChangesOnceAMinuteButIsWithdrawnAtOnce(t *testing.T) {
 	const failure = -1
-	var o offered
+	var o headroomOffer
 	for _, step := range []struct{ second, asked, want int64 }{
 		{0, failure, 0}, {5, 3000, 3000}, {10, 2000, 3000}, {64, 1000, 3000}, {65, 1000, 1000},
 		{200, 1000, 1000}, {205, 2000, 2000}, {210, failure, 0}, {215, failure, 0}, {220, 2000, 0}, {270, 2000, 2000},

@@ -5,17 +5,17 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const poolA, poolB = "numa0-pool-a", "numa0-pool-b"
 
-// twoPools has cores of CPUs n and n+8. Cores 3 to 7 can be lent.
-func twoPools() *assign.Stock {
-	return assign.NewStock(synthetic.Spec{Cores: 8, Threads: 2}.Machine(), &allocatable.Offer{Ordinary: mask.Range(0, 15), Devices: []allocatable.Device{
+// twoPools returns a machine with two pools. Core n has the CPUs n and n+8, and cores 3 to 7 can be lent.
+func twoPools() *placement.Placer {
+	return placement.NewPlacer(synthetic.Spec{Cores: 8, Threads: 2}.Machine(), &offer.Offer{Ordinary: mask.Range(0, 15), Devices: []offer.Device{
 		{Name: "numa0", Tier: v1alpha1.TierDedicated, CPUs: mask.MustParse("3-7,11-15")},
 		{Name: poolA, Tier: v1alpha1.TierShared, CPUs: mask.Of(1, 9), MaxCPUs: 10},
 		{Name: poolB, Tier: v1alpha1.TierShared, CPUs: mask.Of(2, 10), MaxCPUs: 10},

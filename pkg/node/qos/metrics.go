@@ -21,51 +21,40 @@ var (
 		"Part of its claim that a reclaimed container may use. Absent unless squeezed.", []string{"numa_node"}, nil)
 )
 
-// collector reports the loop's latest state, so no series outlives its pool.
-type collector struct {
-	loop      *Loop
-	evictions *prometheus.CounterVec
-}
-
-func newCollector(loop *Loop) *collector {
-	return &collector{loop: loop, evictions: prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "dranuma_evictions_total", Help: "Attempts to evict a reclaimed pod, by result.",
-	}, []string{"result"})}
-}
+// collector reports the QoS metrics. It computes them from the current state at every scrape, so the series of a pool
+// disappear when the pool does.
+type collector struct{ loop *Loop }
 
 // Describe implements [prometheus.Collector].
-func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	c.evictions.Describe(out)
+func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{poolSize, poolUse, poolPressure, headroom, reclaimedUse, ration} {
 		out <- desc
 	}
 }
 
 // Collect implements [prometheus.Collector].
-func (c *collector) Collect(out chan<- prometheus.Metric) {
-	c.evictions.Collect(out)
+func (c collector) Collect(out chan<- prometheus.Metric) {
 	emit := func(desc *prometheus.Desc, value float64, label string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, label)
 	}
-	state, stock := c.loop.state.Load(), c.loop.opts.Stock()
-	pools := stock.Node(c.loop.opts.Ledger.Held(), state.adjustment).Pools
-	for device := range pools {
-		emit(poolSize, float64(pools[device].CPUs.Len()), device)
+	sample, in := c.loop.sample.Load(), c.loop.opts.State.Inputs()
+	for device, pool := range in.NodeState().Pools {
+		emit(poolSize, float64(pool.CPUs.Len()), device)
 	}
-	for device, pool := range state.sample.Pools {
+	for device, pool := range sample.Pools {
 		emit(poolUse, pool.Use, device)
 		emit(poolPressure, pool.Pressure, device)
 	}
-	for id := range stock.Machine.NUMANodeIDs().All() {
+	for id := range in.Placer.Machine.NUMANodeIDs().All() {
 		label := strconv.Itoa(id)
-		cpus, sampled := state.sample.CPUs[id]
-		if stock.Offer.Reclaimed {
-			emit(headroom, float64(state.headroom.milli[id])/1000, label)
+		cpus, sampled := sample.CPUs[id]
+		if in.Placer.Offer.Reclaimed {
+			emit(headroom, float64(in.Adjustment.Headroom[id])/1000, label)
 		}
-		if sampled && (stock.Offer.Reclaimed || cpus.Claimed > 0) {
+		if sampled && (in.Placer.Offer.Reclaimed || cpus.Claimed > 0) {
 			emit(reclaimedUse, cpus.Reclaimed, label)
 		}
-		if thousandths, squeezed := state.adjustment.Rations[id]; squeezed {
+		if thousandths, squeezed := in.Adjustment.Rations[id]; squeezed {
 			emit(ration, float64(thousandths)/1000, label)
 		}
 	}

@@ -1,12 +1,8 @@
-// Package qos adjusts a node while its pods run. One loop takes a sample, asks a
-// policy, and turns the answer into an [assign.Adjustment] for the enforcement that
-// exists anyway. It writes no cgroup itself, and whatever the policy says, held
-// CPUs are not lent and only reclaimed pods are evicted.
 package qos
 
 import (
 	"context"
-	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,90 +11,83 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/policy"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/roster"
-	"github.com/dranuma/dranuma/pkg/sample"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/qos/policy"
+	"github.com/dranuma/dranuma/pkg/node/qos/sample"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// blindPeriods is how long NUMA nodes stay closed while sampling fails. Closing one
-// again moves pages, but the open ones may be filling up unseen.
-const blindPeriods = 12
+// maxFailedPeriods limits how many periods a NUMA node stays closed while sampling fails. Closed NUMA nodes are not
+// opened at the first failure, because closing them again migrates pages. They cannot stay closed for ever, because the
+// open NUMA nodes may be running out of memory unnoticed.
+const maxFailedPeriods = 12
 
-// Options are what a loop works with.
+// Options configure a [Loop]. All but Policy are required.
 type Options struct {
 	// Period is the time between samples.
-	Period   time.Duration
+	Period time.Duration
+	// HostRoot is the directory that holds the machine's sys and proc.
 	HostRoot string
-	Node     pin.Node
-	Stock    func() *assign.Stock
+	Host     pinning.Host
+	State    *state.Store
 	Ledger   *ledger.Ledger
-	// Policy is asked first, and again after sampling has failed. Nil means
-	// [policy.Default].
-	Policy policy.Policy
-	// Initial is what the previous daemon left in force.
-	Initial assign.Adjustment
-	// Changed is called after [Loop.Adjustment] has changed, and then in each period
-	// until it succeeds.
-	Changed  func() error
+	// Policy is the policy in its initial state; nil means [policy.Default]. After a period in which nothing could be
+	// measured, the loop starts again from this value, and so discards what the policy remembered.
+	Policy   policy.Policy
 	Client   kubernetes.Interface
-	Reporter *report.Reporter
+	Reporter *status.Reporter
 	Metrics  *metrics.Metrics
 }
 
-// Loop is the loop of one node.
+// Loop is the QoS loop of one node.
 type Loop struct {
 	opts    Options
 	evictor *evictor
-	state   atomic.Pointer[state]
+	// sample is the CPU and memory use that was measured in the latest period. It is kept for the metrics.
+	sample atomic.Pointer[policy.Sample]
 
-	// Only Run touches these.
-	policy    policy.Policy
-	reading   *sample.Reading
-	unapplied bool
-	failures  int
+	// Only Run uses the remaining fields.
+	policy policy.Policy
+	// reading holds the kernel's counters from the latest period, to be subtracted from those of the next. It is nil if
+	// they were not read in that period.
+	reading *sample.Reading
+	// failures counts the periods in a row in which sampling has failed.
+	failures int
+	// headroomChanged is when the headroom on offer last changed.
+	headroomChanged time.Time
 }
 
-// state is the outcome of a period. It is replaced, never changed.
-type state struct {
-	sample     policy.Sample
-	adjustment assign.Adjustment
-	headroom   offered
-}
-
-// New returns a loop that has not run yet.
+// New returns a loop that continues from the adjustment in opts.State, so that a restart of the daemon moves no pod.
 func New(opts Options) *Loop {
 	if opts.Policy == nil {
 		opts.Policy = policy.Default{}
 	}
-	l := &Loop{opts: opts, policy: opts.Policy}
-	l.state.Store(&state{adjustment: opts.Initial})
-	l.evictor = &evictor{opts: opts, metrics: newCollector(l), wanted: make(chan []*roster.Tenant)}
+	l := &Loop{opts: opts, policy: opts.Policy, evictor: newEvictor(opts)}
+	if len(opts.State.Inputs().Adjustment.Headroom) > 0 {
+		// Postpone the first change of the headroom, so that the headroom from before the daemon's restart stays on offer
+		// while the policy gathers samples.
+		l.headroomChanged = time.Now().Add(2 * opts.Period)
+	}
+	l.sample.Store(&policy.Sample{})
 	return l
 }
 
-// Adjustment returns what is to be in force, which the caller must not change. It
-// never blocks.
-func (l *Loop) Adjustment() assign.Adjustment { return l.state.Load().adjustment }
-
-// Headroom returns the milli-CPUs to offer as reclaimed, for the NUMA nodes that
-// have any. It changes at most once a minute, except to nothing, and never blocks.
-func (l *Loop) Headroom() map[int]int64 { return l.state.Load().headroom.milli }
-
-// Run runs the loop until ctx ends.
+// Run measures the node's load and puts the policy's decision in force, once in each period, until ctx ends. It always
+// returns nil: a failure is reported, and the next period tries again. Run must be called only once.
 func (l *Loop) Run(ctx context.Context) error {
-	l.opts.Metrics.Registry.MustRegister(l.evictor.metrics)
+	l.opts.Metrics.Registry.MustRegister(collector{l})
 	var evicting sync.WaitGroup
 	defer evicting.Wait()
 	evicting.Go(func() { l.evictor.run(ctx) })
 	for {
 		l.step(ctx, time.Now())
-		// A ticker would follow a slow step with a sample too short to mean anything.
+		// Wait a full period after each step. A ticker would fire soon after a slow step, and the resulting short sample
+		// would be mostly noise.
 		select {
 		case <-ctx.Done():
 			return nil
@@ -107,82 +96,93 @@ func (l *Loop) Run(ctx context.Context) error {
 	}
 }
 
+// step runs one period of the QoS loop: it measures the node's CPU and memory use, asks the policy for a decision,
+// and puts that decision in force.
 func (l *Loop) step(ctx context.Context, now time.Time) {
-	before, held := l.state.Load(), l.opts.Ledger.Held()
-	scene := sample.Scene{Stock: l.opts.Stock(), Claims: l.opts.Ledger.Claims()}
-	scene.Node = scene.Stock.Node(held, before.adjustment)
-	offer, homes := scene.Stock.Offer, sample.HomeNodes(scene.Stock.Machine)
-
-	s, sampled, err := l.measure(&scene, now)
+	in := l.opts.State.Inputs()
+	layout := sample.Layout{Placer: in.Placer, Node: in.NodeState(), Records: l.opts.Ledger.Records()}
+	reading, err := l.read(&layout, now)
+	s, sampled := reading.Since(l.reading)
+	l.reading = reading
+	l.sample.Store(&s)
 	l.reportSampling(ctx, err)
 	if l.failures++; err == nil {
 		l.failures = 0
 	}
-	after := &state{sample: s, headroom: before.headroom.withdraw(now)}
+
 	var decision policy.Decision
 	if sampled {
 		decision, l.policy = l.policy.Decide(s)
-		if offer.Reclaimed {
-			after.headroom = before.headroom.follow(decision.Headroom, now)
-		}
 	} else {
-		l.policy = l.opts.Policy
-		if offer.ProtectMemory && l.failures < blindPeriods && !before.adjustment.OrdinaryMems.IsZero() {
-			decision.Closed = homes.Minus(before.adjustment.OrdinaryMems)
-		}
+		decision, l.policy = l.withoutSample(layout), l.opts.Policy
 	}
-	if decision.Closed.Contains(homes) {
+	closable := sample.NodesWithCPUsAndMemory(in.Placer.Machine)
+	if decision.Closed.Contains(closable) {
+		// Ordinary pods need memory somewhere, so a decision to close every NUMA node closes none.
 		decision.Closed = mask.Set{}
 	}
-
-	after.adjustment = assign.Adjustment{Borrowed: lend(scene.Stock, held, before.adjustment.Borrowed, decision.Sizes), Rations: decision.Rations}
-	// An empty list would leave pods with the last one.
-	if !decision.Closed.IsZero() || !before.adjustment.OrdinaryMems.IsZero() {
-		after.adjustment.OrdinaryMems = homes.Minus(decision.Closed)
+	headroom := headroomOffer{milli: in.Adjustment.Headroom, changed: l.headroomChanged}
+	if in.Placer.Offer.Reclaimed && err == nil {
+		headroom = headroom.follow(decision.Headroom, now)
+	} else {
+		headroom = headroom.withdraw(now)
 	}
-	l.state.Store(after)
-	l.apply(ctx, before.adjustment, after.adjustment)
-	l.report(ctx, scene.Claims, decision)
+	l.headroomChanged = headroom.changed
+
+	next := state.Adjustment{
+		Borrowed: lend(in.Placer, in.Held, in.Adjustment.Borrowed, decision.Sizes),
+		Headroom: headroom.milli, Rations: decision.Rations,
+	}
+	// An empty OrdinaryMems leaves the ordinary pods' cpuset.mems as it is, and so would not reopen a closed NUMA node.
+	// Once any NUMA node has been closed, OrdinaryMems therefore always lists the open ones, even if all are open.
+	if !decision.Closed.IsZero() || !in.Adjustment.OrdinaryMems.IsZero() {
+		next.OrdinaryMems = closable.Minus(decision.Closed)
+	}
+	if !reflect.DeepEqual(next, in.Adjustment) {
+		klog.FromContext(ctx).V(2).Info("Adjusting the node",
+			"borrowed", next.Borrowed, "headroom", next.Headroom, "rations", next.Rations, "ordinaryMems", next.OrdinaryMems)
+	}
+	if err := l.opts.State.SetAdjustment(next); err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot put an adjustment in force; trying again")
+	}
+	l.report(ctx, layout.Records, decision)
 	if decision.Evict {
-		l.evictor.request(scene.Tenants)
+		l.evictor.request(layout.Entries)
 	}
 }
 
-// measure completes the scene, and returns what has happened since the last call. It
-// reports false if there is nothing to measure, or nothing yet to compare with.
-func (l *Loop) measure(scene *sample.Scene, now time.Time) (_ policy.Sample, ok bool, err error) {
-	earlier := l.reading
-	l.reading = nil
-	fractional := slices.ContainsFunc(scene.Claims, func(c *ledger.Claim) bool { return len(c.Grants().Total().Fractions) > 0 })
-	if offer := scene.Stock.Offer; !offer.Reclaimed && !offer.ProtectMemory && len(scene.Node.Pools) == 0 && !fractional {
-		return policy.Sample{}, false, nil
+// withoutSample returns the decision for a period in which the node's CPU and memory use is unknown. If the kernel's
+// counters were read but there is no earlier reading to compare them with, as after a restart, the decision keeps the
+// node as it is. If the counters were not read, the result is the zero Decision, except that closed NUMA nodes stay
+// closed for up to maxFailedPeriods.
+func (l *Loop) withoutSample(layout sample.Layout) (d policy.Decision) {
+	node := layout.Node
+	if l.reading != nil {
+		d = policy.Decision{Sizes: map[string]int{}, Headroom: node.Headroom, Rations: node.Rations}
+		for device := range node.Pools {
+			d.Sizes[device] = node.Pools[device].CPUs.Len()
+		}
 	}
-	if scene.Tenants, err = l.opts.Node.Roster.AllTenants(); err != nil {
-		return policy.Sample{}, false, err
+	if layout.Placer.Offer.ProtectMemory && l.failures < maxFailedPeriods && !node.OrdinaryMems.IsZero() {
+		d.Closed = sample.NodesWithCPUsAndMemory(layout.Placer.Machine).Minus(node.OrdinaryMems)
 	}
-	// The roster has no node before the reconciler's first pass.
-	if enforced, err := l.opts.Node.Roster.Node(); err == nil {
-		scene.Node.Agents = enforced.Agents
-	}
-	if l.reading, err = sample.Read(l.opts.HostRoot, *scene, now); err != nil {
-		return policy.Sample{}, false, err
-	}
-	s, ok := l.reading.Since(earlier)
-	return s, ok, nil
+	return d
 }
 
-func (l *Loop) apply(ctx context.Context, before, after assign.Adjustment) {
-	logger := klog.FromContext(ctx)
-	if !maps.Equal(before.Borrowed, after.Borrowed) || !maps.Equal(before.Rations, after.Rations) || before.OrdinaryMems != after.OrdinaryMems {
-		logger.V(2).Info("Adjusting the node", "borrowed", after.Borrowed, "rations", after.Rations, "ordinaryMems", after.OrdinaryMems)
-		l.unapplied = true
+// read fills in layout.Entries from the roster, and reads the kernel's CPU and memory counters. It returns nil and no
+// error if the node has no pools, reclaimed time or protectMemory, because the policy then has nothing to decide.
+func (l *Loop) read(layout *sample.Layout, now time.Time) (_ *sample.Reading, err error) {
+	// Keep reading the counters while any claim has pool time or reclaimed time, because such a claim can outlast the
+	// NodeConfig that offered the time.
+	fractional := slices.ContainsFunc(layout.Records, func(r *placement.Record) bool {
+		return len(r.Grants().Total().Fractions) > 0
+	})
+	offer := layout.Placer.Offer
+	if !offer.Reclaimed && !offer.ProtectMemory && len(layout.Node.Pools) == 0 && !fractional {
+		return nil, nil
 	}
-	if !l.unapplied {
-		return
+	if layout.Entries, err = l.opts.Host.Roster.Pods(); err != nil {
+		return nil, err
 	}
-	if err := l.opts.Changed(); err != nil {
-		logger.Error(err, "Cannot put an adjustment in force; trying again")
-		return
-	}
-	l.unapplied = false
+	return sample.Read(l.opts.HostRoot, *layout, now)
 }

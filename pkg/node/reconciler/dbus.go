@@ -1,6 +1,4 @@
-// Package systemd tells systemd about values in the cgroups of its units. It
-// writes its own idea of them again at every daemon-reload.
-package systemd
+package reconciler
 
 import (
 	"context"
@@ -17,47 +15,50 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
 const callTimeout = 10 * time.Second
 
-// Manager is the systemd of one machine.
-type Manager struct {
+// Systemd sets properties, such as AllowedCPUs, on the systemd units of pods and containers. At every daemon-reload
+// systemd writes its units' properties to their cgroups, and so undoes cgroup values that it was not told about.
+type Systemd struct {
 	socket string
 }
 
-// At returns the systemd of the machine whose run directory is in hostRoot. Its
-// private socket needs no bus daemon, and so no policy of one.
-func At(hostRoot string) Manager {
-	return Manager{socket: filepath.Join(hostRoot, "run/systemd/private")}
+// SystemdAt returns the host's systemd. The "hostRoot" parameter is the directory that holds the host's /run. systemd
+// is reached through its private socket, so the host needs no D-Bus daemon and no D-Bus policy.
+func SystemdAt(hostRoot string) Systemd {
+	return Systemd{socket: filepath.Join(hostRoot, "run/systemd/private")}
 }
 
+// property is one property of a unit, as SetUnitProperties takes it.
 type property struct {
 	Name  string
 	Value dbus.Variant
 }
 
-// Set makes values those of the unit whose cgroup is at cgroupPath, until the
-// unit ends. It reports false, and does nothing, if there is no such unit or
-// systemd manages none of the values; it does not manage hugetlb.
-func (m Manager) Set(ctx context.Context, cgroupPath string, values enforce.Values) (bool, error) {
+// Set stores cgroup values as properties of the systemd unit whose cgroup is at cgroupPath, for as long as the unit
+// lasts. It reports false and no error if the machine has no systemd or no such unit, or if systemd manages none of the
+// values. For example, systemd does not manage hugetlb limits.
+func (s Systemd) Set(ctx context.Context, cgroupPath string, values desired.Values) (bool, error) {
 	unit, props := path.Base(cgroupPath), properties(values)
 	if kind := path.Ext(unit); len(props) == 0 || kind != ".slice" && kind != ".scope" {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := m.setUnitProperties(ctx, unit, props)
-	var refusal dbus.Error
-	if values.Priority.Idle && errors.As(err, &refusal) && refusal.Name == "org.freedesktop.DBus.Error.InvalidArgs" {
-		// Before version 252 systemd knows no idleness, and so leaves it alone.
-		values.Priority = enforce.Priority{}
-		_, err := m.Set(ctx, cgroupPath, values)
+	err := s.setUnitProperties(ctx, unit, props)
+	refusal, _ := errors.AsType[dbus.Error](err)
+	if values.Priority.Idle && refusal.Name == "org.freedesktop.DBus.Error.InvalidArgs" {
+		// Try again without the CPU priority, because systemd before version 252 refuses to set cpu.idle. That loses nothing,
+		// since those versions never overwrite cpu.idle either.
+		values.Priority = desired.Priority{}
+		_, err := s.Set(ctx, cgroupPath, values)
 		return err == nil, err
 	}
-	if errors.Is(err, fs.ErrNotExist) || errors.As(err, &refusal) && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+	if errors.Is(err, fs.ErrNotExist) || refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
 		return false, nil
 	}
 	if err != nil {
@@ -66,10 +67,10 @@ func (m Manager) Set(ctx context.Context, cgroupPath string, values enforce.Valu
 	return true, nil
 }
 
-// setUnitProperties connects for one call, because systemd sends every change of
-// every unit to all who stay connected to this socket.
-func (m Manager) setUnitProperties(ctx context.Context, unit string, props []property) error {
-	socket, err := (&net.Dialer{}).DialContext(ctx, "unix", m.socket)
+// setUnitProperties calls systemd's SetUnitProperties over a new connection, and closes it again. A connection that
+// stayed open would be flooded, because systemd sends every change of every unit to all clients of its private socket.
+func (s Systemd) setUnitProperties(ctx context.Context, unit string, props []property) error {
+	socket, err := (&net.Dialer{}).DialContext(ctx, "unix", s.socket)
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,8 @@ func (m Manager) setUnitProperties(ctx context.Context, unit string, props []pro
 		CallWithContext(ctx, "org.freedesktop.systemd1.Manager.SetUnitProperties", 0, unit, runtimeOnly, props).Err
 }
 
-func properties(values enforce.Values) []property {
+// properties translates cgroup values into systemd's unit properties, such as cpuset.cpus into AllowedCPUs.
+func properties(values desired.Values) []property {
 	var props []property
 	if !values.CPUs.IsZero() {
 		props = append(props, property{"AllowedCPUs", dbus.MakeVariant(bitmap(values.CPUs))})
@@ -98,16 +100,16 @@ func properties(values enforce.Values) []property {
 		props = append(props, property{"CPUQuotaPerSecUSec", dbus.MakeVariant(uint64(math.MaxUint64))})
 	}
 	if values.Priority.Idle || values.Priority.Weight > 0 {
-		// A weight of 0 means idle.
+		// Pass the weight on as it is even for an idle cgroup: its Weight is 0, and systemd takes 0 to mean idle.
 		props = append(props, property{"CPUWeight", dbus.MakeVariant(uint64(values.Priority.Weight))})
 	}
-	if limit := values.Memory.Over(enforce.Unlimited); limit != enforce.Unlimited {
+	if limit := values.Memory.Apply(desired.Unlimited); limit != desired.Unlimited {
 		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(limit))})
 	}
 	return props
 }
 
-// bitmap returns a set as systemd takes it, with id 0 the lowest bit of byte 0.
+// bitmap encodes a set of CPUs or NUMA nodes as systemd's D-Bus API takes it: id 0 is the lowest bit of byte 0.
 func bitmap(set mask.Set) []byte {
 	var bytes []byte
 	for id := range set.All() {

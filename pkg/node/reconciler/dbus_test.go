@@ -1,4 +1,4 @@
-package systemd
+package reconciler
 
 import (
 	"bufio"
@@ -15,13 +15,13 @@ import (
 	"github.com/godbus/dbus/v5"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
-// mock listens where systemd would under a new host root, and passes on one
-// call. It answers with the error named refusal, if that is not empty.
-func mock(t *testing.T, refusal string) (Manager, <-chan *dbus.Message) {
+// mock plays systemd on its private socket under a new host root, and sends the call that
+// it receives to the returned channel. It answers with the error named refusal, if that is not empty.
+func mock(t *testing.T, refusal string) (Systemd, <-chan *dbus.Message) {
 	t.Chdir(t.TempDir()) // The absolute path could be too long for a socket.
 	if err := os.MkdirAll("run/systemd", 0o700); err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func mock(t *testing.T, refusal string) (Manager, <-chan *dbus.Message) {
 			t.Errorf("mock systemd: %v", err)
 		}
 	}()
-	return At("."), calls
+	return SystemdAt("."), calls
 }
 
 func serve(conn net.Conn, refusal string, calls chan<- *dbus.Message) error {
@@ -63,7 +63,7 @@ func serve(conn net.Conn, refusal string, calls chan<- *dbus.Message) error {
 	if err := reply.EncodeTo(conn, binary.LittleEndian); err != nil {
 		return err
 	}
-	// This ends only if the client hangs up, as it must.
+	// This read ends only when the client closes the connection, which it must do after one call.
 	_, err = io.Copy(io.Discard, in)
 	return err
 }
@@ -87,10 +87,10 @@ func authenticate(in *bufio.Reader, out io.Writer) error {
 }
 
 func TestSetTellsTheUnitItsValuesUntilItEnds(t *testing.T) {
-	manager, calls := mock(t, "")
-	values := enforce.Values{CPUs: mask.Of(0, 3, 17), Mems: mask.Of(1), Unthrottled: true, Memory: enforce.Bound{Default: 1 << 30}}
-	if told, err := manager.Set(t.Context(), "/kubepods.slice/app.scope", values); !told || err != nil {
-		t.Fatalf("got %t, %v", told, err)
+	systemd, calls := mock(t, "")
+	values := desired.Values{CPUs: mask.Of(0, 3, 17), Mems: mask.Of(1), Unthrottled: true, Memory: desired.Bound{Default: 1 << 30}}
+	if done, err := systemd.Set(t.Context(), "/kubepods.slice/app.scope", values); !done || err != nil {
+		t.Fatalf("got %t, %v", done, err)
 	}
 
 	call := <-calls
@@ -117,37 +117,37 @@ func TestSetTellsTheUnitItsValuesUntilItEnds(t *testing.T) {
 }
 
 func TestSetPassesOverWhatSystemdDoesNotManage(t *testing.T) {
-	lifted := enforce.Values{Unthrottled: true}
+	lifted := desired.Values{Unthrottled: true}
 	for _, test := range []struct {
 		name, path, refusal string
-		values              enforce.Values
+		values              desired.Values
 		calls               int
 	}{
 		{"a cgroup of the cgroupfs driver", "/kubepods/pod1", "", lifted, 0},
-		{"no values", "/pod.slice", "", enforce.Values{}, 0},
+		{"no values", "/pod.slice", "", desired.Values{}, 0},
 		{"a unit that has ended", "/pod.slice", "org.freedesktop.systemd1.NoSuchUnit", lifted, 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			manager, calls := mock(t, test.refusal)
-			if told, err := manager.Set(t.Context(), test.path, test.values); told || err != nil || len(calls) != test.calls {
-				t.Errorf("got %t, %v after %d calls, want false, nil after %d", told, err, len(calls), test.calls)
+			systemd, calls := mock(t, test.refusal)
+			if done, err := systemd.Set(t.Context(), test.path, test.values); done || err != nil || len(calls) != test.calls {
+				t.Errorf("got %t, %v after %d calls, want false, nil after %d", done, err, len(calls), test.calls)
 			}
 		})
 	}
 	t.Run("a machine without systemd", func(t *testing.T) {
 		t.Chdir(t.TempDir())
-		if told, err := At(".").Set(t.Context(), "/pod.slice", lifted); told || err != nil {
-			t.Errorf("got %t, %v", told, err)
+		if done, err := SystemdAt(".").Set(t.Context(), "/pod.slice", lifted); done || err != nil {
+			t.Errorf("got %t, %v", done, err)
 		}
 	})
 }
 
 func TestRefusalNamesTheUnit(t *testing.T) {
 	const denied = "org.freedesktop.DBus.Error.AccessDenied"
-	manager, _ := mock(t, denied)
-	told, err := manager.Set(t.Context(), "/pod.slice", enforce.Values{Unthrottled: true})
+	systemd, _ := mock(t, denied)
+	done, err := systemd.Set(t.Context(), "/pod.slice", desired.Values{Unthrottled: true})
 	var refusal dbus.Error
-	if told || !errors.As(err, &refusal) || refusal.Name != denied || !strings.Contains(err.Error(), "pod.slice") {
-		t.Errorf("got %t, %v", told, err)
+	if done || !errors.As(err, &refusal) || refusal.Name != denied || !strings.Contains(err.Error(), "pod.slice") {
+		t.Errorf("got %t, %v", done, err)
 	}
 }

@@ -2,122 +2,115 @@ package reconciler
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/pin"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
-// podState is what the reconciler remembers of a pod.
+// podState is what the reconciler remembers of a pod from its last sync.
 type podState struct {
-	// outcome has no Cgroups. What was desired of each is in values, as text, which
-	// takes a twentieth of the memory.
-	outcome pin.Outcome
-	values  map[string]string
-	// told and watched hold the cgroups whose values systemd has been given, and
-	// those that the watcher has.
-	told, watched sets.Set[string]
-	// failed leaves the pod to the next pass. A write that the kernel refuses is
-	// an event too, and would otherwise be tried again without end.
+	// outcome is the result of the pod's last sync. Its field Cgroups is cleared, because it takes too much memory.
+	outcome pinning.Outcome
+	// values has, by cgroup path, a compact copy of the cgroup values that the last sync wanted. It lets the next sync
+	// tell drift from a change in what is wanted.
+	values map[string]*desired.Fingerprint
+	// inSystemd has the paths of the cgroups whose values systemd has been given.
+	inSystemd sets.Set[string]
+	// watched has the paths of the cgroups that have an inotify watch.
+	watched sets.Set[string]
+	// failed is true if the pod's last sync failed. Such a pod is not synced again before the next pass. Otherwise the
+	// sync would repeat without end, because even a write that the kernel refuses causes an inotify event.
 	failed bool
 }
 
-// syncPod applies a pod's values, and reports what that brought to light.
+// syncPod syncs one pod, and reports its errors and its drift. For a pod with grants it also
+// updates the status of the claims, systemd's values and the inotify watches.
 func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	logger := klog.FromContext(ctx)
-	outcome, err := r.opts.Node.Sync(ctx, pod)
+	outcome, err := r.Host.Sync(ctx, pod)
 	if ctx.Err() != nil {
 		return
 	}
-	state := r.pods[pod.UID]
-	if state == nil {
-		state = &podState{told: sets.New[string](), watched: sets.New[string]()}
-		r.pods[pod.UID] = state
+	last := r.pods[pod.UID]
+	if last == nil {
+		last = &podState{inSystemd: sets.New[string](), watched: sets.New[string]()}
+		r.pods[pod.UID] = last
 	}
-	drifted, outdated := state.drift(outcome), state.outdated(outcome)
-	// systemd can make a new pod's cpuset afresh as its sandbox starts.
+	if last.outcome.Entry != nil && outcome.Entry != nil && last.outcome.Size != outcome.Size {
+		r.Reporter.CheckPodSpecs(outcome.Entry.Grants.Claims())
+	}
+	drifted, outdated := last.update(outcome)
+	// systemd may reset a new pod's cpuset when the pod's sandbox starts. That does not count as drift while the pod has
+	// no other container, because it harms nothing.
 	drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool {
 		return c.Path == pod.Path && c.File == cgroup.FileCPUs && !r.hasContainers(pod)
 	})
-	if before := state.outcome; before.Tenant != nil && outcome.Tenant != nil && before.Size != outcome.Size {
-		r.opts.Reporter.Review(outcome.Tenant.Grants.Claims())
-	}
-	state.remember(outcome)
-	state.failed = err != nil
-	r.watcher.unwatch(state)
+	last.failed = err != nil
+	r.watcher.unwatch(last.watched, last.values)
 
+	delete(r.unconfined, pod.UID)
 	if err != nil {
-		r.opts.Metrics.ReconcileErrors.Inc()
+		r.Metrics.ReconcileErrors.Inc()
 		logger.Error(err, "Failed to set a pod's cgroups", "podUID", pod.UID)
 	}
-	for _, change := range drifted {
-		r.opts.Metrics.DriftRepairs.WithLabelValues(change.File).Inc()
-		logger.Info("Repaired drift", "cgroup", change.Path, "file", change.File, "found", change.From, "restored", change.To)
+	for _, c := range drifted {
+		r.Metrics.DriftRepairs.WithLabelValues(c.File).Inc()
+		logger.Info("Repaired drift", "cgroup", c.Path, "file", c.File, "found", c.From, "restored", c.To)
 	}
 	r.reportIntrusion(pod, outcome)
-	delete(r.unconfined, pod.UID)
-	if outcome.Tenant == nil {
+	if outcome.Entry == nil {
 		if err != nil {
 			r.unconfined[pod.UID] = err
 		}
 		return
 	}
-	r.reportTenant(outcome, drifted, err)
-	if r.tellSystemd(ctx, outcome, drifted, outdated, state) {
-		// systemd has written all of the unit's files, which is no drift.
-		state.values = nil
-		r.KickPod(pod)
+	r.reportClaims(outcome, drifted, err)
+	if r.updateSystemd(ctx, outcome, drifted, outdated, last.inSystemd) {
+		// Setting a property makes systemd rewrite all of the unit's cgroup files. Sync again to repair those files. Also
+		// forget the desired values of this sync, so that the repair is not reported as drift.
+		last.values = nil
+		r.RequestSync(pod)
 	}
-	if r.watcher.watch(outcome.Tenant, state) {
-		// A write may have come between the sync and the watch.
-		r.KickPod(pod)
+	if r.watcher.watch(last.watched, outcome.Entry) {
+		// Sync again, because inotify has missed any write between this sync and the start of the new watch.
+		r.RequestSync(pod)
 	}
 }
 
-// remember keeps an outcome, and forgets the cgroups that it no longer has.
-func (s *podState) remember(outcome pin.Outcome) {
-	s.outcome, s.values = outcome, map[string]string{}
-	s.outcome.Cgroups = nil
-	for _, applied := range outcome.Cgroups {
-		s.values[applied.Path] = fmt.Sprint(applied.Values)
-	}
-	maps.DeleteFunc(s.told, func(path string, _ sets.Empty) bool { return s.values[path] == "" })
-}
-
-// outdated returns the cgroups whose desired values have changed since the last
-// time.
-func (s *podState) outdated(now pin.Outcome) sets.Set[string] {
-	paths := sets.New[string]()
+// update stores the outcome of a pod's new sync, and compares it with that of the last sync. The first result,
+// "drifted", has the cgroup writes that the new sync needed although the desired values were the same. The second
+// result, "outdated", has the paths of the cgroups whose desired values have changed. A new cgroup is in neither.
+func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdated sets.Set[string]) {
+	values, outdated := map[string]*desired.Fingerprint{}, sets.New[string]()
 	for _, applied := range now.Cgroups {
-		if before := s.values[applied.Path]; before != "" && before != fmt.Sprint(applied.Values) {
-			paths.Insert(applied.Path)
-		}
-	}
-	return paths
-}
-
-// drift returns the changes that were needed although the desired values were
-// the same as the time before.
-func (s *podState) drift(now pin.Outcome) []cgroup.Change {
-	var drifted []cgroup.Change
-	for _, applied := range now.Cgroups {
-		if len(applied.Changes) > 0 && s.values[applied.Path] == fmt.Sprint(applied.Values) {
-			drifted = append(drifted, applied.Changes...)
-		}
-		if applied.Values.Quota.AtMost == 0 && !applied.Values.Unthrottled {
-			// systemd takes the default quota from the sandbox at every reload.
-			drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool { return c.Path == applied.Path && c.File == cgroup.FileQuota })
+		values[applied.Path] = applied.Values.Fingerprint()
+		if before := s.values[applied.Path]; before.Equal(values[applied.Path]) {
+			// A changed CFS quota counts as drift only if a claim caps the quota or removes the quota. The driver sets other
+			// quotas too, such as a default for the pod's sandbox, but systemd is expected to undo those at every daemon-reload.
+			quotaCounts := applied.Values.Quota.AtMost != 0 || applied.Values.Unthrottled
+			for _, change := range applied.Changes {
+				if change.File != cgroup.FileQuota || quotaCounts {
+					drifted = append(drifted, change)
+				}
+			}
+		} else if before != nil {
+			outdated.Insert(applied.Path)
 		}
 	}
 	for _, fence := range now.Fences {
-		if fence.Made && slices.ContainsFunc(s.outcome.Fences, func(b pin.Fenced) bool { return b.Path == fence.Path && b.Fence == fence.Fence }) {
+		same := func(old pinning.ContainerFence) bool { return old.Path == fence.Path && old.Fence == fence.Fence }
+		if fence.Created && slices.ContainsFunc(s.outcome.Fences, same) {
 			drifted = append(drifted, fence.Change())
 		}
 	}
-	return drifted
+	now.Cgroups = nil
+	s.outcome, s.values = now, values
+	maps.DeleteFunc(s.inSystemd, func(path string, _ sets.Empty) bool { return values[path] == nil })
+	return drifted, outdated
 }

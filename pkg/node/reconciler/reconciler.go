@@ -1,7 +1,13 @@
-// Package reconciler keeps every pod's cgroups at their desired values. It moves
-// ordinary pods as claims come and go, and repairs what the kubelet and systemd
-// overwrite. It reads the real cgroups, and needs neither the API server nor the
-// container runtime.
+// Package reconciler keeps every pod's cgroups at their desired values. It reads the real
+// cgroups, and needs neither the API server nor the container runtime.
+//
+// A sync sets the cgroups of one pod, and a pass syncs all pods. A pass runs periodically and
+// whenever the node's state changes, which moves ordinary pods as claims come and go. A pod
+// with grants is also synced as soon as inotify reports a write to its cgroups.
+//
+// Drift is a cgroup file that has lost its value although the desired value is the same as at
+// the last sync. The kubelet causes drift in a resize, and systemd in a daemon-reload. The
+// reconciler repairs drift, reports it on the pod's claims, and gives systemd the values.
 package reconciler
 
 import (
@@ -9,199 +15,179 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/metrics"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/systemd"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 )
 
-// stuckAfter is how much later than due a pass may end before the daemon counts
-// as hung.
+// stuckAfter sets the liveness limit: the reconciler counts as unhealthy once it has made no progress for its Period
+// plus stuckAfter.
 const stuckAfter = 2 * time.Minute
 
-// After a pass, the reconciler rests several times as long as that took.
-// Claims that come in a burst then share passes, and cannot keep a CPU busy.
 const (
+	// After a pass, the next one waits restFactor times as long as the pass took. When many claims are prepared in a
+	// burst, one pass then covers several of them, and the reconciler does not keep a CPU busy.
 	restFactor = 4
-	maxRest    = time.Second
+	// maxRest is the longest that a requested pass has to wait after the last pass has ended.
+	maxRest = time.Second
 )
 
 var errNoRoster = errors.New("the run directory was emptied; restarting to rebuild it from the running containers")
 
-// Options are what a [Reconciler] works with.
+// Options holds the parts of the daemon that a [Reconciler] uses. All are required.
 type Options struct {
 	// Period is the time between passes when nothing happens.
-	Period time.Duration
-	// State returns the node's present state. It must not block.
-	State    func() enforce.Node
-	Node     pin.Node
-	Systemd  systemd.Manager
-	Reporter *report.Reporter
+	Period   time.Duration
+	State    *state.Store
+	Host     pinning.Host
+	Systemd  Systemd
+	Reporter *status.Reporter
 	Metrics  *metrics.Metrics
 }
 
-// Reconciler works once [Reconciler.Run] is called.
+// Reconciler keeps the pods' cgroups at their desired values while [Reconciler.Run] runs. Its
+// other methods may be called from any goroutine, also before Run.
 type Reconciler struct {
-	opts Options
+	Options
 
-	refreshing sync.Mutex
-	stored     enforce.Node // what the roster has
+	passRequests chan struct{}
+	syncRequests chan cgroup.Pod
+	// lastProgress is when the reconciler last finished a pass, or one pod within a pass. The liveness probe checks it.
+	lastProgress atomic.Pointer[time.Time]
 
-	kickAll  chan struct{}
-	kickPod  chan cgroup.Pod
-	lastPass atomic.Pointer[time.Time]
-
-	// Only Run uses the rest. The maps go by pod UID, and unconfined has the
-	// errors of ordinary pods.
-	watcher       watcher
-	pods          map[string]*podState
-	unconfined    map[string]error
+	// Only Run's goroutine uses the fields below.
+	watcher watcher
+	// pods has what is remembered of each pod, by UID.
+	pods map[string]*podState
+	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
+	// pod may be running on held CPUs.
+	unconfined map[string]error
+	// systemdFailed is when a call to systemd last failed.
 	systemdFailed time.Time
 }
 
-// New returns a reconciler.
+// New returns a reconciler that does nothing until [Reconciler.Run] is called.
 func New(opts Options) *Reconciler {
 	r := &Reconciler{
-		opts: opts, kickAll: make(chan struct{}, 1), kickPod: make(chan cgroup.Pod, 64),
+		Options: opts, passRequests: make(chan struct{}, 1), syncRequests: make(chan cgroup.Pod, 64),
 		pods: map[string]*podState{}, unconfined: map[string]error{},
 	}
-	r.lastPass.Store(new(time.Now()))
+	r.lastProgress.Store(new(time.Now()))
 	return r
 }
 
-// Node returns the node's present state.
-func (r *Reconciler) Node() enforce.Node { return r.opts.State() }
-
-// Refresh is called when the node's state may have changed. The hook has the new
-// state when it returns, and pods are moved soon after.
-func (r *Reconciler) Refresh() error { return r.refresh(false) }
-
-func (r *Reconciler) refresh(verify bool) error {
-	r.refreshing.Lock()
-	defer r.refreshing.Unlock()
-	if verify {
-		// A file that cannot be read is written again.
-		r.stored, _ = r.opts.Node.Roster.Node()
-	}
-	state := r.opts.State()
-	if state.Equal(r.stored) {
-		return nil
-	}
-	if err := r.opts.Node.Roster.SetNode(state); err != nil {
-		return fmt.Errorf("tell the hook the unclaimed CPUs: %w", err)
-	}
-	r.stored = state
-	r.Kick()
-	return nil
-}
-
-// Kick asks for a pass over all pods, and does not wait for it.
-func (r *Reconciler) Kick() {
+// RequestPass asks for a pass over all pods, and does not wait for the pass.
+func (r *Reconciler) RequestPass() {
 	select {
-	case r.kickAll <- struct{}{}:
+	case r.passRequests <- struct{}{}:
 	default:
 	}
 }
 
-// KickPod asks for one pod to be checked, and does not wait for it.
-func (r *Reconciler) KickPod(pod cgroup.Pod) {
+// RequestSync asks for a sync of one pod, and does not wait for the sync. If too many requests
+// are queued, it asks for a pass instead.
+func (r *Reconciler) RequestSync(pod cgroup.Pod) {
 	select {
-	case r.kickPod <- pod:
+	case r.syncRequests <- pod:
 	default:
-		r.Kick()
+		r.RequestPass()
 	}
 }
 
-// Healthy returns nil unless the reconciler is stuck.
+// Healthy returns an error if the reconciler has made no progress for much longer than its period.
 func (r *Reconciler) Healthy() error {
-	if since := time.Since(*r.lastPass.Load()); since > r.opts.Period+stuckAfter {
+	if since := time.Since(*r.lastProgress.Load()); since > r.Period+stuckAfter {
 		return fmt.Errorf("the last pod's cgroups were checked %s ago", since.Round(time.Second))
 	}
 	return nil
 }
 
-// Run works until ctx ends. It fails only if the roster is removed under it,
-// which a restart repairs.
+// Run reconciles the pods' cgroups until ctx ends, and then returns nil. It fails only if the roster's directory is
+// removed. The daemon must then restart, which rebuilds the roster.
 func (r *Reconciler) Run(ctx context.Context) error {
-	r.watcher = startWatcher(ctx, r.opts.Node.Cgroups, r.KickPod, r.Kick)
-	ticker := time.NewTicker(r.opts.Period)
+	r.watcher = startWatcher(ctx, r.Host.Cgroups, r.RequestSync, r.RequestPass)
+	ticker := time.NewTicker(r.Period)
 	defer ticker.Stop()
-	r.Kick()
-	kickAll, rested := r.kickAll, (<-chan time.Time)(nil)
+	changed := r.State.Watch()
+	r.RequestPass()
+	// The reconciler rests after each pass. During the rest, passRequests is nil, so no new pass can start. The "rested"
+	// timer ends the rest.
+	passRequests, rested := r.passRequests, (<-chan time.Time)(nil)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-changed:
+			r.RequestPass()
 		case <-ticker.C:
-			r.Kick()
-		case pod := <-r.kickPod:
-			if state := r.pods[pod.UID]; state == nil || !state.failed {
+			r.RequestPass()
+		case pod := <-r.syncRequests:
+			if last := r.pods[pod.UID]; last == nil || !last.failed {
 				r.syncPod(ctx, pod)
 			}
 		case <-rested:
-			kickAll = r.kickAll
-		case <-kickAll:
+			passRequests = r.passRequests
+		case <-passRequests:
 			start := time.Now()
 			if err := r.pass(ctx); errors.Is(err, errNoRoster) {
 				return err
 			} else if err != nil && ctx.Err() == nil {
-				r.opts.Metrics.ReconcileErrors.Inc()
+				r.Metrics.ReconcileErrors.Inc()
 				klog.FromContext(ctx).Error(err, "Failed to check the pods' cgroups")
 			}
-			r.lastPass.Store(new(time.Now()))
-			kickAll, rested = nil, time.After(min(restFactor*time.Since(start), maxRest))
+			r.lastProgress.Store(new(time.Now()))
+			passRequests, rested = nil, time.After(min(restFactor*time.Since(start), maxRest))
 		}
 	}
 }
 
+// pass syncs every pod, and cleans up after the pods that have ended. The errors of single pods
+// are logged and reported by syncPod, and not returned.
 func (r *Reconciler) pass(ctx context.Context) error {
-	// Tenants are listed first, so that one whose pod is missing has really ended.
-	uids, err := r.opts.Node.Roster.Tenants()
+	// List the roster's pods before the cgroups. With this order, a pod that is in the roster but has no cgroup has
+	// certainly ended. With the opposite order, such a pod might have started between the two listings.
+	uids, err := r.Host.Roster.PodUIDs()
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNoRoster
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.refresh(true); err != nil {
+	if err := r.State.Repair(); err != nil {
 		return err
 	}
-	pods, err := r.opts.Node.Cgroups.Pods()
+	pods, err := r.Host.Cgroups.Pods()
 	if err != nil {
 		return err
 	}
-	node := r.Node()
-	tenants, present := sets.New(uids...), sets.New[string]()
-	// Tenants go first, so that an ordinary pod on their CPUs is seen as such.
+	node := r.State.NodeState()
+	withGrants, present := sets.New(uids...), sets.New[string]()
+	// Sync the pods with grants first, so that reportIntrusion already knows the held CPUs when it finds an ordinary pod
+	// on those CPUs.
 	for _, first := range []bool{true, false} {
 		for _, pod := range pods {
-			if tenants.Has(pod.UID) == first {
+			if withGrants.Has(pod.UID) == first {
 				present.Insert(pod.UID)
-				r.opts.Node.Migrate(node, pod)
+				r.Host.Migrate(node, pod)
 				r.syncPod(ctx, pod)
-				r.lastPass.Store(new(time.Now()))
+				r.lastProgress.Store(new(time.Now()))
 			}
 		}
 	}
-	for uid, state := range r.pods {
+	for uid, last := range r.pods {
 		if !present.Has(uid) {
-			state.remember(pin.Outcome{})
-			r.watcher.unwatch(state)
+			r.watcher.unwatch(last.watched, nil)
 			delete(r.pods, uid)
 			delete(r.unconfined, uid)
 		}
 	}
-	for uid := range tenants.Difference(present) {
-		err = errors.Join(err, r.opts.Node.Forget(ctx, uid))
-	}
-	return errors.Join(err, r.opts.Node.Tidy(ctx))
+	return r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...)
 }

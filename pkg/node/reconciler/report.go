@@ -1,126 +1,143 @@
 package reconciler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/report"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-func (r *Reconciler) reportTenant(outcome pin.Outcome, drifted []cgroup.Change, err error) {
-	tenant, reporter := outcome.Tenant, r.opts.Reporter
-	for _, claim := range tenant.Grants.Claims() {
-		held := tenant.Grants.Of(claim.UID).Total()
-		reporter.SetOwner(claim.UID, report.Pod{UID: tenant.UID, Namespace: tenant.Namespace, Name: tenant.Name})
-		for _, g := range tenant.Grants.Of(claim.UID) {
+// reportClaims passes the result of a sync on to the status of each of the pod's claims. err is the
+// error of the sync. Setting an empty message clears a warning.
+func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Change, err error) {
+	entry, reporter := outcome.Entry, r.Reporter
+	for _, claim := range entry.Grants.Claims() {
+		held := entry.Grants.Of(claim.UID).Total()
+		reporter.SetOwner(claim.UID, status.Pod{UID: entry.UID, Namespace: entry.Namespace, Name: entry.Name})
+		for _, g := range entry.Grants.Of(claim.UID) {
 			reporter.SetFence(claim.UID, g.Request, fenceOf(g, outcome.Fences))
 		}
 		var failure string
 		if err != nil {
 			failure = err.Error()
 		} else if len(r.unconfined) > 0 && !held.CPUs.IsZero() {
-			failure = "another pod may be on the claim's CPUs: " + r.unconfined[slices.Min(slices.Collect(maps.Keys(r.unconfined)))].Error()
+			// The warning names one of the pods that could not be kept off held CPUs. It is always the one with the lowest UID,
+			// so that the message stays the same from sync to sync.
+			uid := slices.Min(slices.Collect(maps.Keys(r.unconfined)))
+			failure = "another pod may be on the claim's CPUs: " + r.unconfined[uid].Error()
 		}
-		reporter.Set(claim.UID, v1alpha1.ReasonEnforcementFailed, failure)
+		reporter.SetWarning(claim.UID, v1alpha1.ReasonEnforcementFailed, failure)
 		if err == nil && held.Memory > 0 {
-			reporter.Set(claim.UID, v1alpha1.ReasonMemoryExceedsClaim, outcome.MemoryOverrun)
+			reporter.SetWarning(claim.UID, v1alpha1.ReasonMemoryExceedsClaim, outcome.MemoryOverrun)
 		}
 		if held.Reclaimed() > 0 {
-			reporter.Set(claim.UID, v1alpha1.ReasonPlacementNotIdeal, stranded(r.Node(), held))
+			reporter.SetWarning(claim.UID, v1alpha1.ReasonPlacementNotIdeal, strandedWarning(r.State.NodeState(), held))
 		}
 		if held.Interleave {
-			reporter.Set(claim.UID, v1alpha1.ReasonMemoryPolicyNotApplied, missedPolicy(tenant, claim.UID))
+			reporter.SetWarning(claim.UID, v1alpha1.ReasonMemoryPolicyNotApplied, missedPolicyWarning(entry, claim.UID))
 		}
 		if len(drifted) > 0 {
-			reporter.Warn(claim.UID, v1alpha1.ReasonDriftRepaired, describe(drifted[0]))
+			reporter.EmitWarning(claim.UID, v1alpha1.ReasonDriftRepaired, driftWarning(drifted[0]))
 		}
 	}
 }
 
-// fenceOf returns the fence in force around a grant's CPUs.
-func fenceOf(g grant.Grant, fences []pin.Fenced) report.Fence {
+// fenceOf returns the fence in force around a grant's CPUs, as the claim's status shows it. While no
+// container runs with the grant, the fence is the cpusets of the other pods.
+func fenceOf(g grant.Grant, fences []pinning.ContainerFence) status.Fence {
 	for _, fence := range fences {
 		switch {
 		case !fence.CPUs.Overlaps(g.CPUs):
-		case fence.Partition == enforce.PartitionRoot:
-			return report.Fence{Kind: v1alpha1.FencePartition}
-		case fence.Partition == enforce.PartitionIsolated:
-			return report.Fence{Kind: v1alpha1.FenceIsolatedPartition}
+		case fence.Partition == desired.PartitionRoot:
+			return status.Fence{Kind: v1alpha1.FencePartition}
+		case fence.Partition == desired.PartitionIsolated:
+			return status.Fence{Kind: v1alpha1.FenceIsolatedPartition}
 		default:
-			return report.Fence{Kind: v1alpha1.FenceCPUSet, Obstacle: fence.Obstacle}
+			return status.Fence{Kind: v1alpha1.FenceCPUSet, Obstacle: fence.Obstacle}
 		}
 	}
-	return report.Fence{Kind: v1alpha1.FenceCPUSet}
+	return status.Fence{Kind: v1alpha1.FenceCPUSet}
 }
 
-func stranded(node enforce.Node, held grant.Resources) string {
+// strandedWarning returns a warning if a claim has reclaimed time on a NUMA node whose CPUs are all held by exclusive
+// claims, so that no such time is left. Otherwise it returns "". The "held" parameter is the total of the claim's
+// grants.
+func strandedWarning(node desired.NodeState, held grant.Resources) string {
 	if i := slices.IndexFunc(held.Fractions, node.IsStranded); i >= 0 {
-		return fmt.Sprintf("claims hold every CPU of NUMA node %d, so it gets next to no time, on other CPUs, until one ends", held.Fractions[i].NUMANode)
+		return fmt.Sprintf("claims hold every CPU of NUMA node %d, so it gets next to no time, on other CPUs, until one ends",
+			held.Fractions[i].NUMANode)
 	}
 	return ""
 }
 
-func missedPolicy(tenant *roster.Tenant, claimUID string) string {
-	for _, holder := range tenant.Holders {
+// missedPolicyWarning returns a warning if the claim asks for interleaved memory, but one of its holders was created
+// while the NRI plugin was not connected. Such a holder lacks the memory policy, because only the NRI plugin can set
+// it. If there is no such holder, missedPolicyWarning returns "".
+func missedPolicyWarning(entry *roster.PodEntry, claimUID string) string {
+	for _, holder := range entry.Holders {
 		if holder.Unadjusted && holder.Grants.Of(claimUID).Total().Interleave {
-			return fmt.Sprintf("container %q started while the driver was away, so its memory is not interleaved; restart it", holder.Name)
+			return fmt.Sprintf("container %q started while the driver was away, "+
+				"so its memory is not interleaved; restart it", holder.Name)
 		}
 	}
 	return ""
 }
 
-// reportIntrusion tells the claims whose CPUs a pod has just been moved off. The
-// hook cleared those CPUs before it recorded their tenant, so the pod came later.
-func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pin.Outcome) {
-	left := cpusLeft(pod, outcome, r.Node().Online)
-	if left.IsZero() {
+// reportIntrusion checks whether a sync has just moved the given pod off CPUs that another pod's claim holds. If so, it
+// puts a warning on that claim, unless a partition protected the CPUs. The hook moved all other pods off those CPUs
+// when their holder started, so this pod must have got onto them afterwards.
+func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pinning.Outcome) {
+	removed := removedCPUs(pod, outcome, r.State.NodeState().Online)
+	if removed.IsZero() {
 		return
 	}
-	for _, state := range r.pods {
-		other := state.outcome
-		if other.Tenant == nil || other.Tenant.UID == pod.UID {
+	for _, last := range r.pods {
+		other := last.outcome
+		if other.Entry == nil || other.Entry.UID == pod.UID {
 			continue
 		}
-		for _, g := range other.Tenant.Grants {
-			// A new pod has only its sandbox until the NRI plugin has confined it.
-			if g.CPUs.Overlaps(left) && fenceOf(g, other.Fences).Kind == v1alpha1.FenceCPUSet && r.hasContainers(pod) {
-				r.opts.Reporter.Warn(g.Claim.UID, v1alpha1.ReasonDriftRepaired,
-					fmt.Sprintf("the pod with UID %s could run on CPUs %s, and was moved off them", pod.UID, g.CPUs.Intersect(left)))
+		for _, g := range other.Entry.Grants {
+			// Do not warn about a pod that has only its sandbox. A new pod's cpuset has all CPUs until the driver narrows it,
+			// and that is harmless so early.
+			if g.CPUs.Overlaps(removed) && fenceOf(g, other.Fences).Kind == v1alpha1.FenceCPUSet && r.hasContainers(pod) {
+				r.Reporter.EmitWarning(g.Claim.UID, v1alpha1.ReasonDriftRepaired, fmt.Sprintf(
+					"the pod with UID %s could run on CPUs %s, and was moved off them", pod.UID, g.CPUs.Intersect(removed)))
 			}
 		}
 	}
 }
 
+// hasContainers reports whether a pod has any container besides its sandbox.
 func (r *Reconciler) hasContainers(pod cgroup.Pod) bool {
-	children, _ := r.opts.Node.Cgroups.Children(pod.Path) // none, if it has ended
+	children, _ := r.Host.Cgroups.Children(pod.Path) // none, if the pod has ended
 	return len(children) > 1
 }
 
-// cpusLeft returns the CPUs that a sync took out of a pod's cpuset.
-func cpusLeft(pod cgroup.Pod, outcome pin.Outcome, online mask.Set) mask.Set {
+// removedCPUs returns the CPUs that a sync took out of a pod's cpuset. An empty cpuset counts as
+// having had all online CPUs.
+func removedCPUs(pod cgroup.Pod, outcome pinning.Outcome, online mask.Set) mask.Set {
 	for _, applied := range outcome.Cgroups {
 		for _, change := range applied.Changes {
-			if change.Path != pod.Path || change.File != cgroup.FileCPUs {
-				continue
+			if change.Path == pod.Path && change.File == cgroup.FileCPUs {
+				before, _ := mask.Parse(change.From) // empty if the old value is not a list of CPUs
+				return cmp.Or(before, online).Minus(applied.Values.CPUs)
 			}
-			if before, err := mask.Parse(change.From); err == nil && !before.IsZero() {
-				return before.Minus(applied.Values.CPUs)
-			}
-			return online.Minus(applied.Values.CPUs)
 		}
 	}
 	return mask.Set{}
 }
 
-func describe(change cgroup.Change) string {
-	return fmt.Sprintf("%s of cgroup %s had been changed to %q, and was set to %q again", change.File, path.Base(change.Path), change.From, change.To)
+func driftWarning(change cgroup.Change) string {
+	return fmt.Sprintf("%s of cgroup %s had been changed to %q, and was set to %q again",
+		change.File, path.Base(change.Path), change.From, change.To)
 }

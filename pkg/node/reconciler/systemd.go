@@ -8,69 +8,81 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// systemdPause is how long systemd is left alone after a failure, so that one
-// that hangs does not hold up every pod in turn.
+// systemdPause is how long systemd is not called after a call has failed. A systemd that hangs
+// would otherwise hold up the sync of every pod in turn.
 const systemdPause = time.Minute
 
-// tellSystemd passes on the values of a tenant that systemd does not have. It
-// reports whether it passed on any.
+// updateSystemd tells systemd the cgroup values of a pod with grants, so that a daemon-reload keeps those values. It
+// does so only for the cgroups whose values are missing or wrong in systemd, and reports whether it told systemd
+// anything. The "drifted" and "outdated" parameters come from [podState.update]. The inSystemd set has the paths of the
+// cgroups that systemd has been told about, and updateSystemd keeps that set up to date.
 //
-// A pod's cpuset is not among them. It changes with every claim on the node, and
-// the hook changes it without systemd, which would then restore a list that
-// lacks the pod's own CPUs. An empty list in systemd does less harm.
-func (r *Reconciler) tellSystemd(ctx context.Context, outcome pin.Outcome, drifted []cgroup.Change, outdated sets.Set[string], state *podState) bool {
-	var told bool
+// systemd is never told the cpuset of the pod-level cgroup. That cpuset changes with every claim on the node, and the
+// hook changes it without telling systemd. If systemd had been told, a daemon-reload could restore an old cpuset that
+// lacks the pod's own CPUs. That would be worse than the empty, unrestricted cpuset that systemd writes when it has not
+// been told.
+func (r *Reconciler) updateSystemd(
+	ctx context.Context, outcome pinning.Outcome, drifted []cgroup.Change, outdated, inSystemd sets.Set[string],
+) (updated bool) {
 	for _, applied := range outcome.Cgroups {
-		lacks, stale := systemdLacks(outcome.Tenant, applied.Path, drifted, outdated)
+		path, values := applied.Path, applied.Values
+		lacks, stale := systemdLacks(outcome.Entry, path, drifted, outdated)
 		if stale {
-			state.told.Delete(applied.Path)
+			inSystemd.Delete(path)
 		}
-		if !lacks && !stale || state.told.Has(applied.Path) || time.Since(r.systemdFailed) < systemdPause {
+		needed := stale || lacks && !inSystemd.Has(path)
+		if !needed || time.Since(r.systemdFailed) < systemdPause {
 			continue
 		}
-		values := applied.Values
-		if applied.Path == outcome.Tenant.Path {
-			values = enforce.Values{Unthrottled: values.Unthrottled, Priority: values.Priority}
-		} else if limit, _ := r.opts.Node.Cgroups.Limit(applied.Path, cgroup.FileMemory); limit != values.Memory.Over(enforce.Unlimited) {
-			values.Memory = enforce.Bound{} // the limit is the user's
+		if path == outcome.Entry.Path {
+			values = desired.Values{Unthrottled: values.Unthrottled, Priority: values.Priority}
+		} else if limit, _ := r.Host.Cgroups.Limit(path, cgroup.FileMemory); limit != values.Memory.Apply(desired.Unlimited) {
+			values.Memory = desired.Bound{} // the limit comes from the pod's spec, so systemd has it already
 		}
-		done, err := r.opts.Systemd.Set(ctx, applied.Path, values)
+		done, err := r.Systemd.Set(ctx, path, values)
 		if err != nil && ctx.Err() == nil {
 			r.systemdFailed = time.Now()
-			r.opts.Metrics.ReconcileErrors.Inc()
+			r.Metrics.ReconcileErrors.Inc()
 			klog.FromContext(ctx).Error(err, "A daemon-reload will undo a value until it is repaired")
 		}
 		if done {
-			state.told.Insert(applied.Path)
-			told = true
+			inSystemd.Insert(path)
+			updated = true
 		}
 	}
-	return told
+	return updated
 }
 
-// systemdLacks reports whether systemd was never given the values of one of a
-// tenant's cgroups, and whether it has just been found to have other ones.
-func systemdLacks(tenant *roster.Tenant, path string, drifted []cgroup.Change, outdated sets.Set[string]) (lacks, stale bool) {
-	if path == tenant.Path {
+// systemdLacks reports whether systemd needs to be told the cgroup values of the cgroup at path, which belongs to the
+// pod that the roster entry describes. The first result, "lacks", means that the runtime did not pass the values to
+// systemd when it made the cgroup. The second result, "stale", means that the last sync has shown systemd's values to
+// be wrong.
+func systemdLacks(entry *roster.PodEntry, path string, drifted []cgroup.Change, outdated sets.Set[string]) (
+	lacks, stale bool,
+) {
+	if path == entry.Path {
 		return true, slices.ContainsFunc(drifted, func(c cgroup.Change) bool {
 			return c.Path == path && (c.File == cgroup.FileQuota || c.File == cgroup.FileWeight || c.File == cgroup.FileIdle)
 		})
 	}
-	i := slices.IndexFunc(tenant.Holders, func(h roster.Holder) bool { return tenant.Container(h.Cgroup) == path })
+	i := slices.IndexFunc(entry.Holders, func(h roster.Holder) bool { return entry.Container(h.Cgroup) == path })
 	if i < 0 {
-		// A new cgroup may be a holder's whose hook is yet to run, and must not be
-		// given a sidecar's values for good. One that has seen a change is older.
+		// The roster lists no holder with this cgroup. But a new cgroup may belong to a holder whose hook has yet to run. Its
+		// desired values are then those of a container without grants, and systemd must not be told those. So systemd is told
+		// only if the desired values have changed since the last sync, which shows that the cgroup is not new.
 		return false, outdated.Has(path)
 	}
-	// The NRI plugin leaves out CPUs that an earlier container has too.
-	cpus := tenant.Holders[i].Grants.Total().CPUs
-	shares := slices.ContainsFunc(tenant.Holders[:i], func(h roster.Holder) bool { return h.Grants.Total().CPUs.Overlaps(cpus) })
-	// Nor does it pass on idleness.
-	return tenant.Holders[i].Unadjusted || shares || tenant.Holders[i].Grants.Total().OnlyReclaimed(), slices.ContainsFunc(drifted, func(c cgroup.Change) bool { return c.Path == path })
+	// systemd learns a holder's values from the holder's OCI spec, so report them as lacking if that spec is incomplete.
+	// It is incomplete if the NRI plugin missed the holder, if the holder shares CPUs with an earlier container of its
+	// pod, or if it needs cpu.idle for reclaimed time.
+	held := entry.Holders[i].Grants.Total()
+	overlaps := func(earlier roster.Holder) bool { return earlier.Grants.Total().CPUs.Overlaps(held.CPUs) }
+	lacks = entry.Holders[i].Unadjusted || slices.ContainsFunc(entry.Holders[:i], overlaps) || held.OnlyReclaimed()
+	return lacks, slices.ContainsFunc(drifted, func(c cgroup.Change) bool { return c.Path == path })
 }

@@ -6,22 +6,25 @@ import (
 	"strings"
 
 	"github.com/fsnotify/fsnotify"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// watcher hears of writes to the cgroups of tenants, as from an in-place resize,
-// which no NRI event follows. Without inotify it does nothing, and leaves those
-// to the periodic pass.
+// watcher uses inotify to notice writes to the cgroups of pods with grants. For example, the
+// kubelet writes a pod's cgroup in an in-place resize, and no NRI event follows. The zero
+// watcher watches nothing, and such writes are then found by the periodic pass.
 type watcher struct {
 	cgroups cgroup.Tree
 	notify  *fsnotify.Watcher
 }
 
-// startWatcher calls kick for each pod that may need a repair, until ctx ends.
-func startWatcher(ctx context.Context, cgroups cgroup.Tree, kick func(cgroup.Pod), lost func()) watcher {
+// startWatcher returns a watcher that works until ctx ends, or the zero watcher if inotify is not available. The
+// watcher calls syncPod for a pod that may need a repair, and calls syncAll when inotify has lost events.
+func startWatcher(ctx context.Context, cgroups cgroup.Tree, syncPod func(cgroup.Pod), syncAll func()) watcher {
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Repairs will wait for the periodic pass; raise fs.inotify.max_user_instances")
@@ -35,10 +38,10 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, kick func(cgroup.Pod
 				return
 			case err := <-notify.Errors:
 				klog.FromContext(ctx).V(2).Info("Missed events of cgroups; checking all", "err", err)
-				lost()
+				syncAll()
 			case event := <-notify.Events:
 				if pod, ok := affected(cgroups, event); ok {
-					kick(pod)
+					syncPod(pod)
 				}
 			}
 		}
@@ -46,35 +49,37 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, kick func(cgroup.Pod
 	return watcher{cgroups: cgroups, notify: notify}
 }
 
-// watch adds a tenant's cgroups that are not watched yet, and reports whether
-// there were any.
-func (w watcher) watch(tenant *roster.Tenant, state *podState) (added bool) {
-	paths := []string{tenant.Path}
-	for _, holder := range tenant.Holders {
-		paths = append(paths, tenant.Container(holder.Cgroup))
+// watch adds inotify watches for the cgroups of a pod and of its holders. It skips the cgroup paths that are in the
+// given set already, and adds the new paths to that set. It reports whether it added any watch.
+func (w watcher) watch(watched sets.Set[string], entry *roster.PodEntry) (added bool) {
+	paths := []string{entry.Path}
+	for _, holder := range entry.Holders {
+		paths = append(paths, entry.Container(holder.Cgroup))
 	}
 	for _, path := range paths {
-		if w.notify != nil && !state.watched.Has(path) && w.notify.Add(w.cgroups.Dir(path)) == nil {
-			state.watched.Insert(path)
+		if w.notify != nil && !watched.Has(path) && w.notify.Add(w.cgroups.Dir(path)) == nil {
+			watched.Insert(path)
 			added = true
 		}
 	}
 	return added
 }
 
-// unwatch ends the watches of the cgroups that a pod no longer has. The kernel
-// does not end one when it removes a cgroup, as it would for another directory.
-func (w watcher) unwatch(state *podState) {
-	for path := range state.watched {
-		if state.values[path] == "" {
-			_ = w.notify.Remove(w.cgroups.Dir(path)) // fails only if it has ended
-			state.watched.Delete(path)
+// unwatch ends the inotify watch of each cgroup path that is in the "watched" set but not in the "present" map, and
+// removes the path from the set. This is needed because the kernel does not end a watch when a cgroup is removed, as it
+// does for a normal directory.
+func (w watcher) unwatch(watched sets.Set[string], present map[string]*desired.Fingerprint) {
+	for path := range watched {
+		if present[path] == nil {
+			_ = w.notify.Remove(w.cgroups.Dir(path)) // fails only if the watch has already ended
+			watched.Delete(path)
 		}
 	}
 }
 
-// affected returns the pod of an event that can mean drift, or the end of a
-// container. Those of a pod's cpuset are left out: most are the driver's own.
+// affected returns the pod in whose cgroups an inotify event happened, and reports whether the event can mean drift or
+// the end of a container. A write to the cpuset of the pod-level cgroup does not count, because the driver itself
+// writes that file in every pod whenever a claim comes or goes.
 func affected(cgroups cgroup.Tree, event fsnotify.Event) (cgroup.Pod, bool) {
 	pod, child, ok := cgroup.PodOf(strings.TrimPrefix(event.Name, cgroups.Dir("/")))
 	if !ok || event.Has(fsnotify.Remove) {
@@ -82,7 +87,7 @@ func affected(cgroups cgroup.Tree, event fsnotify.Event) (cgroup.Pod, bool) {
 	}
 	switch file := filepath.Base(event.Name); file {
 	case cgroup.FileCPUs, cgroup.FileMems:
-		return pod, child != file
+		return pod, child != file // child equals file if the file belongs to the pod-level cgroup
 	case cgroup.FileQuota, cgroup.FileWeight, cgroup.FileIdle, cgroup.FileMemory:
 		return pod, true
 	default:

@@ -7,25 +7,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/pin"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
-// The directory stays, because the kernel keeps the watch of a removed cgroup too.
+// The test does not remove the container's directory. Removing a plain directory ends its watch,
+// but removing a cgroup does not.
 func TestWatchEndsWithItsContainer(t *testing.T) {
 	tree := cgroup.At(t.TempDir())
-	tenant := &roster.Tenant{Pod: cgroup.Pod{Path: "/kubepods/poda"}, Holders: []roster.Holder{{Cgroup: "app"}}}
-	if err := os.MkdirAll(tree.Dir(tenant.Container("app")), 0o755); err != nil {
+	entry := &roster.PodEntry{Pod: cgroup.Pod{Path: "/kubepods/poda"}, Holders: []roster.Holder{{Cgroup: "app"}}}
+	if err := os.MkdirAll(tree.Dir(entry.Container("app")), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	w, state := startWatcher(t.Context(), tree, func(cgroup.Pod) {}, func() {}), &podState{watched: sets.New[string]()}
-	if !w.watch(tenant, state) || len(w.notify.WatchList()) != 2 {
+	w, watched := startWatcher(t.Context(), tree, func(cgroup.Pod) {}, func() {}), sets.New[string]()
+	if !w.watch(watched, entry) || len(w.notify.WatchList()) != 2 {
 		t.Fatalf("watching %q", w.notify.WatchList())
 	}
-	state.remember(pin.Outcome{Cgroups: []pin.Applied{{Path: tenant.Path}}})
-	w.unwatch(state)
-	if got := w.notify.WatchList(); !slices.Equal(got, []string{tree.Dir(tenant.Path)}) {
+	w.unwatch(watched, map[string]*desired.Fingerprint{entry.Path: {}})
+	if got := w.notify.WatchList(); !slices.Equal(got, []string{tree.Dir(entry.Path)}) {
 		t.Errorf("still watching %q", got)
 	}
 }

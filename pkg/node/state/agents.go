@@ -1,66 +1,51 @@
-// Package agents knows which pods the config's nodeAgents pick. It goes by the
-// namespace and labels that the kubelet gave each sandbox.
-package agents
+package state
 
 import (
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Sandbox is what the rules look at. A pod gets another when its first one fails.
+// Sandbox is a pod sandbox of the container runtime, reduced to the fields that decide whether its pod is a node agent.
+// A pod can have several sandboxes, since the kubelet makes a new one when the first has failed.
 type Sandbox struct {
 	PodUID, Namespace string
 	Labels            map[string]string
 }
 
-// Registry holds the node's sandboxes. It is safe for concurrent use.
-type Registry struct {
-	mu        sync.Mutex
-	sandboxes map[string]Sandbox
-	// presumed is nil once the runtime has listed the sandboxes.
-	presumed []string
+// SetSandboxes replaces all known pod sandboxes with the container runtime's list, which is keyed by sandbox id and
+// must not be nil. That can change which pods are node agents. Like [Store.AddSandbox] and [Store.RemoveSandbox], it
+// changes only the store; the next [Store.Commit] writes the change to the roster.
+func (s *Store) SetSandboxes(sandboxes map[string]Sandbox) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sandboxes, s.inputs.Agents = sandboxes, nil
 }
 
-// NewRegistry returns a registry that takes the pods with these UIDs for the
-// agents until [Registry.Reset], so that a restart does not move them.
-func NewRegistry(presumed []string) *Registry {
-	return &Registry{sandboxes: map[string]Sandbox{}, presumed: presumed}
+// AddSandbox records a sandbox that the runtime has just made.
+func (s *Store) AddSandbox(id string, sandbox Sandbox) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sandboxes[id] = sandbox
 }
 
-// Reset replaces all sandboxes by the given ones, by id.
-func (r *Registry) Reset(sandboxes map[string]Sandbox) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sandboxes, r.presumed = sandboxes, nil
+// RemoveSandbox forgets a sandbox, if it is known.
+func (s *Store) RemoveSandbox(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.sandboxes, id)
 }
 
-// Add enters a sandbox.
-func (r *Registry) Add(id string, sandbox Sandbox) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sandboxes[id] = sandbox
-}
-
-// Remove forgets a sandbox.
-func (r *Registry) Remove(id string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.sandboxes, id)
-}
-
-// Matching returns the UIDs of the pods that any of the rules picks, in order.
-func (r *Registry) Matching(rules []v1alpha1.NodeAgent) []string {
+// agents returns the sorted UIDs of the pods that are node agents. The caller holds mu.
+func (s *Store) agents() []string {
+	rules := s.inputs.Placer.Offer.NodeAgents
 	if len(rules) == 0 {
 		return nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	uids := slices.Clone(r.presumed)
-	for _, sandbox := range r.sandboxes {
+	uids := slices.Clone(s.inputs.Agents)
+	for _, sandbox := range s.sandboxes {
 		if slices.ContainsFunc(rules, sandbox.matches) {
 			uids = append(uids, sandbox.PodUID)
 		}

@@ -1,91 +1,92 @@
-package assign
+package state
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Adjustment is what changes while pods run. The zero Adjustment has every pool
-// at its floor, and leaves all else alone.
+// Inputs are everything from which the node state is computed.
+type Inputs struct {
+	// Placer has the machine and its offer. It is never nil.
+	Placer *placement.Placer
+	// Held are the exclusive CPUs of all prepared claims.
+	Held       mask.Set
+	Adjustment Adjustment
+	// Agents are the sorted UIDs of the pods that the NodeConfig's nodeAgents select.
+	Agents []string
+	// NoPartitions is set if the admin has turned cpuset partitions off.
+	NoPartitions bool
+}
+
+// Adjustment is what the QoS policy has decided from the node's load. With the zero
+// Adjustment every pool is at its floor, no idle time is offered or rationed, and
+// ordinary pods may use all memory. Its maps are never changed once it is in use.
 type Adjustment struct {
-	// Borrowed has the CPUs that pools have beyond their floors, by device. Those
-	// that are held, or no longer [Stock.Lendable], count for nothing.
+	// Borrowed has the CPUs that each pool has beyond its floor, by device name. [Inputs.NodeState] ignores a borrowed CPU
+	// if a claim holds it, or if it is not among the CPUs from [placement.Placer.Lendable].
 	Borrowed map[string]mask.Set
-	// Rations and OrdinaryMems are as in [enforce.Node]. NUMA nodes without CPUs
-	// are open, whether or not they are listed.
-	Rations      map[int]int64
+	// Headroom is the reclaimed time on offer, in milli-CPUs, by NUMA node.
+	Headroom map[int]int64
+	// Rations is the CPU time that a rationed container may use, in thousandths of what it has claimed, by NUMA node.
+	Rations map[int]int64
+	// OrdinaryMems are the NUMA nodes whose memory ordinary pods may use. Ordinary pods may also use every NUMA node that
+	// has no CPUs. If OrdinaryMems is empty, the cpuset.mems of ordinary pods is left alone.
 	OrdinaryMems mask.Set
 }
 
-// Pools returns the devices of shared pools, by name, retiring ones included. The
-// CPUs of each are all of its present floor.
-func (s *Stock) Pools() []allocatable.Device { return s.pools }
-
-// Lendable returns the CPUs that pools on a NUMA node may borrow while no claim
-// holds them. Ordinary pods always have others.
-func (s *Stock) Lendable(numaNode int) mask.Set {
-	var cpus mask.Set
-	for i := range s.Offer.Devices {
-		if d := &s.Offer.Devices[i]; d.NUMANode == numaNode && (d.Tier == v1alpha1.TierDedicated || d.Tier == v1alpha1.TierL3) {
-			cpus = cpus.Union(d.CPUs)
-		}
+// adjustmentOf recovers the [Adjustment] from a node state, so that a restarted daemon can continue from the node state
+// that the previous daemon left in the roster.
+func adjustmentOf(node desired.NodeState) Adjustment {
+	borrowed := map[string]mask.Set{}
+	for device := range node.Pools {
+		borrowed[device] = node.Pools[device].CPUs.Minus(node.Pools[device].Floor)
 	}
-	return cpus.Intersect(s.Offer.Ordinary)
+	return Adjustment{Borrowed: borrowed, Headroom: node.Headroom, Rations: node.Rations, OrdinaryMems: node.OrdinaryMems}
 }
 
-// Node returns the state of the node while the given CPUs are held. A held CPU is
-// in no pool, so a claim has its CPUs back from the moment it is recorded.
-func (s *Stock) Node(held mask.Set, adjustment Adjustment) enforce.Node {
-	node := enforce.Node{
-		Online: s.Machine.CPUs, Unclaimed: s.Offer.Ordinary.Minus(held), AlwaysMems: s.Offer.AlwaysMems, Isolated: s.Machine.Isolated,
+// NodeState computes the node state from the inputs. It leaves held CPUs out of every pool. So a pool loses a borrowed
+// CPU as soon as the ledger gives that CPU to a claim, without waiting for the policy.
+func (in Inputs) NodeState() desired.NodeState {
+	machine, offer := in.Placer.Machine, in.Placer.Offer
+	unheld := offer.Ordinary.Minus(in.Held)
+	node := desired.NodeState{
+		Online: machine.CPUs, Isolated: machine.Isolated, Unclaimed: unheld, AlwaysMems: offer.AlwaysMems,
+		Headroom: in.Adjustment.Headroom, Rations: in.Adjustment.Rations, Pools: map[string]desired.CPUPool{},
+		Agents: in.Agents, NoPartitions: in.NoPartitions,
 	}
-	if !adjustment.OrdinaryMems.IsZero() {
-		node.OrdinaryMems = adjustment.OrdinaryMems
-		for _, numaNode := range s.Machine.NUMANodes {
-			if numaNode.Memory > 0 {
-				node.AllMems.Add(numaNode.ID)
-			}
-			if numaNode.Memory > 0 && numaNode.CPUs.IsZero() {
-				node.OrdinaryMems.Add(numaNode.ID)
-			}
-		}
+	node.OrdinaryMems, node.AllMems = in.mems()
+	if len(offer.NodeAgents) > 0 {
+		node.AgentCPUs = offer.Reserved.Intersect(machine.CPUs).Minus(machine.Isolated).Minus(in.Held)
 	}
-	if len(s.Offer.NodeAgents) > 0 {
-		node.AgentCPUs = s.Offer.Reserved.Intersect(s.Machine.CPUs).Minus(s.Machine.Isolated).Minus(held)
-	}
-	if len(adjustment.Rations) > 0 {
-		node.Rations = adjustment.Rations
-	}
-	for _, device := range s.pools {
-		pool := enforce.Pool{Floor: device.CPUs.Minus(held)}
-		pool.CPUs = pool.Floor.Union(adjustment.Borrowed[device.Name].Intersect(s.Lendable(device.NUMANode)).Intersect(node.Unclaimed))
-		if node.Pools == nil {
-			node.Pools = map[string]enforce.Pool{}
-		}
-		node.Pools[device.Name], node.Unclaimed = pool, node.Unclaimed.Minus(pool.CPUs)
+	for _, device := range in.Placer.Pools() {
+		floor, lendable := device.CPUs.Minus(in.Held), in.Placer.Lendable(device.NUMANode).Intersect(node.Unclaimed)
+		cpus := floor.Union(in.Adjustment.Borrowed[device.Name].Intersect(lendable))
+		node.Pools[device.Name], node.Unclaimed = desired.CPUPool{Floor: floor, CPUs: cpus}, node.Unclaimed.Minus(cpus)
 	}
 	if node.Unclaimed.IsZero() {
-		// Every CPU that nobody had has gone offline. Pods must run somewhere.
-		if node.Unclaimed = s.Offer.Ordinary.Minus(held); node.Unclaimed.IsZero() {
-			node.Unclaimed = mask.Of(s.Offer.Ordinary.First())
-		}
+		// The last unclaimed CPU has gone offline. Ordinary pods must run somewhere, so
+		// they share the pools' CPUs or, as a last resort, one held CPU.
+		node.Unclaimed = cmp.Or(unheld, mask.Of(offer.Ordinary.First()))
 	}
 	return node
 }
 
-func poolsOf(shelves map[string]shelf) []allocatable.Device {
-	var pools []allocatable.Device
-	for _, name := range slices.Sorted(maps.Keys(shelves)) {
-		if s := shelves[name]; s.Tier == v1alpha1.TierShared {
-			named, _ := allocatable.Fractional(name)
-			s.Pool, s.CPUs = named.Pool, s.CPUs.Union(s.retiring)
-			pools = append(pools, s.Device)
+// mems returns the NUMA nodes whose memory ordinary pods may use, and all NUMA nodes that have memory. Both are empty
+// if the policy has never closed a NUMA node, and cpuset.mems is then left alone.
+func (in Inputs) mems() (ordinary, all mask.Set) {
+	if ordinary = in.Adjustment.OrdinaryMems; ordinary.IsZero() {
+		return ordinary, all
+	}
+	for _, numaNode := range in.Placer.Machine.NUMANodes {
+		if numaNode.Memory > 0 {
+			all.Add(numaNode.ID)
+			if numaNode.CPUs.IsZero() {
+				ordinary.Add(numaNode.ID)
+			}
 		}
 	}
-	return pools
+	return ordinary, all
 }

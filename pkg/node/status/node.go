@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"context"
@@ -10,12 +10,13 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// SetNode reports a lasting condition of the node, in the log, an Event and a
-// gauge. It is announced when its message is new; an empty one says it is over.
-func (r *Reporter) SetNode(ctx context.Context, reason v1alpha1.Reason, message string) {
+// SetNodeWarning sets the node's warning for a reason, or removes that warning if message is empty. The metric
+// dranuma_node_warning is 1 for the reason while the warning is set. Only a new message is logged and sent as an Event,
+// so callers may repeat a call for as long as the problem lasts.
+func (r *Reporter) SetNodeWarning(ctx context.Context, reason v1alpha1.Reason, message string) {
 	r.mu.Lock()
-	before := r.node[reason]
-	r.node[reason] = message
+	before := r.nodeWarnings[reason]
+	r.nodeWarnings[reason] = message
 	r.mu.Unlock()
 
 	gauge := r.metrics.NodeWarning.WithLabelValues(string(reason))
@@ -27,9 +28,9 @@ func (r *Reporter) SetNode(ctx context.Context, reason v1alpha1.Reason, message 
 	if message != before {
 		klog.FromContext(ctx).Info("Warning about the node", "reason", reason, "message", message)
 		r.metrics.Warnings.WithLabelValues(string(reason)).Inc()
-		// The name stands in for the UID, as in the kubelet's Events, which is
-		// how "kubectl describe node" finds them.
-		r.events.Event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: r.nodeName, UID: types.UID(r.nodeName)},
-			corev1.EventTypeWarning, string(reason), message)
+		// Use the Node's name as the UID, as the kubelet's Events do, because "kubectl describe node" looks for Events with
+		// that UID.
+		node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: r.nodeName, UID: types.UID(r.nodeName)}
+		r.events.Event(node, corev1.EventTypeWarning, string(reason), message)
 	}
 }

@@ -1,5 +1,4 @@
-// Package audit compares a pod's spec with what its claims hold. It is pure.
-package audit
+package status
 
 import (
 	"fmt"
@@ -14,62 +13,69 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-// rounding is what the scheduler may have added to the memory of one request, which
-// it rounds up to a mebibyte on each NUMA node.
-const rounding = 1 << 20
+// memoryRounding is the maximum amount that the scheduler adds to the memory of one request on one NUMA node. It rounds
+// each such amount up to a whole mebibyte.
+const memoryRounding = 1 << 20
 
-// Findings returns one warning for each reason that it checks a claim for. The
-// message is empty where nothing is wrong. Grants that are not of the pod's
-// claims are ignored.
-func Findings(pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClaim) []v1alpha1.Warning {
-	s := newSubject(pod, grants)
+// podSpecWarnings compares a claim with the spec of its pod. It always returns one warning for each reason that it
+// checks, with an empty message if nothing is wrong. The given grants must include those of all the pod's claims; any
+// other grants are ignored.
+func podSpecWarnings(pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClaim) []v1alpha1.Warning {
+	p := newPodGrants(pod, grants)
 	return []v1alpha1.Warning{
-		{Reason: v1alpha1.ReasonClaimUnused, Message: s.unused(string(claim.UID))},
-		{Reason: v1alpha1.ReasonUnaccounted, Message: s.unaccounted()},
-		{Reason: v1alpha1.ReasonClaimMismatch, Message: s.mismatch(claim)},
+		{Reason: v1alpha1.ReasonClaimUnused, Message: p.unused(string(claim.UID))},
+		{Reason: v1alpha1.ReasonUnaccounted, Message: p.unaccounted()},
+		{Reason: v1alpha1.ReasonClaimMismatch, Message: p.mismatch(claim)},
 	}
 }
 
-// OnlyReclaimed reports whether every container of a pod, but for init containers
-// that end, runs on reclaimed time alone.
+// OnlyReclaimed reports whether all the app containers and sidecars in a pod's spec run on reclaimed CPU time alone,
+// given the grants of the pod's claims. Init containers that run to completion are not considered.
 func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
-	return !slices.ContainsFunc(newSubject(pod, grants).containers, func(c container) bool { return c.lasting && !c.grants.Total().OnlyReclaimed() })
+	return !slices.ContainsFunc(newPodGrants(pod, grants).containers, func(c container) bool {
+		return c.longRunning && !c.grants.Total().OnlyReclaimed()
+	})
 }
 
-// subject is a pod with its grants.
-type subject struct {
-	pod  *corev1.Pod
-	held grant.Set
-	// names are those by which containers refer to claims, by the claims' UIDs.
-	names      map[string]string
+// podGrants is a pod, with the grants of its claims matched to the containers that name them.
+type podGrants struct {
+	pod *corev1.Pod
+	// all holds the grants of all the pod's claims, whether or not a container names them.
+	all grant.Set
+	// claimNames maps a claim's UID to the name that the claim has in the pod's spec.resourceClaims.
+	claimNames map[string]string
 	containers []container
-	// mapped says that the scheduler has added the claims to the pod's requests.
-	mapped bool
+	// schedulerCounts is true if the scheduler adds the claims to the pod's requests by itself, as it does on a node whose
+	// NodeConfig sets nodeAllocatableMapping. The pod's own requests then need not cover the claims.
+	schedulerCounts bool
 }
 
+// container is a container's spec, with the grants that its resources.claims name.
 type container struct {
 	*corev1.Container
 	grants grant.Set
-	// lasting is false for an init container that ends before the app starts.
-	lasting bool
+	// longRunning is true for app containers and sidecars, and false for init containers that run to completion.
+	longRunning bool
 }
 
-func newSubject(pod *corev1.Pod, grants grant.Set) *subject {
-	s := &subject{pod: pod, names: map[string]string{}, mapped: len(pod.Status.NodeAllocatableResourceClaimStatuses) > 0}
+func newPodGrants(pod *corev1.Pod, grants grant.Set) *podGrants {
+	p := &podGrants{pod: pod, claimNames: map[string]string{}}
+	p.schedulerCounts = len(pod.Status.NodeAllocatableResourceClaimStatuses) > 0
 	byName := map[string]grant.Set{}
-	for _, entry := range pod.Spec.ResourceClaims {
-		name, _, _ := resourceclaim.Name(pod, &entry) // nil for a claim that was never made
+	for _, ref := range pod.Spec.ResourceClaims {
+		name, _, _ := resourceclaim.Name(pod, &ref) // nil if no claim has been created from the template
 		for _, g := range grants {
 			if g.Claim.Name == ptr.Deref(name, "") {
-				byName[entry.Name], s.held, s.names[g.Claim.UID] = byName[entry.Name].With(g), s.held.With(g), entry.Name
+				byName[ref.Name], p.all, p.claimNames[g.Claim.UID] = byName[ref.Name].With(g), p.all.With(g), ref.Name
 			}
 		}
 	}
 	for i, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		c := container{Container: &spec, lasting: i >= len(pod.Spec.InitContainers) || ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways}
+		sidecar := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+		c := container{Container: &spec, longRunning: sidecar || i >= len(pod.Spec.InitContainers)}
 		for _, ref := range spec.Resources.Claims {
 			for _, g := range byName[ref.Name] {
 				if ref.Request == "" || ref.Request == g.Request {
@@ -77,18 +83,18 @@ func newSubject(pod *corev1.Pod, grants grant.Set) *subject {
 				}
 			}
 		}
-		s.containers = append(s.containers, c)
+		p.containers = append(p.containers, c)
 	}
-	return s
+	return p
 }
 
-func (s *subject) unused(claimUID string) string {
+// unused returns the message of a ClaimUnused warning, or "" if every request of the claim is named by a container.
+func (p *podGrants) unused(claimUID string) string {
 	var idle []string
-	requests := s.held.Of(claimUID)
+	requests := p.all.Of(claimUID)
 	for _, g := range requests {
-		if !slices.ContainsFunc(s.containers, func(c container) bool {
-			return slices.ContainsFunc(c.grants.Of(claimUID), func(o grant.Grant) bool { return o.Request == g.Request })
-		}) {
+		namesRequest := func(c container) bool { return hasRequest(c.grants.Of(claimUID), g.Request) }
+		if !slices.ContainsFunc(p.containers, namesRequest) {
 			idle = append(idle, g.Request)
 		}
 	}
@@ -96,41 +102,47 @@ func (s *subject) unused(claimUID string) string {
 	case 0:
 		return ""
 	case len(requests):
-		return fmt.Sprintf("no container of pod %s names the claim, so what it holds lies idle; add {name: %s} to a container's resources.claims",
-			s.pod.Name, s.names[claimUID])
-	default:
-		return fmt.Sprintf("no container of pod %s names request %s, so what it holds lies idle; lower the pod's resources if it was converted, and otherwise add {name: %s, request: %s} to a container's resources.claims",
-			s.pod.Name, strings.Join(idle, " or "), s.names[claimUID], idle[0])
+		return fmt.Sprintf("no container of pod %s names the claim, so what it holds lies idle; "+
+			"add {name: %s} to a container's resources.claims", p.pod.Name, p.claimNames[claimUID])
 	}
+	return fmt.Sprintf("no container of pod %s names request %s, so what it holds lies idle; lower the pod's resources "+
+		"if it was converted, and otherwise add {name: %s, request: %s} to a container's resources.claims",
+		p.pod.Name, strings.Join(idle, " or "), p.claimNames[claimUID], idle[0])
 }
 
-func (s *subject) unaccounted() string {
-	if s.mapped {
-		return ""
-	}
-	requests := resourcehelper.PodRequests(s.pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
-	held := s.held.Total()
+func hasRequest(grants grant.Set, request string) bool {
+	return slices.ContainsFunc(grants, func(g grant.Grant) bool { return g.Request == request })
+}
+
+// unaccounted returns the message of an Unaccounted warning if the pod requests too little, which lets the scheduler
+// overcommit the node. Otherwise it returns "". The pod's requests must cover what its claims hold, plus the CPU
+// requests of the containers that have no exclusive CPUs.
+func (p *podGrants) unaccounted() string {
+	requests := resourcehelper.PodRequests(p.pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
+	held := p.all.Total()
 	var short []string
 	cpus := resource.NewQuantity(int64(held.CPUs.Len()), resource.DecimalSI)
-	for _, c := range s.containers {
-		if c.lasting && c.grants.Total().CPUs.IsZero() {
+	for _, c := range p.containers {
+		if c.longRunning && c.grants.Total().CPUs.IsZero() {
 			cpus.Add(*c.Resources.Requests.Cpu())
 		}
 	}
 	if requests.Cpu().Cmp(*cpus) < 0 {
 		short = append(short, "cpu: "+cpus.String())
 	}
-	if slack := rounding * int64(len(s.held)*held.Mems.Len()); held.Memory > 0 && requests.Memory().CmpInt64(max(held.Memory-slack, 1)) < 0 {
+	leastMemory := max(held.Memory-memoryRounding*int64(len(p.all)*held.Mems.Len()), 1)
+	if held.Memory > 0 && requests.Memory().CmpInt64(leastMemory) < 0 {
 		short = append(short, "memory: "+resource.NewQuantity(held.Memory, resource.BinarySI).String())
 	}
 	switch {
-	case len(short) == 0:
+	case p.schedulerCounts || len(short) == 0:
 		return ""
-	case s.pod.Status.QOSClass == corev1.PodQOSBestEffort:
-		return fmt.Sprintf("pod %s requests nothing, so it is BestEffort and first to be evicted, and the scheduler fills the node as if its claims were free; put {%s} in its requests and limits",
-			s.pod.Name, strings.Join(short, ", "))
-	default:
-		return fmt.Sprintf("pod %s requests less than its claims and its other containers take, so the scheduler can overcommit the node; request {%s} in all, or start the pod again with a smaller claim",
-			s.pod.Name, strings.Join(short, ", "))
+	case p.pod.Status.QOSClass == corev1.PodQOSBestEffort:
+		return fmt.Sprintf("pod %s requests nothing, so it is BestEffort and first to be evicted, "+
+			"and the scheduler fills the node as if its claims were free; put {%s} in its requests and limits",
+			p.pod.Name, strings.Join(short, ", "))
 	}
+	return fmt.Sprintf("pod %s requests less than its claims and its other containers take, "+
+		"so the scheduler can overcommit the node; request {%s} in all, or start the pod again with a smaller claim",
+		p.pod.Name, strings.Join(short, ", "))
 }

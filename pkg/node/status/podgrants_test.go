@@ -1,4 +1,4 @@
-package audit
+package status
 
 import (
 	"strings"
@@ -9,16 +9,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-func TestFindings(t *testing.T) {
-	claim := grant.Claim{UID: "uid", Name: "generated"}
+func TestPodSpecWarnings(t *testing.T) {
+	claim := grant.ClaimRef{UID: "uid", Name: "generated"}
 	grants := grant.Set{
 		{Claim: claim, Request: "own", Resources: grant.Resources{CPUs: mask.Range(1, 3)}},
 		{Claim: claim, Request: "rest", Resources: grant.Resources{CPUs: mask.Range(4, 5), Mems: mask.Of(0), Memory: 954 << 20, KeepQuota: true, Caps: map[string]grant.Cap{"capped": {Memory: 1 << 20}}}},
-		{Claim: grant.Claim{UID: "other", Name: "another pod's"}, Request: "own", Resources: grant.Resources{CPUs: mask.Range(8, 15)}},
+		{Claim: grant.ClaimRef{UID: "other", Name: "another pod's"}, Request: "own", Resources: grant.Resources{CPUs: mask.Range(8, 15)}},
 	}
 	container := func(name, request, amounts string) string {
 		return `{name: ` + name + `, resources: {claims: [{name: numa, request: "` + request + `"}], requests: {` + amounts + `}, limits: {` + amounts + `}}}`
@@ -34,8 +34,8 @@ func TestFindings(t *testing.T) {
 		words              string
 	}{
 		{name: "a pod that repeats its claim is fine, whatever the rounding of memory", spec: "containers: [" + container("a", "", whole) + "]"},
-		{name: "so is a pod-level budget", spec: podLevel(whole, "cpu: 3")},
-		{name: "a sharer may ask for whole CPUs", spec: strings.Replace(podLevel(whole, "cpu: 3"), "500m", "1", 2)},
+		{name: "a pod-level budget that repeats the claim is fine", spec: podLevel(whole, "cpu: 3")},
+		{name: "a container that keeps its quota may ask for fewer CPUs than it has", spec: strings.Replace(podLevel(whole, "cpu: 3"), "500m", "1", 2)},
 		{
 			name: "what the scheduler rounded up is no mismatch", spec: podLevel(whole, "cpu: 2"),
 			claim: `spec: {devices: {requests: [{name: own, firstAvailable: [{name: one, capacity: {requests: {cpu: 2}}}]}]}},
@@ -84,9 +84,9 @@ func TestFindings(t *testing.T) {
 			if err := yaml.UnmarshalStrict([]byte("{"+tc.claim+" metadata: {uid: uid}}"), &object); err != nil {
 				t.Fatal(err)
 			}
-			for _, finding := range Findings(&pod, grants, &object) {
-				if wanted := finding.Reason == tc.reason; wanted != (finding.Message != "") || wanted && !strings.Contains(finding.Message, tc.words) {
-					t.Errorf("%s: %q; want only %s, with %q", finding.Reason, finding.Message, tc.reason, tc.words)
+			for _, warning := range podSpecWarnings(&pod, grants, &object) {
+				if wanted := warning.Reason == tc.reason; wanted != (warning.Message != "") || wanted && !strings.Contains(warning.Message, tc.words) {
+					t.Errorf("%s: %q; want only %s, with %q", warning.Reason, warning.Message, tc.reason, tc.words)
 				}
 			}
 		})
@@ -94,7 +94,7 @@ func TestFindings(t *testing.T) {
 }
 
 func TestOnlyReclaimed(t *testing.T) {
-	grants := grant.Set{{Claim: grant.Claim{UID: "uid", Name: "idle"}, Resources: grant.Resources{Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 500}}}}}
+	grants := grant.Set{{Claim: grant.ClaimRef{UID: "uid", Name: "idle"}, Resources: grant.Resources{Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 500}}}}}
 	const batch = "{name: batch, resources: {claims: [{name: numa}]}}"
 	for containers, want := range map[string]bool{
 		"containers: [" + batch + "]":                                                     true,

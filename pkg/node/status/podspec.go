@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"context"
@@ -11,72 +11,68 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/audit"
-	"github.com/dranuma/dranuma/pkg/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Review has claims compared with their pod again, because it has been resized.
-func (r *Reporter) Review(claims []grant.Claim) {
+// CheckPodSpecs makes the Reporter compare the claims with the spec of their pod again, in the background. Call it
+// when the pod may have been resized.
+func (r *Reporter) CheckPodSpecs(claims []grant.ClaimRef) {
 	for _, claim := range claims {
-		r.setReviewed(claim.UID, false)
-		r.queue.Add(claim.UID)
+		r.update(claim.UID, func(s *claimState) bool {
+			s.podSpecDue = true
+			return true
+		})
 	}
 }
 
-// setReviewed returns what it replaces.
-func (r *Reporter) setReviewed(claimUID string, reviewed bool) (before bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	state, tracked := r.claims[claimUID]
-	if !tracked {
-		return true
-	}
-	before, state.reviewed = state.reviewed, reviewed
-	r.claims[claimUID] = state
-	return before
-}
-
-// review sets the warnings that come of comparing a claim with its pod, if that
-// is due.
-func (r *Reporter) review(ctx context.Context, claim *resourceapi.ResourceClaim) error {
-	uid := string(claim.UID)
-	// This comes first, so that a resize while the pod is read is not missed.
-	if r.setReviewed(uid, true) {
-		return nil
-	}
-	state, _ := r.state(uid)
+// checkPodSpec reads the claim's pod, and sets or removes the warnings that [podSpecWarnings] gives. It does nothing
+// unless the claim's [claimState.podSpecDue] is set. After an error that flag stays set, so the check is tried again.
+func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.ResourceClaim) error {
+	// podSpecDue is cleared before the pod is read, so that a resize during the read sets it again for another check.
+	owner, due := r.swapPodSpecDue(string(claim.UID), false)
 	pods := podsOf(claim.Namespace, claim.Status.ReservedFor)
-	if len(pods) == 0 {
+	if !due || len(pods) == 0 {
 		return nil
 	}
-	who := pods[max(slices.Index(pods, state.owner), 0)]
-	pod, err := r.client.CoreV1().Pods(who.Namespace).Get(ctx, who.Name, metav1.GetOptions{})
+	// Compare the claim with its owner's spec or, until it has an owner, with that of the first pod it is reserved for.
+	ref := pods[max(slices.Index(pods, owner), 0)]
+	pod, err := r.client.CoreV1().Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
 		klog.FromContext(ctx).Error(err, "Cannot compare a claim with its pod; let the daemon get pods, as the chart does")
 		return nil
-	case apierrors.IsNotFound(err) || err == nil && string(pod.UID) != who.UID:
+	case apierrors.IsNotFound(err) || err == nil && string(pod.UID) != ref.UID:
 		return nil
 	case err != nil:
-		r.setReviewed(uid, false)
+		r.swapPodSpecDue(string(claim.UID), true)
 		return fmt.Errorf("compare claim %s with its pod: %w", klog.KObj(claim), err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if state, tracked := r.claims[uid]; tracked {
-		for _, finding := range audit.Findings(pod, r.grantsFor(pod, state), claim) {
-			r.setWarning(&state, finding, who)
+	r.update(string(claim.UID), func(s *claimState) bool {
+		for _, warning := range podSpecWarnings(pod, r.candidateGrants(pod, s.record), claim) {
+			r.putAndEmit(s, warning, ref)
 		}
-		r.claims[uid] = state
-	}
+		return false // queue no status write, because checkPodSpec's caller is about to make one
+	})
 	return nil
 }
 
-// grantsFor returns the grants of the claims that a pod may have, of which one is
-// known. The caller holds the lock.
-func (r *Reporter) grantsFor(pod *corev1.Pod, known claimState) grant.Set {
+// swapPodSpecDue sets whether a claim has yet to be compared with its pod's spec, without queueing a status write. It
+// returns the claim's owner and the flag's previous value, or zero values if the Reporter does not track the claim.
+func (r *Reporter) swapPodSpecDue(claimUID string, due bool) (owner Pod, wasDue bool) {
+	r.update(claimUID, func(s *claimState) bool {
+		owner, wasDue, s.podSpecDue = s.owner, s.podSpecDue, due
+		return false
+	})
+	return owner, wasDue
+}
+
+// candidateGrants returns a superset of the grants of the pod's claims. The given record must belong to one of the
+// pod's claims. If the pod has no other claim, the result is that record's grants. Otherwise the result is the grants
+// of all tracked claims in the pod's namespace. The caller must hold r.mu.
+func (r *Reporter) candidateGrants(pod *corev1.Pod, known *placement.Record) grant.Set {
 	if len(pod.Spec.ResourceClaims) == 1 {
-		return known.record.Grants()
+		return known.Grants()
 	}
 	var grants grant.Set
 	for _, state := range r.claims {
@@ -87,6 +83,7 @@ func (r *Reporter) grantsFor(pod *corev1.Pod, known claimState) grant.Set {
 	return grants
 }
 
+// podsOf returns the pods among the consumers of a claim in the given namespace.
 func podsOf(namespace string, consumers []resourceapi.ResourceClaimConsumerReference) []Pod {
 	var pods []Pod
 	for _, c := range consumers {

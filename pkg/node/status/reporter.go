@@ -1,7 +1,4 @@
-// Package report tells users about their claims. Every warning reaches the
-// claim's status, an Event and a metric together. No method waits for the API
-// server: status is written in the background, and tried until it succeeds.
-package report
+package status
 
 import (
 	"maps"
@@ -17,100 +14,109 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/metrics"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// firstWriteDelay keeps a new claim's status from competing with the prepares
-// that come with it. A container that starts meanwhile has it written at once.
+// firstWriteDelay postpones the first status write of a newly prepared claim, so that the write does not compete
+// with other prepares when many pods start together. Any change to the claim's status, such as the start of its first
+// container, ends the delay.
 const firstWriteDelay = time.Second
 
 // Pod identifies a pod.
 type Pod struct{ UID, Namespace, Name string }
 
-// Fence is what keeps others off the CPUs of a request.
+// Fence says what keeps other processes off the exclusive CPUs of one request of a claim.
 type Fence struct {
 	Kind v1alpha1.Fence
-	// Obstacle says why a running container has no partition.
+	// Obstacle says why the CPUs are not a cpuset partition although a container runs on them. It is empty if they
+	// are a partition, or if no container runs on them.
 	Obstacle string
 }
 
-// Reporter reports on the claims of one node. It is safe for concurrent use, and
-// ignores news of a claim that it does not track.
+// Reporter publishes the status and the warnings of one node's claims. It is safe for concurrent use. Methods that
+// take a claim's UID do nothing unless [Reporter.Track] or [Reporter.TrackPrepared] has been called for that claim.
 type Reporter struct {
 	nodeName string
 	client   kubernetes.Interface
 	events   record.EventRecorder
 	metrics  *metrics.Metrics
-	queue    workqueue.TypedRateLimitingInterface[string]
-	outdated chan struct{}
+	// queue holds the UIDs of the claims whose status may be out of date.
+	queue       workqueue.TypedRateLimitingInterface[string]
+	reallocated chan struct{}
 
-	mu     sync.Mutex
-	claims map[string]claimState
-	node   map[v1alpha1.Reason]string
+	mu           sync.Mutex
+	claims       map[string]*claimState // by claim UID
+	nodeWarnings map[v1alpha1.Reason]string
 }
 
-// claimState is all that a claim's status is made from.
+// claimState holds the facts from which the status of one claim is built.
 type claimState struct {
-	record *ledger.Claim
+	record *placement.Record
+	// owner is the pod that the claim serves. It is zero until a container has started with the claim.
 	owner  Pod
-	// fences go by request, and warnings are those since prepare, at most one for
-	// each reason. Both are replaced, never changed.
-	fences   map[string]Fence
+	fences map[string]Fence // by request name
+	// warnings holds the warnings that arose after the claim was prepared, at most one for each reason. Warnings
+	// about the placement itself are in the record.
 	warnings []v1alpha1.Warning
-	// reviewed says that the claim has been compared with its pod as that is now.
-	reviewed bool
+	// podSpecDue is true while the claim has yet to be compared with the current spec of its pod.
+	podSpecDue bool
 }
 
-// New returns a reporter that writes status once [Reporter.Run] is called.
+// New returns a Reporter for the named node. It sends Events from the start, but writes the status of claims only
+// while [Reporter.Run] is running.
 func New(nodeName string, client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 15*time.Second)
 	return &Reporter{
 		nodeName: nodeName, client: client, events: events, metrics: m,
-		queue:  workqueue.NewTypedRateLimitingQueue(backoff),
-		claims: map[string]claimState{}, node: map[v1alpha1.Reason]string{}, outdated: make(chan struct{}, 1),
+		queue: workqueue.NewTypedRateLimitingQueue(backoff), reallocated: make(chan struct{}, 1),
+		claims: map[string]*claimState{}, nodeWarnings: map[v1alpha1.Reason]string{},
 	}
 }
 
-// Track starts to keep a claim's status up to date.
-func (r *Reporter) Track(record *ledger.Claim) { r.track(record, 0) }
+// Track keeps the status of the record's claim up to date from now on. If the claim is tracked already, the record
+// replaces the previous record, and the claim keeps its owner, fences and warnings.
+func (r *Reporter) Track(record *placement.Record) { r.track(record, 0) }
 
-func (r *Reporter) track(record *ledger.Claim, delay time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if state := r.claims[record.UID]; state.record != record {
-		state.record, state.reviewed = record, false
-		r.claims[record.UID] = state
-		r.queue.AddAfter(record.UID, delay)
-	}
-}
-
-// Prepared tracks a claim that has just been placed, and announces the warnings
-// of its placement to the pods that it is reserved for.
-func (r *Reporter) Prepared(record *ledger.Claim, consumers []resourceapi.ResourceClaimConsumerReference) {
+// TrackPrepared is [Reporter.Track] for a claim that has just been placed. It also sends the warnings in the record as
+// Events, to the claim and to the pods among the given consumers. Those consumers are the claim's status.reservedFor.
+func (r *Reporter) TrackPrepared(record *placement.Record, consumers []resourceapi.ResourceClaimConsumerReference) {
 	r.track(record, firstWriteDelay)
-	pods := podsOf(record.Namespace, consumers)
 	for i := range record.Shares {
 		for _, warning := range record.Shares[i].Warnings {
-			r.announce(record.Claim, warning, pods...)
+			r.emit(record.ClaimRef, warning, podsOf(record.Namespace, consumers)...)
 		}
 	}
 }
 
-// Forget stops tracking a claim. The API server clears its status when it is
-// deallocated.
+func (r *Reporter) track(record *placement.Record, writeDelay time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.claims[record.UID] == nil {
+		r.claims[record.UID] = &claimState{fences: map[string]Fence{}}
+	}
+	if state := r.claims[record.UID]; state.record != record {
+		state.record, state.podSpecDue = record, true
+		r.queue.AddAfter(record.UID, writeDelay)
+	}
+}
+
+// Forget stops tracking a claim. It leaves the status that has been written, because the API server removes that
+// status when the claim is deallocated.
 func (r *Reporter) Forget(claimUID string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.claims, claimUID)
 }
 
-// Outdated signals that a tracked claim was seen with another allocation than
-// the one in its record.
-func (r *Reporter) Outdated() <-chan struct{} { return r.outdated }
+// Reallocated returns a channel that receives a value when the API server shows a tracked claim with a different
+// allocation from the one in its record. The Reporter writes no status for such a claim. Signals that have not been
+// received yet are merged into one.
+func (r *Reporter) Reallocated() <-chan struct{} { return r.reallocated }
 
-// SetOwner records the pod that a claim serves.
+// SetOwner sets the pod that a claim serves. The claim's status names that pod, and later warnings about the claim
+// are sent to it as Events.
 func (r *Reporter) SetOwner(claimUID string, owner Pod) {
 	r.update(claimUID, func(s *claimState) bool {
 		changed := s.owner != owner
@@ -119,88 +125,105 @@ func (r *Reporter) SetOwner(claimUID string, owner Pod) {
 	})
 }
 
-// SetFence records the fence of a request, and announces a new obstacle.
+// SetFence sets the fence that the claim's status shows for a request. If the fence has changed, and its Obstacle field
+// gives a reason why the CPUs are not a cpuset partition, SetFence also sends a WeakFence Event.
 func (r *Reporter) SetFence(claimUID, request string, fence Fence) {
 	r.update(claimUID, func(s *claimState) bool {
-		if s.fences[request] == fence {
-			return false
-		}
-		fences := map[string]Fence{}
-		maps.Copy(fences, s.fences)
-		fences[request], s.fences = fence, fences
-		if fence.Obstacle != "" {
+		changed := s.fences[request] != fence
+		s.fences[request] = fence
+		if changed && fence.Obstacle != "" {
 			message := "request " + request + ": processes outside pods can run on its CPUs, because " + fence.Obstacle
-			r.announce(s.record.Claim, v1alpha1.Warning{Reason: v1alpha1.ReasonWeakFence, Message: message}, s.owner)
-		}
-		return true
-	})
-}
-
-// Set reports a lasting condition, which is announced only when its message is
-// new. An empty message says that it is over.
-func (r *Reporter) Set(claimUID string, reason v1alpha1.Reason, message string) {
-	r.update(claimUID, func(s *claimState) bool {
-		return r.setWarning(s, v1alpha1.Warning{Reason: reason, Message: message}, s.owner)
-	})
-}
-
-// Warn reports something that has just happened. The status keeps the latest
-// message for each reason.
-func (r *Reporter) Warn(claimUID string, reason v1alpha1.Reason, message string) {
-	r.update(claimUID, func(s *claimState) bool {
-		warning := v1alpha1.Warning{Reason: reason, Message: message}
-		changed := r.setWarning(s, warning, s.owner)
-		if !changed {
-			r.announce(s.record.Claim, warning, s.owner)
+			r.emit(s.record.ClaimRef, v1alpha1.Warning{Reason: v1alpha1.ReasonWeakFence, Message: message}, s.owner)
 		}
 		return changed
 	})
 }
 
-// Refused announces that a pod was denied a claim.
-func (r *Reporter) Refused(claim grant.Claim, pod Pod, why error) {
-	r.announce(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonClaimInUse, Message: "pod " + pod.Name + " must wait: " + why.Error()}, pod)
+// SetWarning sets the claim's warning for a reason, or removes that warning if message is empty. It is meant for a
+// problem that lasts: repeating a call changes nothing, and only a new message sends an Event.
+func (r *Reporter) SetWarning(claimUID string, reason v1alpha1.Reason, message string) {
+	r.update(claimUID, func(s *claimState) bool {
+		return r.putAndEmit(s, v1alpha1.Warning{Reason: reason, Message: message}, s.owner)
+	})
 }
 
-// setWarning puts a warning in the place of the one with its reason, announces it
-// if it is new, and reports whether the state has changed.
-func (r *Reporter) setWarning(s *claimState, warning v1alpha1.Warning, pod Pod) bool {
+// EmitWarning reports an incident that has just happened to a claim. Unlike [Reporter.SetWarning], every call sends an
+// Event, even if it repeats a message. The claim's status keeps the latest message for each reason.
+func (r *Reporter) EmitWarning(claimUID string, reason v1alpha1.Reason, message string) {
+	r.update(claimUID, func(s *claimState) bool {
+		warning := v1alpha1.Warning{Reason: reason, Message: message}
+		r.emit(s.record.ClaimRef, warning, s.owner)
+		return s.putWarning(warning)
+	})
+}
+
+// EmitClaimInUse sends a ClaimInUse Event to a claim, and to a pod that must wait because another pod owns the claim.
+// The claim's status does not change, and the claim need not be tracked.
+func (r *Reporter) EmitClaimInUse(claim grant.ClaimRef, pod Pod, why error) {
+	message := "pod " + pod.Name + " must wait: " + why.Error()
+	r.emit(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonClaimInUse, Message: message}, pod)
+}
+
+// putAndEmit stores a claim's warning as [claimState.putWarning] does, and reports whether anything changed. It also
+// sends a new warning as an Event, to the claim and the pod. The caller must hold r.mu.
+func (r *Reporter) putAndEmit(s *claimState, warning v1alpha1.Warning, pod Pod) bool {
+	changed := s.putWarning(warning)
+	if changed && warning.Message != "" {
+		r.emit(s.record.ClaimRef, warning, pod)
+	}
+	return changed
+}
+
+// putWarning replaces the claim's warning that has the same reason, or removes it if the new message is empty. It
+// reports whether the claim's warnings have changed.
+func (s *claimState) putWarning(warning v1alpha1.Warning) bool {
 	if slices.Contains(s.warnings, warning) {
 		return false
 	}
 	before := len(s.warnings)
-	s.warnings = slices.DeleteFunc(slices.Clone(s.warnings), func(w v1alpha1.Warning) bool { return w.Reason == warning.Reason })
+	s.warnings = slices.DeleteFunc(s.warnings, func(w v1alpha1.Warning) bool { return w.Reason == warning.Reason })
 	if warning.Message == "" {
 		return len(s.warnings) < before
 	}
 	s.warnings = append(s.warnings, warning)
-	r.announce(s.record.Claim, warning, pod)
 	return true
 }
 
-// update has the claim's status written again if change reports a change.
+// update calls the given function on the state of a claim, with r.mu held, and queues a status write if the function
+// returns true. It does nothing if the claim is not tracked.
 func (r *Reporter) update(claimUID string, change func(*claimState) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	state, tracked := r.claims[claimUID]
-	if !tracked || !change(&state) {
-		return
+	if state := r.claims[claimUID]; state != nil && change(state) {
+		r.queue.Add(claimUID)
 	}
-	r.claims[claimUID] = state
-	r.queue.Add(claimUID)
 }
 
-// announce sends the Event to the pods as well, because that is where users look.
-func (r *Reporter) announce(claim grant.Claim, warning v1alpha1.Warning, pods ...Pod) {
+// snapshot returns a copy of a claim's state that can be read without the lock, or nil if the claim is not tracked.
+func (r *Reporter) snapshot(claimUID string) *claimState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.claims[claimUID] == nil {
+		return nil
+	}
+	state := *r.claims[claimUID]
+	state.fences, state.warnings = maps.Clone(state.fences), slices.Clone(state.warnings)
+	return &state
+}
+
+// emit counts a warning in the metrics, and sends it as an Event to the claim. The pods get the same Event, because
+// users look at a pod's Events first. A zero Pod, such as an owner that is not known yet, is skipped.
+func (r *Reporter) emit(claim grant.ClaimRef, warning v1alpha1.Warning, pods ...Pod) {
 	r.metrics.Warnings.WithLabelValues(string(warning.Reason)).Inc()
-	r.events.Event(&corev1.ObjectReference{
-		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaim",
-		Namespace: claim.Namespace, Name: claim.Name, UID: types.UID(claim.UID),
-	}, corev1.EventTypeWarning, string(warning.Reason), warning.Message)
+	send := func(apiVersion, kind, name, uid string) {
+		r.events.Event(&corev1.ObjectReference{
+			APIVersion: apiVersion, Kind: kind, Namespace: claim.Namespace, Name: name, UID: types.UID(uid),
+		}, corev1.EventTypeWarning, string(warning.Reason), warning.Message)
+	}
+	send(resourceapi.SchemeGroupVersion.String(), "ResourceClaim", claim.Name, claim.UID)
 	for _, pod := range pods {
 		if pod.Name != "" {
-			r.events.Event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: claim.Namespace, Name: pod.Name, UID: types.UID(pod.UID)},
-				corev1.EventTypeWarning, string(warning.Reason), warning.Message)
+			send("v1", "Pod", pod.Name, pod.UID)
 		}
 	}
 }

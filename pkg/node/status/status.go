@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"encoding/json"
@@ -13,29 +13,29 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/ledger"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// maxMessage keeps a device's data within the API's 10 KiB.
+// maxMessage is the maximum number of bytes of a message that go into a claim's status. It keeps the data of one
+// device, with all its warnings, within the API server's limit of 10 KiB.
 const maxMessage = 500
 
-// harmless are the warnings that leave a claim with all that it should have.
-var harmless = []v1alpha1.Reason{v1alpha1.ReasonDriftRepaired, v1alpha1.ReasonRecovered, v1alpha1.ReasonClaimUnused, v1alpha1.ReasonUnaccounted}
-
-// describes reports whether the record is of the claim's present allocation.
-func (s *claimState) describes(claim *resourceapi.ResourceClaim) bool {
-	return slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
-		return string(ptr.Deref(result.ShareID, "")) == s.record.Shares[0].ShareID
+// matchesAllocation reports whether the record was made for the claim's current allocation. The scheduler gives every
+// allocation result a new share ID, so comparing one ID is enough.
+func (s *claimState) matchesAllocation(claim *resourceapi.ResourceClaim) bool {
+	results := claim.Status.Allocation.Devices.Results
+	return slices.ContainsFunc(results, func(r resourceapi.DeviceRequestAllocationResult) bool {
+		return string(ptr.Deref(r.ShareID, "")) == s.record.Shares[0].ShareID
 	})
 }
 
-// devices returns the claim's device statuses with ours brought up to date. It
-// leaves those of other drivers alone.
-func (s *claimState) devices(claim *resourceapi.ResourceClaim) ([]resourceapi.AllocatedDeviceStatus, error) {
+// deviceStatuses returns a copy of the claim's status.devices in which this driver's entries are up to date. The
+// entries of other drivers are unchanged.
+func (s *claimState) deviceStatuses(claim *resourceapi.ResourceClaim) ([]resourceapi.AllocatedDeviceStatus, error) {
 	devices := claim.Status.DeepCopy().Devices
 	for _, result := range claim.Status.Allocation.Devices.Results {
 		shareID := string(ptr.Deref(result.ShareID, ""))
-		share := slices.IndexFunc(s.record.Shares, func(share ledger.Share) bool { return share.ShareID == shareID })
+		share := slices.IndexFunc(s.record.Shares, func(share placement.Share) bool { return share.ShareID == shareID })
 		if result.Driver != v1alpha1.DriverName || share < 0 {
 			continue
 		}
@@ -44,16 +44,19 @@ func (s *claimState) devices(claim *resourceapi.ResourceClaim) ([]resourceapi.Al
 		})
 		if at < 0 {
 			at = len(devices)
-			devices = append(devices, resourceapi.AllocatedDeviceStatus{Driver: result.Driver, Pool: result.Pool, Device: result.Device, ShareID: &shareID})
+			devices = append(devices, resourceapi.AllocatedDeviceStatus{
+				Driver: result.Driver, Pool: result.Pool, Device: result.Device, ShareID: &shareID,
+			})
 		}
-		if err := setStatus(&devices[at], s.data(&s.record.Shares[share])); err != nil {
+		if err := setStatus(&devices[at], s.deviceData(&s.record.Shares[share])); err != nil {
 			return nil, err
 		}
 	}
 	return devices, nil
 }
 
-func (s *claimState) data(share *ledger.Share) v1alpha1.DeviceStatus {
+// deviceData returns the data of the status entry for one share of the claim.
+func (s *claimState) deviceData(share *placement.Share) v1alpha1.DeviceStatus {
 	data := v1alpha1.DeviceStatus{
 		CPUs:     share.CPUs.String(),
 		PoolCPUs: share.Floors().String(),
@@ -83,8 +86,10 @@ func shorten(message string) string {
 	return message
 }
 
+// setStatus puts data into a status entry, and sets the entry's Ready and Degraded conditions to match. An entry
+// that is up to date already is not changed at all, so the caller can tell whether a write is needed.
 func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceStatus) error {
-	// The API server orders the keys its own way, so bytes cannot be compared.
+	// The stored data is decoded for the comparison, because the API server reorders the keys of JSON objects.
 	var stored v1alpha1.DeviceStatus
 	if device.Data == nil || json.Unmarshal(device.Data.Raw, &stored) != nil || !reflect.DeepEqual(stored, data) {
 		raw, err := json.Marshal(data)
@@ -93,13 +98,20 @@ func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceSt
 		}
 		device.Data = &runtime.RawExtension{Raw: raw}
 	}
+	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Prepared"}
 	degraded := metav1.Condition{Type: v1alpha1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: "AsRequested"}
-	if i := slices.IndexFunc(data.Warnings, func(w v1alpha1.Warning) bool {
-		return !slices.Contains(harmless, w.Reason)
-	}); i >= 0 {
-		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionTrue, string(data.Warnings[i].Reason), data.Warnings[i].Message
+	if i := slices.IndexFunc(data.Warnings, degrades); i >= 0 {
+		first := data.Warnings[i]
+		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionTrue, string(first.Reason), first.Message
 	}
-	meta.SetStatusCondition(&device.Conditions, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Prepared"})
+	meta.SetStatusCondition(&device.Conditions, ready)
 	meta.SetStatusCondition(&device.Conditions, degraded)
 	return nil
+}
+
+// degrades reports whether a warning sets its claim's Degraded condition. Most warnings do. The exceptions are warnings
+// about a problem that has been repaired, and warnings about a problem that does not harm the claim's own pod.
+func degrades(w v1alpha1.Warning) bool {
+	return w.Reason != v1alpha1.ReasonDriftRepaired && w.Reason != v1alpha1.ReasonRecovered &&
+		w.Reason != v1alpha1.ReasonClaimUnused && w.Reason != v1alpha1.ReasonUnaccounted
 }

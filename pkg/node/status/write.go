@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"context"
@@ -12,12 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	typedv1 "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/klog/v2"
 )
 
 const writeTimeout = 30 * time.Second
 
-// Run writes status until ctx ends.
+// Run writes the status of tracked claims, one claim at a time, until ctx ends. A write that fails is tried again
+// with backoff. Run always returns nil, and must be called only once.
 func (r *Reporter) Run(ctx context.Context) error {
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	for {
@@ -29,6 +31,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 		case err == nil || apierrors.IsNotFound(err) || ctx.Err() != nil:
 			r.queue.Forget(uid)
 		case apierrors.IsConflict(err):
+			// Another client changed the claim after it was read. That is routine, so try again without counting an error.
 			r.queue.AddRateLimited(uid)
 		default:
 			r.metrics.StatusErrors.Inc()
@@ -39,54 +42,52 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 }
 
+// sync reads a claim from the API server, and writes its status if that is out of date. It writes nothing if the claim
+// is no longer tracked, has been replaced by another claim of the same name, or has a different allocation or none.
 func (r *Reporter) sync(ctx context.Context, uid string) error {
-	state, tracked := r.state(uid)
-	if !tracked {
+	state := r.snapshot(uid)
+	if state == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	claim, err := r.client.ResourceV1().ResourceClaims(state.record.Namespace).Get(ctx, state.record.Name, metav1.GetOptions{})
+	client := r.client.ResourceV1().ResourceClaims(state.record.Namespace)
+	claim, err := client.Get(ctx, state.record.Name, metav1.GetOptions{})
 	if err != nil || string(claim.UID) != uid || claim.Status.Allocation == nil {
 		return err
 	}
-	if !state.describes(claim) {
+	if !state.matchesAllocation(claim) {
 		select {
-		case r.outdated <- struct{}{}:
+		case r.reallocated <- struct{}{}:
 		default:
 		}
 		return nil
 	}
-	// The status is written even if the pod cannot be read just now.
-	reviewErr := r.review(ctx, claim)
-	if state, tracked = r.state(uid); !tracked {
+	// A failure to read the pod does not hold up the status write. The error is returned after the write, so that
+	// checkPodSpec is tried again.
+	podErr := r.checkPodSpec(ctx, claim)
+	// Copy the claim's state again, because checkPodSpec may have changed its warnings.
+	if state = r.snapshot(uid); state == nil {
 		return nil
 	}
-	devices, err := state.devices(claim)
+	devices, err := state.deviceStatuses(claim)
 	if err != nil || equality.Semantic.DeepEqual(devices, claim.Status.Devices) {
-		return errors.Join(err, reviewErr)
+		return errors.Join(err, podErr)
 	}
 	claim.Status.Devices = devices
-	if err := r.write(ctx, claim); err != nil {
+	if err := writeDevices(ctx, client, claim); err != nil {
 		return fmt.Errorf("claim %s: %w", state.record, err)
 	}
-	return reviewErr
+	return podErr
 }
 
-func (r *Reporter) state(uid string) (claimState, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	state, tracked := r.claims[uid]
-	return state, tracked
-}
-
-// write stores status.devices, unless the claim has changed since it was read.
+// writeDevices stores the claim's status.devices. It fails with a conflict if the claim has changed since it was read.
 //
-// A patch keeps the fields that a newer API server has and this client lacks.
-// But it makes the server encode the allocation's opaque configs again, and if
-// their bytes come out differently, the server refuses that as a change to the
-// allocation. An update, in protobuf, keeps those bytes.
-func (r *Reporter) write(ctx context.Context, claim *resourceapi.ResourceClaim) error {
+// It tries a patch first, because a patch preserves fields that a newer API server has and this client does not know.
+// But a patch makes the server encode the allocation's opaque configs again. If their bytes come out differently, the
+// server refuses the patch as a change to the allocation. The fallback is an update, which is sent as protobuf and so
+// preserves those bytes.
+func writeDevices(ctx context.Context, client typedv1.ResourceClaimInterface, claim *resourceapi.ResourceClaim) error {
 	var patch struct {
 		Metadata metav1.ObjectMeta               `json:"metadata"`
 		Status   resourceapi.ResourceClaimStatus `json:"status"`
@@ -96,7 +97,6 @@ func (r *Reporter) write(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	if err != nil {
 		return err
 	}
-	client := r.client.ResourceV1().ResourceClaims(claim.Namespace)
 	_, err = client.Patch(ctx, claim.Name, types.MergePatchType, body, metav1.PatchOptions{}, "status")
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 		_, err = client.UpdateStatus(ctx, claim, metav1.UpdateOptions{})

@@ -1,4 +1,4 @@
-package publish
+package deviceclass
 
 import (
 	"fmt"
@@ -10,46 +10,53 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Classes returns the DeviceClasses that the chart installs for nodes with the
-// given configurations.
-func Classes(configs ...v1alpha1.NodeConfig) []*resourceapi.DeviceClass {
-	classes := []*resourceapi.DeviceClass{class("", ofTier(v1alpha1.TierDedicated))}
-	add := func(prefix, expression string) {
-		if c := class(prefix, expression); !slices.ContainsFunc(classes, func(o *resourceapi.DeviceClass) bool { return o.Name == c.Name }) {
-			classes = append(classes, c)
+// ForConfigs returns the DeviceClasses that the chart installs for nodes with the given configurations. There is
+// always one class for each tier of exclusive CPUs, and one for far memory. The configurations add one for each CPU
+// pool, one for each role, and one for reclaimed time if that is on. No two classes have the same name.
+func ForConfigs(configs ...v1alpha1.NodeConfig) (classes []*resourceapi.DeviceClass) {
+	add := func(name, expression string) {
+		if !slices.ContainsFunc(classes, func(c *resourceapi.DeviceClass) bool { return c.Name == name }) {
+			classes = append(classes, newClass(name, expression))
 		}
 	}
-	for _, tier := range []v1alpha1.Tier{v1alpha1.TierL3, v1alpha1.TierEfficiency, v1alpha1.TierIsolated, v1alpha1.TierFarMemory} {
-		add(string(tier)+".", ofTier(tier))
-	}
+	add(Dedicated, ofTier(v1alpha1.TierDedicated))
+	add(L3, ofTier(v1alpha1.TierL3))
+	add(Efficiency, ofTier(v1alpha1.TierEfficiency))
+	add(Isolated, ofTier(v1alpha1.TierIsolated))
+	add(FarMemory, ofTier(v1alpha1.TierFarMemory))
 	for _, cfg := range configs {
 		for _, pool := range cfg.Pools {
-			add(pool.Name+".pool.", ofTier(v1alpha1.TierShared)+and(v1alpha1.AttributePool, pool.Name))
+			add(Pool(pool.Name), ofTier(v1alpha1.TierShared)+andAttributeIs(v1alpha1.AttributePool, pool.Name))
 		}
 		if cfg.Reclaimed {
-			add(string(v1alpha1.TierReclaimed)+".", ofTier(v1alpha1.TierReclaimed))
+			add(Reclaimed, ofTier(v1alpha1.TierReclaimed))
 		}
 		for _, role := range cfg.Roles {
-			add(role.Name+".role.", ofTier(v1alpha1.TierDedicated)+and(v1alpha1.AttributeRole, role.Name))
+			add(Role(role.Name), ofTier(v1alpha1.TierDedicated)+andAttributeIs(v1alpha1.AttributeRole, role.Name))
 		}
 	}
 	return classes
 }
 
+// attributes is the CEL expression for the map of a device's attributes in this driver's domain.
+const attributes = `device.attributes["` + v1alpha1.DriverName + `"]`
+
+// ofTier returns a CEL expression that is true for this driver's devices of a tier.
 func ofTier(tier v1alpha1.Tier) string {
-	return fmt.Sprintf("device.driver == %q && device.attributes[%[1]q].%s == %q", v1alpha1.DriverName, v1alpha1.AttributeTier, tier)
+	return fmt.Sprintf("device.driver == %q && %s.%s == %q", v1alpha1.DriverName, attributes, v1alpha1.AttributeTier, tier)
 }
 
-// and looks for the attribute first. While the daemons are being upgraded some
-// nodes lack it, and a selector that fails on one node stops the pod on all.
-func and(attribute, value string) string {
-	return fmt.Sprintf(" && has(device.attributes[%[1]q].%[2]s) && device.attributes[%[1]q].%[2]s == %[3]q", v1alpha1.DriverName, attribute, value)
+// andAttributeIs returns a clause to append to a CEL expression. The clause requires a device attribute to have the
+// given value. It first tests that the attribute exists: during an upgrade some nodes' devices lack it, and a
+// selector that hits an evaluation error on one node keeps the pod off all nodes.
+func andAttributeIs(attribute, value string) string {
+	return fmt.Sprintf(" && has(%[1]s.%[2]s) && %[1]s.%[2]s == %[3]q", attributes, attribute, value)
 }
 
-func class(prefix, expression string) *resourceapi.DeviceClass {
+func newClass(name, expression string) *resourceapi.DeviceClass {
 	return &resourceapi.DeviceClass{
 		TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass"},
-		ObjectMeta: metav1.ObjectMeta{Name: prefix + v1alpha1.DriverName},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: resourceapi.DeviceClassSpec{
 			Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}},
 		},

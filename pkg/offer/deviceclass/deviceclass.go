@@ -1,29 +1,33 @@
-// Package deviceclass tells this driver's DeviceClasses from other drivers'.
+// Package deviceclass defines the driver's DeviceClasses: their names, and the selectors that the chart gives them.
+// [Selects] tells whether a request asks for this driver's devices, even if the request names a DeviceClass that an
+// admin wrote.
 package deviceclass
 
 import (
 	"slices"
-	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
-
-	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Selects reports whether a request for the class of this name can only get
-// devices of this driver, given the selectors of both that are known. In doubt it
-// says no.
+// Selects reports whether a request for the named DeviceClass can only get devices of this driver. That is so if the
+// name passes [InDomain], or if a selector requires device.driver to be this driver. The caller passes the request's
+// selectors and the DeviceClass's selectors, as far as it knows them. If Selects cannot tell, it returns false.
 func Selects(class string, selectors []resourceapi.DeviceSelector) bool {
-	return class == v1alpha1.DriverName || strings.HasSuffix(class, "."+v1alpha1.DriverName) ||
-		slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool { return s.CEL != nil && requiresDriver(s.CEL.Expression) })
+	return InDomain(class) || slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool {
+		return s.CEL != nil && requiresDriver(s.CEL.Expression)
+	})
 }
 
-// Options returns the ways to meet a request, each with its class, selectors and
-// capacities.
+// Options returns the alternatives that can satisfy a request, as a list of subrequests. If the request sets
+// FirstAvailable, the list has those subrequests in order. If the request sets Exactly, the list has one equivalent
+// subrequest, with the request's own name.
 func Options(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
 	options := slices.Clone(request.FirstAvailable)
 	if e := request.Exactly; e != nil {
-		options = append(options, resourceapi.DeviceSubRequest{DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, Capacity: e.Capacity})
+		options = append(options, resourceapi.DeviceSubRequest{
+			Name: request.Name, DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, AllocationMode: e.AllocationMode,
+			Count: e.Count, Tolerations: e.Tolerations, Capacity: e.Capacity, DerivedAttributes: e.DerivedAttributes,
+		})
 	}
 	return options
 }

@@ -10,16 +10,18 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// maxDepth is far more parentheses than anybody writes around a test of the driver.
+// maxDepth limits how many nested parentheses [requires] looks into, which bounds its recursion.
 const maxDepth = 32
 
-// tokenPattern matches a comment, a string, an operator, a word or one character.
-const tokenPattern = `//[^\n]*|(?s:""".*?"""|'''.*?''')|\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|&&|\|\||\w+|\S`
+// tokenPattern matches one token of CEL: a comment, a string of any kind, && or ||, a word, or any other character.
+const tokenPattern = `//[^\n]*|(?s:""".*?"""|'''.*?''')|\b[rR]"[^"]*"|\b[rR]'[^']*'|` +
+	`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|&&|\|\||\w+|\S`
 
-// requiresDriver reports whether a CEL expression can be true only if
-// device.driver is this driver. It follows &&, || and parentheses, and no more:
-// a whole CEL parser would cost memory in every node's daemon, which is the same
-// program.
+// requiresDriver reports whether a CEL expression can be true only if device.driver is this driver. It understands &&,
+// || and parentheses, and returns false if it cannot tell.
+//
+// It does not use the real CEL parser. The controller, which needs this function, is the same binary as the daemon, so
+// linking the parser would cost memory on every node.
 func requiresDriver(expression string) bool {
 	if len(expression) > resourceapi.CELSelectorExpressionMaxLength {
 		return false
@@ -28,6 +30,8 @@ func requiresDriver(expression string) bool {
 	return requires(slices.DeleteFunc(tokens, func(token string) bool { return strings.HasPrefix(token, "//") }), 0)
 }
 
+// requires reports whether a part of a CEL expression, given as tokens, can be true only if device.driver is this
+// driver. The parameter depth is the number of parentheses that enclose the part.
 func requires(tokens []string, depth int) bool {
 	if len(tokens) == 0 || depth > maxDepth || len(split(tokens, "?")) > 1 {
 		return false
@@ -43,10 +47,12 @@ func requires(tokens []string, depth int) bool {
 	}
 	const driver = `"` + v1alpha1.DriverName + `"`
 	comparison := strings.ReplaceAll(strings.Join(tokens, ""), "'", `"`)
-	return slices.Contains([]string{"device.driver==" + driver, driver + "==device.driver", "device.driverin[" + driver + "]"}, comparison)
+	forms := []string{"device.driver==" + driver, driver + "==device.driver", "device.driverin[" + driver + "]"}
+	return slices.Contains(forms, comparison)
 }
 
-// split cuts tokens at each operator that is outside all brackets.
+// split cuts the tokens of a CEL expression at each occurrence of the given operator, such as "&&". It does not cut
+// inside brackets.
 func split(tokens []string, operator string) (parts [][]string) {
 	start := 0
 	for i := 0; i < len(tokens); i = closing(tokens, i) + 1 {
@@ -57,8 +63,8 @@ func split(tokens []string, operator string) (parts [][]string) {
 	return append(parts, tokens[start:])
 }
 
-// closing returns the index of the bracket that closes tokens[i]: i itself if
-// that opens none, and len(tokens) if it stays open.
+// closing returns the index of the bracket that closes tokens[i]. It returns i if tokens[i] is not an opening bracket,
+// and len(tokens) if the bracket is never closed.
 func closing(tokens []string, i int) int {
 	for open := 0; i < len(tokens); i++ {
 		switch tokens[i] {

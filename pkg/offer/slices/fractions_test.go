@@ -1,4 +1,4 @@
-package publish
+package slices
 
 import (
 	"fmt"
@@ -7,11 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 func TestFractionsPassThroughTheScheduler(t *testing.T) {
-	offer := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4}, shared)
+	offered := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4}, shared)
 	for _, tt := range []struct{ name, class, cpus, want string }{
 		{"up to the overcommit", "web.pool", "250m 2750m", "numa1-pool-web:250 numa1-pool-web:2750"},
 		{"and no further", "web.pool", "251m 2750m", ""},
@@ -25,8 +26,8 @@ func TestFractionsPassThroughTheScheduler(t *testing.T) {
 			wants = append(wants, requests{"cpu": q(cpus)})
 		}
 		var got []string
-		for _, result := range allocate(t, offer, tt.class+".dra.numa", wants...) {
-			amounts, err := Consumed(result)
+		for _, result := range allocate(t, offered, tt.class+".dra.numa", wants...) {
+			amounts, err := offer.Consumed(result)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,4 +1,4 @@
-package publish
+package slices
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // SliceList is a v1 List of ResourceSlices, as kubectl reads and prints one.
@@ -18,27 +18,26 @@ type SliceList struct {
 	Items           []*resourceapi.ResourceSlice `json:"items"`
 }
 
-// List returns [Resources] as complete objects, for use without a controller.
-// Their names sort in the order of their devices, which the allocator follows.
-func List(nodeName string, offer *allocatable.Offer) SliceList {
+// List returns the ResourceSlices of [Resources] as complete API objects, for printing and simulation.
+// Their names start with an index, because the scheduler's allocator goes through slices by name, and
+// should meet the devices in the offer's order.
+func List(nodeName string, offer *offer.Offer) SliceList {
 	list := SliceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
-	pool := Resources(nodeName, offer).Pools[nodeName]
-	for i, slice := range pool.Slices {
+	slices := Resources(nodeName, offer).Pools[nodeName].Slices
+	pool := resourceapi.ResourcePool{Name: nodeName, Generation: 1, ResourceSliceCount: int64(len(slices))}
+	for i, slice := range slices {
 		list.Items = append(list.Items, &resourceapi.ResourceSlice{
 			TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceSlice"},
 			ObjectMeta: metav1.ObjectMeta{Name: sliceName(nodeName, i)},
 			Spec: resourceapi.ResourceSliceSpec{
-				Driver:   v1alpha1.DriverName,
-				NodeName: &nodeName,
-				Pool:     resourceapi.ResourcePool{Name: nodeName, Generation: 1, ResourceSliceCount: int64(len(pool.Slices))},
-				Devices:  slice.Devices,
+				Driver: v1alpha1.DriverName, NodeName: &nodeName, Pool: pool, Devices: slice.Devices,
 			},
 		})
 	}
 	return list
 }
 
-// sliceName shortens the node's name if the whole would be too long.
+// sliceName returns the name of a node's slice, cut to the length that the API allows.
 func sliceName(nodeName string, index int) string {
 	name := fmt.Sprintf("%02d-%s-%s", index, v1alpha1.DriverName, nodeName)
 	return strings.TrimRight(name[:min(len(name), validation.DNS1123SubdomainMaxLength)], ".-")

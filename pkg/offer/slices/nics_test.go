@@ -1,4 +1,4 @@
-package publish
+package slices
 
 import (
 	"fmt"
@@ -9,10 +9,10 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // withNICs returns the devices and warnings of a machine whose NICs are listed by NUMA node.
@@ -21,10 +21,10 @@ func withNICs(t *testing.T, spec synthetic.Spec, nics map[int][]string) ([]resou
 	m := spec.Machine()
 	for node, names := range nics {
 		for _, name := range names {
-			m.NICs = append(m.NICs, topology.NIC{Name: name, NUMANode: node})
+			m.NICs = append(m.NICs, machine.NIC{Name: name, NUMANode: node})
 		}
 	}
-	offer, err := allocatable.Compute(m, v1alpha1.NodeConfig{}, allocatable.Kubelet{})
+	offer, err := offer.Compute(m, v1alpha1.NodeConfig{}, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +39,7 @@ func TestNICsAreAttributesOfTheirNUMANode(t *testing.T) {
 	}{
 		{name: "no NIC adds nothing"},
 		{name: "each is on its own node", nics: map[int][]string{0: {"eth0"}, 1: {"eth2", "ib0"}}, want: "numa0:eth0 numa1:eth2 numa1:ib0"},
-		{name: "one that is not located is on none", nics: map[int][]string{topology.NoNUMANode: {"eth0"}}},
+		{name: "one that is not located is on none", nics: map[int][]string{machine.NoNUMANode: {"eth0"}}},
 		{name: "a node without CPUs passes its own on", nics: map[int][]string{3: {"eth0"}}, want: "numa1:eth0"},
 		{name: "odd names become identifiers", nics: map[int][]string{0: {"10g-a.1", "é\xff"}}, want: "numa0:_10g_a_1 numa0:__"},
 		{name: "an exact name beats a changed one", nics: map[int][]string{0: {"up-0"}, 1: {"up_0"}}, want: "numa1:up_0", warns: `"up-0" is not published`},

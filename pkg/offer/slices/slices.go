@@ -1,6 +1,6 @@
-// Package publish translates between an offer and the resource.k8s.io API: out
-// to ResourceSlices, and back from what the scheduler allocated.
-package publish
+// Package slices renders an offer as the ResourceSlices of the resource.k8s.io API. It does no I/O;
+// package node/inventory publishes the slices.
+package slices
 
 import (
 	"slices"
@@ -11,20 +11,20 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/cpumap"
+	"github.com/dranuma/dranuma/pkg/machine/cpumap"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// Resources returns the desired slices of a node: one pool, named after it. An
-// offer without devices gives one empty slice, which shows that the driver runs.
-func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverResources {
+// Resources returns the slices that a node should have, as one resource pool that is named after
+// the node. An offer without devices gives one empty slice, which shows that the driver is running.
+func Resources(nodeName string, offer *offer.Offer) resourceslice.DriverResources {
 	var pool resourceslice.Pool
 	for chunk := range slices.Chunk(offer.Devices, resourceapi.ResourceSliceMaxDevices) {
 		var slice resourceslice.Slice
 		for _, d := range chunk {
 			published := device(d, offer.NodeAllocatableMapping)
-			inform(&published, v1alpha1.AttributeCPUList, cpumap.FormatList(d.CPUs))
-			inform(&published, v1alpha1.AttributeCPUMap, offer.CPUMaps[d.NUMANode])
+			addOptionalAttribute(&published, v1alpha1.AttributeCPUList, cpumap.FormatList(d.CPUs))
+			addOptionalAttribute(&published, v1alpha1.AttributeCPUMap, offer.CPUMaps[d.NUMANode])
 			slice.Devices = append(slice.Devices, published)
 		}
 		pool.Slices = append(pool.Slices, slice)
@@ -35,8 +35,9 @@ func Resources(nodeName string, offer *allocatable.Offer) resourceslice.DriverRe
 	return resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{nodeName: pool}}
 }
 
-// Attributes returns what selectors and constraints see of a device.
-func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
+// Attributes returns the attributes of a device that selectors and constraints can rely on. The
+// attributes cpuList and cpuMap, which are only for display, are not among them.
+func Attributes(d offer.Device) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
 	attributes := map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		v1alpha1.AttributeNUMANode:       {IntValue: new(int64(d.NUMANode))},
 		v1alpha1.AttributeDRANetNUMANode: {IntValue: new(int64(d.NUMANode))},
@@ -52,12 +53,15 @@ func Attributes(d allocatable.Device) map[resourceapi.QualifiedName]resourceapi.
 		attributes[v1alpha1.AttributeL3Cache] = resourceapi.DeviceAttribute{IntValue: new(int64(d.L3Cache))}
 	}
 	for _, nic := range d.NICs {
-		attributes[resourceapi.QualifiedName(v1alpha1.AttributeNICPrefix+nic)] = resourceapi.DeviceAttribute{BoolValue: new(true)}
+		name := resourceapi.QualifiedName(v1alpha1.AttributeNICPrefix + nic)
+		attributes[name] = resourceapi.DeviceAttribute{BoolValue: new(true)}
 	}
 	return attributes
 }
 
-func device(d allocatable.Device, mapped bool) resourceapi.Device {
+// device converts d to a device of a ResourceSlice. "mapped" is the offer's NodeAllocatableMapping. If it is true, the
+// scheduler also charges the device's claims to the Node's allocatable resources.
+func device(d offer.Device, mapped bool) resourceapi.Device {
 	published := resourceapi.Device{
 		Name:                     d.Name,
 		AllowMultipleAllocations: new(true),
@@ -65,29 +69,33 @@ func device(d allocatable.Device, mapped bool) resourceapi.Device {
 		Capacity:                 map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{},
 	}
 	mappings := map[corev1.ResourceName]resourceapi.NodeAllocatableResource{}
-	add := func(name resourceapi.QualifiedName, nodeResource corev1.ResourceName, value, step int64, format resource.Format) {
-		// The API server refuses a step that is larger than the capacity.
-		if value < step {
-			return
+	add := func(name string, nodeResource corev1.ResourceName, value, step int64, format resource.Format) {
+		// The API server refuses a capacity that is smaller than its step, so such a capacity is left out.
+		if key := resourceapi.QualifiedName(name); value >= step {
+			published.Capacity[key] = capacity(resource.NewQuantity(value, format), resource.NewQuantity(step, format))
+			mappings[nodeResource] = mapping(key, resource.NewQuantity(1, resource.DecimalSI))
 		}
-		published.Capacity[name] = capacity(resource.NewQuantity(value, format), resource.NewQuantity(step, format))
-		mappings[nodeResource] = mapping(name, resource.NewQuantity(1, resource.DecimalSI))
 	}
 	switch d.Tier {
 	case v1alpha1.TierShared:
-		// A full pool is charged its floor, and rounding down keeps that so.
+		// With nodeAllocatableMapping, the scheduler charges claims to the Node's allocatable CPU. Have it charge
+		// 1/Overcommit of a CPU for each claimed CPU, so that a fully claimed pool costs as many CPUs as its floor has. The
+		// factor is rounded down, so that the charge never exceeds the floor.
 		perCPU := int64(1e6 / max(d.Overcommit, 1))
 		mappings[corev1.ResourceCPU] = mapping(v1alpha1.CapacityCPU, resource.NewScaledQuantity(perCPU, resource.Micro))
 		fallthrough
 	case v1alpha1.TierReclaimed:
-		published.Capacity[v1alpha1.CapacityCPU] = capacity(resource.NewMilliQuantity(d.MilliCPU(), resource.DecimalSI), nil)
+		// The CPU capacity of the shared and reclaimed tiers has no step. Some schedulers support only whole numbers in a
+		// capacity's validRange, and would round a step such as 1m up to a whole CPU.
+		cpu := resource.NewMilliQuantity(d.MilliCPU(), resource.DecimalSI)
+		published.Capacity[v1alpha1.CapacityCPU] = capacity(cpu, nil)
 	default:
 		add(v1alpha1.CapacityCPU, corev1.ResourceCPU, int64(d.CPUs.Len()), int64(d.Step()), resource.DecimalSI)
 	}
-	add(v1alpha1.CapacityMemory, corev1.ResourceMemory, d.Memory, allocatable.MemoryUnit, resource.BinarySI)
+	add(v1alpha1.CapacityMemory, corev1.ResourceMemory, d.Memory, offer.MemoryUnit, resource.BinarySI)
 	for size, bytes := range d.Hugepages {
-		add(resourceapi.QualifiedName(v1alpha1.CapacityHugepagesPrefix+size.String()),
-			corev1.ResourceName(corev1.ResourceHugePagesPrefix+size.String()), bytes, int64(size), resource.BinarySI)
+		nodeResource := corev1.ResourceName(corev1.ResourceHugePagesPrefix + size.String())
+		add(v1alpha1.CapacityHugepagesPrefix+size.String(), nodeResource, bytes, int64(size), resource.BinarySI)
 	}
 	if mapped && len(mappings) > 0 {
 		published.NodeAllocatableResources = mappings
@@ -95,8 +103,9 @@ func device(d allocatable.Device, mapped bool) resourceapi.Device {
 	return published
 }
 
-// inform adds an attribute that no claim depends on, if the API's limits allow.
-func inform(d *resourceapi.Device, name resourceapi.QualifiedName, value string) {
+// addOptionalAttribute adds to a device an attribute that is only for display. It does nothing if the
+// value is empty or too long for the API, or if the device has no room for another attribute.
+func addOptionalAttribute(d *resourceapi.Device, name resourceapi.QualifiedName, value string) {
 	hasRoom := len(d.Attributes)+len(d.Capacity) < resourceapi.ResourceSliceMaxAttributesAndCapacitiesPerDevice
 	if hasRoom && value != "" && len(value) <= resourceapi.DeviceAttributeMaxValueLength {
 		d.Attributes[name] = resourceapi.DeviceAttribute{StringValue: &value}
@@ -104,12 +113,13 @@ func inform(d *resourceapi.Device, name resourceapi.QualifiedName, value string)
 }
 
 func mapping(name resourceapi.QualifiedName, multiplier *resource.Quantity) resourceapi.NodeAllocatableResource {
-	return resourceapi.NodeAllocatableResource{Mapping: &resourceapi.NodeAllocatableMapping{CapacityKey: &name, CapacityMultiplier: multiplier}}
+	m := resourceapi.NodeAllocatableMapping{CapacityKey: &name, CapacityMultiplier: multiplier}
+	return resourceapi.NodeAllocatableResource{Mapping: &m}
 }
 
-// capacity rounds requests up to step. Fractions have none, because a step is a
-// whole number to most schedulers. Without the default of 0, a request that does
-// not name the capacity would consume all of it.
+// capacity returns a device capacity of the given value. Requests for it are rounded up to a multiple of the given
+// step, unless that is nil. The default request is 0, because otherwise a request that does not name the capacity
+// would consume all of it.
 func capacity(value, step *resource.Quantity) resourceapi.DeviceCapacity {
 	return resourceapi.DeviceCapacity{
 		Value: *value,

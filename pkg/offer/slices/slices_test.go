@@ -1,4 +1,4 @@
-package publish
+package slices
 
 import (
 	"fmt"
@@ -14,37 +14,38 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 type requests = map[resourceapi.QualifiedName]resource.Quantity
 
 var q = resource.MustParse
 
-func offerOf(t *testing.T, spec synthetic.Spec, cfg v1alpha1.NodeConfig) *allocatable.Offer {
+func offerOf(t *testing.T, spec synthetic.Spec, cfg v1alpha1.NodeConfig) *offer.Offer {
 	t.Helper()
-	offer, err := allocatable.Compute(spec.Machine(), cfg, allocatable.Kubelet{})
+	offer, err := offer.Compute(spec.Machine(), cfg, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return offer
 }
 
-// shared has a pool of 3 CPUs' worth on NUMA node 1, which has a role.
+// shared is a config that gives NUMA node 1 a role, and a CPU pool with a capacity of 3 CPUs.
 var shared = v1alpha1.NodeConfig{
 	Pools: []v1alpha1.CPUPool{{Name: "web", CPUsPerNUMANode: 2, Overcommit: 1.5, NUMANodes: "1"}},
 	Roles: []v1alpha1.Role{{Name: "storage", NUMANodes: "1"}}, Reclaimed: true, NodeAllocatableMapping: true,
 }
 
-// classes lists [Classes].
+// classes is a lister of the DeviceClasses for the config shared.
 type classes struct{}
 
-func (classes) List() ([]*resourceapi.DeviceClass, error) { return Classes(shared), nil }
+func (classes) List() ([]*resourceapi.DeviceClass, error) { return deviceclass.ForConfigs(shared), nil }
 
 func (classes) Get(name string) (*resourceapi.DeviceClass, error) {
-	for _, class := range Classes(shared) {
+	for _, class := range deviceclass.ForConfigs(shared) {
 		if class.Name == name {
 			return class, nil
 		}
@@ -53,7 +54,7 @@ func (classes) Get(name string) (*resourceapi.DeviceClass, error) {
 }
 
 // allocate runs the scheduler's allocator on one claim, with a request for each of wants.
-func allocate(t *testing.T, offer *allocatable.Offer, class string, wants ...requests) []resourceapi.DeviceRequestAllocationResult {
+func allocate(t *testing.T, offer *offer.Offer, class string, wants ...requests) []resourceapi.DeviceRequestAllocationResult {
 	t.Helper()
 	claim := &resourceapi.ResourceClaim{}
 	for i, want := range wants {
@@ -84,24 +85,24 @@ func allocate(t *testing.T, offer *allocatable.Offer, class string, wants ...req
 
 func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
 	// numa0 has 6 CPUs and numa1 has 8.
-	offer := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}}, v1alpha1.NodeConfig{})
+	offered := offerOf(t, synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}}, v1alpha1.NodeConfig{})
 	type share struct {
 		Device string
-		Takes  Amounts
+		Takes  offer.Amounts
 	}
 	tests := []struct {
 		name  string
 		wants []requests
 		want  []share
 	}{
-		{"what is not named is not consumed", []requests{{"cpu": q("4")}}, []share{{"numa0", Amounts{CPUs: 4}}}},
-		{"an empty request takes nothing", []requests{{}}, []share{{"numa0", Amounts{}}}},
+		{"what is not named is not consumed", []requests{{"cpu": q("4")}}, []share{{"numa0", offer.Amounts{CPUs: 4}}}},
+		{"an empty request takes nothing", []requests{{}}, []share{{"numa0", offer.Amounts{}}}},
 		{
 			"amounts round up", []requests{{"cpu": q("1500m"), "memory": q("1M"), "hugepages2Mi": q("3Mi")}},
-			[]share{{"numa0", Amounts{CPUs: 2, Memory: 1 << 20, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}}}},
+			[]share{{"numa0", offer.Amounts{CPUs: 2, Memory: 1 << 20, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}}}},
 		}, {
 			"requests share a device until it is full", []requests{{"cpu": q("3")}, {"cpu": q("3")}, {"cpu": q("1")}},
-			[]share{{"numa0", Amounts{CPUs: 3}}, {"numa0", Amounts{CPUs: 3}}, {"numa1", Amounts{CPUs: 1}}},
+			[]share{{"numa0", offer.Amounts{CPUs: 3}}, {"numa0", offer.Amounts{CPUs: 3}}, {"numa1", offer.Amounts{CPUs: 1}}},
 		},
 		{"one amount never spans nodes", []requests{{"cpu": q("9")}}, nil},
 		{"a page size without a pool does not fit", []requests{{"hugepages1Gi": q("1Gi")}}, nil},
@@ -109,8 +110,8 @@ func TestTheSchedulerChargesWhatWasRequested(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			var got []share
-			for _, result := range allocate(t, offer, v1alpha1.DriverName, tt.wants...) {
-				amounts, err := Consumed(result)
+			for _, result := range allocate(t, offered, v1alpha1.DriverName, tt.wants...) {
+				amounts, err := offer.Consumed(result)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -138,15 +139,15 @@ func TestConsumedRefusesWhatWasNeverPublished(t *testing.T) {
 		"whole number of pages":      {"hugepages2Mi": q("3Mi")},
 		"no such capacity":           {"gpu": q("1")},
 	} {
-		if _, err := Consumed(resourceapi.DeviceRequestAllocationResult{ConsumedCapacity: consumed}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := offer.Consumed(resourceapi.DeviceRequestAllocationResult{ConsumedCapacity: consumed}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want one with %q", err, want)
 		}
 	}
 }
 
 func TestAdminAccessConsumesNothing(t *testing.T) {
-	got, err := Consumed(resourceapi.DeviceRequestAllocationResult{AdminAccess: new(true), ConsumedCapacity: requests{"cpu": q("2")}})
-	if err != nil || !cmp.Equal(got, Amounts{}) {
+	got, err := offer.Consumed(resourceapi.DeviceRequestAllocationResult{AdminAccess: new(true), ConsumedCapacity: requests{"cpu": q("2")}})
+	if err != nil || !cmp.Equal(got, offer.Amounts{}) {
 		t.Errorf("got %+v, %v; want nothing", got, err)
 	}
 }

@@ -1,4 +1,4 @@
-package publish
+package slices
 
 import (
 	"maps"
@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
-// everyTier has them all with l3Devices and NUMA node 1 as far memory.
+// everyTier is a machine that has a device of every non-fractional tier, if the config sets
+// l3Devices and lists NUMA node 1 as far memory.
 var everyTier = synthetic.Spec{
 	Cores: 8, Threads: 2, CoresPerL3: 4, EfficiencyCores: 4, MemoryOnlyNodes: 1,
 	Isolated: mask.Of(7, 15), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20},

@@ -4,25 +4,26 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// Unmet returns the wanted hugepage pools that have another size on the machine.
-func Unmet(wanted []allocatable.Pool, machine *topology.Machine) []allocatable.Pool {
-	return slices.DeleteFunc(slices.Clone(wanted), func(pool allocatable.Pool) bool { return pool.Pages == Pages(pool, machine) })
+// Unmet returns the wanted hugepage pools that do not yet have their wanted number of pages on the machine.
+func Unmet(wanted []offer.HugepagePool, m *machine.Machine) []offer.HugepagePool {
+	return slices.DeleteFunc(slices.Clone(wanted), func(p offer.HugepagePool) bool { return p.Pages == Pages(p, m) })
 }
 
-// Pages returns the size that a pool has on the machine.
-func Pages(pool allocatable.Pool, machine *topology.Machine) int64 {
-	node, _ := machine.NUMANode(pool.NUMANode)
+// Pages returns the number of pages that a hugepage pool has on the machine now.
+func Pages(pool offer.HugepagePool, m *machine.Machine) int64 {
+	node, _ := m.NUMANode(pool.NUMANode)
 	return node.Hugepages[pool.Size] / int64(pool.Size)
 }
 
-// Earmark returns the offer of a machine without the memory and pages that it
-// will not have once its pools are resized. That is published first, so that no
-// claim is granted them while they go.
-func Earmark(now, resized *allocatable.Offer) *allocatable.Offer {
+// DuringResize returns the offer to publish while hugepage pools wait to be resized. Its arguments are the offers
+// before and after the resize. The result is a copy of the first offer, in which each amount of memory or hugepages is
+// the smaller of the two offers' amounts. This keeps the scheduler from allocating memory or pages that the resize will
+// take away.
+func DuringResize(now, resized *offer.Offer) *offer.Offer {
 	offer := *now
 	offer.Devices = slices.Clone(now.Devices)
 	for i := range offer.Devices {
@@ -38,17 +39,20 @@ func Earmark(now, resized *allocatable.Offer) *allocatable.Offer {
 	return &offer
 }
 
-// Resize returns the sizes nearest to those wanted that take neither pages nor
-// memory from a claim, or from a reservation beside one. It leaves out pools that
-// cannot change. The offer is of the machine as it is, with nothing earmarked,
-// and the usage must be settled.
-func Resize(wanted []allocatable.Pool, machine *topology.Machine, offer *allocatable.Offer, usage Usage) []allocatable.Pool {
-	var pools []allocatable.Pool
+// Resize returns the sizes that hugepage pools can safely be given now, as near to the wanted sizes as claims allow. If
+// claims use a hugepage pool, that pool shrinks only by pages that are offered and unclaimed. If claims use a NUMA
+// node's memory, the hugepage pools there grow only into memory that is offered and unclaimed. Hugepage pools that
+// cannot change are left out.
+//
+// The given offer must be the full offer of the machine as it is now, and not the reduced offer that [DuringResize]
+// returns. [Usage.Settled] must be true.
+func Resize(wanted []offer.HugepagePool, m *machine.Machine, offered *offer.Offer, usage Usage) []offer.HugepagePool {
+	var pools []offer.HugepagePool
 	grown := map[int]int64{}
 	for _, pool := range wanted {
-		name := allocatable.MemoryDeviceName(pool.NUMANode)
-		device, _ := offer.Device(name)
-		have, size, load := Pages(pool, machine), int64(pool.Size), usage.Allocated[name]
+		name := offer.MemoryDeviceName(pool.NUMANode)
+		device, _ := offered.Device(name)
+		have, size, load := Pages(pool, m), int64(pool.Size), usage.Allocated[name]
 		switch {
 		case pool.Pages < have && load.Hugepages[pool.Size] > 0:
 			unclaimed := max(device.Hugepages[pool.Size]-load.Hugepages[pool.Size], 0)
@@ -60,5 +64,5 @@ func Resize(wanted []allocatable.Pool, machine *topology.Machine, offer *allocat
 		}
 		pools = append(pools, pool)
 	}
-	return Unmet(pools, machine)
+	return Unmet(pools, m)
 }

@@ -9,21 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// machine has NUMA nodes with CPUs 0-3 and 4-7, and two CPUs to a cache.
-var machine = synthetic.Spec{
+// testMachine has NUMA nodes with CPUs 0-3 and 4-7, and two CPUs to a cache.
+var testMachine = synthetic.Spec{
 	Sockets: 2, Cores: 4, Threads: 1, CoresPerL3: 2, NUMANodesPerSocket: 1, Memory: 8 << 30,
 	Hugepages: hugepage.Amounts{hugepage.Size1Gi: 2 << 30},
 }.Machine()
 
-func offerOf(t *testing.T, cfg v1alpha1.NodeConfig) *allocatable.Offer {
+func offerOf(t *testing.T, cfg v1alpha1.NodeConfig) *offer.Offer {
 	t.Helper()
-	offer, err := allocatable.Compute(machine, cfg, allocatable.Kubelet{})
+	offer, err := offer.Compute(testMachine, cfg, offer.Kubelet{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,8 @@ func reserving(cpus string) v1alpha1.NodeConfig {
 	return v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{CPUs: cpus}}
 }
 
-// pooling has pools on NUMA node 1. That of "aa" is called a, and has two CPUs.
+// pooling returns a config with CPU pools on NUMA node 1. Each argument describes a pool: "aa" is
+// the pool a with a floor of two CPUs.
 func pooling(floors ...string) (cfg v1alpha1.NodeConfig) {
 	for _, floor := range floors {
 		cfg.Pools = append(cfg.Pools, v1alpha1.CPUPool{Name: floor[:1], CPUsPerNUMANode: int64(len(floor)), NUMANodes: "1"})
@@ -42,7 +43,7 @@ func pooling(floors ...string) (cfg v1alpha1.NodeConfig) {
 	return cfg
 }
 
-// summary lists the devices that have CPUs, with those that retire in brackets.
+// summary lists the CPUs of each published device, and then the retiring devices in parentheses.
 func summary(s State) string {
 	var parts []string
 	for _, d := range s.Offer.Devices {
@@ -88,7 +89,7 @@ func TestNext(t *testing.T) {
 		from: reserving("0"), to: reserving("4"), usage: holding("numa1", "4"),
 		atOnce: "1-3 5-7 (numa1 4)", settled: "1-3 5-7", waiting: "reserved CPUs 4 stay",
 	}, {
-		name: "they keep no more than they had",
+		name: "ordinary pods keep no more than they had",
 		from: reserving("0"), to: v1alpha1.NodeConfig{L3Devices: true, Reserved: v1alpha1.Reserved{CPUs: "4"}}, usage: holding("numa1", "4"),
 		atOnce: "(numa0 1-3) (numa1 4-7)", settled: "1 2-3 (numa1 4-7)", waiting: "does not offer CPUs 0 yet",
 	}, {
@@ -120,7 +121,7 @@ func TestNext(t *testing.T) {
 		from: pooling("aa"), to: pooling("a"), usage: sharing(1000),
 		atOnce: "1-3 4-5 7 (numa1-pool-a 6)", settled: "1-3 4-6 7",
 	}, {
-		name: "and otherwise waits until they do",
+		name: "a pool waits to shrink until its claims fit",
 		from: pooling("aa"), to: pooling("a"), usage: sharing(1001),
 		atOnce: "1-3 4-5 7 (numa1-pool-a 6)", settled: "1-3 4-5 7 (numa1-pool-a 6)", waiting: "keeps CPUs 6 until its claims fit",
 	}, {
@@ -138,22 +139,22 @@ func TestNext(t *testing.T) {
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
 			from, target := offerOf(t, tc.from), offerOf(t, tc.to)
-			state := Next(State{Offer: from}, target, machine, tc.usage)
+			state := Next(State{Offer: from}, target, testMachine, tc.usage)
 			if got := summary(state); got != tc.atOnce {
 				t.Errorf("at once: %s, want %s", got, tc.atOnce)
 			}
-			if got, want := summary(Next(state, from, machine, tc.usage)), summary(State{Offer: from}); !strings.HasPrefix(got, want) {
+			if got, want := summary(Next(state, from, testMachine, tc.usage)), summary(State{Offer: from}); !strings.HasPrefix(got, want) {
 				t.Errorf("after undoing the change: %s, want %s", got, want)
 			}
 			tc.usage.Settled = true
-			state = Next(state, target, machine, tc.usage)
+			state = Next(state, target, testMachine, tc.usage)
 			if got := summary(state); got != tc.settled {
 				t.Errorf("once settled: %s, want %s", got, tc.settled)
 			}
 			if got := strings.Join(state.Waiting(target, tc.usage), "; "); !strings.Contains(got, tc.waiting) || (got == "") != (tc.waiting == "") {
 				t.Errorf("waiting for %q, want %q", got, tc.waiting)
 			}
-			if got, want := summary(Next(state, target, machine, Usage{Settled: true})), summary(State{Offer: target}); got != want {
+			if got, want := summary(Next(state, target, testMachine, Usage{Settled: true})), summary(State{Offer: target}); got != want {
 				t.Errorf("without claims: %s, want %s", got, want)
 			}
 		})
@@ -161,7 +162,7 @@ func TestNext(t *testing.T) {
 }
 
 func TestResizeTakesNothingFromAClaim(t *testing.T) {
-	offer := offerOf(t, v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{
+	offered := offerOf(t, v1alpha1.NodeConfig{Reserved: v1alpha1.Reserved{
 		HugepagesPerNUMANode: map[int]v1alpha1.HugepageAmounts{1: {"1Gi": resource.MustParse("1Gi")}},
 	}})
 	onePage := Load{Hugepages: hugepage.Amounts{hugepage.Size1Gi: 1 << 30}}
@@ -174,13 +175,13 @@ func TestResizeTakesNothingFromAClaim(t *testing.T) {
 	}{
 		{"an idle pool shrinks", 0, Load{}, 0, []int64{0}},
 		{"claimed pages stay", 0, onePage, 0, []int64{1}},
-		{"so do reserved ones beside them", 1, onePage, 0, nil},
+		{"reserved pages beside claimed ones stay", 1, onePage, 0, nil},
 		{"a pool grows into free memory", 0, Load{Memory: 512 << 20}, 4, []int64{3}},
 		{"claimed memory stays", 0, Load{Memory: 1 << 30}, 4, nil},
 	} {
 		var got []int64
-		usage := Usage{Allocated: map[string]Load{allocatable.MemoryDeviceName(tc.node): tc.load}, Settled: true}
-		for _, pool := range Resize([]allocatable.Pool{{NUMANode: tc.node, Size: hugepage.Size1Gi, Pages: tc.wanted}}, machine, offer, usage) {
+		usage := Usage{Allocated: map[string]Load{offer.MemoryDeviceName(tc.node): tc.load}, Settled: true}
+		for _, pool := range Resize([]offer.HugepagePool{{NUMANode: tc.node, Size: hugepage.Size1Gi, Pages: tc.wanted}}, testMachine, offered, usage) {
 			got = append(got, pool.Pages)
 		}
 		if !slices.Equal(got, tc.want) {

@@ -1,53 +1,40 @@
 package transition
 
 import (
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/publish"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// Usage is what claims have of each device, by the device's name.
+// Usage is how much of each of a node's devices is in use by claims. Its maps are keyed by device
+// name.
 type Usage struct {
-	// Held has the CPUs of prepared claims.
+	// Held has the exclusive CPUs of prepared claims.
 	Held map[string]mask.Set
-	// Allocated has every claim, prepared or not, if Settled is true.
+	// Allocated has the amounts that prepared claims take from each device. If Settled is true, it also
+	// counts the claims that are allocated but not yet prepared.
 	Allocated map[string]Load
-	// Settled says that the scheduler has seen the present offer, and that
-	// Allocated includes all that it granted from earlier ones.
+	// Settled means that the scheduler has seen the current offer, and that Allocated includes
+	// every claim that the scheduler allocated from earlier offers.
 	Settled bool
 }
 
-// Load is the sum of the claims on one device.
+// Load adds up the amounts that the scheduler has allocated to claims from one device.
 type Load struct {
-	// Claims counts allocation results.
+	// Claims is the number of allocation results that name the device.
 	Claims int
-	// UnpreparedCPUs counts the CPUs that are promised but not yet chosen.
+	// UnpreparedCPUs is the number of exclusive CPUs that are allocated to claims which are not prepared
+	// yet, and so have no CPU ids.
 	UnpreparedCPUs int
-	// MilliCPU is the sum of the fractions.
+	// MilliCPU is the total CPU of the claims on a device of the shared or reclaimed tier.
 	MilliCPU  int64
 	Memory    int64
 	Hugepages hugepage.Amounts
 }
 
-// UsageOf returns the usage of prepared claims. It is not settled.
-func UsageOf(claims []*ledger.Claim) Usage {
-	usage := Usage{Held: map[string]mask.Set{}, Allocated: map[string]Load{}}
-	for _, claim := range claims {
-		for i := range claim.Shares {
-			share := &claim.Shares[i]
-			if share.Device == "" {
-				continue // recovered, and so counted with the unprepared claims
-			}
-			usage.Held[share.Device] = usage.Held[share.Device].Union(share.CPUs)
-			usage.Add(share.Device, publish.Amounts{MilliCPU: share.Pooled(), Memory: share.Memory, Hugepages: share.Hugepages})
-		}
-	}
-	return usage
-}
-
-// Add counts an allocation result whose CPUs are not held yet.
-func (u Usage) Add(device string, amounts publish.Amounts) {
+// Add adds the amounts of one allocation result to the device's entry in Allocated. amounts.CPUs is
+// added to [Load.UnpreparedCPUs].
+func (u Usage) Add(device string, amounts offer.Amounts) {
 	load := u.Allocated[device]
 	load.Claims++
 	load.UnpreparedCPUs += amounts.CPUs
@@ -57,8 +44,7 @@ func (u Usage) Add(device string, amounts publish.Amounts) {
 	u.Allocated[device] = load
 }
 
-func (u Usage) held() mask.Set {
-	var held mask.Set
+func (u Usage) held() (held mask.Set) {
 	for _, cpus := range u.Held {
 		held = held.Union(cpus)
 	}

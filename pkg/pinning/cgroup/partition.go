@@ -6,45 +6,49 @@ import (
 	"path"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
-// A container can be a partition, although its ancestors are not, if each of
-// them lists its CPUs as exclusive. That alone takes the CPUs from nobody, but
-// siblings may not list the same ones, so none may be left behind.
+// A container's cgroup can be a partition although its ancestors are not. For that, every ancestor must list the
+// container's CPUs in cpuset.cpus.exclusive. Listing a CPU in that file does not by itself keep any other cgroup off
+// the CPU. But two sibling cgroups may not list the same CPU, so a CPU that stays listed after its partition has
+// ended can block a later partition.
 const (
-	// FilePartition holds an [enforce.Partition], or "member".
+	// FilePartition is the file that makes a cgroup a partition. It holds a [desired.Partition], or
+	// "member" if the cgroup is not a partition.
 	FilePartition = "cpuset.cpus.partition"
 	fileExclusive = "cpuset.cpus.exclusive"
 	member        = "member"
 )
 
-// PartitionObstacle says why no cgroup below the pod's can be a partition, or
-// returns "" if one may be.
+// PartitionObstacle says why none of the pod's containers can be a partition on this machine, for
+// example because the kernel is too old. It returns "" if it knows of no such reason.
 func (t Tree) PartitionObstacle(pod Pod) string {
 	if _, err := t.read(pod.Path, fileExclusive); IsGone(err) {
 		return "the kernel cannot make a container a partition before Linux 6.7"
 	}
-	// The machine's root cgroup has no such file.
+	// A machine's real root cgroup has no cpuset.cpus.partition. If "/" has that file, the node itself runs in a
+	// container.
 	if _, err := t.read("/", FilePartition); err == nil {
 		return "the node runs in a container, as in kind, and only its host could grant a partition"
 	}
 	return ""
 }
 
-// IsPartition reports whether the cgroup at path is a valid partition of that kind.
-func (t Tree) IsPartition(path string, kind enforce.Partition) bool {
+// IsPartition reports whether the cgroup at path is a valid partition of the given kind.
+func (t Tree) IsPartition(path string, kind desired.Partition) bool {
 	state, err := t.read(path, FilePartition)
 	return err == nil && state == string(kind)
 }
 
-// MakePartition makes the cgroup at path a partition of cpus, which needs
-// CAP_SYS_ADMIN. If it fails, it leaves no trace.
-func (t Tree) MakePartition(path string, kind enforce.Partition, cpus mask.Set) error {
-	// An invalid partition stays so until it has been a member.
-	err := t.Dissolve(path)
-	for _, level := range slices.Backward(lineage(path)) {
+// MakePartition makes the cgroup at path a partition of the given CPUs, and checks that the kernel accepted it. It
+// needs CAP_SYS_ADMIN. If it fails, it undoes its writes.
+func (t Tree) MakePartition(path string, kind desired.Partition, cpus mask.Set) error {
+	// The cgroup may still be a partition that the kernel has marked invalid. Such a cgroup cannot be made a valid
+	// partition directly, so turn it back into a normal cgroup first.
+	err := t.DissolvePartition(path)
+	for _, level := range slices.Backward(withAncestors(path)) {
 		if err == nil {
 			err = t.updateExclusive(level, cpus.Union)
 		}
@@ -53,66 +57,68 @@ func (t Tree) MakePartition(path string, kind enforce.Partition, cpus mask.Set) 
 		err = t.write(path, FilePartition, string(kind))
 	}
 	if err == nil {
-		// The write succeeds even if the kernel refuses, and the file says why.
+		// The write succeeds even if the kernel refuses the partition, so read the file back. After a
+		// refusal it holds the reason.
 		var state string
 		if state, err = t.read(path, FilePartition); err == nil && state != string(kind) {
 			err = fmt.Errorf("it reads %q", state)
 		}
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("the kernel refused a partition: %w", err), t.Dissolve(path), t.Disclaim(path, cpus))
+		err = fmt.Errorf("the kernel refused a partition: %w", err)
+		return errors.Join(err, t.DissolvePartition(path), t.RemoveExclusiveUpward(path, cpus))
 	}
 	return nil
 }
 
-// Dissolve makes the cgroup at path an ordinary one, if it is not.
-func (t Tree) Dissolve(path string) error {
+// DissolvePartition turns the cgroup at path from a partition back into a normal cgroup, and
+// empties its cpuset.cpus.exclusive. It succeeds if the cgroup is not a partition, or is gone.
+func (t Tree) DissolvePartition(path string) error {
 	state, err := t.read(path, FilePartition)
 	if err == nil && state != member {
 		err = t.write(path, FilePartition, member)
 	}
 	if err == nil {
-		err = t.SetExclusive(path, mask.Set{})
+		err = t.ClearExclusive(path)
 	}
-	if IsGone(err) {
-		return nil
-	}
-	return err
+	return ignoreGone(err)
 }
 
-// Disclaim takes cpus out of the exclusive ones of the cgroup at path and of its
-// ancestors. No partition below them may have those CPUs.
-func (t Tree) Disclaim(path string, cpus mask.Set) error {
+// Exclusive returns the cpuset.cpus.exclusive of the cgroup at path. It returns no CPUs and no
+// error if the cgroup is gone, or if the kernel is too old to have that file.
+func (t Tree) Exclusive(path string) (mask.Set, error) {
+	cpus, err := t.readSet(path, fileExclusive)
+	return cpus, ignoreGone(err)
+}
+
+// ClearExclusive empties the cpuset.cpus.exclusive of the cgroup at path. It succeeds if the cgroup is gone.
+func (t Tree) ClearExclusive(path string) error {
+	return ignoreGone(t.updateExclusive(path, func(mask.Set) mask.Set { return mask.Set{} }))
+}
+
+// RemoveExclusive takes the given CPUs out of the cpuset.cpus.exclusive of the cgroup at path. The caller must
+// first dissolve any partition that is below the cgroup and uses one of those CPUs. RemoveExclusive succeeds if the
+// cgroup is gone.
+func (t Tree) RemoveExclusive(path string, cpus mask.Set) error {
+	return ignoreGone(t.updateExclusive(path, func(listed mask.Set) mask.Set { return listed.Minus(cpus) }))
+}
+
+// RemoveExclusiveUpward is [Tree.RemoveExclusive] for the cgroup at path and for each of
+// its ancestors.
+func (t Tree) RemoveExclusiveUpward(path string, cpus mask.Set) error {
 	if cpus.IsZero() {
 		return nil
 	}
-	for _, level := range lineage(path) {
-		if err := t.updateExclusive(level, func(listed mask.Set) mask.Set { return listed.Minus(cpus) }); err != nil && !IsGone(err) {
+	for _, level := range withAncestors(path) {
+		if err := t.RemoveExclusive(level, cpus); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Exclusive returns the CPUs that the cgroup at path lists as exclusive. One that
-// is gone, or whose kernel has no such list, has none.
-func (t Tree) Exclusive(path string) (mask.Set, error) {
-	cpus, err := t.readSet(path, fileExclusive)
-	if IsGone(err) {
-		return mask.Set{}, nil
-	}
-	return cpus, err
-}
-
-// SetExclusive sets the CPUs that [Tree.Exclusive] returns.
-func (t Tree) SetExclusive(path string, cpus mask.Set) error {
-	err := t.updateExclusive(path, func(mask.Set) mask.Set { return cpus })
-	if IsGone(err) && cpus.IsZero() {
-		return nil
-	}
-	return err
-}
-
+// updateExclusive passes a cgroup's cpuset.cpus.exclusive to the given function, and writes the result back if it
+// differs.
 func (t Tree) updateExclusive(path string, update func(mask.Set) mask.Set) error {
 	listed, err := t.readSet(path, fileExclusive)
 	if err != nil || update(listed) == listed {
@@ -121,8 +127,8 @@ func (t Tree) updateExclusive(path string, update func(mask.Set) mask.Set) error
 	return t.write(path, fileExclusive, update(listed).String())
 }
 
-// lineage returns a cgroup and its ancestors but the root, from the bottom up.
-func lineage(cgroupPath string) []string {
+// withAncestors returns a cgroup and then its ancestors, nearest first, without the root.
+func withAncestors(cgroupPath string) []string {
 	var levels []string
 	for level := path.Join("/", cgroupPath); level != "/"; level = path.Dir(level) {
 		levels = append(levels, level)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
 func TestPartitionThatDoesNotReadBackLeavesNoTrace(t *testing.T) {
@@ -20,12 +20,12 @@ func TestPartitionThatDoesNotReadBackLeavesNoTrace(t *testing.T) {
 	for path, cpus := range before {
 		err = errors.Join(err, os.WriteFile(filepath.Join(tree.Dir(path), fileExclusive), []byte(cpus+"\n"), 0o600))
 	}
-	// Like the kernel's file, this takes any write, and need not read the same.
+	// Like the kernel's file, /dev/null accepts any write and then reads differently.
 	if err := errors.Join(err, os.Symlink(os.DevNull, filepath.Join(tree.Dir(container), FilePartition))); err != nil {
 		t.Fatal(err)
 	}
 
-	if err := tree.MakePartition(container, enforce.PartitionRoot, mask.Of(2, 3)); err == nil || !strings.Contains(err.Error(), "it reads") {
+	if err := tree.MakePartition(container, desired.PartitionRoot, mask.Of(2, 3)); err == nil || !strings.Contains(err.Error(), "it reads") {
 		t.Errorf("got %v, want what the file reads", err)
 	}
 	for path, want := range before {

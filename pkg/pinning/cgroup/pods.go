@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// maxPodsRootDepth is how far below the root the kubelet's cgroup is looked
-// for. Its cgroupRoot setting moves it down, by one level in kind.
+// maxPodsRootDepth is how many levels below the root to search for the kubepods cgroup.
+// The kubelet's cgroupRoot setting moves that cgroup down; kind moves it by one level.
 const maxPodsRootDepth = 4
 
 // Pod is the cgroup that the kubelet made for a pod.
@@ -16,12 +16,13 @@ type Pod struct {
 	Path string `json:"cgroup"`
 }
 
-// Container returns the path of a cgroup directly below the pod's.
+// Container returns the path of a container's cgroup, given the name of its directory in the pod's cgroup.
 func (p Pod) Container(name string) string { return path.Join(p.Path, name) }
 
-// PodOf returns the pod at or above cgroupPath, and the name of the pod's child
-// on the way to it, if any. It understands the names of both of the kubelet's
-// cgroup drivers.
+// PodOf returns the pod that the cgroup at cgroupPath belongs to, or false if it belongs to no pod. The second result
+// is the name of the container's cgroup, which is the path element after the pod's. That name is "" if cgroupPath is
+// the pod's own cgroup. PodOf only parses the path, and understands the names that both the systemd and the cgroupfs
+// driver use.
 func PodOf(cgroupPath string) (pod Pod, container string, ok bool) {
 	names := strings.Split(path.Join("/", cgroupPath), "/")
 	belowRoot := false
@@ -37,6 +38,19 @@ func PodOf(cgroupPath string) (pod Pod, container string, ok bool) {
 	return Pod{}, "", false
 }
 
+// ContainerCgroup returns the name of the cgroup of a pod's container, given the runtime's id
+// of the container. It returns "" if there is no such cgroup, as before the container starts.
+func (t Tree) ContainerCgroup(pod Pod, id string) string {
+	names, _ := t.Children(pod.Path) // The list is empty if the pod has ended.
+	for _, name := range names {
+		// Skip the cgroup of conmon, CRI-O's monitor process, whose name also contains the container's id.
+		if strings.Contains(name, id) && !strings.Contains(name, "conmon") {
+			return name
+		}
+	}
+	return ""
+}
+
 // Pods returns the cgroup of every pod.
 func (t Tree) Pods() ([]Pod, error) {
 	parents, err := t.podsRoots()
@@ -44,7 +58,8 @@ func (t Tree) Pods() ([]Pod, error) {
 		return nil, err
 	}
 	var pods []Pod
-	// Guaranteed pods are children of the root, and the others of a QoS class.
+	// Search two levels. Guaranteed pods are children of kubepods. Other pods are one level further down, in the
+	// cgroup of their QoS class.
 	for range 2 {
 		paths, err := t.childrenOf(parents)
 		if err != nil {
@@ -62,7 +77,8 @@ func (t Tree) Pods() ([]Pod, error) {
 	return pods, nil
 }
 
-// AbovePods returns the cgroups between the root and pods, from the bottom up.
+// AbovePods returns the paths of the cgroups between the pods and the root: the cgroups of the QoS
+// classes, kubepods, and any ancestors of kubepods but the root. Each cgroup comes before its parent.
 func (t Tree) AbovePods() ([]string, error) {
 	roots, err := t.podsRoots()
 	if err != nil {
@@ -74,13 +90,14 @@ func (t Tree) AbovePods() ([]string, error) {
 		return isPod
 	})
 	for _, root := range roots {
-		paths = append(paths, lineage(root)...)
+		paths = append(paths, withAncestors(root)...)
 	}
 	return paths, err
 }
 
-// podsRoots returns the kubelet's cgroups that are nearest to the root. There
-// are two after a change of cgroup driver. Deeper ones belong to nested nodes.
+// podsRoots returns the paths of the kubepods cgroups that are nearest to the root. There is one,
+// or two after the kubelet's cgroup driver has changed. A deeper kubepods is left out, because it
+// belongs to another node that runs in a container on this machine, as with kind.
 func (t Tree) podsRoots() ([]string, error) {
 	var roots []string
 	level := []string{"/"}
@@ -98,6 +115,7 @@ func (t Tree) podsRoots() ([]string, error) {
 	return roots, nil
 }
 
+// childrenOf returns the paths of the children of all the given cgroups, and skips a parent that is gone.
 func (t Tree) childrenOf(parents []string) ([]string, error) {
 	var paths []string
 	for _, parent := range parents {
@@ -116,8 +134,9 @@ func isPodsRoot(name string) bool {
 	return name == "kubepods" || name == "kubepods.slice" || strings.HasSuffix(name, "-kubepods.slice")
 }
 
-// podUID reads pod<UID>, or systemd's <parents>-pod<UID>.slice, where the UID
-// has underscores for hyphens.
+// podUID returns the UID in the name of a pod's cgroup, and reports whether the given name is that of a pod's
+// cgroup. The cgroupfs driver uses pod<UID>. The systemd driver uses <parents>-pod<UID>.slice, with underscores for
+// the UID's hyphens.
 func podUID(name string) (string, bool) {
 	if slice, ok := strings.CutSuffix(name, ".slice"); ok {
 		name = strings.ReplaceAll(slice[strings.LastIndex(slice, "-")+1:], "_", "-")

@@ -1,5 +1,5 @@
-// Package cgroup finds pods in the cgroup v2 tree, and reads and writes their
-// values. A path is a cgroup's place in the tree, as /proc/PID/cgroup has it.
+// Package cgroup finds pods in the cgroup v2 tree, and reads and writes their cgroup files. Every path in this
+// package starts at the root cgroup, like the paths in /proc/PID/cgroup.
 package cgroup
 
 import (
@@ -18,7 +18,7 @@ type Tree struct {
 	hostRoot string
 }
 
-// At returns the tree of the machine whose sys and proc are in hostRoot.
+// At returns the cgroup tree of the machine whose /sys and /proc are found under the directory hostRoot.
 func At(hostRoot string) Tree { return Tree{hostRoot: hostRoot} }
 
 // Dir returns the directory of the cgroup at path.
@@ -26,8 +26,8 @@ func (t Tree) Dir(path string) string {
 	return filepath.Join(t.hostRoot, "sys/fs/cgroup", filepath.Join("/", path))
 }
 
-// Controllers returns the controllers of the root cgroup. Under cgroup v1 the
-// error satisfies [IsGone].
+// Controllers returns the cgroup controllers, such as cpuset, that the root cgroup has. Under
+// cgroup v1 it fails with an error that satisfies [IsGone].
 func (t Tree) Controllers() ([]string, error) {
 	text, err := t.read("/", "cgroup.controllers")
 	return strings.Fields(text), err
@@ -60,8 +60,8 @@ func (t Tree) Children(path string) ([]string, error) {
 	return names, err
 }
 
-// Populated reports whether any process runs at or below path. None does in a
-// cgroup that is gone.
+// Populated reports whether any process runs in the cgroup at path or below it. For a
+// cgroup that is gone it returns false and no error.
 func (t Tree) Populated(path string) (bool, error) {
 	text, err := t.read(path, "cgroup.events")
 	if IsGone(err) {
@@ -70,28 +70,40 @@ func (t Tree) Populated(path string) (bool, error) {
 	return slices.Contains(strings.Split(text, "\n"), "populated 1"), err
 }
 
+// IsEmpty reports whether the cgroup at path is known to have no process. If [Tree.Populated] fails for the cgroup,
+// IsEmpty returns false.
+func (t Tree) IsEmpty(path string) bool {
+	live, err := t.Populated(path)
+	return !live && err == nil
+}
+
 // IsGone reports whether err means that a cgroup or one of its files does not
-// exist. The kernel answers ENODEV for a file that was opened just before.
+// exist. That includes ENODEV, which the kernel returns for a file that was
+// opened just before its cgroup was removed.
 func IsGone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
 }
 
-// Vacant reports whether err is only that of a cgroup in which nothing runs. It
-// may be removed at any moment, and systemd gives a pod's slice the files of a
-// controller only while the pod has a container.
-func (t Tree) Vacant(path string, err error) bool {
-	if !IsGone(err) {
-		return false
+func ignoreGone(err error) error {
+	if IsGone(err) {
+		return nil
 	}
-	live, err := t.Populated(path)
-	return !live && err == nil
+	return err
 }
+
+// CanIgnore reports whether err is harmless for the cgroup at path. That takes two things: err satisfies [IsGone],
+// and no process runs in the cgroup. CanIgnore returns false for a nil err.
+//
+// Such errors are normal. An empty cgroup may be removed at any moment. Also, systemd enables a cgroup controller for
+// a pod's slice only while the pod has a container, so the controller's files are missing at other times.
+func (t Tree) CanIgnore(path string, err error) bool { return IsGone(err) && t.IsEmpty(path) }
 
 func (t Tree) read(path, file string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(t.Dir(path), file))
 	return strings.TrimSpace(string(data)), err
 }
 
+// write replaces the content of a cgroup's file, which must exist.
 func (t Tree) write(path, file, value string) error {
 	f, err := os.OpenFile(filepath.Join(t.Dir(path), file), os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {

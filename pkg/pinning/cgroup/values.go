@@ -9,12 +9,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
-// The files that hold [enforce.Values], beside those of [HugetlbFiles].
+// These files, and those that [HugetlbFiles] names, hold a cgroup's [desired.Values].
 const (
 	FileCPUs   = "cpuset.cpus"
 	FileMems   = "cpuset.mems"
@@ -24,22 +24,23 @@ const (
 	FileMemory = "memory.max"
 )
 
-// HugetlbFiles returns the files that limit the use and the reservation of
-// pages of one size.
+// HugetlbFiles returns the names of the two cgroup files that limit hugepages of one size: first
+// the limit on pages in use, then the limit on reserved pages.
 func HugetlbFiles(size hugepage.Size) []string {
 	prefix := "hugetlb." + size.CgroupName()
 	return []string{prefix + ".max", prefix + ".rsvd.max"}
 }
 
-// Change is a cgroup file that does not hold its desired value.
+// Change is one write to a cgroup file, either still needed or already done. The file is File in
+// the cgroup at Path. From is its content before the write, and To is the value to write.
 type Change struct {
 	Path, File string
 	From, To   string
 }
 
-// Diff returns the changes that would give the cgroup at path these values. It
-// goes on past a file that it cannot read.
-func (t Tree) Diff(path string, values enforce.Values) ([]Change, error) {
+// Diff returns the writes that are needed for the cgroup at path to have the given values. If it cannot read a file,
+// it still checks the other files, and returns their changes together with the error.
+func (t Tree) Diff(path string, values desired.Values) ([]Change, error) {
 	var changes []Change
 	var errs error
 	for _, s := range settings(values) {
@@ -53,9 +54,9 @@ func (t Tree) Diff(path string, values enforce.Values) ([]Change, error) {
 	return changes, errs
 }
 
-// Apply gives the cgroup at path these values, and returns what it changed. It
-// writes only what differs, and goes on past a file that fails.
-func (t Tree) Apply(path string, values enforce.Values) ([]Change, error) {
+// Apply writes the given values to the cgroup at path, and returns what it changed. It writes only the files that
+// differ. If it cannot read or write one file, it still sets the others.
+func (t Tree) Apply(path string, values desired.Values) ([]Change, error) {
 	changes, errs := t.Diff(path, values)
 	done := changes[:0]
 	for _, change := range changes {
@@ -68,12 +69,13 @@ func (t Tree) Apply(path string, values enforce.Values) ([]Change, error) {
 	return done, errs
 }
 
-// CPUs returns the CPUs that the cgroup at path lists. One that lists none has
-// all of its parent's.
+// CPUs returns the cpuset.cpus of the cgroup at path. An empty set means that the cgroup
+// may use all of its parent's CPUs.
 func (t Tree) CPUs(path string) (mask.Set, error) { return t.readSet(path, FileCPUs) }
 
-// ResetCPUs makes the cgroup at path list no CPUs. Most kernels refuse that while
-// it has processes, and then it lists all, which comes to the same.
+// ResetCPUs lets the cgroup at path use all of its parent's CPUs, by emptying its cpuset.cpus. Most kernels refuse
+// that while the cgroup has processes. ResetCPUs then writes the given set instead. The set must hold every CPU of
+// the machine, so that the effect is the same.
 func (t Tree) ResetCPUs(path string, all mask.Set) error {
 	if err := t.write(path, FileCPUs, ""); !errors.Is(err, syscall.ENOSPC) {
 		return err
@@ -89,7 +91,8 @@ func (t Tree) readSet(path, file string) (mask.Set, error) {
 	return mask.Parse(text)
 }
 
-// Limit returns the bytes in a limit file, or [enforce.Unlimited].
+// Limit returns the limit, in bytes, in a file such as memory.max of the cgroup at path.
+// It returns [desired.Unlimited] if no limit is set.
 func (t Tree) Limit(path, file string) (int64, error) {
 	text, err := t.read(path, file)
 	if err != nil {
@@ -102,24 +105,25 @@ func (t Tree) Limit(path, file string) (int64, error) {
 	return limit, nil
 }
 
-// SpecQuota returns the CFS quota of a cgroup in milli-CPUs. It reports false if
-// the cgroup has none, has a ration in its place, or has ended.
+// SpecQuota returns the CFS quota that the kubelet gave the cgroup at path, in milli-CPUs.
+// It reports false if the cgroup has no quota, has a [desired.Ration] instead, or is gone.
 func (t Tree) SpecQuota(path string) (int64, bool) {
 	text, _ := t.read(path, FileQuota)
 	quota, rationed := parseQuota(text)
-	return quota, quota != enforce.Unlimited && !rationed
+	return quota, quota != desired.Unlimited && !rationed
 }
 
-// Weight returns a cgroup's CPU weight, or 0 if it has ended.
+// Weight returns the cpu.weight of the cgroup at path, or 0 if that cannot be read.
 func (t Tree) Weight(path string) int64 {
 	text, _ := t.read(path, FileWeight)
 	weight, _ := strconv.ParseInt(text, 10, 64)
 	return weight
 }
 
-// HasHugepages reports whether a cgroup may map hugepages of any size, or does.
+// HasHugepages reports whether the cgroup at path has a hugetlb limit above 0 for any
+// page size, or has pages reserved. It reports false for a cgroup that is gone.
 func (t Tree) HasHugepages(path string) bool {
-	entries, _ := os.ReadDir(t.Dir(path)) // none, if it has ended
+	entries, _ := os.ReadDir(t.Dir(path)) // The list is empty if the cgroup is gone.
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		size, file, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "hugetlb."), ".")
 		if !strings.HasSuffix(size, "B") || file != "max" && file != "rsvd.current" {
@@ -130,7 +134,8 @@ func (t Tree) HasHugepages(path string) bool {
 	})
 }
 
-// ResetMems lets a cgroup that lists NUMA nodes use all of them again.
+// ResetMems lets the cgroup at path use the memory of all NUMA nodes. It leaves an empty
+// cpuset.mems alone, because that restricts nothing.
 func (t Tree) ResetMems(path string) error {
 	if listed, err := t.read(path, FileMems); err != nil || listed == "" {
 		return err
@@ -142,16 +147,8 @@ func (t Tree) ResetMems(path string) error {
 	return t.write(path, FileMems, all)
 }
 
-// Size returns text that changes when the kubelet resizes the pod at path.
-func (t Tree) Size(path string) string {
-	// A file that cannot be read counts as empty.
-	weight, _ := t.read(path, FileWeight)
-	memory, _ := t.read(path, FileMemory)
-	return weight + " " + memory
-}
-
-// HugepagesOn returns the bytes that the cgroup at path and those below it use of
-// one NUMA node's pool. It needs Linux 5.17.
+// HugepagesOn returns how many bytes of one NUMA node's hugepages of one size the cgroup
+// at path uses, together with its descendants. It needs Linux 5.17.
 func (t Tree) HugepagesOn(path string, size hugepage.Size, numaNode int) (int64, error) {
 	text, err := t.read(path, "hugetlb."+size.CgroupName()+".numa_stat")
 	for field := range strings.FieldsSeq(text) {

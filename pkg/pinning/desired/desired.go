@@ -1,76 +1,88 @@
-// Package enforce decides the cgroup values of a pod and its containers. It is
-// pure. The hook, the NRI plugin and the reconciler apply what [Desired]
-// returns, and hold no policy of their own.
+// Package desired decides the cgroup values of a pod and its containers. It does no I/O and keeps no state. The hook,
+// the NRI plugin and the reconciler apply what [For] returns, and decide no values themselves.
 //
-// The kernel gives a cgroup the CPUs that both it and its parent list. So a pod
-// lists the unclaimed CPUs and its own, a holder lists exactly its own, and the
-// other containers of that pod list all CPUs but the pod's. When claims come and
-// go elsewhere, only the pod's list changes: one write for each pod, and none
-// for any container but those of pods that share a pool or reclaimed time.
-package enforce
+// A cgroup can use only the CPUs that are both in its own cpuset and in its parent's. The cpusets rely on that:
+//
+//   - A pod's cpuset has the unclaimed CPUs, and the CPUs that the pod holds.
+//   - The cpuset of a container with exclusive CPUs has exactly those CPUs.
+//   - The cpusets of that pod's other containers have every CPU that the pod does not hold.
+//
+// So when another pod's claim comes or goes, only the pod's cpuset has to change, which takes one write. The
+// containers' cpusets have to change too only in pods that use a pool or reclaimed time.
+package desired
 
 import (
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-// Pod is what the decision needs to know about a pod. The zero Pod is an
-// ordinary one.
+// Pod is what [For] needs to know about a pod. The zero Pod is an ordinary pod, which
+// has no grants.
 type Pod struct {
 	UID string
 	// Grants holds every grant that a container of the pod has started with,
 	// whether or not that container still runs.
 	Grants grant.Set
-	// SpecHugepages holds the pod's hugetlb limits as the kubelet set them.
+	// SpecHugepages holds the pod's hugetlb limits as the kubelet set them from the pod's spec.
 	SpecHugepages hugepage.Amounts
-	// SpecQuota is the pod's CFS quota as the kubelet set it, in milli-CPUs, or 0.
+	// SpecQuota is the CFS quota that the kubelet gave the pod, in milli-CPUs, or 0 for none.
 	SpecQuota int64
-	// SpecWeight is the CPU weight that the kubelet first gave a pod with fractions.
+	// SpecWeight is the cpu.weight that the kubelet first gave the pod. It is set only for a pod with
+	// a fraction, because the driver replaces no other pod's weight.
 	SpecWeight int64
-	// HasHugepages says that the pod may map any. It is known only while the node
-	// has OrdinaryMems.
+	// HasHugepages says that the pod's cgroup allows hugepages, or has some reserved. Such a pod may use closed NUMA
+	// nodes too. The field matters only if [NodeState.OrdinaryMems] is not empty, and callers need not set it otherwise.
 	HasHugepages bool
-	Containers   []Container
+	// Containers has one element for each cgroup directly below the pod's cgroup. That includes the sandbox's cgroup.
+	Containers []Container
 }
 
 // Container is one container of a [Pod].
 type Container struct {
-	// Name is the container's name, where it is known.
+	// Name is the container's name. It is known only for a container with grants.
 	Name string
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string
 	Grants grant.Set
-	// SpecQuota is the CFS quota that the kubelet gave it, in milli-CPUs, or 0. It is
-	// known only for a container with reclaimed time.
+	// SpecQuota is the CFS quota that the kubelet gave the container, in milli-CPUs, or 0.
+	// It is known only for a container with reclaimed time.
 	SpecQuota int64
-	// Stopped says that it has ended, and its cgroup is about to go.
+	// Stopped says that the container has ended, although its cgroup is still there. It is
+	// known only for a container with grants.
 	Stopped bool
 }
 
-// State is the desired state of a pod.
-type State struct {
+// PodState is the result of [For]: the cgroup values that a pod and its containers should have, and
+// the containers' fences.
+type PodState struct {
 	Pod Values
-	// Containers and Fences have one entry for each of [Pod.Containers], in order.
+	// Containers has the cgroup values for each of [Pod.Containers], in order.
 	Containers []Values
-	Fences     []Fence
+	// Fences has the fence for each of [Pod.Containers], in order.
+	Fences []Fence
 }
 
-// Desired returns the values that a pod and its containers should have.
-func Desired(node Node, pod Pod) State {
+// For returns the cgroup values that a pod and its containers should have, and the containers' fences.
+func For(node NodeState, pod Pod) PodState {
 	held := pod.Grants.Total()
+	// Count claimed hugepages too, because the pod's cgroup does not always show them: its hugetlb
+	// limit is 0 until the driver raises it, and again for a moment during an in-place resize.
+	pod.HasHugepages = pod.HasHugepages || len(held.Hugepages) > 0
 	priority := podPriority(pod, held)
-	state := State{Pod: Values{
+	state := PodState{Pod: Values{
 		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, priority.Idle)),
 		Priority: priority,
-		// The pod's quota would throttle a holder that has none of its own.
+		// Remove the pod's CFS quota if the pod has exclusive CPUs. That quota would throttle a container on those CPUs,
+		// even after the container's own quota has been removed.
 		Unthrottled: !held.CPUs.IsZero(),
 	}}
 	if !node.OrdinaryMems.IsZero() {
 		state.Pod.Mems = unclaimedMems(node, pod, held).Union(held.Mems)
 	}
 	for size, bytes := range held.Hugepages {
-		// A spec that repeats the claim's amount means the same pages.
+		// The pod's spec and its claims ask for the same hugepages, so the limit is the larger of the two
+		// amounts and not their sum.
 		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: max(bytes, pod.SpecHugepages[size])})
 	}
 	for i, container := range pod.Containers {
@@ -80,8 +92,16 @@ func Desired(node Node, pod Pod) State {
 	return state
 }
 
-// containerCPUs returns no CPUs where the pod's list is enough.
-func containerCPUs(node Node, podHolds, own grant.Resources, idlePod bool) mask.Set {
+// containerCPUs returns a container's cpuset. There are four cases:
+//
+//   - A container with exclusive CPUs or fractions gets those CPUs, and the CPUs on which its fractions run.
+//   - Any other container of a pod with fractions is kept off the pools and the pod's exclusive CPUs.
+//   - Any other container of a pod with exclusive CPUs is kept off those CPUs.
+//   - If the pod has neither exclusive CPUs nor fractions, the result is empty, so the pod's cpuset applies.
+//
+// The parameter "own" is the total of the container's grants, and podHolds is the total of its pod's grants. idlePod
+// says that the pod runs at idle priority, which lets its reclaimed time run on the pools' CPUs too.
+func containerCPUs(node NodeState, podHolds, own grant.Resources, idlePod bool) mask.Set {
 	switch {
 	case !own.CPUs.IsZero() || len(own.Fractions) > 0:
 		return own.CPUs.Union(node.sharedCPUs(own.Fractions, idlePod))
@@ -93,34 +113,46 @@ func containerCPUs(node Node, podHolds, own grant.Resources, idlePod bool) mask.
 	return mask.Set{}
 }
 
-// unclaimedMems returns the NUMA nodes for memory that no claim covers. None is
-// closed to exclusive CPUs, whose memory would turn remote, or to hugepages, where
-// a reserved page that is out of reach kills with SIGBUS.
-func unclaimedMems(node Node, pod Pod, holds grant.Resources) mask.Set {
+// unclaimedMems returns the NUMA nodes on which a pod or container may allocate memory that it has not claimed. The
+// last argument is the total of that pod's or container's grants. Call it only if node.OrdinaryMems is not empty.
+//
+// Normally the result is the NUMA nodes that are not closed. In two cases it is all NUMA nodes with memory:
+//
+//   - The grants have exclusive CPUs. If the NUMA node of those CPUs were left out, all memory would be remote.
+//   - The pod has hugepages. A process gets SIGBUS if it touches a reserved page on a NUMA node that it may not use.
+func unclaimedMems(node NodeState, pod Pod, holds grant.Resources) mask.Set {
 	if pod.HasHugepages || !holds.CPUs.IsZero() {
 		return node.AllMems
 	}
 	return node.OrdinaryMems
 }
 
-// containerQuota returns the bound on a container's quota, or that it has none.
+// containerQuota returns the [Bound] for a container's CFS quota, or reports that the quota is to be removed.
+//
+// The parameter "own" is the total of the container's grants, and podHolds is the total of its pod's grants. The
+// parameter "limit" is the container's CPU limit from the ClaimConfig's containerLimits, in milli-CPUs, or 0 for
+// none.
+//
+// A container with exclusive CPUs normally loses its quota. It keeps the quota if its claim asks for that, or if the
+// CPU limit is less than its exclusive CPUs. Any quota that is kept is capped at the CPU limit.
 func containerQuota(pod Pod, podHolds, own grant.Resources, limit int64) (quota Bound, unthrottled bool) {
 	exclusive := exclusiveMilli(own)
 	switch {
 	case exclusive == 0 && podHolds.CPUs.IsZero():
 		return Bound{AtMost: limit}, false
 	case exclusive == 0:
-		// A container without a limit, such as an ephemeral one, was under the pod's.
+		// Another container of the pod has exclusive CPUs, so the pod's quota is removed. A container without
+		// a quota of its own, such as an ephemeral one, gets the pod's former quota so that it stays limited.
 		return Bound{AtMost: limit, Default: pod.SpecQuota}, false
 	case !own.KeepQuota && (limit == 0 || limit >= exclusive):
 		return Bound{}, true
 	case len(own.Fractions) > 0:
 		return Bound{AtMost: limit}, false
 	}
-	return Bound{AtMost: limit, MootFrom: exclusive}, false
+	return Bound{AtMost: limit, RemoveAbove: exclusive}, false
 }
 
-func containerValues(node Node, pod Pod, podHolds grant.Resources, container Container, idlePod bool) Values {
+func containerValues(node NodeState, pod Pod, podHolds grant.Resources, container Container, idlePod bool) Values {
 	own := container.Grants.Total()
 	limit := own.Caps[container.Name]
 	values := Values{
@@ -141,8 +173,9 @@ func containerValues(node Node, pod Pod, podHolds grant.Resources, container Con
 	}
 	for size := range podHolds.Hugepages {
 		if own.Hugepages[size] == 0 {
-			// containerd sets no hugetlb limit on containers by default, so
-			// raising the pod's would hand these pages to all of them.
+			// This container claims no hugepages of this size, so cap its limit at the one that the kubelet gave the pod.
+			// containerd sets no hugetlb limit on containers by default, so the container could otherwise use the pages that
+			// another container of the pod has claimed.
 			values.HugepagesAtMost = values.HugepagesAtMost.Plus(hugepage.Amounts{size: pod.SpecHugepages[size]})
 		}
 	}

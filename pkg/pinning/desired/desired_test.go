@@ -1,4 +1,4 @@
-package enforce
+package desired
 
 import (
 	"strings"
@@ -7,16 +7,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
 const mi = 1 << 20
 
 var (
 	list = mask.MustParse
-	node = Node{Online: list("0-15"), Unclaimed: list("0-1,10-15"), AlwaysMems: list("250")}
+	node = NodeState{Online: list("0-15"), Unclaimed: list("0-1,10-15"), AlwaysMems: list("250")}
 
 	full      = grantOf("full", grant.Resources{CPUs: list("2-5"), Mems: list("0"), Memory: 1024 * mi, Hugepages: pages(64)})
 	cpuOnly   = grantOf("cpu", grant.Resources{CPUs: list("6-7")})
@@ -24,14 +24,14 @@ var (
 )
 
 func grantOf(request string, r grant.Resources) grant.Grant {
-	return grant.Grant{Claim: grant.Claim{UID: "uid"}, Request: request, Resources: r}
+	return grant.Grant{Claim: grant.ClaimRef{UID: "uid"}, Request: request, Resources: r}
 }
 
 func pages(mebibytes int64) hugepage.Amounts {
 	return hugepage.Amounts{hugepage.Size2Mi: mebibytes * mi}
 }
 
-// podOf returns a pod with one container for each set.
+// podOf returns a pod with one container for each set of grants.
 func podOf(containers ...grant.Set) Pod {
 	var pod Pod
 	for _, grants := range containers {
@@ -41,7 +41,7 @@ func podOf(containers ...grant.Set) Pod {
 	return pod
 }
 
-func TestDesired(t *testing.T) {
+func TestFor(t *testing.T) {
 	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, Memory: Bound{Default: 1024 * mi}, Hugepages: pages(64)}
 	fullPod := Values{CPUs: list("0-5,10-15"), Unthrottled: true, Hugepages: pages(64)}
 	withSpec := podOf(grant.Set{full}, nil)
@@ -54,66 +54,66 @@ func TestDesired(t *testing.T) {
 	for _, tc := range []struct {
 		name string
 		pod  Pod
-		want State
+		want PodState
 	}{{
 		name: "an ordinary pod gets the unclaimed CPUs and nothing else",
-		want: State{Pod: Values{CPUs: node.Unclaimed}},
+		want: PodState{Pod: Values{CPUs: node.Unclaimed}},
 	}, {
 		name: "a sidecar keeps its quota and gains neither CPUs nor hugepages",
 		pod:  podOf(grant.Set{full}, nil),
-		want: State{Pod: fullPod, Containers: []Values{fullValues, {CPUs: list("0-1,6-15"), HugepagesAtMost: pages(0)}}},
+		want: PodState{Pod: fullPod, Containers: []Values{fullValues, {CPUs: list("0-1,6-15"), HugepagesAtMost: pages(0)}}},
 	}, {
 		name: "a shared request counts once for the pod",
 		pod:  podOf(grant.Set{full}, grant.Set{full}),
-		want: State{Pod: fullPod, Containers: []Values{fullValues, fullValues}},
+		want: PodState{Pod: fullPod, Containers: []Values{fullValues, fullValues}},
 	}, {
 		name: "the pod keeps its values between containers",
 		pod:  Pod{Grants: grant.Set{full}},
-		want: State{Pod: fullPod},
+		want: PodState{Pod: fullPod},
 	}, {
 		name: "a container gets the union of its requests",
 		pod:  podOf(grant.Set{full, cpuOnly, farMemory}),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: list("0-7,10-15"), Unthrottled: true, Hugepages: pages(96)},
 			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, Memory: Bound{Default: 1536 * mi}, Hugepages: pages(96)}},
 		},
 	}, {
 		name: "CPUs alone leave memory free",
 		pod:  podOf(grant.Set{cpuOnly}),
-		want: State{Pod: Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true}, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
+		want: PodState{Pod: Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true}, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
 	}, {
 		name: "a container without a limit takes over the quota that its pod loses",
 		pod:  withQuota,
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Quota: Bound{Default: 2500}}}},
+		want: PodState{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Quota: Bound{Default: 2500}}}},
 	}, {
 		name: "a claim can leave a container its quota",
 		pod:  with(grant.Resources{KeepQuota: true}),
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{MootFrom: 2000}}}},
+		want: PodState{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{RemoveAbove: 2000}}}},
 	}, {
 		name: "a cap holds the container that it names",
 		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 500, Memory: mi}, "other": {MilliCPU: 100}}}),
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{AtMost: 500, MootFrom: 2000}, Memory: Bound{AtMost: mi}}}},
+		want: PodState{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Quota: Bound{AtMost: 500, RemoveAbove: 2000}, Memory: Bound{AtMost: mi}}}},
 	}, {
 		name: "a cap of all its CPUs throttles nothing",
 		pod:  with(grant.Resources{Caps: map[string]grant.Cap{"app": {MilliCPU: 2000}}}),
-		want: State{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
+		want: PodState{Pod: cpuPod, Containers: []Values{{CPUs: list("6-7"), Unthrottled: true}}},
 	}, {
 		name: "memory alone leaves CPUs and quota ordinary",
 		pod:  podOf(grant.Set{farMemory}),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: node.Unclaimed, Hugepages: pages(32)},
 			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: 512 * mi}, Hugepages: pages(32)}},
 		},
 	}, {
 		name: "hugepages that the spec asks for are not taken away",
 		pod:  withSpec,
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: fullPod.CPUs, Unthrottled: true, Hugepages: pages(96)},
 			Containers: []Values{fullValues, {CPUs: list("0-1,6-15"), HugepagesAtMost: pages(96)}},
 		},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
-			if diff := cmp.Diff(tc.want, Desired(node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(State{}, "Fences")); diff != "" {
+			if diff := cmp.Diff(tc.want, For(node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(PodState{}, "Fences")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -123,10 +123,10 @@ func TestDesired(t *testing.T) {
 func TestFences(t *testing.T) {
 	afterInit := podOf(grant.Set{full}, grant.Set{full})
 	afterInit.Containers[0].Stopped = true
-	isolating := func(cpus string) Node { return Node{Isolated: list(cpus)} }
+	isolating := func(cpus string) NodeState { return NodeState{Isolated: list(cpus)} }
 	for _, tc := range []struct {
 		name     string
-		node     Node
+		node     NodeState
 		pod      Pod
 		want     []Partition
 		obstacle string
@@ -136,10 +136,10 @@ func TestFences(t *testing.T) {
 		{"a container that has ended shares nothing", node, afterInit, []Partition{"", PartitionRoot}, ""},
 		{"isolated CPUs stay isolated", isolating("6-9"), podOf(grant.Set{cpuOnly}), []Partition{PartitionIsolated}, ""},
 		{"a mix of isolated and other CPUs gets none", isolating("6-9"), podOf(grant.Set{full, cpuOnly}), []Partition{""}, "both isolated and other"},
-		{"the admin can turn them off", Node{NoPartitions: true}, podOf(grant.Set{full}), []Partition{""}, "turned off"},
+		{"the admin can turn them off", NodeState{NoPartitions: true}, podOf(grant.Set{full}), []Partition{""}, "turned off"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			for i, got := range Desired(tc.node, tc.pod).Fences {
+			for i, got := range For(tc.node, tc.pod).Fences {
 				if got.Partition != tc.want[i] || !strings.Contains(got.Obstacle, tc.obstacle) || (got.Obstacle == "") != (tc.obstacle == "") {
 					t.Errorf("container %d: got %q (%s), want %q (%s)", i, got.Partition, got.Obstacle, tc.want[i], tc.obstacle)
 				}

@@ -1,54 +1,61 @@
-package enforce
+package desired
 
 import (
 	"fmt"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // Partition is a kind of cpuset partition, as the kernel spells it. A partition
-// takes its CPUs from every other cgroup, those of host daemons too, and holds
-// with no daemon running.
+// takes its CPUs from every other cgroup, those of the host's services too. The
+// kernel enforces that even while the driver's daemon is down.
 type Partition string
 
 const (
-	// PartitionRoot balances load among its CPUs.
+	// PartitionRoot is a partition in which the kernel balances load among the CPUs.
 	PartitionRoot Partition = "root"
-	// PartitionIsolated does not, and is the only kind that isolcpus allows.
+	// PartitionIsolated is a partition without load balancing. It is the only kind that
+	// the kernel allows on the CPUs of isolcpus.
 	PartitionIsolated Partition = "isolated"
 )
 
-// Fence is how a container's exclusive CPUs are to be closed to others, beyond
-// the cpusets of pods. The zero Fence is that of a container that runs on none.
+// Fence says whether a container's exclusive CPUs should be a partition. With or without a partition, the cpusets
+// of other pods leave those CPUs out. A container that has stopped, or has no exclusive CPUs, has the zero Fence.
 type Fence struct {
 	CPUs mask.Set
-	// Partition is empty if there can be none, and then Obstacle says why.
+	// Partition is the kind of partition that the container should be, or empty if it cannot be one.
 	Partition Partition
-	Obstacle  string
+	// Obstacle says why the container cannot be a partition. It is empty if Partition is set.
+	Obstacle string
 }
 
-func fenceOf(node Node, pod Pod, index int) Fence {
+// fenceOf decides whether pod.Containers[index] should be a partition and of which kind, or why it cannot be one.
+func fenceOf(node NodeState, pod Pod, index int) Fence {
 	container := pod.Containers[index]
-	fence := Fence{CPUs: container.Grants.Total().CPUs}
+	own := container.Grants.Total()
+	fence := Fence{CPUs: own.CPUs}
 	if fence.CPUs.IsZero() || container.Stopped {
 		return Fence{}
 	}
 	for i, other := range pod.Containers {
 		if i != index && !other.Stopped && other.Grants.Total().CPUs.Overlaps(fence.CPUs) {
 			first, second := min(container.Name, other.Name), max(container.Name, other.Name)
-			fence.Obstacle = fmt.Sprintf("containers %q and %q share CPUs, and a partition can hold only one", first, second)
+			fence.Obstacle = fmt.Sprintf("containers %q and %q share CPUs, and a partition can hold only one",
+				first, second)
 			return fence
 		}
 	}
 	switch {
 	case node.NoPartitions:
 		fence.Obstacle = "partitions are turned off on this node"
-	case len(container.Grants.Total().Fractions) > 0:
-		fence.Obstacle = fmt.Sprintf("container %q also runs on shared CPUs, which a partition would keep it off", container.Name)
+	case len(own.Fractions) > 0:
+		fence.Obstacle = fmt.Sprintf("container %q also runs on shared CPUs, which a partition would keep it off",
+			container.Name)
 	case node.Isolated.Contains(fence.CPUs):
 		fence.Partition = PartitionIsolated
 	case node.Isolated.Overlaps(fence.CPUs):
-		fence.Obstacle = fmt.Sprintf("container %q has both isolated and other CPUs, and a partition can hold only one kind", container.Name)
+		fence.Obstacle = fmt.Sprintf("container %q has both isolated and other CPUs, and a partition can hold only one kind",
+			container.Name)
 	default:
 		fence.Partition = PartitionRoot
 	}

@@ -1,4 +1,4 @@
-package enforce
+package desired
 
 import (
 	"strings"
@@ -7,14 +7,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
-func TestDesiredOnSharedCPUs(t *testing.T) {
+func TestForOnSharedCPUs(t *testing.T) {
 	// The pool has borrowed CPU 13. Claims hold 2-9.
-	pooled := Node{Online: list("0-15"), Unclaimed: list("0-1,10-12"), Pools: map[string]Pool{"web": {Floor: list("14-15"), CPUs: list("13-15")}}}
-	with := func(change func(*Node)) Node {
+	pooled := NodeState{Online: list("0-15"), Unclaimed: list("0-1,10-12"), Pools: map[string]CPUPool{"web": {Floor: list("14-15"), CPUs: list("13-15")}}}
+	with := func(change func(*NodeState)) NodeState {
 		n := pooled
 		change(&n)
 		return n
@@ -31,108 +31,110 @@ func TestDesiredOnSharedCPUs(t *testing.T) {
 		pod.SpecWeight = 313
 		return pod
 	}
-	closed := with(func(n *Node) { n.OrdinaryMems, n.AllMems = list("0"), list("0-1") })
-	agents := with(func(n *Node) { n.Agents, n.AgentCPUs = []string{"a", "b"}, list("0") })
+	closed := with(func(n *NodeState) { n.OrdinaryMems, n.AllMems = list("0"), list("0-1") })
+	agents := with(func(n *NodeState) { n.Agents, n.AgentCPUs = []string{"a", "b"}, list("0") })
 
 	for _, tc := range []struct {
 		name string
-		node Node
+		node NodeState
 		pod  Pod
-		want State
+		want PodState
 	}{{
 		name: "a pool's member runs on what it has borrowed too, and its sidecar on none of it",
 		node: pooled, pod: podOf(grant.Set{web}, nil),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1,10-15"), Priority: Priority{Weight: 20}},
 			Containers: []Values{{CPUs: list("13-15"), Priority: Priority{Weight: 20}}, {CPUs: list("0-12")}},
 		},
 	}, {
 		name: "beside exclusive CPUs it gets the union, unthrottled",
 		node: pooled, pod: podOf(grant.Set{web, cpuOnly}),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1,6-7,10-15"), Unthrottled: true, Priority: Priority{Weight: 100}},
 			Containers: []Values{{CPUs: list("6-7,13-15"), Unthrottled: true, Priority: Priority{Weight: 100}}},
 		},
 	}, {
 		name: "a member of a pool that has no CPUs runs with ordinary pods",
-		node: with(func(n *Node) { n.Pools = nil }), pod: podOf(grant.Set{web}),
-		want: State{
+		node: with(func(n *NodeState) { n.Pools = nil }), pod: podOf(grant.Set{web}),
+		want: PodState{
 			Pod:        Values{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 20}},
 			Containers: []Values{{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 20}}},
 		},
 	}, {
 		name: "reclaimed time is idle, on every unheld CPU of its NUMA node",
 		node: pooled, pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
+		want: PodState{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
 	}, {
 		name: "a squeeze gives it a part of its claim, and remembers its own quota",
-		node: with(func(n *Node) { n.Rations = map[int]int64{1: 250} }), pod: limitedBatch,
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 500, Spec: 3000}}}},
+		node: with(func(n *NodeState) { n.Rations = map[int]int64{1: 250} }), pod: limitedBatch,
+		want: PodState{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 500, Spec: 3000}}}},
 	}, {
 		name: "the hardest squeeze leaves it alive",
-		node: with(func(n *Node) { n.Rations = map[int]int64{1: 0} }), pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}}},
+		node: with(func(n *NodeState) { n.Rations = map[int]int64{1: 0} }), pod: podOf(grant.Set{batch}),
+		want: PodState{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}}},
 	}, {
 		name: "a squeeze on another NUMA node passes it by",
-		node: with(func(n *Node) { n.Rations = map[int]int64{0: 0} }), pod: podOf(grant.Set{batch}),
-		want: State{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
+		node: with(func(n *NodeState) { n.Rations = map[int]int64{0: 0} }), pod: podOf(grant.Set{batch}),
+		want: PodState{Pod: idlePod, Containers: []Values{{CPUs: list("10-15"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: free}}},
 	}, {
 		name: "in a pod that is not idle it stays out of pools",
 		node: pooled, pod: podOf(grant.Set{batch}, grant.Set{cpuOnly}),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Unthrottled: true, Priority: Priority{Weight: 80, WasIdle: true}},
 			Containers: []Values{{CPUs: list("10-12"), Priority: Priority{Idle: true}, Ration: free}, {CPUs: list("6-7"), Unthrottled: true}},
 		},
 	}, {
 		name: "a service beside a reclaimed sidecar keeps its priority",
 		node: pooled, pod: weighty(podOf(grant.Set{batch}, nil, nil)),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: pooled.Unclaimed, Priority: Priority{Weight: 313, WasIdle: true}},
 			Containers: []Values{{CPUs: list("10-12"), Priority: Priority{Idle: true}, Ration: free}, {CPUs: list("0-12")}, {CPUs: list("0-12")}},
 		},
 	}, {
-		name: "so does one beside a small member of a pool",
+		name: "a service beside a small member of a pool keeps its priority",
 		node: pooled, pod: weighty(podOf(grant.Set{web}, nil, nil)),
-		want: State{
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1,10-15"), Priority: Priority{Weight: 313}},
 			Containers: []Values{{CPUs: list("13-15"), Priority: Priority{Weight: 20}}, {CPUs: list("0-12")}, {CPUs: list("0-12")}},
 		},
 	}, {
 		name: "reclaimed time on a NUMA node that is all held is next to nothing elsewhere",
-		node: Node{Online: pooled.Online, Unclaimed: list("0-1")}, pod: podOf(grant.Set{batch}),
-		want: State{
+		node: NodeState{Online: pooled.Online, Unclaimed: list("0-1")}, pod: podOf(grant.Set{batch}),
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1"), Priority: Priority{Idle: true}},
 			Containers: []Values{{CPUs: list("0-1"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}},
 		},
 	}, {
-		name: "no NUMA node is closed to hugepages", node: closed, pod: Pod{HasHugepages: true}, want: State{Pod: Values{CPUs: pooled.Unclaimed, Mems: list("0-1")}},
+		name: "no NUMA node is closed to hugepages", node: closed, pod: Pod{HasHugepages: true}, want: PodState{Pod: Values{CPUs: pooled.Unclaimed, Mems: list("0-1")}},
 	}, {
-		name: "nor to exclusive CPUs", node: closed, pod: podOf(grant.Set{cpuOnly}, nil),
-		want: State{
+		name: "no NUMA node is closed to exclusive CPUs", node: closed, pod: podOf(grant.Set{cpuOnly}, nil),
+		want: PodState{
 			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Mems: list("0-1"), Unthrottled: true},
 			Containers: []Values{{CPUs: list("6-7"), Mems: list("0-1"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Mems: list("0")}},
 		},
 	}, {
-		name: "a node agent gets the reserved CPUs", node: agents, pod: Pod{UID: "b"}, want: State{Pod: Values{CPUs: list("0")}},
+		name: "a node agent gets the reserved CPUs", node: agents, pod: Pod{UID: "b"}, want: PodState{Pod: Values{CPUs: list("0")}},
 	}, {
-		name: "other pods are no agents", node: agents, pod: Pod{UID: "c"}, want: State{Pod: Values{CPUs: pooled.Unclaimed}},
+		name: "other pods are no agents", node: agents, pod: Pod{UID: "c"}, want: PodState{Pod: Values{CPUs: pooled.Unclaimed}},
 	}, {
 		name: "protected memory is left to the container that claimed it",
-		node: with(func(n *Node) { n.OrdinaryMems, n.AllMems, n.AlwaysMems = list("0,250"), list("0-1,250"), list("250") }),
-		pod:  podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
-		want: State{
+		node: with(func(n *NodeState) {
+			n.OrdinaryMems, n.AllMems, n.AlwaysMems = list("0,250"), list("0-1,250"), list("250")
+		}),
+		pod: podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
+		want: PodState{
 			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250")},
 			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}}, {Mems: list("0,250")}},
 		},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
-			if diff := cmp.Diff(tc.want, Desired(tc.node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(State{}, "Fences")); diff != "" {
+			if diff := cmp.Diff(tc.want, For(tc.node, tc.pod), cmp.Transformer("list", mask.Set.String), cmpopts.IgnoreFields(PodState{}, "Fences")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
 	}
 
-	if fence := Desired(pooled, podOf(grant.Set{web, cpuOnly})).Fences[0]; fence.Partition != "" || !strings.Contains(fence.Obstacle, "shared CPUs") {
+	if fence := For(pooled, podOf(grant.Set{web, cpuOnly})).Fences[0]; fence.Partition != "" || !strings.Contains(fence.Obstacle, "shared CPUs") {
 		t.Errorf("a container with exclusive and pool CPUs has the fence %q (%s)", fence.Partition, fence.Obstacle)
 	}
 }

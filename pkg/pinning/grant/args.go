@@ -7,14 +7,14 @@ import (
 	"path/filepath"
 )
 
-// HookName is the name of the hook's binary, and its first argument.
+// HookName is the name of the hook's binary, and the first word of its command line.
 const HookName = "dranuma-hook"
 
-// inputVersion is the version of [Input] that this release writes. Containers
-// keep their hooks through upgrades, so every release reads all earlier ones.
+// inputVersion is the version of [Input] that this release writes. A container that was created before an upgrade
+// still has the old release's hook arguments in its OCI spec, so every release must read all earlier versions.
 const inputVersion = 1
 
-// Input is all that one run of the hook is told by the daemon.
+// Input is what the daemon passes to one run of the hook, through the claim's CDI spec.
 type Input struct {
 	// RunDir is the directory of the roster, on the host.
 	RunDir string `json:"runDir"`
@@ -26,7 +26,7 @@ type versionedInput struct {
 	Input
 }
 
-// Args returns the hook's command line for the input, its own name included.
+// Args encodes the Input as the hook's command line: [HookName], and then one JSON argument.
 func (in Input) Args() ([]string, error) {
 	data, err := json.Marshal(versionedInput{Version: inputVersion, Input: in})
 	if err != nil {
@@ -35,16 +35,19 @@ func (in Input) Args() ([]string, error) {
 	return []string{HookName, string(data)}, nil
 }
 
-// ParseArgs reverses [Input.Args].
+// ParseArgs decodes a command line that [Input.Args] made, in this release or an earlier one. It
+// fails if the input is incomplete, or is in the newer format of a later release.
 func ParseArgs(args []string) (Input, error) {
 	if len(args) != 2 {
-		return Input{}, errors.New("want one argument, which dranuma writes into a CDI spec; only the container runtime runs this program")
+		return Input{}, errors.New("want one argument, which dranuma writes into a CDI spec; " +
+			"only the container runtime runs this program")
 	}
 	var in versionedInput
 	err := json.Unmarshal([]byte(args[1]), &in)
 	switch {
 	case in.Version > inputVersion:
-		return Input{}, fmt.Errorf("the hook's input has version %d, and this release reads up to %d; install the newer release again", in.Version, inputVersion)
+		return Input{}, fmt.Errorf("the hook's input has version %d, and this release reads up to %d; "+
+			"install the newer release again", in.Version, inputVersion)
 	case err != nil:
 		return Input{}, fmt.Errorf("decode the hook's input: %w", err)
 	case in.Version < 1 || in.RunDir == "" || in.Grant.Claim.UID == "" || in.Grant.Request == "":
@@ -53,14 +56,14 @@ func ParseArgs(args []string) (Input, error) {
 	return in.Input, nil
 }
 
-// Hook is an OCI hook.
+// Hook is the program and command line of one hook in a container's OCI spec.
 type Hook struct {
 	Path string   `json:"path"`
 	Args []string `json:"args"`
 }
 
-// FromHooks returns the grants in a container's createRuntime hooks, and
-// ignores the hooks of others.
+// FromHooks returns the grants in the arguments of a container's createRuntime hooks.
+// It ignores hooks that run another program than [HookName].
 func FromHooks(hooks []Hook) (Set, error) {
 	var grants Set
 	for _, hook := range hooks {

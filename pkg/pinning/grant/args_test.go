@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 var sample = Input{RunDir: "/run/dranuma", Grant: Grant{
-	Claim:   Claim{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
+	Claim:   ClaimRef{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
 	Request: "main",
 	Resources: Resources{
 		CPUs: mask.MustParse("2-3,10-11"), Mems: mask.Of(0), Memory: 1 << 30,

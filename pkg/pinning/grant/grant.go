@@ -2,8 +2,8 @@
 // containers that name it.
 //
 // A grant travels in the arguments of the request's CDI hook. Only the runtime
-// and its plugins can add a hook to a container, so a grant found there is
-// proof, where an environment variable or annotation would be the word of the
+// and its plugins can add a hook to a container, so a grant found there can
+// be trusted. An environment variable or an annotation could be forged by the
 // pod's author.
 package grant
 
@@ -11,46 +11,49 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Claim identifies a ResourceClaim.
-type Claim struct {
+// ClaimRef identifies a ResourceClaim.
+type ClaimRef struct {
 	UID       string `json:"uid"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 }
 
 // String returns namespace/name.
-func (c Claim) String() string { return c.Namespace + "/" + c.Name }
+func (c ClaimRef) String() string { return c.Namespace + "/" + c.Name }
 
-// Resources is an amount of what the driver hands out.
+// Resources are the CPUs, memory and hugepages of one or more grants, with the settings
+// that their claims ask for.
 type Resources struct {
-	// CPUs are held exclusively.
+	// CPUs are the exclusive CPUs.
 	CPUs mask.Set `json:"cpus,omitzero"`
-	// Fractions are of CPUs that are shared.
+	// Fractions are amounts of time on CPUs that other containers use too.
 	Fractions []Fraction `json:"fractions,omitempty"`
-	// Mems are the NUMA nodes of Memory and Hugepages.
+	// Mems are the NUMA nodes that the claimed memory and hugepages come from.
 	Mems mask.Set `json:"mems,omitzero"`
-	// Memory is in bytes.
-	Memory    int64            `json:"memory,omitempty"`
+	// Memory is the amount of claimed memory, in bytes, without hugepages.
+	Memory int64 `json:"memory,omitempty"`
+	// Hugepages has the claimed bytes of each page size.
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
 	// Interleave spreads memory over Mems page by page.
 	Interleave bool `json:"interleave,omitempty"`
-	// KeepQuota leaves a container its CFS quota although it has CPUs.
+	// KeepQuota keeps the CFS quota of a container with exclusive CPUs. By default the driver removes that quota.
 	KeepQuota bool `json:"keepQuota,omitempty"`
-	// Caps are the most that containers may use, by their name.
+	// Caps holds the ClaimConfig's containerLimits, by container name.
 	Caps map[string]Cap `json:"caps,omitempty"`
 }
 
-// Cap is the most that a container may use. A zero field is no cap.
+// Cap is the maximum CPU time and memory that one container may use, from the ClaimConfig's containerLimits. Memory is
+// in bytes. A zero field sets no limit.
 type Cap struct {
 	MilliCPU int64 `json:"milliCPU,omitempty"`
 	Memory   int64 `json:"memory,omitempty"`
 }
 
-// Plus returns what r and o hold together.
+// Plus returns the sum of r and o, and changes neither. If both have a [Cap] for the same container, r's is used.
 func (r Resources) Plus(o Resources) Resources {
 	caps := r.Caps
 	if len(o.Caps) > 0 {
@@ -69,19 +72,20 @@ func (r Resources) Plus(o Resources) Resources {
 	}
 }
 
-// Grant is what one request holds, over all of its devices.
+// Grant is what one request of a claim gives to the containers that name the request.
+// It is the sum over all devices that were allocated for the request.
 type Grant struct {
-	Claim Claim `json:"claim"`
-	// Request is the name that containers use, without any subrequest.
+	Claim ClaimRef `json:"claim"`
+	// Request is the request's name as a container's resources.claims gives it, without any "/subrequest".
 	Request string `json:"request"`
 	Resources
 }
 
-// Set holds grants, each request at most once.
+// Set is a list of grants, with at most one for each request of each claim. Its methods never modify it.
 type Set []Grant
 
-// With returns s and the given grants. A grant replaces an earlier one for the
-// same request.
+// With returns a copy of s with the given grants added. A grant replaces an earlier one for the
+// same request of the same claim.
 func (s Set) With(grants ...Grant) Set {
 	out := slices.Clone(s)
 	for _, g := range grants {
@@ -100,14 +104,14 @@ func (s Set) Of(claimUID string) Set {
 	return slices.DeleteFunc(slices.Clone(s), func(g Grant) bool { return g.Claim.UID != claimUID })
 }
 
-// Without returns the grants of every claim but one.
+// Without returns the grants that do not belong to the given claim.
 func (s Set) Without(claimUID string) Set {
 	return slices.DeleteFunc(slices.Clone(s), func(g Grant) bool { return g.Claim.UID == claimUID })
 }
 
 // Claims returns the claims that the grants belong to, each once.
-func (s Set) Claims() []Claim {
-	var claims []Claim
+func (s Set) Claims() []ClaimRef {
+	var claims []ClaimRef
 	for i := range s {
 		if !slices.Contains(claims, s[i].Claim) {
 			claims = append(claims, s[i].Claim)
@@ -116,7 +120,7 @@ func (s Set) Claims() []Claim {
 	return claims
 }
 
-// Total returns what the grants hold together.
+// Total returns the sum of the grants' resources.
 func (s Set) Total() Resources {
 	var total Resources
 	for i := range s {

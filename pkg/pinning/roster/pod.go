@@ -3,31 +3,44 @@ package roster
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// Tenant is a pod that has started a container with a claim.
-type Tenant struct {
+// PodEntry is what the roster stores about a pod once one of its containers has started with grants.
+type PodEntry struct {
 	cgroup.Pod
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Grants outlast the containers that brought them, so that the pod's
-	// cgroup does not change between an init container and the app.
+	// Grants holds the grants of all the pod's holders, including holders that have ended. That keeps the
+	// pod's cgroup values the same between the end of an init container and the start of the next container.
 	Grants grant.Set `json:"grants"`
-	// SpecHugepages holds the pod's hugetlb limits from before the driver
-	// first raised them.
+	// SpecHugepages holds the hugetlb limits that the kubelet gave the pod, saved before the driver first raised them to
+	// cover the pod's claimed hugepages.
 	SpecHugepages hugepage.Amounts `json:"specHugepages,omitempty"`
-	// SpecQuota is the pod's CFS quota, in milli-CPUs, from before the driver last
-	// lifted it. It is 0 if the pod had none.
+	// SpecQuota is the CFS quota that the kubelet last gave the pod, in milli-CPUs, or 0 for none. It
+	// is saved because the driver removes the quota of a pod with exclusive CPUs.
 	SpecQuota int64 `json:"specQuota,omitempty"`
-	// SpecWeight is the pod's CPU weight from before its first fraction.
-	SpecWeight int64    `json:"specWeight,omitempty"`
-	Holders    []Holder `json:"holders"`
+	// SpecWeight is the cpu.weight that the kubelet gave the pod, saved before the driver first replaced
+	// it. It is 0 for a pod without fractions, because the driver leaves that pod's weight alone.
+	SpecWeight int64 `json:"specWeight,omitempty"`
+	// Holders are in the order in which they started. Some may have ended.
+	Holders []Holder `json:"holders"`
+}
+
+// Holder returns the pod's holder whose cgroup has the given name, or nil.
+func (e *PodEntry) Holder(cgroupName string) *Holder {
+	if i := slices.IndexFunc(e.Holders, func(h Holder) bool { return h.Cgroup == cgroupName }); i >= 0 {
+		return &e.Holders[i]
+	}
+	return nil
 }
 
 // Holder is a container that started with grants.
@@ -36,51 +49,64 @@ type Holder struct {
 	// Cgroup is the container's directory in the pod's cgroup.
 	Cgroup string    `json:"cgroup"`
 	Grants grant.Set `json:"grants"`
-	// SpecQuota is the CFS quota, in milli-CPUs, of a container on reclaimed time
-	// from before the driver last rationed it. It is 0 if there was none.
+	// SpecQuota is the CFS quota that the kubelet gave the container, in milli-CPUs, or 0
+	// for none. It is kept only for a container on reclaimed time, whose quota the driver
+	// may replace with a ration.
 	SpecQuota int64 `json:"specQuota,omitempty"`
-	// Unadjusted says that the container was created while the NRI plugin was
-	// away, so that its OCI spec lacks the driver's values.
+	// Unadjusted says that the container was created while the NRI plugin was not connected, so the
+	// plugin did not put the driver's cgroup values into the container's OCI spec.
 	Unadjusted bool `json:"unadjusted,omitempty"`
 }
 
-// AdjustedAnnotation is how the NRI plugin marks an OCI spec for the hook.
+// AdjustedAnnotation is the annotation that the NRI plugin adds to a container's OCI spec together
+// with the driver's cgroup values. If it is missing, the hook sets [Holder.Unadjusted].
 const AdjustedAnnotation = "dra.numa/adjusted"
 
-// Tenant returns a pod's entry, or nil for an ordinary pod.
-func (r Roster) Tenant(podUID string) (*Tenant, error) {
-	tenant, err := load[*Tenant](r.tenantFile(podUID))
+// Pod returns a pod's entry, or nil for an ordinary pod.
+func (r Roster) Pod(podUID string) (*PodEntry, error) {
+	entry, err := load[*PodEntry](r.podFile(podUID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return tenant, err
+	return entry, err
 }
 
-// SetTenant stores a pod's entry. The caller holds the lock.
-func (r Roster) SetTenant(tenant *Tenant) error { return store(r.tenantFile(tenant.UID), tenant) }
+// SetPod stores a pod's entry. The caller holds the lock.
+func (r Roster) SetPod(entry *PodEntry) error { return store(r.podFile(entry.UID), entry) }
 
-// RemoveTenant makes a pod an ordinary one. The caller holds the lock.
-func (r Roster) RemoveTenant(podUID string) error { return atomicfile.Remove(r.tenantFile(podUID)) }
+// RemovePod removes a pod's entry, if it has one, and so makes the pod an ordinary pod. The caller holds the lock.
+func (r Roster) RemovePod(podUID string) error { return safefile.Remove(r.podFile(podUID)) }
 
-// Tenants returns the UIDs of the pods that have an entry.
-func (r Roster) Tenants() ([]string, error) { return list(r.tenantsDir(), ".json") }
-
-// AllTenants returns the entries. It goes on past one that it cannot read.
-func (r Roster) AllTenants() ([]*Tenant, error) {
-	uids, errs := r.Tenants()
-	var tenants []*Tenant
-	for _, uid := range uids {
-		if tenant, err := r.Tenant(uid); err != nil {
-			errs = errors.Join(errs, err)
-		} else if tenant != nil {
-			tenants = append(tenants, tenant)
+// PodUIDs returns the UIDs of the pods that have an entry.
+func (r Roster) PodUIDs() ([]string, error) {
+	files, err := os.ReadDir(r.podsDir())
+	var uids []string
+	for _, file := range files {
+		// Skip hidden files, which are writes in progress.
+		if uid, ok := strings.CutSuffix(file.Name(), ".json"); ok && !strings.HasPrefix(uid, ".") {
+			uids = append(uids, uid)
 		}
 	}
-	return tenants, errs
+	return uids, err
 }
 
-func (r Roster) tenantsDir() string { return filepath.Join(r.dir, "pods") }
+// Pods returns the entries of all pods. If some entries cannot be read, it returns the
+// others together with an error.
+func (r Roster) Pods() ([]*PodEntry, error) {
+	uids, errs := r.PodUIDs()
+	var entries []*PodEntry
+	for _, uid := range uids {
+		if entry, err := r.Pod(uid); err != nil {
+			errs = errors.Join(errs, err)
+		} else if entry != nil {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, errs
+}
 
-func (r Roster) tenantFile(podUID string) string {
-	return filepath.Join(r.tenantsDir(), filepath.Base(podUID)+".json")
+func (r Roster) podsDir() string { return filepath.Join(r.dir, "pods") }
+
+func (r Roster) podFile(uid string) string {
+	return filepath.Join(r.podsDir(), filepath.Base(uid)+".json")
 }

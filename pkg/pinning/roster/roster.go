@@ -1,13 +1,14 @@
-// Package roster records which pod runs on which claim. The daemon and the hook
-// share it, as files that last until the next reboot:
+// Package roster records which pod runs with which claim. The daemon and the hook
+// share the roster as a directory of files, which last until the next reboot:
 //
-//	node.json        the unclaimed CPUs; written by the daemon
-//	claims/UID       there while the claim is prepared; holds its owner's UID
-//	pods/UID.json    a [Tenant]; written by the hook
-//	lock             held from reading a pod's entry to writing its cgroups
-//	queue            held while waiting for the lock
+//	node.json        a [desired.NodeState]; written by the daemon
+//	claims/UID       exists while the claim is prepared; holds the UID of the pod that owns the claim
+//	pods/UID.json    a [PodEntry]; written by the hook and by the daemon
+//	lock             locked from the time a pod's entry is read until its cgroups are written
+//	queue            locked by a caller while it waits for the roster's lock; see [Roster.Lock]
 //
-// Nothing here waits for a disk, so NRI handlers may use it.
+// No write is synced to disk, so the package is quick enough for NRI handlers. Files are
+// replaced atomically, so reading one needs no lock.
 package roster
 
 import (
@@ -17,19 +18,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/enforce"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// version is the format of the JSON files that this release writes.
+// version is the format version of the roster's JSON files, as this release writes them.
 const version = 1
 
 // ErrNotPrepared is the error for a claim that the roster does not list.
 var ErrNotPrepared = errors.New("it is not prepared on this node")
 
-// Roster is the roster in one directory.
+// Roster gives access to the files of one roster. It keeps nothing in memory.
 type Roster struct {
 	dir string
 }
@@ -37,24 +37,26 @@ type Roster struct {
 // At returns the roster in dir.
 func At(dir string) Roster { return Roster{dir: dir} }
 
-// Create makes the roster's directories, and keeps what they hold. A roster that
-// had lost its tenants has no node afterwards, which marks it as incomplete.
+// Create makes the roster's directories, and keeps what they already hold. If the pods directory is
+// missing, the pods' entries have been lost, and Create also removes the node state. [Roster.NodeState]
+// then fails, which tells the daemon to rebuild the roster from the running containers.
 func (r Roster) Create() error {
-	if _, err := os.Stat(r.tenantsDir()); err != nil {
-		if err := atomicfile.Remove(r.nodeFile()); err != nil {
+	if _, err := os.Stat(r.podsDir()); err != nil {
+		if err := safefile.Remove(r.nodeFile()); err != nil {
 			return err
 		}
 	}
-	return errors.Join(os.MkdirAll(r.claimsDir(), 0o700), os.MkdirAll(r.tenantsDir(), 0o700), atomicfile.Tidy(r.dir))
+	return errors.Join(os.MkdirAll(r.claimsDir(), 0o700), os.MkdirAll(r.podsDir(), 0o700), safefile.Tidy(r.dir))
 }
 
-// Node returns what [Roster.SetNode] last stored.
-func (r Roster) Node() (enforce.Node, error) { return load[enforce.Node](r.nodeFile()) }
+// NodeState returns what [Roster.SetNodeState] last stored, or an error if no node state is stored.
+func (r Roster) NodeState() (desired.NodeState, error) { return load[desired.NodeState](r.nodeFile()) }
 
-// SetNode stores the state of the node.
-func (r Roster) SetNode(node enforce.Node) error { return store(r.nodeFile(), node) }
+// SetNodeState stores the state of the node, for the hook and for later syncs to use.
+func (r Roster) SetNodeState(node desired.NodeState) error { return store(r.nodeFile(), node) }
 
-// AddClaim lists a claim as prepared. A claim that is listed keeps its owner.
+// AddClaim lists a claim in the roster as prepared, so that containers can start with the claim. If the claim is
+// already listed, its owner stays the same.
 func (r Roster) AddClaim(uid string) error {
 	file, err := os.OpenFile(r.claimFile(uid), os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
@@ -63,13 +65,12 @@ func (r Roster) AddClaim(uid string) error {
 	return file.Close()
 }
 
-// RemoveClaim strikes a claim, so that no container can start with it.
-func (r Roster) RemoveClaim(uid string) error { return atomicfile.Remove(r.claimFile(uid)) }
+// RemoveClaim removes a claim from the roster, so that no container can start with the claim. It
+// succeeds if the claim is not listed.
+func (r Roster) RemoveClaim(uid string) error { return safefile.Remove(r.claimFile(uid)) }
 
-// Claims returns the UIDs of the listed claims.
-func (r Roster) Claims() ([]string, error) { return list(r.claimsDir(), "") }
-
-// Owner returns the UID of the last pod that took the claim, or "".
+// Owner returns the UID of the pod that last became the claim's owner, or "" if none has. That pod
+// may have ended. The error is [ErrNotPrepared] if the roster does not list the claim.
 func (r Roster) Owner(claimUID string) (string, error) {
 	data, err := os.ReadFile(r.claimFile(claimUID))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -78,9 +79,10 @@ func (r Roster) Owner(claimUID string) (string, error) {
 	return string(data), err
 }
 
-// SetOwner gives a claim to a pod. The caller holds the lock.
+// SetOwner records a pod as the owner of a claim, and adds the claim to the roster if it is
+// missing. The caller holds the roster's lock.
 func (r Roster) SetOwner(claimUID, podUID string) error {
-	return atomicfile.Write(r.claimFile(claimUID), []byte(podUID), 0o600)
+	return safefile.Write(r.claimFile(claimUID), []byte(podUID), 0o600)
 }
 
 func (r Roster) nodeFile() string { return filepath.Join(r.dir, "node.json") }
@@ -91,17 +93,7 @@ func (r Roster) claimFile(uid string) string {
 	return filepath.Join(r.claimsDir(), filepath.Base(uid))
 }
 
-func list(dir, suffix string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && !strings.HasPrefix(name, ".") {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
+// versioned wraps the content of each JSON file in the roster with its format version.
 type versioned[T any] struct {
 	Version int `json:"version"`
 	Data    T   `json:"data"`
@@ -116,7 +108,8 @@ func load[T any](path string) (T, error) {
 	err = json.Unmarshal(data, &file)
 	switch {
 	case file.Version > version:
-		err = fmt.Errorf("%s has version %d, and this release reads up to %d; install the newer release again", path, file.Version, version)
+		err = fmt.Errorf("%s has version %d, and this release reads up to %d; install the newer release again",
+			path, file.Version, version)
 	case err != nil:
 		err = fmt.Errorf("decode %s: %w", path, err)
 	}
@@ -128,5 +121,5 @@ func store[T any](path string, value T) error {
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", path, err)
 	}
-	return atomicfile.Write(path, data, 0o600)
+	return safefile.Write(path, data, 0o600)
 }

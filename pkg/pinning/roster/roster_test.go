@@ -5,30 +5,30 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
 func TestRosterOfVersion1IsRead(t *testing.T) {
 	r := At("testdata/v1")
-	wantNode := enforce.Node{Online: mask.Range(0, 15), Unclaimed: mask.MustParse("0-1,4-15"), AlwaysMems: mask.Of(250)}
-	if got, err := r.Node(); err != nil || !reflect.DeepEqual(got, wantNode) {
+	wantNode := desired.NodeState{Online: mask.Range(0, 15), Unclaimed: mask.MustParse("0-1,4-15"), AlwaysMems: mask.Of(250)}
+	if got, err := r.NodeState(); err != nil || !reflect.DeepEqual(got, wantNode) {
 		t.Errorf("node = %+v, %v", got, err)
 	}
 	if got, err := r.Owner("c1"); err != nil || got != "p1" {
 		t.Errorf("owner = %q, %v", got, err)
 	}
-	grants := grant.Set{{Claim: grant.Claim{UID: "c1", Namespace: "db", Name: "main"}, Request: "main", Resources: grant.Resources{CPUs: mask.Of(2, 3)}}}
-	want := &Tenant{
+	grants := grant.Set{{Claim: grant.ClaimRef{UID: "c1", Namespace: "db", Name: "main"}, Request: "main", Resources: grant.Resources{CPUs: mask.Of(2, 3)}}}
+	want := &PodEntry{
 		Pod: cgroup.Pod{UID: "p1", Path: "/kubepods/podp1"}, Namespace: "db", Name: "db-0", Grants: grants,
 		SpecHugepages: hugepage.Amounts{hugepage.Size2Mi: 0},
 		Holders:       []Holder{{Name: "app", Cgroup: "4f2a", Grants: grants}},
 	}
-	if got, err := r.Tenant("p1"); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("tenant = %+v, %v", got, err)
+	if got, err := r.Pod("p1"); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("entry = %+v, %v", got, err)
 	}
 }
 

@@ -1,59 +1,59 @@
-// Package placement picks the CPUs of a claim from the free CPUs of a device.
+// Package cpus picks the CPUs of a claim from the free CPUs of one device.
 //
-// It never refuses a claim for which enough CPUs are free, because the scheduler
-// has already said yes. Among the possible sets it prefers, in this order:
+// It never refuses a request for which enough CPUs are free, because the scheduler has already
+// allocated them. It chooses between the possible sets of CPUs by these preferences, in order:
 //
 //  1. the fewest cores;
 //  2. the fewest L3 caches;
-//  3. the nearest caches or the roomiest, if the request asks for either;
-//  4. what keeps free cores and caches whole for later claims.
+//  3. the nearest caches, or those with the most free CPUs, if the request asks for either;
+//  4. the set that keeps the most free cores and caches whole for later claims.
 //
-// A request to spread replaces the first rule: it takes the most cores, and of
-// those as many wholly free ones as there are.
+// With [Request.Spread], the first preference is instead for the most cores, and wholly free cores
+// are preferred over partly held ones.
 //
-// The choice of caches works on histograms, which count cores by their number of
-// free threads, so a placement takes time in proportion to the device's size.
-// One cache is found whenever one is enough. Beyond that the number of caches is
-// the least possible with up to two threads per core, and a greedy
-// approximation with more.
-package placement
+// Caches are chosen from histograms, which count cores by their number of free threads, so a
+// placement takes time in proportion to the device's size. If a single cache can meet the first
+// preference, the request gets a single cache. Otherwise the caches are chosen greedily. That finds
+// the fewest caches on machines with up to two threads per core, and may not on machines with more.
+package cpus
 
 import (
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Layout is the shape of one device. It is read-only, and so safe for
-// concurrent use.
+// Layout says how the CPUs of one device are arranged in cores and L3 caches. It is read-only, and
+// so safe for concurrent use.
 type Layout struct {
 	cpus mask.Set
-	// cores has the cores of one cache adjacent.
+	// cores are the device's cores, sorted so that the cores of one L3 cache are adjacent.
 	cores []core
-	// caches holds each cache's range of cores.
+	// caches has a span for each L3 cache. The span says which elements of Layout.cores are that cache's cores.
 	caches []span
-	// coreOf holds an index into cores for each of cpus.
+	// coreOf maps a CPU's id to the index of its core.
 	coreOf []int
-	// threads is the size of the largest core.
+	// threads is the number of CPUs in the device's largest core.
 	threads int
-	// empty is the device with nothing held, by which placements are judged.
+	// empty is the [vacancy] of the device when all its CPUs are free. To find [Result.Shortfalls], each placement is
+	// compared with what the same request would get from this vacancy.
 	empty vacancy
 }
 
-// core is a device's part of a core.
+// core is the part of a physical core that belongs to the device.
 type core struct {
 	cpus []int
-	// siblings counts all the core's threads, those outside the device too.
+	// siblings is the number of threads of the physical core, including those outside the device.
 	siblings int
 }
 
-// span is the indexes from start up to, but without, end.
+// span is a range of indexes that includes start and excludes end.
 type span struct{ start, end int }
 
-// NewLayout returns the layout of the device that has the given CPUs. It ignores
-// those that are not online. Cores that have no L3 cache count as sharing one.
-func NewLayout(m *topology.Machine, cpus mask.Set) *Layout {
+// NewLayout returns the [Layout] of a device that has the given CPUs. It ignores offline CPUs. All
+// cores without an L3 cache are treated as if they shared one cache.
+func NewLayout(m *machine.Machine, cpus mask.Set) *Layout {
 	l := &Layout{}
 	byCache := make([][]core, len(m.L3Caches)+1)
 	for _, siblings := range m.Cores {

@@ -1,36 +1,38 @@
-package placement
+package cpus
 
 import (
 	"fmt"
 	"slices"
 	"sort"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // Request is what a claim wants from one device.
 type Request struct {
+	// CPUs is the number of CPUs to pick.
 	CPUs int
-	// Spread asks for one thread of each core, where the default packs them.
+	// Spread asks for the CPUs to be on as many cores as possible, instead of as few.
 	Spread bool
-	// Distance says how far a CPU is from where the claim would like to be. It is
-	// asked about one CPU of each cache, and may be nil.
+	// Distance, if not nil, says how far a CPU is from where the claim would like to be, such as next to its pod's
+	// peers. It is called for one CPU of each L3 cache. If two caches both fit the claim, the nearer one is chosen.
 	Distance func(cpu int) int64
-	// LeaveRoom replaces Distance: the more free CPUs a cache has, the nearer it is.
+	// LeaveRoom prefers the L3 caches with the most free CPUs, so that later claims fit beside this
+	// one. Distance is then ignored.
 	LeaveRoom bool
 }
 
-// Result is a placement.
+// Result is the CPUs that [Layout.Place] picked.
 type Result struct {
 	CPUs mask.Set
-	// Shortfalls has a short sentence for each way in which the placement is
-	// worse than it would be on an empty device.
+	// Shortfalls has a short sentence for each way in which the CPUs are worse than if the whole
+	// device had been free, such as "spans 2 L3 caches where 1 would do".
 	Shortfalls []string
 }
 
-// Place picks req.CPUs of free, and ignores free CPUs outside the device. The
-// same arguments give the same result. It fails only if the number is negative
-// or too few CPUs are free.
+// Place picks req.CPUs of the free CPUs, and ignores free CPUs outside the device. The same
+// arguments always give the same result. It fails only if req.CPUs is negative, or too few CPUs are
+// free.
 func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	if req.CPUs < 0 {
 		return Result{}, fmt.Errorf("cannot place %d CPUs: the number is negative", req.CPUs)
@@ -41,7 +43,8 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	free = free.Intersect(l.cpus)
 	v := l.vacancyOf(free)
 	if have := v.total.cpus(); have < req.CPUs {
-		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free", req.CPUs, have, l.cpus.Len())
+		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free",
+			req.CPUs, have, l.cpus.Len())
 	}
 	for i, cache := range l.caches {
 		if req.LeaveRoom {
@@ -56,13 +59,14 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 	return l.pack(&free, v, req.CPUs), nil
 }
 
-// pack takes n of free, which v counts, from the fewest cores.
+// pack picks n of the free CPUs from as few cores as possible. v must be l.vacancyOf(*free).
 func (l *Layout) pack(free *mask.Set, v vacancy, n int) (result Result) {
 	cores := l.chooseCores(v, v.chooseCaches(n), n)
 	if ideal, _ := l.empty.total.fit(n); len(cores) > ideal.cores {
 		result.Shortfalls = []string{fmt.Sprintf("uses %d cores where %d would do", len(cores), ideal.cores)}
 	}
-	result.Shortfalls = append(result.Shortfalls, l.shortfalls(v, cores, func() []int { return l.empty.chooseCaches(n) })...)
+	idealCaches := func() []int { return l.empty.chooseCaches(n) }
+	result.Shortfalls = append(result.Shortfalls, l.shortfalls(v, cores, idealCaches)...)
 	for _, core := range cores {
 		for _, cpu := range l.cores[core].cpus {
 			if n > 0 && free.Has(cpu) {
@@ -74,9 +78,12 @@ func (l *Layout) pack(free *mask.Set, v vacancy, n int) (result Result) {
 	return result
 }
 
-// chooseCores returns the cores that [histogram.fit] counts, from caches that
-// have n free CPUs. All but the last give every free thread. Earlier caches are
-// drained first, so that what stays free stays together.
+// chooseCores returns the indexes of the fewest cores that together have n free CPUs. It looks only in the given L3
+// caches, which must have n free CPUs between them. The caller must take every free thread of each returned core
+// except the last, and take the rest of the n CPUs from the last core.
+//
+// Cores with more free threads are chosen first. Among cores with equally many, chooseCores uses up one cache before
+// the next, in the given order. That keeps the remaining free CPUs together.
 func (l *Layout) chooseCores(v vacancy, caches []int, n int) []int {
 	chosen := make([]int, 0, n)
 	for size := len(v.total) - 1; size > 0; size-- {
@@ -95,8 +102,9 @@ func (l *Layout) chooseCores(v vacancy, caches []int, n int) []int {
 	return chosen
 }
 
-// tightestCore returns the core with the fewest free threads that has n, and
-// best unless another has fewer than it does.
+// tightestCore returns the index of the core with the fewest free threads, among the cores that have at least n. It
+// looks only in the given L3 caches. The search starts from the core with index "best", which must have at least n
+// free threads. That core is returned unless another fits more tightly.
 func (l *Layout) tightestCore(v vacancy, caches []int, best, n int) int {
 	for _, cache := range caches {
 		for core := l.caches[cache].start; core < l.caches[cache].end; core++ {
@@ -108,8 +116,11 @@ func (l *Layout) tightestCore(v vacancy, caches []int, best, n int) int {
 	return best
 }
 
-// shortfalls names the caches and holders that cores would not have met on an
-// empty device, for which ideal returns the caches.
+// shortfalls returns a sentence for each way in which the chosen cores are worse than if the whole device had been
+// free. It checks two ways: the cores span more L3 caches, or another claim holds part of one of the cores.
+//
+// The given function must return the caches that the request would get if the whole device were free. shortfalls
+// calls it only when needed, because that is costly.
 func (l *Layout) shortfalls(v vacancy, cores []int, ideal func() []int) []string {
 	var out []string
 	if caches := l.countCaches(cores); caches > 1 {

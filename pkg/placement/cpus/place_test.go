@@ -1,4 +1,4 @@
-package placement
+package cpus
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 func TestPlace(t *testing.T) {
@@ -135,7 +135,8 @@ func TestPlaceKeepsWholeCoresWhole(t *testing.T) {
 	}
 }
 
-// fewest tries every set of cores, given the free threads of each.
+// fewest returns the fewest cores that hold n CPUs, and the fewest caches for that many cores, by
+// trying every set of cores. threads has each core's number of free threads.
 func fewest(threads []int, coresPerL3, n int) (cores, caches int) {
 	best := []int{len(threads) + 1, 0}
 	for set := range uint(1) << len(threads) {

@@ -1,13 +1,13 @@
-package placement
+package cpus
 
 import (
 	"fmt"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// spread takes n of free, which v counts, from the most cores. It removes what
-// it takes from free.
+// spread picks n of the free CPUs from as many cores as possible, and removes them from the set *free. v must be
+// l.vacancyOf(*free).
 func (l *Layout) spread(free *mask.Set, v vacancy, n int) (result Result) {
 	weighed, weight := l.weigh(v, n)
 	cores := l.chooseCores(weighed, weighed.chooseCaches(weight), weight)
@@ -30,10 +30,12 @@ func (l *Layout) spread(free *mask.Set, v vacancy, n int) (result Result) {
 	return result
 }
 
-// weigh restates spreading n threads as packing, so that one search serves both.
-// A wholly free core counts as two threads, and any other with a free thread as
-// one. To pack the returned weight is then to choose the n best cores,
-// or all if there are fewer.
+// weigh turns the problem of spreading n CPUs into a problem of packing, so that [Layout.spread] can reuse the search
+// of [Layout.pack].
+//
+// It returns a made-up [vacancy] in which every wholly free core has two free threads, and every partly free core has
+// one. It also returns how many of those made-up threads to pack. That number is chosen so that packing uses n cores,
+// and takes the wholly free cores first. If fewer than n cores have a free thread, packing uses all of them.
 func (l *Layout) weigh(v vacancy, n int) (weighed vacancy, weight int) {
 	weights := make([]int, len(l.cores))
 	for i, threads := range v.byCore {
@@ -48,7 +50,7 @@ func (l *Layout) weigh(v vacancy, n int) (weighed vacancy, weight int) {
 	return weighed, whole*heaviest + min(n-whole, weighed.total[1])
 }
 
-// heaviest is the weight of a wholly free core.
+// heaviest is the number of free threads that a wholly free core has in the made-up [vacancy] of [Layout.weigh].
 const heaviest = 2
 
 func (c core) firstIn(set *mask.Set) (cpu int, ok bool) {

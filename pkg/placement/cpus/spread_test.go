@@ -1,4 +1,4 @@
-package placement
+package cpus
 
 import (
 	"math/bits"
@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 func TestSpread(t *testing.T) {
@@ -70,7 +70,7 @@ func TestSpreadMatchesExhaustiveSearch(t *testing.T) {
 	}
 }
 
-// coresWhere returns a bit for each core that passes the test.
+// coresWhere returns a bit mask in which bit i is set if cores[i] passes the test.
 func coresWhere(cores []mask.Set, test func(mask.Set) bool) (set uint) {
 	for i, core := range cores {
 		if test(core) {

@@ -1,25 +1,26 @@
-package placement
+package cpus
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // histogram counts cores: entry i is how many have exactly i free threads.
 type histogram []int
 
-// fit is the outcome of taking CPUs from the cores with the most free threads,
-// and the last of them from the smallest core that has enough.
+// fit is the outcome of packing some number of CPUs onto as few cores as possible. Packing uses up the cores with
+// the most free threads first. The last CPUs come from the core with the fewest free threads that still has enough.
 type fit struct {
-	// cores is how many are used. No other choice uses fewer.
+	// cores is the smallest number of cores that can supply the requested CPUs.
 	cores int
-	// stranded is the threads that stay free on the last core.
+	// stranded is the number of threads that stay free on the last core that the packing uses.
 	stranded int
 }
 
-// fit returns false if the cores have fewer than n free threads.
+// fit works out how n CPUs pack onto the cores that h counts. It returns false if those cores have
+// fewer than n free threads in all.
 func (h histogram) fit(n int) (f fit, ok bool) {
 	for size := len(h) - 1; size > 0; size-- {
 		drained := min(h[size], (n-1)/size)
@@ -59,9 +60,10 @@ func (h histogram) add(other histogram) {
 	}
 }
 
-// roomier reports whether h has more of the largest cores than other, or as
-// many and more of the next size, and so on.
-func (h histogram) roomier(other histogram) bool {
+// hasLargerCores reports whether h ranks above the given histogram as a place to pack CPUs. With two threads per core,
+// the histogram that has more cores with two free threads ranks higher. In a tie, the one that has more cores with one
+// free thread does. With more threads per core, the comparison likewise starts at the most free threads.
+func (h histogram) hasLargerCores(other histogram) bool {
 	for size := len(h) - 1; size > 0; size-- {
 		if h[size] != other[size] {
 			return h[size] > other[size]
@@ -70,17 +72,21 @@ func (h histogram) roomier(other histogram) bool {
 	return false
 }
 
-// vacancy is the free CPUs of a device, counted.
+// vacancy counts the free CPUs of a device: by core, by L3 cache and in total.
 type vacancy struct {
 	// byCore holds each core's number of free threads.
-	byCore  []int
+	byCore []int
+	// byCache has, for each L3 cache, the [histogram] of its cores.
 	byCache []histogram
-	total   histogram
-	// distances ranks the caches as the [Request] asks. The lowest is preferred.
+	// total is the [histogram] of all the device's cores.
+	total histogram
+	// distances ranks the L3 caches: a cache with a lower number is preferred. Normally the number is the cache's
+	// [Request.Distance]. With [Request.LeaveRoom] it is the cache's count of free CPUs, negated, so that the emptiest
+	// cache is preferred.
 	distances []int64
 }
 
-// vacancyOf counts free, which must be within the device.
+// vacancyOf counts the free CPUs, all of which must belong to the device.
 func (l *Layout) vacancyOf(free mask.Set) vacancy {
 	byCore := make([]int, len(l.cores))
 	for cpu := range free.All() {
@@ -89,11 +95,12 @@ func (l *Layout) vacancyOf(free mask.Set) vacancy {
 	return l.tally(byCore)
 }
 
-// tally sums up the free threads of each core.
+// tally returns the [vacancy] of the device, given each core's number of free threads.
 func (l *Layout) tally(byCore []int) vacancy {
 	width := max(l.threads, heaviest) + 1
 	counts := make([]int, (len(l.caches)+1)*width)
-	v := vacancy{byCore: byCore, byCache: make([]histogram, len(l.caches)), total: counts[:width], distances: make([]int64, len(l.caches))}
+	v := vacancy{byCore: byCore, total: counts[:width]}
+	v.byCache, v.distances = make([]histogram, len(l.caches)), make([]int64, len(l.caches))
 	for i, cache := range l.caches {
 		h := histogram(counts[(i+1)*width : (i+2)*width])
 		for _, threads := range v.byCore[cache.start:cache.end] {
@@ -105,67 +112,77 @@ func (l *Layout) tally(byCore []int) vacancy {
 	return v
 }
 
-// chooseCaches returns the caches that hold n CPUs on as few cores as the whole
-// device, which must have that many. It takes the roomiest ones, of equals the
-// nearest, until one more is enough, and then the one that fits best.
+// chooseCaches returns the indexes of the L3 caches to take n CPUs from. The device must have n free CPUs.
+// chooseCaches picks as few caches as it can, provided that the CPUs fit on as few cores as they would if all caches
+// were used.
+//
+// It adds one cache at a time, in the order of [histogram.hasLargerCores], and takes the nearer cache in a tie. As
+// soon as one more cache would be enough, it lets [vacancy.bestLastCache] pick that last cache.
 func (v vacancy) chooseCaches(n int) []int {
 	best, _ := v.total.fit(n)
 	var chosen []int
 	taken := make([]bool, len(v.byCache))
-	pool := make(histogram, len(v.total))
+	sum := make(histogram, len(v.total))
 	for {
-		if last, ok := v.bestLastCache(pool, taken, n, best.cores); ok {
+		if last, ok := v.bestLastCache(sum, taken, n, best.cores); ok {
 			return append(chosen, last)
 		}
 		next := slices.Index(taken, false)
 		for i, h := range v.byCache {
-			if other := v.byCache[next]; !taken[i] && (h.roomier(other) || v.distances[i] < v.distances[next] && !other.roomier(h)) {
+			other, nearer := v.byCache[next], v.distances[i] < v.distances[next]
+			if !taken[i] && (h.hasLargerCores(other) || nearer && !other.hasLargerCores(h)) {
 				next = i
 			}
 		}
 		chosen, taken[next] = append(chosen, next), true
-		pool.add(v.byCache[next])
+		sum.add(v.byCache[next])
 	}
 }
 
-// bestLastCache returns, of the caches with which pool is enough, the one with
-// the lowest [cost].
-func (v vacancy) bestLastCache(pool histogram, taken []bool, n, cores int) (best int, found bool) {
+// bestLastCache looks for one L3 cache to add to the caches chosen so far, so that n CPUs fit on at most the given
+// number of cores. If several caches would do, it returns the index of the one with the lowest [cost]. It returns
+// false if no single cache is enough.
+//
+// taken[i] says that cache i is already chosen, and the given [histogram] counts the cores of all chosen caches.
+func (v vacancy) bestLastCache(sum histogram, taken []bool, n, cores int) (best int, found bool) {
 	var lowest cost
 	largest := v.total.largest()
-	with := make(histogram, len(pool))
+	with := make(histogram, len(sum))
 	for i, h := range v.byCache {
 		if taken[i] {
 			continue
 		}
 		for size := range with {
-			with[size] = pool[size] + h[size]
+			with[size] = sum[size] + h[size]
 		}
 		f, ok := with.fit(n)
 		if !ok || f.cores > cores {
 			continue
 		}
-		if c := (cost{distance: v.distances[i], stranded: f.stranded, wholeCores: h[largest], cpus: h.cpus()}); !found || c.below(lowest) {
+		c := cost{distance: v.distances[i], stranded: f.stranded, wholeCores: h[largest], cpus: h.cpus()}
+		if !found || c.below(lowest) {
 			best, lowest, found = i, c, true
 		}
 	}
 	return best, found
 }
 
-// cost is what the use of a cache means for this claim and later ones. Earlier
-// fields weigh more.
+// cost rates an L3 cache as the place for a claim's CPUs: how well it suits this claim, and how much
+// room it leaves for later claims. Costs are compared field by field, in the order of the fields.
 type cost struct {
 	distance int64
-	// stranded is the threads left on a broken core. Fewer keep cores whole.
+	// stranded is the number of threads that would stay free on the claim's last core. Fewer is better.
 	stranded int
-	// wholeCores is the cache's free cores. The fewest keep other caches whole.
+	// wholeCores is the cache's number of wholly free cores. If the device has no such core left, it counts the cores
+	// with the most free threads instead. Fewer is better, because that saves the emptier caches for large claims.
 	wholeCores int
-	// cpus is the cache's free CPUs, of which more are better: beyond its whole
-	// cores they lie beside small claims, and the more claims a cache has, the
-	// less likely it is to fall empty.
+	// cpus is the cache's number of free CPUs. More is better. Of two caches with equal wholeCores, the one with more
+	// free CPUs has more partly held cores, and so probably more small claims. That cache is unlikely to become wholly
+	// free, so filling it takes the least away from later claims.
 	cpus int
 }
 
 func (c cost) below(other cost) bool {
-	return cmp.Or(cmp.Compare(c.distance, other.distance), c.stranded-other.stranded, c.wholeCores-other.wholeCores, other.cpus-c.cpus) < 0
+	return cmp.Or(cmp.Compare(c.distance, other.distance), c.stranded-other.stranded,
+		c.wholeCores-other.wholeCores, other.cpus-c.cpus) < 0
 }

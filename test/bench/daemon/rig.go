@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dranuma/dranuma/deployments/image"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
@@ -21,8 +21,8 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// machine has 768 CPUs, for 250 claims of a core each and more that come and go.
-var machine = synthetic.Spec{Sockets: 2, Cores: 192, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
+// bigMachine has 768 CPUs, for 250 claims of a core each and more that come and go.
+var bigMachine = synthetic.Spec{Sockets: 2, Cores: 192, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
 
 // rateLimits are out of reach. Two plugins that waited for the same limiter
 // would look alike, however slow one was.
@@ -98,7 +98,7 @@ func (r *rig) tempDir(parent string) (string, error) {
 
 // bareNode returns a node on which no plugin runs yet.
 func (r *rig) bareNode(ctx context.Context, daemonArgs ...string) (*fakenode.Node, error) {
-	n, err := r.NewNode(ctx, fakenode.Options{Machine: &machine, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs)})
+	n, err := r.NewNode(ctx, fakenode.Options{Machine: &bigMachine, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs)})
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func newScene(size int) *scene {
 // decide goes from the lists of nodes and pods to the next pod's affinity, and
 // keeps no index from one call to the next.
 func (a application) decide(s *scene) steer.Decision {
-	if len(steer.InFlight(a.graph, s.pods)) > 0 {
+	if len(steer.AwaitingScheduler(a.graph, s.pods)) > 0 {
 		return steer.Decision{Message: "a pod is in flight"}
 	}
 	pod := steer.Queue(a.graph, s.pods, v1alpha1.SchedulingGate)[0].DeepCopy()

@@ -10,8 +10,8 @@ import (
 	kubelettopology "k8s.io/kubernetes/pkg/kubelet/cm/cpumanager/topology"
 	"k8s.io/utils/cpuset"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // takeByTopologyNUMAPacked is where the static policy chooses CPUs. The exported
@@ -24,7 +24,7 @@ func takeByTopologyNUMAPacked(logger klog.Logger, topo *kubelettopology.CPUTopol
 
 // kubelet returns the static policy's allocator, with the option
 // prefer-align-cpus-by-uncorecache on.
-func kubelet(m *topology.Machine) allocator {
+func kubelet(m *machine.Machine) allocator {
 	topo := kubeletTopology(m)
 	return func(free mask.Set, cpus int) (mask.Set, time.Duration, error) {
 		available := cpuset.New(slices.Collect(free.All())...)
@@ -38,14 +38,14 @@ func kubelet(m *topology.Machine) allocator {
 
 // kubeletTopology describes m as the kubelet would, which names a core after its
 // first thread.
-func kubeletTopology(m *topology.Machine) *kubelettopology.CPUTopology {
+func kubeletTopology(m *machine.Machine) *kubelettopology.CPUTopology {
 	details := kubelettopology.CPUDetails{}
 	for _, core := range m.Cores {
 		info := kubelettopology.CPUInfo{
 			CoreID:        core.First(),
 			UncoreCacheID: slices.IndexFunc(m.L3Caches, core.Overlaps),
-			SocketID:      slices.IndexFunc(m.Sockets, func(s topology.Socket) bool { return s.CPUs.Overlaps(core) }),
-			NUMANodeID:    slices.IndexFunc(m.NUMANodes, func(n topology.NUMANode) bool { return n.CPUs.Overlaps(core) }),
+			SocketID:      slices.IndexFunc(m.Sockets, func(s machine.Socket) bool { return s.CPUs.Overlaps(core) }),
+			NUMANodeID:    slices.IndexFunc(m.NUMANodes, func(n machine.NUMANode) bool { return n.CPUs.Overlaps(core) }),
 		}
 		for cpu := range core.All() {
 			details[cpu] = info

@@ -5,34 +5,34 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/placement"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/placement/cpus"
 )
 
 // allocator chooses some of the free CPUs, and says how long the choice alone took.
 type allocator func(free mask.Set, cpus int) (mask.Set, time.Duration, error)
 
 // dranuma returns the driver's allocator for the first NUMA node.
-func dranuma(m *topology.Machine) allocator {
-	layout := placement.NewLayout(m, m.NUMANodes[0].CPUs)
-	return func(free mask.Set, cpus int) (mask.Set, time.Duration, error) {
+func dranuma(m *machine.Machine) allocator {
+	layout := cpus.NewLayout(m, m.NUMANodes[0].CPUs)
+	return func(free mask.Set, count int) (mask.Set, time.Duration, error) {
 		start := time.Now()
-		result, err := layout.Place(free, placement.Request{CPUs: cpus})
+		result, err := layout.Place(free, cpus.Request{CPUs: count})
 		took := time.Since(start)
 		return result.CPUs, took, err
 	}
 }
 
 // newMachine returns two sockets with two threads per core and eight cores per L3 cache.
-func newMachine(cpus int) *topology.Machine {
+func newMachine(cpus int) *machine.Machine {
 	return synthetic.Spec{Sockets: 2, Cores: cpus / 4, Threads: 2, CoresPerL3: 8}.Machine()
 }
 
 // contender is an allocator on the first NUMA node of a machine, and its record.
 type contender struct {
-	machine  *topology.Machine
+	machine  *machine.Machine
 	allocate allocator
 	// micros holds the time of each allocation.
 	micros []float64

@@ -47,9 +47,9 @@ func TestAlertsAreValidAndFireWhenTheyShould(t *testing.T) {
 
 func TestEveryAlertIsTestedDocumentedAndAboutWhatExists(t *testing.T) {
 	metrics, cases := declared(t), read(t, casesFile)
-	reference, reasons := read(t, "docs/monitoring.md"), read(t, "api/v1alpha1/status.go")
+	reference, reasons := read(t, "docs/user/reference/monitoring.md"), read(t, "api/v1alpha1/status.go")
 	entries := map[string]string{}
-	for entry := range strings.SplitSeq(read(t, "docs/troubleshooting.md"), "\n## ") {
+	for entry := range strings.SplitSeq(read(t, "docs/user/tasks/troubleshooting.md"), "\n## ") {
 		heading, _, _ := strings.Cut(entry, "\n")
 		entries[strings.ReplaceAll(strings.ToLower(heading), " ", "-")] = entry
 	}
@@ -67,12 +67,12 @@ func TestEveryAlertIsTestedDocumentedAndAboutWhatExists(t *testing.T) {
 		if !strings.Contains(cases, `alertname="`+r.Alert+`"`) {
 			t.Errorf("%s fires in no case of %s", r.Alert, casesFile)
 		}
-		_, anchor, _ := strings.Cut(r.Annotations["runbook_url"], "/docs/troubleshooting.md#")
+		_, anchor, _ := strings.Cut(r.Annotations["runbook_url"], "/docs/user/tasks/troubleshooting.md#")
 		if !strings.Contains(entries[anchor], "`"+r.Alert+"`") {
 			t.Errorf("%s links to the troubleshooting entry %q, which is missing or does not name it", r.Alert, anchor)
 		}
 	}
 	if documented := captures("(?m)^\\| \\[`(Dranuma\\w+)`", reference); !slices.Equal(documented, names) {
-		t.Errorf("docs/monitoring.md lists the alerts %q, want %q", documented, names)
+		t.Errorf("docs/user/reference/monitoring.md lists the alerts %q, want %q", documented, names)
 	}
 }

@@ -109,13 +109,13 @@ func declaredIn(t *testing.T, source string) map[string]metric {
 func TestReferenceHasExactlyTheMetricsOfTheCode(t *testing.T) {
 	documented := map[string]metric{}
 	row := regexp.MustCompile("(?m)^\\| `(dranuma_\\w+)` \\| (\\w+) \\|([^|]*)\\|")
-	for _, cells := range row.FindAllStringSubmatch(read(t, "docs/monitoring.md"), -1) {
+	for _, cells := range row.FindAllStringSubmatch(read(t, "docs/user/reference/monitoring.md"), -1) {
 		documented[cells[1]] = metric{Type: cells[2], Labels: captures("`(\\w+)`", cells[3])}
 	}
 	if len(documented) == 0 {
-		t.Fatal("docs/monitoring.md has no table of metrics")
+		t.Fatal("docs/user/reference/monitoring.md has no table of metrics")
 	}
 	if diff := cmp.Diff(declared(t), documented, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-code +docs/monitoring.md):\n%s", diff)
+		t.Errorf("(-code +docs/user/reference/monitoring.md):\n%s", diff)
 	}
 }

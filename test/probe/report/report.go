@@ -15,8 +15,8 @@ type Report struct {
 	AnonymousHugepages Mapping `json:"anonymousHugepages"`
 	// FileHugepages were mapped from a file on the hugetlbfs.
 	FileHugepages Mapping `json:"fileHugepages"`
-	// AnonymousExcess and FileExcess are the same two, with the size that is
-	// meant to be too large.
+	// AnonymousExcess and FileExcess are attempts to map hugepages in the same two ways,
+	// with a size that is meant to exceed the limit.
 	AnonymousExcess Mapping `json:"anonymousExcess"`
 	FileExcess      Mapping `json:"fileExcess"`
 }

@@ -12,15 +12,20 @@ import (
 
 const suffix = ".tar.bz2"
 
-// Dir returns the directory. Without one it skips the test, or under CI fails it.
+// Dir returns the directory of snapshots. If $DRANUMA_MACHINES is unset, Dir skips
+// the test, or under CI fails it. The value "none" skips the test under CI too: the
+// snapshots are not in the repository, so not every CI has them.
 func Dir(t *testing.T) string {
 	t.Helper()
+	const advice = "set DRANUMA_MACHINES to a directory of captured machines (*.tar.bz2 and expected.json)"
 	dir := os.Getenv("DRANUMA_MACHINES")
-	if dir == "" && os.Getenv("CI") != "" {
-		t.Fatal("CI must set DRANUMA_MACHINES")
-	}
-	if dir == "" {
-		t.Skip("set DRANUMA_MACHINES to a directory of captured machines (*.tar.bz2 and expected.json)")
+	switch {
+	case dir == "none":
+		t.Skip("DRANUMA_MACHINES=none: this run has no snapshots of real machines, which are not in the repository")
+	case dir == "" && os.Getenv("CI") != "":
+		t.Fatal(advice + `, or to "none" to skip the tests that read them`)
+	case dir == "":
+		t.Skip(advice)
 	}
 	return dir
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// High enough that no test measures a client's rate limiter.
+// The client's rate limits are so high that no test waits for them.
 const (
 	clientQPS   = 1000
 	clientBurst = 2000

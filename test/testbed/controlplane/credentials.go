@@ -60,7 +60,8 @@ func (c *ControlPlane) writeCredentials() (err error) {
 	if c.authority, err = newAuthority(); err != nil {
 		return fmt.Errorf("create the certificate authority: %w", err)
 	}
-	// The API server shows this certificate to kubelets too, hence the group.
+	// The API server also uses this certificate as a client of the kubelet, which needs
+	// the administrators' group.
 	certificate, key, err := c.authority.issue(apiServer, adminGroup)
 	if err != nil {
 		return fmt.Errorf("issue the serving certificate: %w", err)

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // Cgroup is a directory of plain files that stands for a cgroup.
@@ -30,7 +30,7 @@ type cgroupFiles map[string]string
 // renaming, so that, as with the kernel's, no reader sees half of one.
 type cgroupTree struct {
 	paths   Paths
-	machine *topology.Machine
+	machine *machine.Machine
 	// partitions adds the files of cpuset partitions.
 	partitions bool
 }
@@ -86,8 +86,8 @@ func (t *cgroupTree) mount() error {
 
 // Read returns the content of one of the cgroup's files, without its newline.
 func (c Cgroup) Read(name string) (string, error) {
-	// A plain file is empty between a writer's truncation and its write, which
-	// a cgroup file never is: even an empty list has its newline.
+	// A plain file is empty between a writer's truncation and its write. A real cgroup
+	// file always has at least a newline, so an empty one is read again.
 	for patience := 200; ; patience-- {
 		content, err := os.ReadFile(c.file(name))
 		if err != nil || len(content) > 0 || patience == 0 {
@@ -116,7 +116,8 @@ func (c Cgroup) Write(name, value string) error {
 // EffectiveCPUs returns the CPUs on which the kernel would run the cgroup's processes.
 func (c Cgroup) EffectiveCPUs() (mask.Set, error) { return c.effective("cpuset.cpus") }
 
-// EffectiveMems returns the NUMA nodes from which the kernel would give them memory.
+// EffectiveMems returns the NUMA nodes from which the kernel would give memory to the
+// cgroup's processes.
 func (c Cgroup) EffectiveMems() (mask.Set, error) { return c.effective("cpuset.mems") }
 
 // effective intersects the cgroup's list with its parent's effective one. Like
@@ -182,7 +183,9 @@ func (c Cgroup) remove() error {
 	if err := errors.Join(os.Rename(c.dir(), filepath.Join(trash, "removed")), os.RemoveAll(trash)); err != nil {
 		return err
 	}
-	// Inotify must report a removal, as for rmdir. Readers see no dangling link.
+	// A watcher expects inotify to report a deletion, as it does for rmdir, but the rename
+	// above was reported as a move. So create a link of the same name, and delete that.
+	// The link dangles, so to a reader the cgroup stays gone.
 	return errors.Join(os.Symlink(trash, c.dir()), os.Remove(c.dir()))
 }
 
@@ -205,7 +208,7 @@ func events(populated bool) string {
 
 func cpuMax(quota int64) string { return fmt.Sprintf("%s %d", orMax(quota), cfsPeriod) }
 
-// orMax formats a limit, of which zero and below mean none.
+// orMax formats a limit for a cgroup file. Zero and below mean no limit, which is "max".
 func orMax(limit int64) string {
 	if limit <= 0 {
 		return "max"

@@ -4,22 +4,24 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/dranuma/dranuma/pkg/atomicfile"
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/safefile"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
-// Mount puts files of a ConfigMap beside Paths.Config, each in one step. The list
-// of groups comes last, so that it never names a file that is still to come.
+// Mount writes the files of a ConfigMap into the directory of Paths.Config, each
+// atomically. The list of node groups is written last, so that it never names a file that
+// does not exist yet.
 func (n *Node) Mount(files map[string]string) error {
 	dir, groups := filepath.Split(n.Paths.Groups)
 	var errs error
 	for name, content := range files {
 		if name != groups {
-			errs = errors.Join(errs, atomicfile.Write(filepath.Join(dir, name), []byte(content), 0o644))
+			errs = errors.Join(errs, safefile.Write(filepath.Join(dir, name), []byte(content), 0o644))
 		}
 	}
 	if content, ok := files[groups]; ok {
-		errs = errors.Join(errs, atomicfile.Write(n.Paths.Groups, []byte(content), 0o644))
+		errs = errors.Join(errs, safefile.Write(n.Paths.Groups, []byte(content), 0o644))
 	}
 	return errs
 }
@@ -36,5 +38,5 @@ func (n *Node) SetCPUOnline(cpu int, online bool) error {
 	} else {
 		cpus = cpus.Minus(mask.Of(cpu))
 	}
-	return errors.Join(root.Write("cpuset.cpus.effective", cpus.String()), n.spec.SetCPUOnline(n.Paths.Root, cpu, online))
+	return errors.Join(root.Write("cpuset.cpus.effective", cpus.String()), fakesysfs.SetCPUOnline(n.spec, n.Paths.Root, cpu, online))
 }

@@ -115,7 +115,8 @@ func (k *Kubelet) cdiIDs(pod *Pod, container *corev1.Container) []string {
 	return ids
 }
 
-// serves tells whether a container that names request, or none, gets device.
+// serves tells whether a container that names request gets device. An empty request stands
+// for the whole claim.
 func serves(device *drapb.Device, request string) bool {
 	return request == "" || len(device.RequestNames) == 0 || slices.ContainsFunc(device.RequestNames, func(name string) bool {
 		parent, _, _ := strings.Cut(name, "/")

@@ -42,9 +42,9 @@ func Build(ctx context.Context, bin string) error {
 	return nil
 }
 
-// Install installs the chart with its default values. Nodes will run the
-// programs in bin, and keep their files under dir, which must be short enough
-// to leave 50 bytes of a unix socket's address.
+// Install installs the chart with its default values. Nodes will run the programs in bin,
+// and keep their files under dir. Their Unix sockets add up to 50 bytes to dir, and a
+// socket's path is limited to 108, so dir must be short.
 func Install(ctx context.Context, plane *controlplane.ControlPlane, bin, dir string) (*Cluster, error) {
 	if _, err := plane.Helm(ctx, "install", Release, Chart, "--namespace", Release, "--create-namespace"); err != nil {
 		return nil, fmt.Errorf("install the chart: %w", err)

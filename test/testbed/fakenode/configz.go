@@ -32,7 +32,8 @@ func (n *Node) ServeConfigz(ctx context.Context, reservedSystemCPUs string) erro
 		_, _ = fmt.Fprintf(w, `{"kubeletconfig": {"reservedSystemCPUs": %q}}`, reservedSystemCPUs)
 	})
 	server := httptest.NewUnstartedServer(mux)
-	// The daemon's first handshake, with the cluster's CA, is meant to fail.
+	// The daemon first tries to verify this server with the cluster's CA, which fails as
+	// intended. Do not log that handshake.
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	context.AfterFunc(ctx, server.Close)

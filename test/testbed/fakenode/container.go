@@ -12,7 +12,7 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // Container is one run of one of a pod's containers.
@@ -21,7 +21,8 @@ type Container struct {
 	Cgroup Cgroup
 	// Spec is the OCI spec, after CDI injection and NRI's adjustments.
 	Spec *oci.Spec
-	// FirstCPUs and FirstMems are what the workload's first instruction would have had.
+	// FirstCPUs and FirstMems are the effective CPUs and NUMA nodes at the moment when the
+	// workload would have started, after all hooks.
 	FirstCPUs, FirstMems mask.Set
 
 	id  string

@@ -22,7 +22,8 @@ type Daemon struct {
 	Args, Env []string
 
 	program string
-	// nodeFlags keep every command within the node's files and sockets.
+	// nodeFlags point a command at the made-up node's files and sockets, and so away from
+	// the real machine's.
 	nodeFlags []string
 	log       string
 	address   string
@@ -59,8 +60,7 @@ func (d *Daemon) Doctor(args ...string) (string, error) {
 
 func (d *Daemon) command(name string, args []string) *exec.Cmd {
 	cmd := exec.Command(d.program, slices.Concat([]string{name}, d.nodeFlags, args)...)
-	// Every flag can also come from the environment, so the caller's stays out.
-	cmd.Env = append([]string{}, d.Env...)
+	cmd.Env = process.Env(d.Env...)
 	return cmd
 }
 

@@ -1,10 +1,10 @@
 // Package fakenode runs the real daemon and hook on a node that has no kernel.
 //
-// Real are the driver's binaries, the chart's ServiceAccount and policy, the
-// gRPC and NRI protocols, and CDI injection. Made up are the Node object, sysfs
-// and the cgroup tree, which are plain files, and the kubelet and the container
-// runtime, which make their originals' calls in their originals' order but run
-// no workload. Everything lives under one directory, and nothing needs root.
+// The driver's binaries, the chart's ServiceAccount and policy, the gRPC and NRI
+// protocols, and CDI injection are real. The Node object is made up, and sysfs and the
+// cgroup tree are plain files. The kubelet and the container runtime are stand-ins, which
+// make the same calls as the real ones in the same order, but run no workload. Everything
+// lives under one directory, and nothing needs root.
 //
 // Nothing happens by itself: the caller decides when a pod is admitted and when
 // each container starts or exits, so that a test can put a fault between any

@@ -18,7 +18,7 @@ import (
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
 
-// Kubelet plays the kubelet towards one DRA plugin and the Runtime.
+// Kubelet stands in for the kubelet: it calls one DRA plugin, and the [Runtime].
 type Kubelet struct {
 	client  kubernetes.Interface
 	paths   Paths
@@ -85,8 +85,8 @@ func (k *Kubelet) Register(ctx context.Context) (err error) {
 	return err
 }
 
-// Prepare makes one NodePrepareResources call, whatever has been prepared
-// before. The answers are in the order of claims.
+// Prepare makes one NodePrepareResources call for all of claims, even those that are
+// prepared already. The answers are in the order of claims.
 func (k *Kubelet) Prepare(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]Prepared, error) {
 	plugin, err := k.connection()
 	if err != nil {

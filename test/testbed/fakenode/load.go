@@ -11,13 +11,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 // loadTick is how often a [Load] advances the counters.
 const loadTick = 20 * time.Millisecond
 
-// counters returns the files in which the kernel counts for a new cgroup.
+// counters returns a new cgroup's statistics files, with nothing counted yet.
 func counters() cgroupFiles {
 	return cgroupFiles{
 		"cpu.stat": cpuStat(0), "cpu.pressure": psi(0),
@@ -34,8 +34,9 @@ func psi(stall time.Duration) string {
 	return fmt.Sprintf("some %s total=%d\nfull %s total=0", averages, stall.Microseconds(), averages)
 }
 
-// procStat counts in microseconds where the kernel counts in hundredths of a second,
-// so that the short periods of tests see no rounding.
+// procStat returns the text of /proc/stat. It counts in microseconds where the kernel
+// counts in hundredths of a second, so that rounding does not distort the short periods
+// that tests use.
 func procStat(cpus mask.Set, busy map[int]time.Duration, uptime time.Duration) string {
 	var lines []string
 	for cpu := range cpus.All() {
@@ -44,7 +45,8 @@ func procStat(cpus mask.Set, busy map[int]time.Duration, uptime time.Duration) s
 	return strings.Join(lines, "\n")
 }
 
-// startCounters gives the machine the counters of one that is idle and empty.
+// startCounters writes the machine's CPU and memory statistics, as those of an idle
+// machine.
 func (t *cgroupTree) startCounters() error {
 	errs := errors.Join(writeFile(t.root().file("cpu.pressure"), psi(0)+"\n"), t.replace("proc/stat", procStat(t.machine.CPUs, nil, 0)))
 	for _, numaNode := range t.machine.NUMANodes {
@@ -76,7 +78,7 @@ func (t *cgroupTree) setMeminfo(file, key string, bytes int64) error {
 	return t.replace(file, strings.Join(append(lines, fmt.Sprintf("%s %d kB", key, bytes>>10)), "\n"))
 }
 
-// replace writes a file below the host's root, of which no reader sees a part.
+// replace atomically writes a file below the host's root.
 func (t *cgroupTree) replace(file, text string) error {
 	file = filepath.Join(t.paths.Root, file)
 	if err := writeFile(file+".new", text+"\n"); err != nil {
@@ -85,9 +87,9 @@ func (t *cgroupTree) replace(file, text string) error {
 	return os.Rename(file+".new", file)
 }
 
-// Load advances a node's counters as if containers ran busy threads. Those spread
-// evenly over the container's cpuset, within its quota, and share each CPU equally.
-// It knows no weights, and counts no throttling.
+// Load advances a node's CPU statistics as if containers ran busy threads. The threads
+// spread evenly over their container's cpuset, stay within its quota, and share each CPU
+// equally. Load ignores weights, and counts no throttling.
 type Load struct {
 	tree *cgroupTree
 	stop chan struct{}
@@ -102,7 +104,8 @@ type Load struct {
 	usage, stall map[Cgroup]time.Duration
 }
 
-// StartLoad starts the node's one load, with no threads. The caller must stop it.
+// StartLoad starts a Load with no threads. A node may have only one, and the caller must
+// stop it.
 func (n *Node) StartLoad() *Load {
 	l := &Load{
 		tree: n.cgroups, stop: make(chan struct{}), done: make(chan error),
@@ -134,7 +137,8 @@ func (l *Load) Stop() error {
 	return <-l.done
 }
 
-// Run sets the number of a container's busy threads. It must be 0 when that ends.
+// Run sets the number of a container's busy threads. Set it back to 0 before the container
+// exits.
 func (l *Load) Run(c *Container, threads float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -142,7 +146,7 @@ func (l *Load) Run(c *Container, threads float64) {
 	maps.DeleteFunc(l.threads, func(_ Cgroup, threads float64) bool { return threads == 0 })
 }
 
-// Starve has a pod wait for memory from now on.
+// Starve makes the pod's statistics show, from now on, that it waits for memory.
 func (l *Load) Starve(p *Pod) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -12,9 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
 
 // startTimeout is how long a daemon may take to become ready.
@@ -27,8 +28,8 @@ type Options struct {
 	Machine *synthetic.Spec
 	// CgroupDriver defaults to Systemd.
 	CgroupDriver CgroupDriver
-	// PartitionFiles gives cgroups the files of cpuset partitions, as Linux 6.7
-	// does. They keep what is written to them, and take CPUs from nobody.
+	// PartitionFiles gives cgroups the files of cpuset partitions, as Linux 6.7 does. The
+	// files only keep what is written to them: no other cgroup loses CPUs.
 	PartitionFiles bool
 	// Config is the content of the NodeConfig file, and defaults to the chart's.
 	Config string
@@ -48,7 +49,7 @@ var defaultMachine = synthetic.Spec{
 type Node struct {
 	Name    string
 	Paths   Paths
-	Machine *topology.Machine
+	Machine *machine.Machine
 	Kubelet *Kubelet
 	Runtime *Runtime
 	Daemon  *Daemon
@@ -65,7 +66,7 @@ func (c *Cluster) NewNode(ctx context.Context, options Options) (*Node, error) {
 	name := fmt.Sprintf("node-%d", c.nodes.Add(1))
 	paths := pathsUnder(filepath.Join(c.dir, name))
 	spec := cmp.Or(options.Machine, &defaultMachine)
-	if err := spec.WriteTo(paths.Root); err != nil {
+	if err := fakesysfs.Write(*spec, paths.Root); err != nil {
 		return nil, fmt.Errorf("write the sysfs of %s: %w", name, err)
 	}
 	driver := cmp.Or(options.CgroupDriver, Systemd)
@@ -138,8 +139,9 @@ func (n *Node) StartDaemon(ctx context.Context) error {
 	return n.Daemon.Await(ctx, n.Daemon.Ready)
 }
 
-// Reboot cuts the power and boots again, as far as NewNode does. Every Pod is
-// gone, and so are the cgroups, the CDI specs and the run directory.
+// Reboot cuts the power and boots again. Afterwards the kubelet and the runtime are up,
+// and the daemon is not. Every Pod is gone, and so are the cgroups, the CDI specs and the
+// run directory.
 func (n *Node) Reboot() error {
 	err := n.powerOff()
 	for _, volatile := range []string{n.Paths.Cgroup, n.Paths.CDI, n.Paths.Run} {
@@ -153,5 +155,8 @@ func (n *Node) Reboot() error {
 
 // Close ends the node's processes and deletes its Node object. The files stay.
 func (n *Node) Close() error {
+	if n.Daemon.Process != nil {
+		n.Daemon.Discard()
+	}
 	return errors.Join(n.powerOff(), n.cluster.Client.CoreV1().Nodes().Delete(context.Background(), n.Name, metav1.DeleteOptions{}))
 }

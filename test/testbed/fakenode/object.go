@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
 
 const (
@@ -52,7 +52,7 @@ func (n *Node) UpdateStatus(ctx context.Context, edit func(*corev1.NodeStatus)) 
 // Recount gives the Node object the resources that the machine has now, as the
 // kubelet does only when it starts.
 func (n *Node) Recount(ctx context.Context) error {
-	machine, err := topology.Read(n.Paths.Root)
+	machine, err := machine.Read(n.Paths.Root)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (n *Node) Recount(ctx context.Context) error {
 	})
 }
 
-func nodeStatus(machine *topology.Machine, reserved corev1.ResourceList) corev1.NodeStatus {
+func nodeStatus(machine *machine.Machine, reserved corev1.ResourceList) corev1.NodeStatus {
 	var memory int64
 	for _, numaNode := range machine.NUMANodes {
 		memory += numaNode.Memory
@@ -90,7 +90,7 @@ func nodeStatus(machine *topology.Machine, reserved corev1.ResourceList) corev1.
 	}
 }
 
-func hugepagePools(machine *topology.Machine) hugepage.Amounts {
+func hugepagePools(machine *machine.Machine) hugepage.Amounts {
 	var pools hugepage.Amounts
 	for _, numaNode := range machine.NUMANodes {
 		pools = pools.Plus(numaNode.Hugepages)

@@ -7,9 +7,10 @@ import (
 	"sync"
 )
 
-// relay forwards the connections of one unix socket to another. NRI's
-// adaptation leaves its plugins connected when it stops, counting on the exit
-// of its process; stopping a relay in front of it has the effect of that exit.
+// relay forwards the connections of one Unix socket to another. NRI's adaptation package
+// leaves its plugins connected when it stops, because a real runtime then exits. A test's
+// process goes on, so plugins connect through a relay, and stopping the relay disconnects
+// them.
 type relay struct {
 	cancel context.CancelFunc
 	active sync.WaitGroup

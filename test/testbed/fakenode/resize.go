@@ -10,7 +10,7 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
 
 // Resize applies the resources of a pod that was resized in place. Like the

@@ -15,6 +15,8 @@ import (
 	"strconv"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/dranuma/dranuma/test/testbed/process"
 )
 
 // spawn does what "runc create" does: it puts a process into a new cgroup that
@@ -69,7 +71,7 @@ func (r *Runtime) runHook(ctx context.Context, c *Container, hook oci.Hook) erro
 	cmd.Dir = r.bundle(c)
 	cmd.Stdin = bytes.NewReader(state)
 	// The last setting wins, so the hook cannot reach the real machine's cgroups.
-	cmd.Env = slices.Concat(hook.Env, []string{"HOST_ROOT=" + r.paths.Root})
+	cmd.Env = append(process.Env(hook.Env...), "HOST_ROOT="+r.paths.Root)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("run createRuntime hook: %w: %s", err, bytes.TrimSpace(output))
 	}

@@ -15,9 +15,9 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 )
 
-// Runtime plays containerd and runc. It reports no CDI devices over NRI and
-// discards hugepage limits other than unified ones, like the least helpful
-// containerd that the driver supports.
+// Runtime stands in for containerd and runc. Like the least helpful containerd that the
+// driver supports, it reports no CDI devices over NRI, and discards hugepage limits other
+// than unified ones.
 type Runtime struct {
 	paths   Paths
 	driver  CgroupDriver
@@ -31,7 +31,8 @@ type Runtime struct {
 	nri       *adaptation.Adaptation
 	relay     *relay
 
-	// running holds what a plugin is told of when it connects, by id.
+	// running guards the sandboxes and containers, by id, that a plugin is told of when it
+	// connects.
 	running    sync.Mutex
 	sandboxes  map[string]*api.PodSandbox
 	containers map[string]*Container

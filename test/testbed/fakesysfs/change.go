@@ -1,22 +1,22 @@
-package synthetic
+package fakesysfs
 
 import (
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// SetCPUOnline takes a CPU of the tree that s wrote under dir on or offline. As
-// in the kernel, an offline CPU leaves every list, and loses its topology and
-// caches. The list of online CPUs changes last, so whoever sees that change finds
-// the rest done.
-func (s Spec) SetCPUOnline(dir string, cpu int, online bool) error {
-	m, err := topology.Read(dir)
+// SetCPUOnline takes a CPU online or offline in the tree that [Write] wrote under dir. As in
+// the kernel, an offline CPU leaves every list, and loses its topology and cache files. The file
+// cpu/online changes last, so a reader that sees the new list also sees the other changes.
+func SetCPUOnline(s synthetic.Spec, dir string, cpu int, online bool) error {
+	m, err := machine.Read(dir)
 	if err != nil {
 		return err
 	}
@@ -25,28 +25,28 @@ func (s Spec) SetCPUOnline(dir string, cpu int, online bool) error {
 		return fmt.Errorf("there is no CPU %d; choose from %s", cpu, present)
 	}
 	s.Offline = m.Offline
-	before, after := cpuFiles(s), s
+	before := cpuFiles(s)
 	if online {
-		after.Offline.Remove(cpu)
+		s.Offline.Remove(cpu)
 	} else {
-		after.Offline.Add(cpu)
+		s.Offline.Add(cpu)
 	}
-	if err := after.Validate(); err != nil {
+	if err := s.Validate(); err != nil {
 		return err
 	}
-	if err := update(dir, before, cpuFiles(after)); err != nil {
+	if err := update(dir, before, cpuFiles(s)); err != nil {
 		return err
 	}
-	return replace(filepath.Join(dir, cpuDir, "online"), present.Minus(after.Offline).String())
+	return replace(dir, cpuDir+"online", present.Minus(s.Offline).String())
 }
 
-// update writes the files that differ, and removes those that are gone.
+// update changes the tree under dir from before to after: it writes the files that are new or
+// differ, and removes the files that after lacks.
 func update(dir string, before, after tree) error {
 	var errs []error
 	for name, text := range after {
 		if old, exists := before[name]; !exists || old != text {
-			path := filepath.Join(dir, name)
-			errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o755), replace(path, text))
+			errs = append(errs, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o755), replace(dir, name, text))
 		}
 	}
 	for name := range before {
@@ -59,29 +59,30 @@ func update(dir string, before, after tree) error {
 
 // SetHugepages resizes a NUMA node's pool in the tree under dir.
 func SetHugepages(dir string, numaNode int, size hugepage.Size, pages int64) error {
-	if err := replace(filepath.Join(dir, poolPath(nodePath(numaNode), size), "nr_hugepages"), strconv.FormatInt(pages, 10)); err != nil {
+	if err := replace(dir, poolPath(nodePath(numaNode), size)+"nr_hugepages", fmt.Sprint(pages)); err != nil {
 		return err
 	}
 	return updateTotals(dir)
 }
 
-// SetFreeHugepages sets how many pages of a NUMA node's pool are unused. The
-// number then stays, even if the pool is resized.
+// SetFreeHugepages sets how many pages of a NUMA node's pool are unused, in the tree under dir. The
+// number stays fixed from then on, even if the pool is resized.
 func SetFreeHugepages(dir string, numaNode int, size hugepage.Size, pages int64) error {
-	return replace(filepath.Join(dir, poolPath(nodePath(numaNode), size), "free_hugepages"), strconv.FormatInt(pages, 10))
+	return replace(dir, poolPath(nodePath(numaNode), size)+"free_hugepages", fmt.Sprint(pages))
 }
 
 // SetMemory sets a NUMA node's MemTotal in the tree under dir.
 func SetMemory(dir string, numaNode int, bytes int64) error {
-	if err := replace(filepath.Join(dir, nodePath(numaNode), "meminfo"), nodeMeminfo(numaNode, bytes)); err != nil {
+	if err := replace(dir, nodePath(numaNode)+"meminfo", nodeMeminfo(numaNode, bytes)); err != nil {
 		return err
 	}
 	return updateTotals(dir)
 }
 
-// updateTotals makes the machine's memory and pools the sums of its nodes'.
+// updateTotals rewrites the machine-wide meminfo and hugepage pools as the sums over the NUMA
+// nodes.
 func updateTotals(dir string) error {
-	m, err := topology.Read(dir)
+	m, err := machine.Read(dir)
 	if err != nil {
 		return err
 	}
@@ -90,10 +91,8 @@ func updateTotals(dir string) error {
 	return update(dir, nil, totals)
 }
 
-// replace never lets a reader see part of a file, as sysfs does not.
-func replace(path, text string) error {
-	if err := os.WriteFile(path+".new", []byte(text+"\n"), 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+// replace writes a file of the tree under dir atomically, because a reader of the real sysfs never
+// sees part of a file either.
+func replace(dir, name, text string) error {
+	return safefile.Write(filepath.Join(dir, name), []byte(text+"\n"), 0o644)
 }

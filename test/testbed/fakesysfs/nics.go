@@ -1,4 +1,4 @@
-package synthetic
+package fakesysfs
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 
 const netDir = "sys/class/net"
 
-// AddNIC plugs a NIC into a NUMA node of the tree under dir. Its link appears last,
-// so whoever sees that finds the rest done.
+// AddNIC adds a NIC on the given NUMA node to the tree under dir. The link in sys/class/net is
+// created last, so a concurrent reader never sees an incomplete NIC.
 func AddNIC(dir, name string, numaNode int) error {
 	device := filepath.Join("devices/pci0000:00", "slot-"+name)
 	iface := filepath.Join(device, "net", name)
@@ -23,5 +23,6 @@ func AddNIC(dir, name string, numaNode int) error {
 	)
 }
 
-// RemoveNIC hides a NIC, as when it moves to a pod's network namespace.
+// RemoveNIC hides a NIC in the tree under dir, as happens when a NIC moves into a pod's network
+// namespace.
 func RemoveNIC(dir, name string) error { return os.Remove(filepath.Join(dir, netDir, name)) }

@@ -1,4 +1,6 @@
-package synthetic
+// Package fakesysfs writes the sysfs tree of a synthetic machine to a directory, and changes
+// such a tree as the kernel would.
+package fakesysfs
 
 import (
 	"fmt"
@@ -7,9 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dranuma/dranuma/pkg/hugepage"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/topology"
+	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 )
 
 const (
@@ -18,12 +21,12 @@ const (
 	machinePoolsDir = "sys/kernel/mm/"
 )
 
-// WriteTo writes the machine's sys/ and proc/ under dir, which then serves as a
-// host root.
+// Write writes the machine's sys/ and proc/ under dir, which then serves as a host root. It fails
+// unless the spec passes [synthetic.Spec.Validate].
 //
-// A pool's free_hugepages is a link to its nr_hugepages, so that all pages are
-// free, whoever resizes the pool, until [SetFreeHugepages] says otherwise.
-func (s Spec) WriteTo(dir string) error {
+// Each pool's free_hugepages is a symbolic link to its nr_hugepages. All pages are therefore free,
+// even after the pool is resized, until [SetFreeHugepages] replaces the link.
+func Write(s synthetic.Spec, dir string) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
@@ -57,9 +60,9 @@ func create(path, text string) error {
 // tree holds the text of files by their path.
 type tree map[string]string
 
-// cpuFiles returns the files that depend on which CPUs are online, but for the
-// list of them.
-func cpuFiles(s Spec) tree {
+// cpuFiles returns the files whose content depends on which CPUs are online. It leaves out
+// cpu/online itself, so that callers can write that file last.
+func cpuFiles(s synthetic.Spec) tree {
 	m, t := s.Machine(), tree{}
 	t[cpuDir+"isolated"] = s.Isolated.Intersect(m.CPUs.Union(m.Offline)).String()
 	t.addToEach(m.Offline, "online", "0")
@@ -90,7 +93,7 @@ func (t tree) addToEach(cpus mask.Set, name, text string) {
 	}
 }
 
-func (t tree) addMemory(m *topology.Machine) {
+func (t tree) addMemory(m *machine.Machine) {
 	for _, node := range m.NUMANodes {
 		var row []string
 		for i := range m.NUMANodes {
@@ -105,7 +108,7 @@ func (t tree) addMemory(m *topology.Machine) {
 	t.addTotals(m)
 }
 
-func (t tree) addTotals(m *topology.Machine) {
+func (t tree) addTotals(m *machine.Machine) {
 	var memory int64
 	var pools hugepage.Amounts
 	for _, node := range m.NUMANodes {

@@ -37,8 +37,9 @@ func APIServerArgs(dir string) ([]string, error) {
 	return []string{"--egress-selector-config-file=" + path, "--enable-aggregator-routing"}, nil
 }
 
-// serveEgress carries the API server's connections to the kubelet's forwarded port
-// and, with toPod, to pods. It makes no others.
+// serveEgress starts the proxy through which the API server reaches the guest. It connects
+// to the kubelet through QEMU's forwarded port, and to pods with toPod. It refuses every
+// other address.
 func (m machine) serveEgress(toPod tunnel.Dialer) (*http.Server, error) {
 	listener, err := net.Listen("unix", filepath.Join(m.dir, egressSocket))
 	if err != nil {

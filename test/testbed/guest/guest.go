@@ -63,7 +63,7 @@ type Options struct {
 // Guest is a booted virtual machine.
 type Guest struct {
 	shell shell.Client
-	// Both are nil if another process started the guest.
+	// qemu and egress are nil if another process started the guest.
 	qemu   *process.Process
 	egress *http.Server
 }
@@ -150,7 +150,7 @@ func (g *Guest) save(dir string) error {
 	return os.WriteFile(filepath.Join(dir, shellFile), data, 0o600)
 }
 
-// Stop pulls the plug, unless the guest came from Connect.
+// Stop kills the virtual machine. It does nothing to a guest that came from Connect.
 func (g *Guest) Stop() {
 	if g.qemu != nil {
 		g.qemu.Kill()
@@ -172,8 +172,8 @@ func (g *Guest) ImportImage(ctx context.Context, archive io.Reader) error {
 	return err
 }
 
-// Reboot restarts the guest, unknown to the kubelet and its pods, and keeps its
-// disk. It returns the new boot id once scripts can be run again.
+// Reboot restarts the guest without draining it, and keeps its disk. It returns the new
+// boot id once scripts can be run again.
 func (g *Guest) Reboot(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
 	defer cancel()
@@ -193,8 +193,8 @@ func (g *Guest) Reboot(ctx context.Context) (string, error) {
 	}
 }
 
-// bootID gives up early, because QEMU accepts connections for a guest that is
-// not listening yet.
+// bootID returns the guest's boot id. Its timeout is short because QEMU accepts
+// connections before the guest listens, and a request would then hang.
 func (g *Guest) bootID(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()

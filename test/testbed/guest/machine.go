@@ -90,8 +90,8 @@ func (m machine) command(ctx context.Context) *exec.Cmd {
 }
 
 func (m machine) network() string {
-	// A forward to an address would carry one connection only; a command is
-	// run for each.
+	// QEMU's guestfwd to a TCP address carries only one connection. Given a command, it
+	// runs the command for each connection.
 	relay := fmt.Sprintf("'%s' nc 127.0.0.1 %d", escape(m.system.busybox()), m.plane.Port)
 	return strings.Join([]string{
 		"user,id=net,restrict=on,ipv6=off",
@@ -109,7 +109,8 @@ func (m machine) kernelArgs() []string {
 		fmt.Sprintf("hugepagesz=2M hugepages=0:%d,1:%[1]d", hugepagesPerNode),
 		// Fixed addresses let the emulator reuse the code that it has translated.
 		"nokaslr norandmaps",
-		// The rest saves emulated CPU time, or excuses its slowness.
+		// These save emulated CPU time, or keep the kernel from taking slowness for a
+		// fault.
 		"mitigations=off audit=0 apparmor=0 init_on_alloc=0 cryptomgr.notests numa_balancing=disable ipv6.disable=1",
 		"nowatchdog no_timer_check tsc=reliable rcupdate.rcu_cpu_stall_suppress=1",
 		"systemd.setenv=GOMAXPROCS=1 systemd.setenv=GOGC=400 systemd.mask=timers.target",
@@ -120,7 +121,8 @@ func (s system) bootArgs(accelerator string, kernelArgs []string) []string {
 	return []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
 		"-machine", "q35,sata=off,smbus=off", "-accel", accelerator,
-		// Under KVM the vendor would be the host's, and decide how topology is read.
+		// The kernel reads the topology differently for each CPU vendor, and under KVM the
+		// vendor would otherwise be the host's.
 		"-cpu", "Nehalem,vendor=GenuineIntel",
 		"-kernel", s.kernel(), "-initrd", s.initramfs(),
 		"-append", "console=ttyS0 loglevel=4 " + strings.Join(kernelArgs, " "),

@@ -92,6 +92,16 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Discard ends a process that a test has finished with. It is [Process.Kill], which
+// is quickest, unless coverage is collected: a killed process writes no counters.
+func (p *Process) Discard() {
+	if CoverDir() != "" {
+		p.Stop()
+	} else {
+		p.Kill()
+	}
+}
+
 // Await polls ready until it returns nil. It fails, with the end of the log,
 // as soon as the process or ctx ends.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {

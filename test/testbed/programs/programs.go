@@ -15,6 +15,8 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/dranuma/dranuma/test/testbed/process"
 )
 
 // program says how to build one binary.
@@ -79,9 +81,14 @@ func Path(ctx context.Context, name string) (string, error) {
 }
 
 // Build compiles a main package of this checkout, such as "./cmd/dranuma",
-// into the static binary out.
+// into the static binary out. While coverage is collected, the binary counts the
+// statements that it runs, and must be given [process.Env].
 func Build(ctx context.Context, pkg, out string) error {
-	return goBuild(ctx, Root(), pkg, out, false, "-ldflags=-s -w")
+	flags := []string{"-ldflags=-s -w"}
+	if process.CoverDir() != "" {
+		flags = append(flags, "-cover")
+	}
+	return goBuild(ctx, Root(), pkg, out, false, flags...)
 }
 
 // BuildRace is like Build, with the race detector, which needs a C compiler.

@@ -2,7 +2,7 @@
 {{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
-{{/* The name of every object but the DeviceClass, whose name users' manifests depend on. */}}
+{{/* The base name of the chart's objects. DeviceClasses have fixed names instead, because users' manifests refer to them. */}}
 {{- define "dranuma.fullname" -}}
 {{- $name := include "dranuma.name" . }}
 {{- $derived := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
@@ -23,7 +23,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Not empty if some node offers reclaimed time. The daemon takes these spellings of true. */}}
+{{/* Not empty if any node config sets "reclaimed". The list has the spellings of true that the daemon accepts. */}}
 {{- define "dranuma.reclaims" -}}
 {{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
 {{- if has ((.nodeConfig).reclaimed | toString | trim | lower) (list "true" "yes" "on") }}true{{ end }}

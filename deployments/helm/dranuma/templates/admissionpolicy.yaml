@@ -1,5 +1,5 @@
 # RBAC cannot tell one node's daemon from another's, but the token of a pod
-# names its node. This policy holds each daemon to its own slices.
+# names its node. This policy lets a daemon write only its own node's ResourceSlices.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -20,7 +20,7 @@ spec:
   variables:
   - name: node
     expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"][0].orValue("")
-  # A slice's driver and node are immutable, so one side of an update is enough.
+  # A slice's driver and node are immutable, so an update needs only one version checked.
   - name: slice
     expression: 'request.operation == "DELETE" ? oldObject : object'
   validations:

@@ -15,7 +15,8 @@ spec:
     matchLabels:
       {{- include "dranuma.selectorLabels" . | nindent 6 }}
   {{- if .Values.retire }}
-  # A node that still has claims is not ready, and must not hold up the others.
+  # A retiring daemon is not ready while its node has claims, and must not hold up
+  # the rollout to other nodes.
   updateStrategy:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
@@ -63,7 +64,8 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
-        # Paths are variables, not flags, so that "dranuma doctor" finds them too.
+        # Paths are environment variables, not flags, so that "dranuma doctor" finds them
+        # when it is run in this container.
         - {name: CONFIG, value: /etc/dranuma/config.yaml}
         - {name: NODE_GROUPS, value: /etc/dranuma/groups.yaml}
         - {name: HOST_ROOT, value: /host}
@@ -79,7 +81,8 @@ spec:
         ports:
         - name: http
           containerPort: {{ .Values.httpPort }}
-        # The probes are patient: restarting the daemon of a busy node helps nobody.
+        # The probes allow a long time, because restarting a daemon that is only slow
+        # would not help a busy node.
         startupProbe:
           httpGet: {path: /healthz, port: http}
           periodSeconds: 5
@@ -94,7 +97,7 @@ spec:
           httpGet: {path: /readyz, port: http}
           periodSeconds: 15
           timeoutSeconds: 15
-        # A failed preflight then shows in "kubectl describe pod".
+        # This makes the cause of a failed preflight check show in "kubectl describe pod".
         terminationMessagePolicy: FallbackToLogsOnError
         {{- with .Values.resources }}
         resources:
@@ -115,7 +118,7 @@ spec:
             {{- end }}
           seccompProfile:
             type: RuntimeDefault
-          # The default container type may not write to host directories.
+          # The default SELinux type of a container may not write to host directories.
           seLinuxOptions:
             type: spc_t
         volumeMounts:
@@ -125,11 +128,12 @@ spec:
         {{- if $provisions }}
         - {name: numa-nodes, mountPath: /host/sys/devices/system/node}
         {{- end }}
-        # The directory, because systemd makes a new socket when it is upgraded.
+        # The socket's directory is mounted, because an upgraded systemd makes a new socket.
         - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
         - {name: stat, mountPath: /host/proc/stat, readOnly: true}
-        # Only the managers' state files and pki/kubelet.crt are read here, but they
+        # The daemon reads only the state files of the kubelet's CPU and memory
+        # managers, and pki/kubelet.crt, but these files
         # cannot be mounted alone: the runtime would create a directory in place
         # of a missing one, and the kubelet replaces them by renaming. So the
         # directory is mounted, with other pods' volumes covered up. Propagation
@@ -137,13 +141,13 @@ spec:
         - {name: kubelet-root, mountPath: /host/kubelet, readOnly: true, mountPropagation: HostToContainer}
         - {name: empty, mountPath: /host/kubelet/pods, readOnly: true}
         - {name: empty, mountPath: /host/kubelet/plugins, readOnly: true}
-        # The daemon hands paths in these to the kubelet and the runtime, so they
-        # are the same in the pod as on the host.
+        # The daemon gives the kubelet and the runtime paths inside these directories,
+        # so each is mounted at the same path as on the host.
         - {name: registrar, mountPath: {{ quote $registrar }}}
         - {name: plugin, mountPath: {{ printf "%s/dra.numa" $plugins | quote }}}
         - {name: run, mountPath: {{ quote $paths.runDir }}}
         - {name: cdi, mountPath: {{ quote $paths.cdiRoot }}}
-        # The directory, because a restarted runtime makes a new socket.
+        # The socket's directory is mounted, because a restarted runtime makes a new socket.
         - {name: nri, mountPath: {{ dir $paths.nriSocket | quote }}, readOnly: true}
       volumes:
       - name: config

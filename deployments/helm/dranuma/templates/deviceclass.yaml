@@ -1,4 +1,4 @@
-{{- /* Each class, with what its selector says of the tier and beyond. */}}
+{{- /* $classes maps the name of each DeviceClass to the end of its CEL selector: the tier, and any further conditions. */}}
 {{- $classes := dict "dra.numa" `"dedicated"` }}
 {{- range list "l3" "efficiency" "isolated" "far-memory" }}
 {{- $_ := set $classes (printf "%s.dra.numa" .) (quote .) }}
@@ -6,7 +6,7 @@
 {{- if include "dranuma.reclaims" . }}
 {{- $_ := set $classes "reclaimed.dra.numa" `"reclaimed"` }}
 {{- end }}
-{{- /* A daemon of an earlier release lacks the attribute, and a selector that fails on one node stops the pod on all. */}}
+{{- /* The selector checks has() first, because devices of an older daemon lack the attribute, and a selector that fails on one node keeps the pod off all nodes. */}}
 {{- $narrowed := `%[1]q && has(device.attributes["dra.numa"].%[2]s) && device.attributes["dra.numa"].%[2]s == %[3]q` }}
 {{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
 {{- range (.nodeConfig).pools }}

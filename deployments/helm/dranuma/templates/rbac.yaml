@@ -21,7 +21,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes/configz]
   verbs: [get]
-# A prepared claim is compared with its pod, at its start and after a resize.
+# The daemon compares a claim with its pod when the pod starts, and after a resize.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
@@ -34,7 +34,7 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Claims are listed only while a change of the node's devices waits for them.
+# Claims are listed only while a change of the node's devices waits for claims to end.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get, list]

@@ -3,10 +3,10 @@ package policy_test
 import (
 	"fmt"
 
-	"github.com/dranuma/dranuma/pkg/policy"
+	"github.com/dranuma/dranuma/pkg/node/qos/policy"
 )
 
-// spare keeps one idle CPU in every pool, and leaves the rest to another policy.
+// spare is a policy that keeps at least one idle CPU in every pool. It leaves all other decisions to the inner policy.
 type spare struct{ inner policy.Policy }
 
 func (p spare) Decide(s policy.Sample) (policy.Decision, policy.Policy) {
@@ -22,7 +22,7 @@ func ExamplePolicy() {
 	size := 2
 	for _, use := range []float64{0.5, 1.5, 2.5, 0.5} {
 		var d policy.Decision
-		d, p = p.Decide(policy.Sample{Pools: map[string]policy.Pool{"numa0-pool-web": {Floor: 2, Size: size, Max: 8, Use: use}}})
+		d, p = p.Decide(policy.Sample{Pools: map[string]policy.PoolLoad{"numa0-pool-web": {Floor: 2, Size: size, Max: 8, Use: use}}})
 		size = d.Sizes["numa0-pool-web"]
 		fmt.Println(size)
 	}

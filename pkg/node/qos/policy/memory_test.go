@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
 func TestEvictionNeedsLastingPressureAndShortage(t *testing.T) {
@@ -35,9 +35,9 @@ func TestEvictionNeedsLastingPressureAndShortage(t *testing.T) {
 	}
 }
 
-// replayMemory runs two NUMA nodes of 1000 units, on which claims have not touched
-// what they were promised. Ordinary pods divide their demand evenly between the open
-// ones, and their pages move at once. It returns each state that lasted a while.
+// replayMemory simulates two NUMA nodes with 1000 bytes each, on which claims use none of the memory that they were
+// promised. Ordinary pods divide their demand evenly between the open NUMA nodes, and their pages move at once. It
+// returns the sequence of states, without repetitions.
 func replayMemory(demand []float64, promised [2]int64, closed mask.Set) (states []string) {
 	var p Policy = Default{}
 	for _, want := range demand {

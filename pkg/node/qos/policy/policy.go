@@ -1,93 +1,128 @@
-// Package policy decides what changes while pods run: the sizes of pools, how much
-// idle time is offered and may be used, when to evict, and which NUMA nodes' memory
-// ordinary pods keep off. It does no I/O and has no clock.
+// Package policy makes these decisions from a node's load: how many CPUs each pool has, how much idle time is offered
+// as reclaimed, when reclaimed containers are rationed or evicted, and which NUMA nodes are closed to ordinary pods.
+// Package qos defines those terms. A policy does no I/O and has no clock: it counts time in periods, and gets one
+// [Sample] in each period.
 //
-// Amounts of CPU time are in CPUs, averaged over a sample. A pressure is the part
-// of a sample, from 0 to 1, for which the worst-off container or pod was stalled.
+// CPU time is given in CPUs, averaged over the sample, so 1.5 means one and a half CPUs kept busy. A pressure is the
+// fraction of the sample, from 0 to 1, for which a container or pod was stalled, as the kernel's pressure stall
+// information (PSI) reports it. The pressure of several containers or pods is the highest of their pressures.
 package policy
 
 import (
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/mask"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Policy is a rule together with what it remembers.
+// Policy decides pool sizes, headroom, rations, evictions and closed NUMA nodes from a node's CPU and memory use. A
+// Policy is an immutable value that includes what it remembers of earlier samples, so a test can replay any series of
+// [Sample] values through it.
 type Policy interface {
-	// Decide returns a decision, and the policy to ask about the next sample. It
-	// changes neither its receiver nor the sample.
+	// Decide returns the decision for a sample, and the Policy that must be given the next sample. It must change
+	// neither its receiver nor the sample.
 	Decide(Sample) (Decision, Policy)
 }
 
-// Sample is what happened in one period. A map is empty if its feature is not in use.
+// Sample describes a node's CPU and memory use during one period. Only what the node's features need is measured. The
+// Pools and CPUs maps are empty if the node has neither pools nor reclaimed time. The Memory map is empty unless
+// protectMemory is on.
 type Sample struct {
+	// Elapsed is the length of the period.
 	Elapsed time.Duration
-	// Pools go by device, and CPUs and Memory by NUMA node.
-	Pools  map[string]Pool
-	CPUs   map[int]CPUs
-	Memory map[int]Memory
-	// MemoryPressure is that of pods that are not reclaimed. MemoryAvailable is the
-	// part of the machine's memory that is free or reclaimable. They are measured
-	// only while there is a pod to evict, and the latter only under pressure.
-	MemoryPressure, MemoryAvailable float64
+	Pools   map[string]PoolLoad // by device name
+	CPUs    map[int]CPUs        // by NUMA node
+	Memory  map[int]Memory      // by NUMA node
+	// MemoryPressure is the highest memory pressure (PSI, from 0 to 1) among the pods that are not reclaimed. It is 0 if
+	// no pod has reclaimed time, because there is then no pod to evict.
+	MemoryPressure float64
+	// MemoryAvailable is the fraction of the machine's memory that is free or that the kernel can reclaim. It is measured
+	// only if an eviction could be needed, that is, if some pod has reclaimed time and a pod that is not reclaimed has
+	// been stalled for memory at any time. Otherwise it is 1.
+	MemoryAvailable float64
 }
 
-// Pool is the load on a named pool on one NUMA node.
-type Pool struct {
-	// Size is the number of CPUs that the pool had, from Floor to Max.
-	Floor, Size, Max int
-	// Use leaves out reclaimed containers.
+// PoolLoad says how large and how busy one pool on one NUMA node was during a period.
+type PoolLoad struct {
+	// Floor is the minimum number of CPUs that the pool may have.
+	Floor int
+	// Size is the number of CPUs that the pool had during the sample.
+	Size int
+	// Max is the maximum number of CPUs that the pool may have.
+	Max int
+	// Use is the CPU time that was used on the pool's CPUs by everything but reclaimed containers.
 	Use float64
-	// Pressure leaves out the waits that a container's own quota explains.
+	// Pressure is the CPU pressure of the pool's containers. Waiting that a container's own CFS quota caused is not
+	// counted, because more CPUs would not relieve it.
 	Pressure float64
 }
 
-// CPUs is the load on those CPUs of a NUMA node that no claim holds, pools included.
+// CPUs is the load on the unheld CPUs of one NUMA node, which are its unclaimed CPUs and the CPUs of its pools.
+// Reclaimed containers run on the unheld CPUs.
 type CPUs struct {
+	// Count is the number of the NUMA node's CPUs that are unclaimed or in a pool.
 	Count int
-	// Idle is the time that nothing used, and Reclaimed what reclaimed containers did.
-	Idle, Reclaimed float64
-	// Claimed is the sum of the running reclaimed containers' claims.
+	// Idle is the CPU time that nothing used.
+	Idle float64
+	// Reclaimed is the CPU time that reclaimed containers used.
+	Reclaimed float64
+	// Claimed is the CPU time that the running reclaimed containers have claimed, in total.
 	Claimed float64
-	// Pressure is as in [Pool], for the other pods that run here.
+	// Rationed is true if the NUMA node's reclaimed containers had a ration during the period.
+	Rationed bool
+	// Ration is the CPU time that each reclaimed container was allowed, in thousandths of what it had claimed. It applies
+	// only if Rationed is true.
+	Ration int64
+	// Pressure is the CPU pressure of the ordinary containers and pool containers that can run on these CPUs. Waiting
+	// that a container's own CFS quota caused is not counted.
 	Pressure float64
 }
 
-// Others returns the time that everything but reclaimed containers used.
+// Others returns the CPU time that was used by everything but reclaimed containers.
 func (c CPUs) Others() float64 { return max(0, float64(c.Count)-c.Idle-c.Reclaimed) }
 
-// Memory is the memory of a NUMA node that has CPUs, in bytes and without hugepages.
+// Memory describes the memory of one NUMA node that has CPUs. Amounts are in bytes, and exclude hugepages.
 type Memory struct {
-	// Available is free, or a cache that the kernel can drop.
-	Total, Available int64
-	// Promised is what claims hold, and Unused the part that they have yet to take.
-	Promised, Unused int64
-	// Ordinary is what pods use without a claim.
+	// Total is the size of the NUMA node's memory.
+	Total int64
+	// Available is the part of Total that is free, or is cache that the kernel can drop.
+	Available int64
+	// Promised is the memory that claims hold.
+	Promised int64
+	// Unused is the part of Promised that the claims' containers do not use yet.
+	Unused int64
+	// Ordinary is the memory that pods use on the NUMA node, not counting the containers that have claimed memory.
 	Ordinary int64
-	// Closed says that ordinary pods are being kept off it.
+	// Closed is true if ordinary pods were kept off this NUMA node's memory during the sample.
 	Closed bool
 }
 
-// Decision is what a policy wants. The zero Decision has every pool at its floor,
-// and offers, rations, evicts and closes nothing.
+// Decision is the state that a policy wants the node to have. It replaces the previous decision entirely. With the zero
+// Decision every pool is at its floor, no reclaimed time is offered, and nothing is rationed, evicted or closed.
 type Decision struct {
-	// Sizes has the CPUs that each pool should have, if there are enough to lend.
+	// Sizes has the number of CPUs that each pool should have, by device name. A pool gets fewer if there are not
+	// enough CPUs to borrow.
 	Sizes map[string]int
 	// Headroom has the milli-CPUs to offer as reclaimed, by NUMA node.
 	Headroom map[int]int64
-	// Rations has the NUMA nodes to squeeze, each with the thousandths of its claim
-	// that a reclaimed container may use.
+	// Rations has an entry for each NUMA node whose reclaimed containers are to be rationed. The value is the CPU time
+	// that each container may use, in thousandths of what it has claimed.
 	Rations map[int]int64
 	// Evict asks for the eviction of one reclaimed pod.
 	Evict bool
-	// Closed are the NUMA nodes whose memory ordinary pods must keep off. Exposed
-	// ones would be closed if the others had room.
-	Closed, Exposed mask.Set
+	// Closed are the NUMA nodes whose memory ordinary pods must not use.
+	Closed mask.Set
+	// Exposed are the NUMA nodes that are short of memory, but stay open because the other NUMA nodes have no room for the
+	// memory of ordinary pods. Listing a NUMA node here only causes a warning.
+	Exposed mask.Set
 }
 
-// Default is the policy that the daemon uses. Its zero value has seen no sample.
+// Default is the policy that the daemon uses. Its zero value is ready for the first sample.
+//
+// Default makes five independent decisions: pool sizes, headroom, rations, evictions and closed NUMA nodes. Its five
+// fields hold what it remembers for those decisions, in the same order. Each decision is made by a method named "next",
+// such as [poolState.next].
 type Default struct {
-	pools    map[string]sizing
+	pools    map[string]poolState
 	headroom map[int]headroom
 	squeezes map[int]squeeze
 	shortage shortage
@@ -97,7 +132,7 @@ type Default struct {
 // Decide implements [Policy].
 func (p Default) Decide(s Sample) (Decision, Policy) {
 	next := Default{
-		pools: map[string]sizing{}, headroom: map[int]headroom{}, squeezes: map[int]squeeze{},
+		pools: map[string]poolState{}, headroom: map[int]headroom{}, squeezes: map[int]squeeze{},
 		shortage: p.shortage.next(s), memory: p.memory.next(s.Memory),
 	}
 	d := Decision{

@@ -11,7 +11,7 @@ import (
 
 const period = 5 * time.Second
 
-// trace returns a value for each of n periods.
+// trace returns the values of a function for the periods 0 to n-1.
 func trace(n int, at func(i int) float64) []float64 {
 	values := make([]float64, n)
 	for i := range values {
@@ -27,13 +27,13 @@ func noise(seed uint64, n int, mean, deviation float64) []float64 {
 	return trace(n, func(int) float64 { return max(0, mean+deviation*random.NormFloat64()) })
 }
 
-// day rises from low to high and falls back, over 24 hours of periods.
+// day returns a load for each period of 24 hours. The load rises smoothly from low to high, and falls back.
 func day(low, high float64) []float64 {
 	n := int(24 * time.Hour / period)
 	return trace(n, func(i int) float64 { return low + (high-low)*(1-math.Cos(2*math.Pi*float64(i)/float64(n)))/2 })
 }
 
-// turns counts how often a series changes, and how often in the other direction.
+// turns counts how often a series changes, and how many of those changes reverse the direction of the previous change.
 func turns[T int | int64](series []T) (changes, reversals int) {
 	var last T
 	for i := 1; i < len(series); i++ {
@@ -47,16 +47,16 @@ func turns[T int | int64](series []T) (changes, reversals int) {
 	return changes, reversals
 }
 
-// replayPool runs a pool of 2 to 16 CPUs under a demand, and returns its size in each
-// period. Threads start to queue when it is 80% full.
+// replayPool simulates a pool of 2 to 16 CPUs under the default policy. It takes the CPUs that are wanted in each
+// period, and returns the pool's size in each. In this model, pressure starts when the pool is 80% busy.
 func replayPool(demand []float64) []int {
 	var p Policy = Default{}
 	sizes, size := make([]int, len(demand)), 2
 	for i, want := range demand {
 		sizes[i] = size
-		pool := Pool{Floor: 2, Size: size, Max: 16, Use: min(want, float64(size)), Pressure: min(1, max(0, want/float64(size)-0.8))}
+		pool := PoolLoad{Floor: 2, Size: size, Max: 16, Use: min(want, float64(size)), Pressure: min(1, max(0, want/float64(size)-0.8))}
 		var d Decision
-		d, p = p.Decide(Sample{Elapsed: period, Pools: map[string]Pool{"web": pool}})
+		d, p = p.Decide(Sample{Elapsed: period, Pools: map[string]PoolLoad{"web": pool}})
 		size = d.Sizes["web"]
 	}
 	return sizes
@@ -112,18 +112,18 @@ func TestPoolDoesNotOscillate(t *testing.T) {
 func TestPoolGrowsOnlyWhenBusyAndWaiting(t *testing.T) {
 	tests := []struct {
 		name string
-		pool Pool
+		pool PoolLoad
 		want int
 	}{
-		{"waiting on idle CPUs", Pool{Floor: 2, Size: 2, Max: 8, Use: 0.5, Pressure: 0.9}, 2},
-		{"full without waiting", Pool{Floor: 2, Size: 2, Max: 8, Use: 2}, 2},
-		{"nearly full takes what it needs", Pool{Floor: 2, Size: 2, Max: 8, Use: 1.9, Pressure: 0.2}, 3},
-		{"full doubles", Pool{Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}, 4},
-		{"severe pressure takes the maximum", Pool{Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.9}, 8},
-		{"the maximum is the floor", Pool{Floor: 2, Size: 2, Max: 2, Use: 2, Pressure: 0.9}, 2},
+		{"waiting on idle CPUs", PoolLoad{Floor: 2, Size: 2, Max: 8, Use: 0.5, Pressure: 0.9}, 2},
+		{"full without waiting", PoolLoad{Floor: 2, Size: 2, Max: 8, Use: 2}, 2},
+		{"nearly full takes what it needs", PoolLoad{Floor: 2, Size: 2, Max: 8, Use: 1.9, Pressure: 0.2}, 3},
+		{"full doubles", PoolLoad{Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}, 4},
+		{"severe pressure takes the maximum", PoolLoad{Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.9}, 8},
+		{"the maximum is the floor", PoolLoad{Floor: 2, Size: 2, Max: 2, Use: 2, Pressure: 0.9}, 2},
 	}
 	for _, test := range tests {
-		if d, _ := (Default{}).Decide(Sample{Pools: map[string]Pool{"web": test.pool}}); d.Sizes["web"] != test.want {
+		if d, _ := (Default{}).Decide(Sample{Pools: map[string]PoolLoad{"web": test.pool}}); d.Sizes["web"] != test.want {
 			t.Errorf("%s: got %d CPUs, want %d", test.name, d.Sizes["web"], test.want)
 		}
 	}
@@ -132,7 +132,7 @@ func TestPoolGrowsOnlyWhenBusyAndWaiting(t *testing.T) {
 func TestDecideLeavesItsReceiverAlone(t *testing.T) {
 	s := Sample{
 		Elapsed: period, MemoryPressure: 1,
-		Pools:  map[string]Pool{"web": {Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}},
+		Pools:  map[string]PoolLoad{"web": {Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}},
 		CPUs:   map[int]CPUs{0: {Count: 4, Reclaimed: 2, Claimed: 2, Pressure: 0.2}},
 		Memory: map[int]Memory{0: {Total: 100, Promised: 50, Unused: 50}, 1: {Total: 100, Available: 100}},
 	}

@@ -5,16 +5,18 @@ import (
 	"testing"
 )
 
-// replayed is what came of each period on a NUMA node of 8 CPUs.
+// replayed has, for each period of a simulation, the CPUs that reclaimed containers used, 1 if they were squeezed,
+// and the headroom.
 type replayed struct {
 	reclaimed []float64
 	squeezed  []int
 	headroom  []int64
 }
 
-// replayReclaimed runs insatiable reclaimed containers beside others' demand. Where
-// the two compete, reclaimed ones win a share, as between the kubelet's QoS slices.
-// Others also have a background pressure that no squeeze relieves.
+// replayReclaimed simulates a NUMA node of 8 CPUs, on which reclaimed containers use all the time that they can get.
+// demand has the CPUs that other pods want in each period. Unless they are squeezed, the reclaimed containers get at
+// least the fraction share of the CPUs, as they do when they are in another QoS class. The other pods always have at
+// least the pressure background, which no squeeze relieves.
 func replayReclaimed(demand []float64, share, background float64) (r replayed) {
 	const all, claimed = 8.0, 2.0
 	var p Policy = Default{}
@@ -47,6 +49,29 @@ func TestSqueezeTakesTwoPeriodsAndEndsWithTheLoad(t *testing.T) {
 		if changes, _ := turns(r.squeezed); changes != 2 {
 			t.Errorf("share %.2f: the squeeze starts or ends %d times, want 2", share, changes)
 		}
+	}
+}
+
+func TestSqueezeEndsWithTheLoadThoughReclaimedContainersFillTheCPUs(t *testing.T) {
+	var p Policy = Default{}
+	var d Decision
+	observe := func(load CPUs) {
+		load.Count, load.Claimed = 8, 2
+		d, p = p.Decide(Sample{Elapsed: period, CPUs: map[int]CPUs{0: load}})
+	}
+	observe(CPUs{Reclaimed: 3, Pressure: 0.5})
+	if len(d.Rations) == 0 {
+		t.Fatal("other pods wait, and nothing is rationed")
+	}
+	// The other pods stop. The reclaimed containers are slow to use their first raise, so they get a second, and
+	// from then on leave almost no idle time.
+	observe(CPUs{Idle: 6})
+	observe(CPUs{Idle: 2.75, Reclaimed: 5.25})
+	for range calmPeriods {
+		observe(CPUs{Idle: 0.05, Reclaimed: 7.95})
+	}
+	if len(d.Rations) > 0 {
+		t.Errorf("got the rations %v with no other load, want none", d.Rations)
 	}
 }
 

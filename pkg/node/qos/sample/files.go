@@ -8,15 +8,17 @@ import (
 	"time"
 )
 
-// ticks is a CPU's line in /proc/stat.
+// ticks has the idle time and the total time of one CPU, in the clock ticks of /proc/stat.
 type ticks struct{ idle, total int64 }
 
+// readTicks parses /proc/stat, and returns the ticks of each CPU by its number. Waiting for I/O counts as idle.
 func readTicks(file string) (map[int]ticks, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
-	// The columns after these, for guests, are part of the first two.
+	// Only the first eight columns are added up. The later columns count time in guests, which the user and nice
+	// columns include already.
 	const idle, iowait, columns = 3, 4, 8
 	cpus := map[int]ticks{}
 	for line := range strings.Lines(string(data)) {
@@ -51,8 +53,8 @@ func parseNumbers(words []string) (numbers []int64, err error) {
 	return numbers, nil
 }
 
-// readTable reads lines of a name and a number, as in cpu.stat and meminfo. Amounts
-// in kB become bytes.
+// readTable parses a file whose lines have a name and a number, such as cpu.stat or meminfo. It converts amounts in kB
+// to bytes, and fails if a required name is missing.
 func readTable(file string, required ...string) (map[string]int64, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -65,7 +67,7 @@ func readTable(file string, required ...string) (map[string]int64, error) {
 		if len(words) < 2 {
 			continue
 		}
-		// A NUMA node's meminfo has "Node N" before each name.
+		// Use the last two words of the line, because a NUMA node's meminfo has "Node N" before each name.
 		if n, err := strconv.ParseInt(words[len(words)-1], 10, 64); err == nil {
 			if inKiB {
 				n <<= 10
@@ -81,7 +83,8 @@ func readTable(file string, required ...string) (map[string]int64, error) {
 	return table, nil
 }
 
-// readStall returns for how long some task has been stalled, from a PSI file.
+// readStall parses a pressure file such as cpu.pressure, and returns the total time for which at least one task of the
+// cgroup has been stalled.
 func readStall(file string) (time.Duration, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -96,25 +99,24 @@ func readStall(file string) (time.Duration, error) {
 	return time.Duration(micros) * time.Microsecond, nil
 }
 
-// readResident returns the bytes on each NUMA node that cannot simply be dropped,
-// from a memory.numa_stat.
-func readResident(file string) (map[int]int64, error) {
+// addResident parses a cgroup's memory.numa_stat, and adds the cgroup's bytes on each NUMA node to the given map. It
+// counts only memory that the kernel cannot drop, and so leaves out the page cache.
+func addResident(resident map[int]int64, file string) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	resident := map[int]int64{}
 	for line := range strings.Lines(string(data)) {
 		switch kind, amounts, _ := strings.Cut(line, " "); kind {
 		case "anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable":
 			for amount := range strings.FieldsSeq(amounts) {
 				numbers, err := parseNumbers(strings.Split(strings.TrimPrefix(amount, "N"), "="))
 				if err != nil || len(numbers) != 2 {
-					return nil, fmt.Errorf("%s has an amount of %s that is not like N0=4096", file, kind)
+					return fmt.Errorf("%s has an amount of %s that is not like N0=4096", file, kind)
 				}
 				resident[int(numbers[0])] += numbers[1]
 			}
 		}
 	}
-	return resident, nil
+	return nil
 }

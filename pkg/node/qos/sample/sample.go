@@ -1,117 +1,124 @@
-// Package sample reads the kernel's counters, and turns two readings into a
-// [policy.Sample]. It reads only what the node's features need.
+// Package sample measures the load on a node for the QoS policy. [Read] reads the kernel's cumulative counters from
+// procfs, sysfs and the cgroups, and [Reading.Since] turns the difference between two readings into a [policy.Sample].
+// Only the counters that the node's features need are read.
 package sample
 
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/enforce"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/policy"
-	"github.com/dranuma/dranuma/pkg/roster"
+	"github.com/dranuma/dranuma/pkg/node/qos/policy"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// Scene says who runs where.
-type Scene struct {
-	Stock   *assign.Stock
-	Node    enforce.Node
-	Claims  []*ledger.Claim
-	Tenants []*roster.Tenant
+// Layout says which claims and pods a node has, and which CPUs and memory each may use. It tells [Read] which cgroups
+// to read, and how to attribute their load.
+type Layout struct {
+	// Placer has the machine and its offer.
+	Placer *placement.Placer
+	// Node is the current node state, which has the unclaimed CPUs and the CPUs of each pool.
+	Node desired.NodeState
+	// Records are the prepared claims, from the ledger.
+	Records []*placement.Record
+	// Entries are the pods that have started a container with a claim, from the roster.
+	Entries []*roster.PodEntry
 }
 
-// Reading is the counters at one moment.
+// Reading holds the kernel's CPU and memory counters at one moment, and the claims and pods that the node had then.
 type Reading struct {
-	scene Scene
-	at    time.Time
-	cpus  map[int]ticks
-	// containers and memoryStalls go by the path of a cgroup.
-	containers   map[string]container
+	Layout
+	at time.Time
+	// cpus has the idle and total time of each CPU, from /proc/stat. It is nil if the node has
+	// neither pools nor reclaimed time.
+	cpus       map[int]ticks
+	containers map[string]container // by cgroup path
+	// memoryStalls has the total time that each pod has been stalled for memory, by cgroup path. Reclaimed pods are
+	// left out.
 	memoryStalls map[string]time.Duration
-	available    float64
-	memory       map[int]policy.Memory
+	// available is the fraction of the machine's memory that is available. It is not a cumulative counter, so it is copied
+	// into the [policy.Sample] as it is.
+	available float64
+	// memory is the memory use of each NUMA node. It is not a cumulative counter, so it is copied into the [policy.Sample]
+	// as it is.
+	memory map[int]policy.Memory
 }
 
-// container is a running container's counters.
+// container holds the CPU counters of one running container.
 type container struct {
-	// holds is zero for one that runs on the unclaimed CPUs without a claim.
-	holds        grant.Resources
-	holder       bool
-	usage, stall time.Duration
-	own, pod     throttling
+	// holds is the total of the container's grants. It is zero for a container that runs on the unclaimed CPUs.
+	holds grant.Resources
+	// usage is the CPU time that the container has used.
+	usage time.Duration
+	// stall is the time that the container has waited for a CPU.
+	stall time.Duration
+	// own says how often the container's own CFS quota has run out.
+	own throttling
+	// pod says how often the CFS quota of the container's pod has run out.
+	pod throttling
 }
 
-// throttling counts the periods of a CFS quota, and those in which it ran out.
+// throttling counts the periods of a CFS quota that have passed, and the periods in which the quota ran out.
 type throttling struct{ periods, throttled int64 }
 
-// reader reads one scene.
+// reader fills in a Reading from the files below hostRoot.
 type reader struct {
-	Scene
+	*Reading
 	hostRoot string
 	cgroups  cgroup.Tree
 }
 
-// Read reads the counters of the machine whose sys and proc are in hostRoot. A
-// cgroup that has just ended is left out.
-func Read(hostRoot string, scene Scene, now time.Time) (*Reading, error) {
-	r := reader{Scene: scene, hostRoot: hostRoot, cgroups: cgroup.At(hostRoot)}
-	reading := &Reading{scene: scene, at: now, containers: map[string]container{}, memoryStalls: map[string]time.Duration{}, available: 1}
-	reclaiming := slices.ContainsFunc(scene.Tenants, func(t *roster.Tenant) bool { return t.Grants.Total().Reclaimed() > 0 })
+// Read reads the kernel's CPU and memory counters, from the sys and proc directories in hostRoot. A pod or container
+// that ends meanwhile is left out. If any other file cannot be read, Read returns nil and an error.
+func Read(hostRoot string, layout Layout, now time.Time) (*Reading, error) {
+	r := reader{hostRoot: hostRoot, cgroups: cgroup.At(hostRoot), Reading: &Reading{
+		Layout: layout, at: now, containers: map[string]container{}, memoryStalls: map[string]time.Duration{}, available: 1,
+	}}
+	offer := layout.Placer.Offer
+	reclaiming := slices.ContainsFunc(r.Entries, func(e *roster.PodEntry) bool { return e.Grants.Total().Reclaimed() > 0 })
 
 	var pods []cgroup.Pod
 	var err error
-	if reclaiming || scene.Stock.Offer.ProtectMemory {
-		if pods, err = r.cgroups.Pods(); err != nil {
-			return nil, err
-		}
+	if reclaiming || offer.ProtectMemory {
+		pods, err = r.cgroups.Pods()
 	}
-	if reclaiming || scene.Stock.Offer.Reclaimed || len(scene.Node.Pools) > 0 {
-		if err := r.readCPUs(reading); err != nil {
-			return nil, err
-		}
+	if err == nil && (reclaiming || offer.Reclaimed || len(r.Node.Pools) > 0) {
+		err = r.readCPUs()
 	}
-	if scene.Stock.Offer.Reclaimed {
-		if err := r.checkIdle(); err != nil {
-			return nil, err
-		}
+	if err == nil && offer.Reclaimed {
+		err = r.checkCPUIdle()
 	}
-	if reclaiming {
-		if err := r.readOthers(reading, pods); err != nil {
-			return nil, err
-		}
+	if err == nil && reclaiming {
+		err = r.readOthers(pods)
 	}
-	if scene.Stock.Offer.ProtectMemory {
-		if reading.memory, err = r.readMemory(pods); err != nil {
-			return nil, err
-		}
+	if err == nil && offer.ProtectMemory {
+		err = r.readMemory(pods)
 	}
-	return reading, nil
+	if err != nil {
+		return nil, err
+	}
+	return r.Reading, nil
 }
 
-// readCPUs reads the CPUs, and the containers that hold any.
-func (r reader) readCPUs(into *Reading) (err error) {
+// readCPUs reads the idle and total time of every CPU, and the CPU counters of pool members and reclaimed containers.
+func (r reader) readCPUs() (err error) {
 	if _, err := readStall(r.file("/", "cpu.pressure")); err != nil {
 		return fmt.Errorf("the kernel reports no pressure; boot it with psi=1: %w", err)
 	}
-	if into.cpus, err = readTicks(filepath.Join(r.hostRoot, "proc/stat")); err != nil {
+	if r.cpus, err = readTicks(filepath.Join(r.hostRoot, "proc/stat")); err != nil {
 		return err
 	}
-	for _, tenant := range r.Tenants {
-		if len(tenant.Grants.Total().Fractions) == 0 {
-			continue
-		}
-		for _, holder := range tenant.Holders {
+	for _, entry := range r.Entries {
+		for _, holder := range entry.Holders {
 			if holds := holder.Grants.Total(); len(holds.Fractions) > 0 {
-				if err := r.readContainer(into, tenant.Pod, holder.Cgroup, container{holds: holds, holder: true}); err != nil {
+				if err := r.readContainer(entry.Pod, holder.Cgroup, holds); err != nil {
 					return err
 				}
 			}
@@ -120,8 +127,9 @@ func (r reader) readCPUs(into *Reading) (err error) {
 	return nil
 }
 
-// checkIdle fails on a kernel that could not start a reclaimed container.
-func (r reader) checkIdle() error {
+// checkCPUIdle fails if the kernel has no cpu.idle, without which a reclaimed container cannot start. It judges only
+// cgroups that have cpu.weight, because a cgroup without the cpu controller has neither file.
+func (r reader) checkCPUIdle() error {
 	paths, err := r.cgroups.AbovePods()
 	for _, path := range paths {
 		_, weightErr := os.Stat(r.file(path, cgroup.FileWeight))
@@ -132,22 +140,28 @@ func (r reader) checkIdle() error {
 	return err
 }
 
-// readOthers reads the pods that reclaimed ones must make way for.
-func (r reader) readOthers(into *Reading, pods []cgroup.Pod) error {
-	tenants := map[string]*roster.Tenant{}
-	for _, tenant := range r.Tenants {
-		tenants[tenant.UID] = tenant
+// readOthers reads the counters that show whether reclaimed pods are in the way of other pods. It reads the memory
+// stalls of every pod that is not reclaimed, and the CPU counters of the containers that run on the unclaimed CPUs.
+func (r reader) readOthers(pods []cgroup.Pod) error {
+	entries := map[string]*roster.PodEntry{}
+	for _, entry := range r.Entries {
+		entries[entry.UID] = entry
 	}
+	stalled := false
 	for _, pod := range pods {
-		tenant := tenants[pod.UID]
-		if idle, _ := os.ReadFile(r.file(pod.Path, cgroup.FileIdle)); tenant != nil && bytes.HasPrefix(idle, []byte("1")) {
+		entry := entries[pod.UID]
+		// Skip reclaimed pods. They are recognised by cpu.idle, which the driver sets on a pod whose containers all run on
+		// reclaimed time.
+		if idle, _ := os.ReadFile(r.file(pod.Path, cgroup.FileIdle)); entry != nil && bytes.HasPrefix(idle, []byte("1")) {
 			continue
 		}
 		if stall, err := readStall(r.file(pod.Path, "memory.pressure")); err == nil {
-			into.memoryStalls[pod.Path] = stall
-		} else if !r.cgroups.Vacant(pod.Path, err) {
+			r.memoryStalls[pod.Path], stalled = stall, stalled || stall > 0
+		} else if !r.cgroups.CanIgnore(pod.Path, err) {
 			return err
 		}
+		// Skip the CPU counters of node agents. Node agents run on the reserved CPUs, so their CPU pressure says nothing
+		// about reclaimed containers.
 		if slices.Contains(r.Node.Agents, pod.UID) {
 			continue
 		}
@@ -156,31 +170,33 @@ func (r reader) readOthers(into *Reading, pods []cgroup.Pod) error {
 			return err
 		}
 		for _, name := range names {
-			if !holdsCPUs(tenant, name) {
-				if err := r.readContainer(into, pod, name, container{}); err != nil {
+			if !holdsCPUs(entry, name) {
+				if err := r.readContainer(pod, name, grant.Resources{}); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Values(into.memoryStalls)), func(d time.Duration) bool { return d > 0 }) {
-		return nil
+	if !stalled {
+		return nil // skip meminfo, because the available memory matters only under memory pressure
 	}
 	info, err := readTable(filepath.Join(r.hostRoot, "proc/meminfo"), "MemTotal", "MemAvailable")
-	into.available = float64(info["MemAvailable"]) / float64(max(1, info["MemTotal"]-info["Hugetlb"]))
+	r.available = float64(info["MemAvailable"]) / float64(max(1, info["MemTotal"]-info["Hugetlb"]))
 	return err
 }
 
-func holdsCPUs(tenant *roster.Tenant, name string) bool {
-	return tenant != nil && slices.ContainsFunc(tenant.Holders, func(h roster.Holder) bool {
+// holdsCPUs reports whether the container with the given cgroup name has exclusive CPUs, pool time or reclaimed time.
+// The roster entry is nil for an ordinary pod.
+func holdsCPUs(entry *roster.PodEntry, name string) bool {
+	return entry != nil && slices.ContainsFunc(entry.Holders, func(h roster.Holder) bool {
 		holds := h.Grants.Total()
 		return h.Cgroup == name && (!holds.CPUs.IsZero() || len(holds.Fractions) > 0)
 	})
 }
 
-func (r reader) readContainer(into *Reading, pod cgroup.Pod, name string, c container) error {
-	path := pod.Container(name)
-	var err error
+// readContainer adds the CPU counters of one container to r.containers, unless the container has ended.
+func (r reader) readContainer(pod cgroup.Pod, name string, holds grant.Resources) (err error) {
+	path, c := pod.Container(name), container{holds: holds}
 	if c.usage, c.own, err = r.readCPUStat(path); err == nil {
 		c.stall, err = readStall(r.file(path, "cpu.pressure"))
 	}
@@ -188,11 +204,9 @@ func (r reader) readContainer(into *Reading, pod cgroup.Pod, name string, c cont
 		_, c.pod, err = r.readCPUStat(pod.Path)
 	}
 	if err == nil {
-		into.containers[path] = c
-	} else if !r.cgroups.Vacant(path, err) {
-		return err
+		r.containers[path] = c
 	}
-	return nil
+	return r.unlessEnded(path, err)
 }
 
 func (r reader) readCPUStat(path string) (time.Duration, throttling, error) {
@@ -200,13 +214,12 @@ func (r reader) readCPUStat(path string) (time.Duration, throttling, error) {
 	return time.Duration(stat["usage_usec"]) * time.Microsecond, throttling{stat["nr_periods"], stat["nr_throttled"]}, err
 }
 
-func (r reader) file(path, name string) string { return filepath.Join(r.cgroups.Dir(path), name) }
-
-// unheld returns the CPUs on which reclaimed containers may run.
-func (s Scene) unheld() mask.Set {
-	cpus := s.Node.Unclaimed
-	for name := range s.Node.Pools {
-		cpus = cpus.Union(s.Node.Pools[name].CPUs)
+// unlessEnded returns err, or nil if err only means that the pod or container with the cgroup at path has ended.
+func (r reader) unlessEnded(path string, err error) error {
+	if r.cgroups.CanIgnore(path, err) {
+		return nil
 	}
-	return cpus
+	return err
 }
+
+func (r reader) file(path, name string) string { return filepath.Join(r.cgroups.Dir(path), name) }

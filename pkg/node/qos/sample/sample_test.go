@@ -11,15 +11,15 @@ import (
 	"time"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/allocatable"
-	"github.com/dranuma/dranuma/pkg/assign"
-	"github.com/dranuma/dranuma/pkg/cgroup"
-	"github.com/dranuma/dranuma/pkg/grant"
-	"github.com/dranuma/dranuma/pkg/ledger"
-	"github.com/dranuma/dranuma/pkg/mask"
-	"github.com/dranuma/dranuma/pkg/policy"
-	"github.com/dranuma/dranuma/pkg/roster"
-	"github.com/dranuma/dranuma/pkg/topology/synthetic"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/machine/synthetic"
+	"github.com/dranuma/dranuma/pkg/node/qos/policy"
+	"github.com/dranuma/dranuma/pkg/node/state"
+	"github.com/dranuma/dranuma/pkg/offer"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const pods = "sys/fs/cgroup/kubepods/pod"
@@ -39,7 +39,8 @@ func stall(seconds float64) string {
 	return fmt.Sprintf("some avg10=1.00 avg60=1.00 avg300=1.00 total=%.0f\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=7\n", seconds*1e6)
 }
 
-// host has been up for some seconds, in which its first CPUs were busy for some ticks.
+// host returns the files of a machine with 8 CPUs that has been up for the given seconds. busy has the ticks, of 100
+// in a second, for which each of its first CPUs was busy.
 func host(seconds int, busy ...int) files {
 	stat := "cpu  9 9 9 9 9 9 9 9 9 9\n"
 	for cpu, ticks := range append(busy, make([]int, 8-len(busy))...) {
@@ -48,7 +49,7 @@ func host(seconds int, busy ...int) files {
 	return files{"proc/stat": stat + "intr 1 2\n", "sys/fs/cgroup/cpu.pressure": stall(0)}
 }
 
-// app is a pod's one container, which has run and waited for some seconds.
+// app returns the cgroup files of a pod with one container, which has run and waited for the given seconds.
 func app(uid string, ran, waited float64) files {
 	return files{
 		pods + uid + "/cgroup.events": "populated 1\n", pods + uid + "/cpu.stat": "usage_usec 0\n", pods + uid + "/memory.pressure": stall(0),
@@ -57,29 +58,30 @@ func app(uid string, ran, waited float64) files {
 	}
 }
 
-func tenant(uid string, holds grant.Resources) *roster.Tenant {
-	grants := grant.Set{{Claim: grant.Claim{UID: uid}, Resources: holds}}
-	return &roster.Tenant{Pod: cgroup.Pod{UID: uid, Path: "/kubepods/pod" + uid}, Grants: grants, Holders: []roster.Holder{{Cgroup: "app", Grants: grants}}}
+func entry(uid string, holds grant.Resources) *roster.PodEntry {
+	grants := grant.Set{{Claim: grant.ClaimRef{UID: uid}, Resources: holds}}
+	return &roster.PodEntry{Pod: cgroup.Pod{UID: uid, Path: "/kubepods/pod" + uid}, Grants: grants, Holders: []roster.Holder{{Cgroup: "app", Grants: grants}}}
 }
 
 var (
 	inWeb     = grant.Fraction{Device: "numa0-pool-web", MilliCPU: 500}
 	inDB      = grant.Fraction{Device: "numa0-pool-db", MilliCPU: 500}
-	web       = tenant("web", grant.Resources{Fractions: []grant.Fraction{inWeb}})
-	batch     = tenant("batch", grant.Resources{Fractions: []grant.Fraction{{Device: "numa0-reclaimed", Reclaimed: true, MilliCPU: 1500}}})
-	exclusive = tenant("exclusive", grant.Resources{CPUs: mask.Of(3)})
+	web       = entry("web", grant.Resources{Fractions: []grant.Fraction{inWeb}})
+	batch     = entry("batch", grant.Resources{Fractions: []grant.Fraction{{Device: "numa0-reclaimed", Reclaimed: true, MilliCPU: 1500}}})
+	exclusive = entry("exclusive", grant.Resources{CPUs: mask.Of(3)})
 )
 
-// scene has CPUs 0-3 on NUMA node 0, of which 1 is pool web, 2 pool db and 3 held.
-func scene(tenants ...*roster.Tenant) Scene {
-	stock := assign.NewStock(synthetic.Spec{Sockets: 2, Cores: 4}.Machine(), &allocatable.Offer{Ordinary: mask.Range(0, 7), Devices: []allocatable.Device{
+// layout returns a machine with CPUs 0-3 on NUMA node 0. CPU 1 is the pool web, CPU 2 is the pool db, and a claim
+// holds CPU 3.
+func layout(entries ...*roster.PodEntry) Layout {
+	placer := placement.NewPlacer(synthetic.Spec{Sockets: 2, Cores: 4}.Machine(), &offer.Offer{Ordinary: mask.Range(0, 7), Devices: []offer.Device{
 		{Name: inWeb.Device, Tier: v1alpha1.TierShared, CPUs: mask.Of(1), MaxCPUs: 2},
 		{Name: inDB.Device, Tier: v1alpha1.TierShared, CPUs: mask.Of(2), MaxCPUs: 2},
 	}})
-	return Scene{Stock: stock, Node: stock.Node(mask.Of(3), assign.Adjustment{}), Tenants: tenants}
+	return Layout{Placer: placer, Node: state.Inputs{Placer: placer, Held: mask.Of(3)}.NodeState(), Entries: entries}
 }
 
-func read(t *testing.T, s Scene, tree files, second int64) (*Reading, error) {
+func read(t *testing.T, s Layout, tree files, second int64) (*Reading, error) {
 	t.Helper()
 	root := t.TempDir()
 	for path, text := range tree {
@@ -97,8 +99,8 @@ func read(t *testing.T, s Scene, tree files, second int64) (*Reading, error) {
 	return Read(root, s, time.Unix(second, 0))
 }
 
-// measure returns the sample of the second between two trees.
-func measure(t *testing.T, s Scene, before, after files) policy.Sample {
+// measure returns the sample for one second, given the machine's files before and after that second.
+func measure(t *testing.T, s Layout, before, after files) policy.Sample {
 	t.Helper()
 	first, err := read(t, s, before, 0)
 	if err != nil {
@@ -118,38 +120,38 @@ func measure(t *testing.T, s Scene, before, after files) policy.Sample {
 func TestPoolUseAndPressure(t *testing.T) {
 	tests := []struct {
 		name          string
-		scene         Scene
+		layout        Layout
 		after         files
 		use, pressure float64
 	}{
-		{"a member fills it", scene(web), host(1, 0, 100).with(app("web", 1, 0.5)), 1, 0.5},
-		{"reclaimed containers fill the rest", scene(web, batch), host(1, 100, 100, 100).with(app("web", 0.25, 0), app("batch", 2.75, 1)), 0.25, 0},
-		{"interrupts fill the rest", scene(web), host(1, 0, 100).with(app("web", 0.75, 0)), 1, 0},
-		{"no member", scene(), host(1, 0, 100), 0, 0},
-		{"the member has ended", scene(web), host(1, 0, 100), 0, 0},
+		{"a member fills it", layout(web), host(1, 0, 100).with(app("web", 1, 0.5)), 1, 0.5},
+		{"reclaimed containers fill the rest", layout(web, batch), host(1, 100, 100, 100).with(app("web", 0.25, 0), app("batch", 2.75, 1)), 0.25, 0},
+		{"interrupts fill the rest", layout(web), host(1, 0, 100).with(app("web", 0.75, 0)), 1, 0},
+		{"no member", layout(), host(1, 0, 100), 0, 0},
+		{"the member has ended", layout(web), host(1, 0, 100), 0, 0},
 		{
-			"a member's exclusive CPU", scene(tenant("web", grant.Resources{CPUs: mask.Of(3), Fractions: []grant.Fraction{inWeb}}), batch),
+			"a member's exclusive CPU", layout(entry("web", grant.Resources{CPUs: mask.Of(3), Fractions: []grant.Fraction{inWeb}}), batch),
 			host(1, 100, 100, 100, 100).with(app("web", 1.25, 0), app("batch", 2.75, 0)), 0.25, 0,
 		},
 		{
-			"a member of two pools", scene(tenant("web", grant.Resources{Fractions: []grant.Fraction{inWeb, inDB}}), batch),
+			"a member of two pools", layout(entry("web", grant.Resources{Fractions: []grant.Fraction{inWeb, inDB}}), batch),
 			host(1, 100, 100, 100).with(app("web", 1, 0), app("batch", 2, 0)), 0.5, 0,
 		},
 		{
-			"a member that mostly meets its quota", scene(web),
+			"a member that mostly meets its quota", layout(web),
 			host(1, 0, 50).with(app("web", 0, 1), files{pods + "web/app/cpu.stat": "usage_usec 500000\nnr_periods 8\nnr_throttled 6\n"}), 0.5, 0.25,
 		},
 	}
 	for _, test := range tests {
-		want := policy.Pool{Floor: 1, Size: 1, Max: 2, Use: test.use, Pressure: test.pressure}
-		if got := measure(t, test.scene, host(0), test.after).Pools[inWeb.Device]; got != want {
+		want := policy.PoolLoad{Floor: 1, Size: 1, Max: 2, Use: test.use, Pressure: test.pressure}
+		if got := measure(t, test.layout, host(0), test.after).Pools[inWeb.Device]; got != want {
 			t.Errorf("%s: got %+v, want %+v", test.name, got, want)
 		}
 	}
 }
 
 func TestWhosePressureCountsAgainstReclaimedContainers(t *testing.T) {
-	s := scene(web, batch, exclusive)
+	s := layout(web, batch, exclusive)
 	s.Node.Agents = []string{"agent"}
 	calm := app("web", 0, 0).with(app("batch", 0, 0), app("exclusive", 0, 0), app("plain", 0, 0), app("agent", 0, 0))
 	tests := []struct {
@@ -179,10 +181,10 @@ func TestWhosePressureCountsAgainstReclaimedContainers(t *testing.T) {
 func TestMemory(t *testing.T) {
 	const nodes = "sys/devices/system/node/node"
 	holds := grant.Resources{Mems: mask.Of(0), Memory: 4096}
-	s := scene(tenant("small", holds), tenant("large", holds), batch)
-	s.Stock.Offer.ProtectMemory, s.Node.OrdinaryMems = true, mask.Of(1)
+	s := layout(entry("small", holds), entry("large", holds), batch)
+	s.Placer.Offer.ProtectMemory, s.Node.OrdinaryMems = true, mask.Of(1)
 	for _, uid := range []string{"small", "large", "waiting"} {
-		s.Claims = append(s.Claims, &ledger.Claim{Claim: grant.Claim{UID: uid}, Shares: []ledger.Share{{Resources: holds}}})
+		s.Records = append(s.Records, &placement.Record{ClaimRef: grant.ClaimRef{UID: uid}, Shares: []placement.Share{{Resources: holds}}})
 	}
 	small, large := "anon N0=1000 N1=0\nfile N0=3000 N1=0\nshmem N0=24 N1=0\n", "anon N0=9000 N1=0\n"
 	tree := host(0).with(app("small", 0, 0), app("large", 0, 0), app("plain", 0, 0), app("batch", 0, 0), files{
@@ -215,7 +217,7 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 		{pods + "web/app/cpu.stat", "usage_usec many\n", "usage_usec"},
 	}
 	for _, test := range tests {
-		_, err := read(t, scene(web), host(0).with(app("web", 0, 0), files{test.file: test.text}), 0)
+		_, err := read(t, layout(web), host(0).with(app("web", 0, 0), files{test.file: test.text}), 0)
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("with %q in %s: got %v, want an error with %q", test.text, test.file, err, test.want)
 		}

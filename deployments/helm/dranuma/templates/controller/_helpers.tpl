@@ -1,4 +1,4 @@
-{{/* The name of the controller's objects. A Service's name has at most 63 characters. */}}
+{{/* The name of the controller's objects, cut to fit the 63 characters of a Service's name. */}}
 {{- define "dranuma.controller.fullname" -}}
 {{ include "dranuma.fullname" . | trunc 52 | trimSuffix "-" }}-controller
 {{- end }}
@@ -17,7 +17,7 @@ labels:
   app.kubernetes.io/component: controller
 {{- end }}
 
-{{/* A pod is converted before it has a node, so one answer must hold for all nodes. */}}
+{{/* The value of the controller's --node-allocatable-mapping. A pod is converted before it has a node, so with "auto" all node configs must agree. */}}
 {{- define "dranuma.controller.mapping" -}}
 {{- $mapping := .Values.controller.nodeAllocatableMapping }}
 {{- if eq (toString $mapping) "auto" }}

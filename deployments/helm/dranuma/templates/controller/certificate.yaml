@@ -3,7 +3,8 @@
 {{- $certManager := .Values.controller.certManager }}
 {{- if not $certManager.enabled }}
 {{- if $certManager.issuerRef }}{{ fail "controller.certManager.issuerRef needs controller.certManager.enabled=true" }}{{ end -}}
-# The controller fills this in, so every rendering of the chart is the same.
+# The controller writes its certificate to this Secret. Generating one here would make
+# every rendering of the chart different.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -22,8 +23,9 @@ spec:
   issuerRef:
     {{- $certManager.issuerRef | default (dict "kind" "Issuer" "name" $name) | toYaml | nindent 4 }}
 {{- if not $certManager.issuerRef }}
-  # The API server trusts a renewed certificate before the kubelet has handed it
-  # to the pods. With the same subject and key, it vouches for the old one too.
+  # The API server gets a renewed certificate as its caBundle before the kubelet has
+  # updated the pods' copy. Keeping the subject and the key makes the new caBundle
+  # valid for the old certificate too.
   commonName: {{ $name }}
   isCA: true
   privateKey:

@@ -89,7 +89,8 @@ spec:
           httpGet: {path: /readyz, port: http}
           periodSeconds: 5
           timeoutSeconds: 10
-        # The API server keeps calling a pod until the Service has dropped it.
+        # Keep serving for a moment, because the API server calls a terminating pod
+        # until the Service has dropped it.
         lifecycle:
           preStop:
             sleep: {seconds: 5}

@@ -12,14 +12,15 @@ kind: ClusterRole
 metadata:
   {{- include "dranuma.controller.metadata" . | nindent 2 }}
 rules:
-# Labelled pods say which templates are needed.
+# The controller watches labelled pods to learn which templates are still needed.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaimtemplates]
   verbs: [get, list, watch, create, update, delete]
-# These say whether a request, or a pod's own claim, is for this driver.
+# The controller reads these to learn whether a request, or a claim that a pod
+# already has, is for this driver.
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, resourceclaims]
   verbs: [get]

@@ -70,7 +70,7 @@ webhooks:
     service:
       {{- merge (dict "path" "/validate") $service | toYaml | nindent 6 }}
   rules:
-  # The specs of these two are immutable.
+  # Claims and templates have immutable specs, so their updates need no check.
   - apiGroups: [resource.k8s.io]
     apiVersions: [v1]
     operations: [CREATE]
@@ -80,7 +80,8 @@ webhooks:
     operations: [CREATE, UPDATE]
     resources: [deviceclasses]
   matchConditions:
-  # It is the template that gets checked, so a pod's start never waits for this.
+  # Skip a claim that Kubernetes makes for a pod. Its template was already checked,
+  # and the pod's start should not wait for this webhook.
   - name: not-made-for-a-pod
     expression: '!object.metadata.?annotations[?"resource.kubernetes.io/pod-claim-name"].hasValue()'
   - name: has-our-config-or-a-capacity
@@ -89,8 +90,8 @@ webhooks:
         devices.?config.orValue([]).exists(c, c.?opaque.?driver.orValue("") == "dra.numa") ||
         devices.?requests.orValue([]).exists(r,
           r.?exactly.?capacity.hasValue() || r.?firstAvailable.orValue([]).exists(s, has(s.capacity))))
-  # The API server cannot tell an admin's class of this driver from another
-  # driver's, whose claims must not depend on the controller.
+  # The conditions above also match some claims for other drivers, and those claims
+  # must be admitted while the controller is down.
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 5

@@ -23,7 +23,8 @@ spec:
     {{- with $values.interval }}
     interval: {{ . }}
     {{- end }}
-    # The alerts and the dashboard depend on these, whatever the release is called.
+    # The alerts and the dashboard need the labels job and node to have these values,
+    # whatever the release is called.
     relabelings:
     - {action: replace, targetLabel: job, replacement: dranuma-{{ $component }}}
     - {action: replace, targetLabel: node, sourceLabels: [__meta_kubernetes_pod_node_name]}

@@ -6,7 +6,7 @@ true
 {{- end }}
 {{- end }}
 
-{{/* The name of the role that the controller has while it is on. */}}
+{{/* The name of the ClusterRole that the controller has while network-aware placement is on. */}}
 {{- define "dranuma.network.fullname" -}}
 {{ include "dranuma.controller.fullname" . }}-network
 {{- end }}

@@ -1,7 +1,7 @@
 {{- /*
-The crds directory of a chart cannot depend on a value, hence a template. A CRD
-that something else installed is left alone. Ours outlive the release, because
-deleting a CRD deletes its objects.
+The CRDs are a template because a chart's crds directory cannot depend on a value.
+A CRD that something else installed is left alone. The CRDs that this chart installs
+are kept on uninstall, because deleting a CRD deletes all of its objects.
 */}}
 {{- if and (include "dranuma.network.enabled" .) .Values.networkAware.installCRDs }}
 {{- range $path, $_ := .Files.Glob "files/*.crd.yaml" }}

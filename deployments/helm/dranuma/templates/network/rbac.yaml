@@ -17,7 +17,8 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Upstream's CRDs have no status subresource, so there the object itself is patched.
+# The Diktyo project's CRDs have no status subresource, so with them the controller
+# patches the object itself.
 - apiGroups: [appgroup.diktyo.x-k8s.io]
   resources: [appgroups, appgroups/status]
   verbs: [list, watch, patch]

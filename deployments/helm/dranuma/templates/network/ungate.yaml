@@ -1,8 +1,12 @@
 {{- /*
-This hook lifts the gates that the controller leaves behind. It runs after the
-webhook is gone, since the webhook would gate more pods behind its back, and so
-it brings its own rights. The upgrade that turns the feature off still finds the
-controller's role; if that upgrade failed here, the next one finds the Job.
+This Helm hook lifts the scheduling gates that are left on pods when the chart is
+uninstalled, or network-aware placement is turned off. The hook runs after the webhook
+is deleted, so that no more pods are gated. The controller's RBAC objects are gone by
+then too, so the hook has its own.
+
+An upgrade detects that it is turning the feature off by looking up the controller's
+ClusterRole for the feature. If the hook then fails, its Job remains, and the next
+upgrade runs the hook again because it finds that Job.
 */}}
 {{- $name := include "dranuma.ungate.fullname" . }}
 {{- $events := "" }}

@@ -1,0 +1,28 @@
+// Package convert rewrites a pod so that it gets its CPUs, memory and hugepages from a claim of this driver. It does no
+// I/O. The webhook calls [Pod] for a pod in admission, and package kubectl/manifest calls it for each workload in a
+// file, so both give the same result.
+//
+// These nouns are used throughout:
+//
+//   - The budget is the pod-level resources, spec.resources, as opposed to those of the containers.
+//   - A container has its own CPUs if it asks for a whole number of CPUs, and its requests equal its limits.
+//   - The members are the containers that name the claim. With a budget, every container is a member, and the
+//     containers without their own CPUs share the rest of the budget. Without a budget, only the containers with their
+//     own CPUs are members.
+//   - A CPU set is a number of CPUs to claim, without CPU ids. The containers that run on those CPUs are the set's
+//     users.
+//   - A part is a group of the claim's requests that must be on one NUMA node. A claim has one part, unless an
+//     annotation lets the pod span several NUMA nodes.
+//   - The mapping is the NodeConfig setting nodeAllocatableMapping, under which the scheduler counts a claim as part
+//     of the pod's requests.
+//
+// A conversion has these steps:
+//
+//  1. Read the pod's annotations (settings.go), and undo any earlier conversion (mapping.go).
+//  2. Fill in the resources that the API server would default (resources.go).
+//  3. Plan the CPU sets and the memory (plan.go), and lend CPUs to the init containers (initcontainers.go).
+//  4. Divide the plan into parts, which gives the claim's requests (divide.go).
+//  5. With the mapping, regroup the requests (onerequest.go), and take the claimed amounts out of the containers so
+//     that they are not counted twice (mapping.go).
+//  6. Write the requests as a ResourceClaimTemplate (template.go), and make the pod refer to it (convert.go).
+package convert

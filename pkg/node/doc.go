@@ -1,0 +1,36 @@
+// Package node is the daemon, "dranuma node", which runs on every node. This package
+// wires the daemon's parts together, recovers lost records at start, and cleans the node
+// when the driver is retired. Each part is a package below it.
+//
+// The parts meet in package state, which owns the desired state of the node:
+//
+//	inventory ── the offer ────────┐            ┌─► node.json ─► the hook
+//	prepare ──── the held CPUs ────┤            │
+//	qos ──────── the adjustment ───┼─► state ───┼─► reconciler ─► running pods
+//	nri ──────── the node agents ──┘            └─► nri ────────► new pods
+//
+// These parts run in the background:
+//
+//   - inventory rereads the machine, the NodeConfig and the kubelet, and publishes what
+//     the node offers as ResourceSlices.
+//   - prepare serves the kubelet. It gives each allocated claim a record, which says
+//     which CPUs and how much memory the claim holds.
+//   - nri serves the container runtime. It confines new pods, and puts the desired
+//     values into the OCI spec of each container of a pod with a claim.
+//   - reconciler moves running pods when the state changes, and repairs drift: a cgroup
+//     value that the kubelet or systemd has overwritten.
+//   - qos samples the load, and has a policy decide the adjustment: the CPUs that pools
+//     borrow, the rations of reclaimed time, and the memory that ordinary pods may use.
+//     Below it, package sample reads the kernel's counters, and package policy decides.
+//   - status writes each claim's status, and sends Events.
+//
+// The running parts use these packages:
+//
+//   - ledger stores the records durably. It is the only proof of which claim holds what.
+//   - cdi writes the CDI specs, which make the runtime run the hook with a claim's grants.
+//   - metrics defines the Prometheus metrics.
+//   - preflight checks that a node and its cluster can run the driver.
+//
+// Package doctor implements "dranuma doctor", which compares the ledger with the CDI specs, the roster and the cgroups.
+// That command runs beside the daemon, and repairs nothing.
+package node
