@@ -19,7 +19,7 @@ func main() {
 		fmt.Println("dranuma-hook version", version)
 		return
 	}
-	// Only tests set HOST_ROOT, to point the hook at a made-up machine.
+	// The hook runs on the host, so its root is "/". Tests set HOST_ROOT to point it at a made-up machine.
 	hostRoot := cmp.Or(os.Getenv("HOST_ROOT"), "/")
 	// The context needs no deadline: the runtime enforces the timeout in the CDI spec.
 	if err := pinning.RunHook(context.Background(), hostRoot, os.Args, os.Stdin); err != nil {

@@ -20,6 +20,6 @@
 // The daemon decodes its stored NodeConfig and the ClaimConfigs of running pods again after an upgrade. So text that
 // one release accepts must mean the same to every later release.
 //
-// Sub-package decode is the only reader of users' YAML: manifests go through it too. It also
-// suggests the right spelling for a misspelt name.
+// Sub-package decode reads both configs and manifests, and suggests the right spelling for a misspelt name. The list
+// of node groups does not go through it: Helm writes that file, so package inventory reads it with Helm's YAML library.
 package config

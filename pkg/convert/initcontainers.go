@@ -33,11 +33,12 @@ func (p *plan) lendToInitContainers(own map[string]*cpuSet, shared *cpuSet) {
 		}
 		apps, sidecars := setsOf(own, p.spec.Containers), setsOf(own, p.spec.InitContainers[i:])
 		need := c.Resources.Requests.Cpu().Value()
+		mayUseShared := ownCPUs(c) == 0 || hasBudget(p.spec) && len(sharingSidecars) == 0
 		var borrowed []*cpuSet
 		switch {
 		case ownCPUs(c) > 0 && total(apps) >= need:
 			borrowed = cover(apps, need)
-		case ownCPUs(c) == 0 || hasBudget(p.spec) && len(sharingSidecars) == 0:
+		case mayUseShared:
 			borrowed = slices.Concat(apps, []*cpuSet{shared, extra}, cover(sidecars, need-total(apps)-shared.cpus))
 		default:
 			borrowed = slices.Concat(apps, cover(sidecars, need-total(apps)))

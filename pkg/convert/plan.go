@@ -61,7 +61,8 @@ func planOf(spec *corev1.PodSpec) (plan, error) {
 		if hasBudget(spec) || ownCPUs(c) > 0 {
 			p.members = append(p.members, c.Name)
 		}
-		if cpus := ownCPUs(c); cpus > 0 && (i >= len(spec.InitContainers) || isSidecar(c)) {
+		longRunning := i >= len(spec.InitContainers) || isSidecar(c)
+		if cpus := ownCPUs(c); cpus > 0 && longRunning {
 			own[c.Name] = &cpuSet{name: requestName(i, c.Name), cpus: cpus, users: []string{c.Name}}
 			p.sets = append(p.sets, own[c.Name])
 		}
@@ -117,7 +118,8 @@ func (p *plan) claimBudget(shared *cpuSet) error {
 
 	shared.cpus = cpus.Value() - total(p.sets)
 	for i, c := range containersOf(p.spec) {
-		if ownCPUs(c) > 0 || i < len(p.spec.InitContainers) && !isSidecar(c) {
+		longRunning := i >= len(p.spec.InitContainers) || isSidecar(c)
+		if ownCPUs(c) > 0 || !longRunning {
 			continue
 		}
 		shared.users = append(shared.users, c.Name)

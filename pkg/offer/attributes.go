@@ -50,8 +50,9 @@ func (b *builder) attachNICs() {
 		}
 		id := identifier(nic.Name)
 		namesake := func(other machine.NIC) bool { return other != nic && identifier(other.Name) == id }
+		ambiguous := id != nic.Name && slices.ContainsFunc(m.NICs, namesake)
 		switch {
-		case len(id) > maxNICName || id != nic.Name && slices.ContainsFunc(m.NICs, namesake):
+		case len(id) > maxNICName || ambiguous:
 			b.warn("NIC %.40q is not published, because its attribute %.40s would be ambiguous or too long; rename it",
 				nic.Name, id)
 		case len(byNode[node.ID]) >= limit:

@@ -61,7 +61,8 @@ func (a *Amounts) add(name string, amount resource.Quantity, fractional bool) er
 	if amount.IsZero() {
 		return nil
 	}
-	if fractional && name == v1alpha1.CapacityCPU && amount.Sign() > 0 && amount.CmpInt64(maxAmount/1000) <= 0 {
+	inMilliCPU := fractional && name == v1alpha1.CapacityCPU
+	if inMilliCPU && amount.Sign() > 0 && amount.CmpInt64(maxAmount/1000) <= 0 {
 		a.MilliCPU = amount.MilliValue()
 		return nil
 	}

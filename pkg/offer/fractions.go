@@ -23,7 +23,8 @@ func (b *builder) offerFractions() error {
 			return err
 		}
 		for _, node := range b.machine.NUMANodes {
-			if listed.Has(node.ID) || listed.IsZero() && !node.CPUs.IsZero() {
+			byDefault := listed.IsZero() && !node.CPUs.IsZero()
+			if listed.Has(node.ID) || byDefault {
 				b.addPool(pool, node)
 			}
 		}

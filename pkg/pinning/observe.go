@@ -21,7 +21,7 @@ import (
 // Ignore the result's Ration, because it depends on a CFS quota that the runtime has not written yet.
 func (h Host) ContainerValues(node desired.NodeState, pod cgroup.Pod, c desired.Container) (*desired.Values, error) {
 	entry, err := h.Roster.Pod(pod.UID)
-	if err != nil || entry == nil && len(c.Grants) == 0 {
+	if ordinary := entry == nil && len(c.Grants) == 0; err != nil || ordinary {
 		return nil, err
 	}
 	// The hook and the next sync will add the container's grants and the kubelet's CFS quotas to the pod's roster entry.

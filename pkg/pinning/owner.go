@@ -62,7 +62,10 @@ func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 		return false
 	}
 	for _, pod := range pods {
-		if pod.UID == podUID && (!h.Cgroups.IsEmpty(pod.Path) || h.Cgroups.ClearExclusive(pod.Path) != nil) {
+		if pod.UID != podUID {
+			continue
+		}
+		if !h.Cgroups.IsEmpty(pod.Path) || h.Cgroups.ClearExclusive(pod.Path) != nil {
 			return false
 		}
 	}

@@ -53,7 +53,8 @@ func AllocationOf(claim *resourceapi.ResourceClaim, nodeName string) (Allocation
 	}
 	devices := claim.Status.Allocation.Devices
 	for _, result := range devices.Results {
-		if result.Driver != v1alpha1.DriverName || result.Pool != nodeName || ptr.Deref(result.AdminAccess, false) {
+		ofThisNode := result.Driver == v1alpha1.DriverName && result.Pool == nodeName
+		if !ofThisNode || ptr.Deref(result.AdminAccess, false) {
 			continue
 		}
 		r := Result{Request: result.Request, Device: result.Device, ShareID: string(ptr.Deref(result.ShareID, ""))}

@@ -62,7 +62,8 @@ func (s *snapshot) plan(groups map[types.NamespacedName]progress) []release {
 			continue
 		}
 		t := s.limitingTopology(key)
-		planned := s.planGroup(key, g, groups[key].scheduling || t != nil && contested[t])
+		busy := groups[key].scheduling || t != nil && contested[t]
+		planned := s.planGroup(key, g, busy)
 		contested[t] = contested[t] || len(planned) > 0 && !groups[key].stalled
 		releases = append(releases, planned...)
 	}

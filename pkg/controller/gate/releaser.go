@@ -123,7 +123,8 @@ func (r *releaser) releaseDue(ctx context.Context, started time.Time) {
 		// If the API server refused the patch, try again without node affinity: an admission policy may refuse the affinity,
 		// and still allow a patch that only lifts the gate. Once the pod's timeout has passed, do so after any error.
 		refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
-		if refused || err != nil && s.overdue(next.pod) {
+		failedWhenOverdue := err != nil && s.overdue(next.pod)
+		if refused || failedWhenOverdue {
 			cause := fmt.Sprintf("the API server did not accept its affinity: %.500v", err)
 			err = r.release(ctx, unsteered(next.pod, reasonUnsteered, cause))
 		}

@@ -82,7 +82,8 @@ func (r Reader) resolve(ctx context.Context, c *snapshot.PodClaim) error {
 		return nil
 	}
 	_, err := r.Client.ResourceV1().ResourceClaimTemplates(r.Namespace).Get(ctx, c.Template, metav1.GetOptions{})
-	if c.TemplateMissing = apierrors.IsNotFound(err); err != nil && !c.TemplateMissing && !apierrors.IsForbidden(err) {
+	c.TemplateMissing = apierrors.IsNotFound(err)
+	if tolerated := c.TemplateMissing || apierrors.IsForbidden(err); err != nil && !tolerated {
 		return fmt.Errorf("get ResourceClaimTemplate %s: %w", c.Template, err)
 	}
 	return nil

@@ -22,7 +22,8 @@ var (
 func checkNumber(v decode.Value, t reflect.Type) (any, error) {
 	isQuantity := t == decode.QuantityType
 	isQuoted := v.Node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
-	if (isQuantity || reflect.Zero(t).CanInt()) && !isQuoted && octalPattern.MatchString(v.Node.Value) {
+	isNumber := isQuantity || reflect.Zero(t).CanInt()
+	if isNumber && !isQuoted && octalPattern.MatchString(v.Node.Value) {
 		return nil, v.Errorf("kubectl may read %.40s as an octal number; remove the leading zero", v.Node.Value)
 	}
 	if isQuantity {

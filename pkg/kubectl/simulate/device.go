@@ -70,7 +70,8 @@ func (d device) free(name resourceapi.QualifiedName) *resource.Quantity {
 // of the capacity's request policy.
 func (d device) charge(name resourceapi.QualifiedName, amount resource.Quantity) *resource.Quantity {
 	policy := d.Capacity[name].RequestPolicy
-	if policy == nil || policy.ValidRange == nil || policy.ValidRange.Step == nil || policy.ValidRange.Step.IsZero() {
+	hasStep := policy != nil && policy.ValidRange != nil && policy.ValidRange.Step != nil
+	if !hasStep || policy.ValidRange.Step.IsZero() {
 		return &amount
 	}
 	step := policy.ValidRange.Step

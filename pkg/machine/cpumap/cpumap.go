@@ -86,7 +86,7 @@ func leadingRun(cores []Core) (n, stride int) {
 	for n < len(cores) && slices.EqualFunc(cores[n-1], cores[n], func(a, b int) bool { return b-a == stride }) {
 		n++
 	}
-	if n == 1 || n == 2 && stride > 1 {
+	if tooShort := n == 1 || n == 2 && stride > 1; tooShort {
 		return 1, 1
 	}
 	return n, stride

@@ -27,7 +27,8 @@ func (c *Cluster) locate(graph *appgroup.Graph, pods []*corev1.Pod, except *core
 	for _, pod := range pods {
 		n := c.byName[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)]
 		workload, member := graph.WorkloadOf(pod)
-		if n == nil || !member || ending(pod) || except != nil && pod.Name == except.Name {
+		leftOut := except != nil && pod.Name == except.Name
+		if n == nil || !member || ending(pod) || leftOut {
 			continue
 		}
 		p := placed[workload]

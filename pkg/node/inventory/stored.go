@@ -37,7 +37,7 @@ type stored struct {
 	// Devices are the offered devices. Their amounts of memory are left out, because those differ from one boot to the
 	// next. Devices for reclaimed time are left out too, because they promise no CPUs.
 	Devices []storedDevice `json:"devices,omitempty"`
-	// Retiring are the retiring devices, in the same form as Devices.
+	// Retiring are the devices, or parts of devices, that have left the offer while earlier claims may still use them.
 	Retiring []storedDevice `json:"retiring,omitempty"`
 }
 

@@ -132,7 +132,8 @@ func (inv *Inventory) fallBack(ctx context.Context, m *machine.Machine, in input
 	// A new node has no earlier NodeConfig to fall back on, so fail. But do not fail yet if there are node groups and the
 	// Node has not been read. The Node's labels may still select a node group whose NodeConfig is valid, and the default
 	// NodeConfig is used until the labels are known.
-	if !inv.stored.exists() && (in.hasNode || inv.GroupsFile == "") {
+	awaitsLabels := !in.hasNode && inv.GroupsFile != ""
+	if !inv.stored.exists() && !awaitsLabels {
 		return target{}, "", errors.New("the node has no earlier config to keep")
 	}
 	t, err := inv.targetOf(ctx, m, in, inv.stored.Config)

@@ -34,8 +34,10 @@ func setResources(to resourceSetter, values *desired.Values, requested *api.Linu
 		to.SetLinuxCPUSetMems(values.Mems.String())
 	}
 	quota := cgroup.MilliCPU(requested.GetCpu().GetQuota().GetValue(), int64(requested.GetCpu().GetPeriod().GetValue()))
-	switch bounded := values.Quota.Apply(quota); {
-	case values.Unthrottled || bounded == desired.Unlimited && quota != bounded:
+	bounded := values.Quota.Apply(quota)
+	quotaRemoved := bounded == desired.Unlimited && quota != bounded
+	switch {
+	case values.Unthrottled || quotaRemoved:
 		to.SetLinuxCPUQuota(-1)
 	case bounded != quota:
 		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))

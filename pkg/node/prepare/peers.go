@@ -21,7 +21,8 @@ const podTimeout = 2 * time.Second
 // placed near its peers. It does nothing unless NetworkAware is set and the claim has CPUs that are yet to be chosen.
 func (p *Plugin) addAppGroup(ctx context.Context, allocation *placement.Allocation, claim *resourceapi.ResourceClaim) {
 	record := p.Ledger.Get(allocation.Claim.UID)
-	if placed := record != nil && allocation.Matches(record); placed || !p.NetworkAware || !allocation.HasCPUs() {
+	placed := record != nil && allocation.Matches(record)
+	if placed || !p.NetworkAware || !allocation.HasCPUs() {
 		return
 	}
 	if allocation.Member, allocation.MemberErr = p.member(ctx, claim); allocation.MemberErr != nil {

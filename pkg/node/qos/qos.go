@@ -44,7 +44,7 @@ type Options struct {
 	Metrics  *metrics.Metrics
 }
 
-// Loop is the QoS loop of one node.
+// Loop samples the load of one node at intervals, and adjusts its pools, reclaimed time and protected memory.
 type Loop struct {
 	opts    Options
 	evictor *evictor
@@ -178,7 +178,8 @@ func (l *Loop) read(layout *sample.Layout, now time.Time) (_ *sample.Reading, er
 		return len(r.Grants().Total().Fractions) > 0
 	})
 	offer := layout.Placer.Offer
-	if !offer.Reclaimed && !offer.ProtectMemory && len(layout.Node.Pools) == 0 && !fractional {
+	configured := offer.Reclaimed || offer.ProtectMemory || len(layout.Node.Pools) > 0
+	if !configured && !fractional {
 		return nil, nil
 	}
 	if layout.Entries, err = l.opts.Host.Roster.Pods(); err != nil {

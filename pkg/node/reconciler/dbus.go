@@ -44,7 +44,8 @@ type property struct {
 // values. For example, systemd does not manage hugetlb limits.
 func (s Systemd) Set(ctx context.Context, cgroupPath string, values desired.Values) (bool, error) {
 	unit, props := path.Base(cgroupPath), properties(values)
-	if kind := path.Ext(unit); len(props) == 0 || kind != ".slice" && kind != ".scope" {
+	isUnit := path.Ext(unit) == ".slice" || path.Ext(unit) == ".scope"
+	if len(props) == 0 || !isUnit {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

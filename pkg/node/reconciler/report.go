@@ -107,9 +107,10 @@ func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pinning.Outcome) {
 			continue
 		}
 		for _, g := range other.Entry.Grants {
+			exposed := g.CPUs.Overlaps(removed) && fenceOf(g, other.Fences).Kind == v1alpha1.FenceCPUSet
 			// Do not warn about a pod that has only its sandbox. A new pod's cpuset has all CPUs until the driver narrows it,
 			// and that is harmless so early.
-			if g.CPUs.Overlaps(removed) && fenceOf(g, other.Fences).Kind == v1alpha1.FenceCPUSet && r.hasContainers(pod) {
+			if exposed && r.hasContainers(pod) {
 				r.Reporter.EmitWarning(g.Claim.UID, v1alpha1.ReasonDriftRepaired, fmt.Sprintf(
 					"the pod with UID %s could run on CPUs %s, and was moved off them", pod.UID, g.CPUs.Intersect(removed)))
 			}

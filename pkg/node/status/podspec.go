@@ -38,11 +38,12 @@ func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.Resource
 	// Compare the claim with its owner's spec or, until it has an owner, with that of the first pod it is reserved for.
 	ref := pods[max(slices.Index(pods, owner), 0)]
 	pod, err := r.client.CoreV1().Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	recreated := err == nil && string(pod.UID) != ref.UID
 	switch {
 	case apierrors.IsForbidden(err):
 		klog.FromContext(ctx).Error(err, "Cannot compare a claim with its pod; let the daemon get pods, as the chart does")
 		return nil
-	case apierrors.IsNotFound(err) || err == nil && string(pod.UID) != ref.UID:
+	case apierrors.IsNotFound(err) || recreated:
 		return nil
 	case err != nil:
 		r.swapPodSpecDue(string(claim.UID), true)

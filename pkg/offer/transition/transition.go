@@ -64,7 +64,8 @@ func Next(current State, target *offer.Offer, m *machine.Machine, usage Usage) S
 		offered.Devices = append(offered.Devices, device)
 		// CPUs that the device has lost become retiring. A pool whose whole floor went offline has no CPUs to retire. It is
 		// added to Retiring all the same, so that the pool's claims still find their device.
-		if old.CPUs = old.CPUs.Minus(device.CPUs); !old.CPUs.IsZero() || isPool(old) && device.IsEmpty() {
+		old.CPUs = old.CPUs.Minus(device.CPUs)
+		if emptiedPool := isPool(old) && device.IsEmpty(); !old.CPUs.IsZero() || emptiedPool {
 			next.Retiring = append(next.Retiring, old)
 		}
 	}
@@ -152,7 +153,8 @@ func (s State) unclaimable(usage Usage) mask.Set {
 func canKeepClaims(old offer.Device, target *offer.Offer, held mask.Set) bool {
 	device, ok := target.Device(old.Name)
 	cpus := old.CPUs.Union(held)
-	if !ok || device.Role != old.Role || device.Step() != old.Step() && !cpus.IsZero() {
+	stepChanged := ok && device.Step() != old.Step() && !cpus.IsZero()
+	if !ok || device.Role != old.Role || stepChanged {
 		return false
 	}
 	return isPool(old) || !slices.ContainsFunc(target.Devices, func(other offer.Device) bool {

@@ -140,7 +140,8 @@ func parseQuota(text string) (milliCPU int64, rationed bool) {
 func parseLimit(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	// A hugetlb limit that was never written reads as a number near 2^63, so treat such a number as no limit.
-	if text == "max" || err == nil && n >= 1<<62 {
+	neverWritten := err == nil && n >= 1<<62
+	if text == "max" || neverWritten {
 		return desired.Unlimited, true
 	}
 	return n, err == nil

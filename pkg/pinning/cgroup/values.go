@@ -126,7 +126,8 @@ func (t Tree) HasHugepages(path string) bool {
 	entries, _ := os.ReadDir(t.Dir(path)) // The list is empty if the cgroup is gone.
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		size, file, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "hugetlb."), ".")
-		if !strings.HasSuffix(size, "B") || file != "max" && file != "rsvd.current" {
+		isLimitOrReservation := file == "max" || file == "rsvd.current"
+		if !strings.HasSuffix(size, "B") || !isLimitOrReservation {
 			return false
 		}
 		bytes, _ := t.Limit(path, entry.Name())

@@ -137,6 +137,7 @@ func unclaimedMems(node NodeState, pod Pod, holds grant.Resources) mask.Set {
 // CPU limit is less than its exclusive CPUs. Any quota that is kept is capped at the CPU limit.
 func containerQuota(pod Pod, podHolds, own grant.Resources, limit int64) (quota Bound, unthrottled bool) {
 	exclusive := exclusiveMilli(own)
+	limitCoversCPUs := limit == 0 || limit >= exclusive
 	switch {
 	case exclusive == 0 && podHolds.CPUs.IsZero():
 		return Bound{AtMost: limit}, false
@@ -144,7 +145,7 @@ func containerQuota(pod Pod, podHolds, own grant.Resources, limit int64) (quota 
 		// Another container of the pod has exclusive CPUs, so the pod's quota is removed. A container without
 		// a quota of its own, such as an ephemeral one, gets the pod's former quota so that it stays limited.
 		return Bound{AtMost: limit, Default: pod.SpecQuota}, false
-	case !own.KeepQuota && (limit == 0 || limit >= exclusive):
+	case !own.KeepQuota && limitCoversCPUs:
 		return Bound{}, true
 	case len(own.Fractions) > 0:
 		return Bound{AtMost: limit}, false

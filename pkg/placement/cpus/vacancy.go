@@ -130,7 +130,8 @@ func (v vacancy) chooseCaches(n int) []int {
 		next := slices.Index(taken, false)
 		for i, h := range v.byCache {
 			other, nearer := v.byCache[next], v.distances[i] < v.distances[next]
-			if !taken[i] && (h.hasLargerCores(other) || nearer && !other.hasLargerCores(h)) {
+			better := h.hasLargerCores(other) || nearer && !other.hasLargerCores(h)
+			if !taken[i] && better {
 				next = i
 			}
 		}

@@ -115,7 +115,8 @@ func (p protection) next(nodes map[int]Memory) protection {
 		// A NUMA node that was short of memory but could not be closed counts as short until it has 8% of its memory to
 		// spare, so that its warning does not come and go.
 		short := m.Unused > 0 && (m.slack() < m.margin() || p.exposed.Has(id) && m.slack() < 2*m.margin())
-		if h.streak++; m.Closed && !plenty || !m.Closed && !short {
+		wantsChange := m.Closed && plenty || !m.Closed && short
+		if h.streak++; !wantsChange {
 			h.streak = 0
 		}
 

@@ -43,7 +43,8 @@ func (h headroom) next(c CPUs, elapsed time.Duration) headroom {
 	spare := max(0, all-1000*h.others)
 	moved := math.Abs(spare-float64(h.milli)) >= headroomStep+headroomBand*all
 	// If less than headroomStep milli-CPUs are spare, the headroom drops to zero, however small that change is.
-	if h.samples == warmUp || h.samples > warmUp && (moved || spare < headroomStep) {
+	outdated := moved || spare < headroomStep
+	if h.samples == warmUp || h.samples > warmUp && outdated {
 		h.milli = int64(spare/headroomStep) * headroomStep
 	}
 	return h
@@ -131,7 +132,8 @@ func (s squeeze) next(c CPUs) squeeze {
 	}
 	// Once the other pods' use has halved, a lack of idle time means only that the reclaimed containers fill the rest.
 	halved := c.Others() <= s.peak/2
-	if s.calm++; waiting || scarce && !halved {
+	contended := waiting || scarce && !halved
+	if s.calm++; contended {
 		s.calm = 0
 	}
 	loadPassed := s.calm >= calmPeriods && halved

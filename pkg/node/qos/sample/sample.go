@@ -89,7 +89,8 @@ func Read(hostRoot string, layout Layout, now time.Time) (*Reading, error) {
 	if reclaiming || offer.ProtectMemory {
 		pods, err = r.cgroups.Pods()
 	}
-	if err == nil && (reclaiming || offer.Reclaimed || len(r.Node.Pools) > 0) {
+	sharesCPUs := reclaiming || offer.Reclaimed || len(r.Node.Pools) > 0
+	if err == nil && sharesCPUs {
 		err = r.readCPUs()
 	}
 	if err == nil && offer.Reclaimed {

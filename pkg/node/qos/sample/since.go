@@ -12,7 +12,11 @@ import (
 // in r existed for all that time. It returns false if the two Readings cannot be compared. That is so if one of them is
 // nil, if the given Reading is not older than r, or if only r has CPU counters.
 func (r *Reading) Since(earlier *Reading) (policy.Sample, bool) {
-	if r == nil || earlier == nil || earlier.cpus == nil && r.cpus != nil || !r.at.After(earlier.at) {
+	if r == nil || earlier == nil {
+		return policy.Sample{}, false
+	}
+	newCPUCounters := earlier.cpus == nil && r.cpus != nil
+	if newCPUCounters || !r.at.After(earlier.at) {
 		return policy.Sample{}, false
 	}
 	span := span{from: earlier, to: r}
