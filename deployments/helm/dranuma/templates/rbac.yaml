@@ -21,10 +21,11 @@ rules:
 - apiGroups: [""]
   resources: [nodes/configz]
   verbs: [get]
-# The daemon compares a claim with its pod when the pod starts, and after a resize.
+# The daemon compares a claim with its pod when the pod starts, and after a resize. It watches
+# the pods of its node, to notice a container that names a claim but was not given the hook.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get]
+  verbs: [get, list, watch]
 {{- if include "dranuma.reclaims" . }}
 # Pods with only reclaimed CPUs are evicted when their node stays short of memory.
 - apiGroups: [""]
