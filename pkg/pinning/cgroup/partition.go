@@ -28,12 +28,17 @@ func (t Tree) PartitionObstacle(pod Pod) string {
 	if _, err := t.read(pod.Path, fileExclusive); IsGone(err) {
 		return "the kernel cannot make a container a partition before Linux 6.7"
 	}
-	// A machine's real root cgroup has no cpuset.cpus.partition. If "/" has that file, the node itself runs in a
-	// container.
-	if _, err := t.read("/", FilePartition); err == nil {
+	if t.isNested() {
 		return "the node runs in a container, as in kind, and only its host could grant a partition"
 	}
 	return ""
+}
+
+// isNested reports whether the node itself runs in a container. A machine's real root cgroup has no
+// cpuset.cpus.partition.
+func (t Tree) isNested() bool {
+	_, err := t.read("/", FilePartition)
+	return err == nil
 }
 
 // IsPartition reports whether the cgroup at path is a valid partition of the given kind.

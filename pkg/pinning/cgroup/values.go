@@ -24,6 +24,12 @@ const (
 	FileMemory = "memory.max"
 )
 
+// These files hold what the kernel really grants a cgroup, which can differ from what its cpuset asks for.
+const (
+	fileEffectiveCPUs = "cpuset.cpus.effective"
+	fileEffectiveMems = "cpuset.mems.effective"
+)
+
 // HugetlbFiles returns the names of the two cgroup files that limit hugepages of one size: first
 // the limit on pages in use, then the limit on reserved pages.
 func HugetlbFiles(size hugepage.Size) []string {
@@ -141,7 +147,7 @@ func (t Tree) ResetMems(path string) error {
 	if listed, err := t.read(path, FileMems); err != nil || listed == "" {
 		return err
 	}
-	all, err := t.read("/", FileMems+".effective")
+	all, err := t.read("/", fileEffectiveMems)
 	if err != nil {
 		return err
 	}
