@@ -33,6 +33,7 @@ type cgroupTree struct {
 	machine *machine.Machine
 	// partitions adds the files of cpuset partitions.
 	partitions bool
+	cpusets    cpusets
 }
 
 func (t *cgroupTree) root() Cgroup { return Cgroup{Path: "/", tree: t} }
@@ -48,6 +49,8 @@ func (t *cgroupTree) defaults() cgroupFiles {
 		"cpu.weight":         "100",
 		"cpu.idle":           "0",
 		"memory.max":         "max",
+		"memory.swap.max":    "max",
+		"cgroup.kill":        "",
 	}
 	if t.partitions {
 		files["cpuset.cpus.exclusive"], files["cpuset.cpus.partition"] = "", "member"
@@ -113,41 +116,6 @@ func (c Cgroup) Write(name, value string) error {
 	return os.Rename(staged.Name(), c.file(name))
 }
 
-// EffectiveCPUs returns the CPUs on which the kernel would run the cgroup's processes.
-func (c Cgroup) EffectiveCPUs() (mask.Set, error) { return c.effective("cpuset.cpus") }
-
-// EffectiveMems returns the NUMA nodes from which the kernel would give memory to the
-// cgroup's processes.
-func (c Cgroup) EffectiveMems() (mask.Set, error) { return c.effective("cpuset.mems") }
-
-// effective intersects the cgroup's list with its parent's effective one. Like
-// the kernel, it falls back to the parent's if that leaves nothing.
-func (c Cgroup) effective(name string) (mask.Set, error) {
-	if c.Path == "/" {
-		return c.readList(name + ".effective")
-	}
-	inherited, err := c.parent().effective(name)
-	if err != nil {
-		return mask.Set{}, err
-	}
-	own, err := c.readList(name)
-	if err != nil {
-		return mask.Set{}, err
-	}
-	if !own.Overlaps(inherited) {
-		return inherited, nil
-	}
-	return own.Intersect(inherited), nil
-}
-
-func (c Cgroup) readList(name string) (mask.Set, error) {
-	list, err := c.Read(name)
-	if err != nil {
-		return mask.Set{}, err
-	}
-	return mask.Parse(list)
-}
-
 func (c Cgroup) dir() string              { return filepath.Join(c.tree.paths.Cgroup, c.Path) }
 func (c Cgroup) file(name string) string  { return filepath.Join(c.dir(), name) }
 func (c Cgroup) parent() Cgroup           { return Cgroup{Path: path.Dir(c.Path), tree: c.tree} }
@@ -155,10 +123,6 @@ func (c Cgroup) child(name string) Cgroup { return Cgroup{Path: path.Join(c.Path
 
 // create makes the cgroup, with values in place of the kernel's defaults.
 func (c Cgroup) create(values cgroupFiles) error {
-	staging, err := os.MkdirTemp(c.tree.paths.Root, "cgroup")
-	if err != nil {
-		return err
-	}
 	files := c.tree.defaults()
 	for name, value := range values {
 		if _, ok := files[name]; !ok {
@@ -166,12 +130,26 @@ func (c Cgroup) create(values cgroupFiles) error {
 		}
 		files[name] = value
 	}
+	return c.createWith(files)
+}
+
+// createWith makes the cgroup with the given files, and the effective ones.
+func (c Cgroup) createWith(files cgroupFiles) error {
+	staging, err := os.MkdirTemp(c.tree.paths.Root, "cgroup")
+	if err != nil {
+		return err
+	}
+	for _, list := range cpusetLists {
+		if err := os.Symlink(list, filepath.Join(staging, list+effectiveSuffix)); err != nil {
+			return err
+		}
+	}
 	for name, value := range files {
 		if err := os.WriteFile(filepath.Join(staging, name), []byte(value+"\n"), 0o644); err != nil {
 			return err
 		}
 	}
-	return os.Rename(staging, c.dir())
+	return errors.Join(os.Rename(staging, c.dir()), c.tree.settle())
 }
 
 // remove removes the cgroup and its descendants.

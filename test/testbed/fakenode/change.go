@@ -26,17 +26,49 @@ func (n *Node) Mount(files map[string]string) error {
 	return errs
 }
 
-// SetCPUOnline takes a CPU out of sysfs and the root cgroup, or puts it back.
+// SetCPUOnline takes a CPU out of sysfs and every cgroup, or puts it back.
 func (n *Node) SetCPUOnline(cpu int, online bool) error {
-	root := n.cgroups.root()
-	cpus, err := root.EffectiveCPUs()
-	if err != nil {
+	err := n.cgroups.withhold(func(w *withheld) {
+		if online {
+			w.offline = w.offline.Minus(mask.Of(cpu))
+		} else {
+			w.offline.Add(cpu)
+		}
+	})
+	return errors.Join(err, fakesysfs.SetCPUOnline(n.spec, n.Paths.Root, cpu, online))
+}
+
+// HostPartition is the cgroup that [Node.MakeHostPartition] makes.
+const HostPartition = "/hostrt"
+
+// MakeHostPartition gives cpus to a partition of the host's, which takes them from every other cgroup.
+func (n *Node) MakeHostPartition(cpus mask.Set) error {
+	files := n.cgroups.defaults()
+	files["cpuset.cpus"], files["cpuset.cpus.partition"], files["cgroup.events"] = cpus.String(), "root", events(true)
+	if err := n.cgroups.root().child(HostPartition).createWith(files); err != nil {
 		return err
 	}
-	if online {
-		cpus.Add(cpu)
-	} else {
-		cpus = cpus.Minus(mask.Of(cpu))
-	}
-	return errors.Join(root.Write("cpuset.cpus.effective", cpus.String()), fakesysfs.SetCPUOnline(n.spec, n.Paths.Root, cpu, online))
+	return n.cgroups.withhold(func(w *withheld) { w.inPartition = cpus })
 }
+
+// RemoveHostPartition undoes MakeHostPartition.
+func (n *Node) RemoveHostPartition() error {
+	return errors.Join(
+		n.cgroups.withhold(func(w *withheld) { w.inPartition = mask.Set{} }),
+		n.cgroups.root().child(HostPartition).remove(),
+	)
+}
+
+// Kubepods returns the cgroup that holds all pods.
+func (n *Node) Kubepods() Cgroup { return n.Kubelet.driver.cgroup(n.cgroups.root(), "kubepods") }
+
+// NarrowKubepods leaves the cgroup of all pods with the machine's CPUs except without.
+func (n *Node) NarrowKubepods(without mask.Set) error {
+	if err := n.Kubepods().Write("cpuset.cpus", n.Machine.CPUs.Minus(without).String()); err != nil {
+		return err
+	}
+	return n.cgroups.withhold(func(w *withheld) { w.outsideKubepods = without })
+}
+
+// RestoreKubepods undoes NarrowKubepods.
+func (n *Node) RestoreKubepods() error { return n.NarrowKubepods(mask.Set{}) }

@@ -122,7 +122,7 @@ func (n *Node) powerOff() error {
 	}
 	n.Runtime.Stop()
 	n.Runtime.forgetAll()
-	return n.Kubelet.replacePlugin(nil)
+	return errors.Join(n.cgroups.unmount(), n.Kubelet.replacePlugin(nil))
 }
 
 // StartDaemon launches the daemon, registers it with the kubelet, and returns

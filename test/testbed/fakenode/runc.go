@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
@@ -38,7 +37,7 @@ func (r *Runtime) spawn(ctx context.Context, c *Container) error {
 		return err
 	}
 	for _, hook := range c.Spec.Hooks.CreateRuntime {
-		if err := r.runHook(ctx, c, hook); err != nil {
+		if err := r.withStatus(c, func() error { return r.runHook(ctx, c, hook) }); err != nil {
 			return err
 		}
 	}
@@ -79,10 +78,6 @@ func (r *Runtime) runHook(ctx context.Context, c *Container, hook oci.Hook) erro
 }
 
 func (r *Runtime) bundle(c *Container) string { return filepath.Join(r.paths.Root, "bundles", c.id) }
-
-func (r *Runtime) procDir(c *Container) string {
-	return filepath.Join(r.paths.Root, "proc", strconv.Itoa(c.pid))
-}
 
 // checkBindMounts fails, as mounting would, if a source is missing.
 func checkBindMounts(mounts []oci.Mount) error {
