@@ -85,4 +85,6 @@ func addPathFlags(flags *pflag.FlagSet, paths *node.Paths) {
 	flags.StringVar(&paths.NRISocket, "nri-socket", api.DefaultSocketPath, "NRI socket of the container runtime")
 	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma",
 		"directory, on a tmpfs, that the daemon shares with the hook")
+	flags.StringVar(&paths.HookDir, "hook-dir", "",
+		"directory, not mounted noexec, in which to install the hook; without one, it is below the plugins directory")
 }

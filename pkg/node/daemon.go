@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dranuma/dranuma/pkg/node/metrics"
-	"github.com/dranuma/dranuma/pkg/node/preflight"
 )
 
 // Run runs the daemon until ctx ends or one of its parts fails. Pods stay pinned to their CPUs after it returns.
@@ -25,8 +24,7 @@ func Run(ctx context.Context, opts Options) error {
 }
 
 func run(ctx context.Context, opts Options, probes *probes, m *metrics.Metrics) error {
-	if err := errors.Join(preflight.Cgroups(opts.Host().Cgroups), preflight.KubeletManagers(opts.KubeletRoot),
-		preflight.CDI(opts.CDIRoot), preflight.NRI(ctx, opts.NRISocket)); err != nil {
+	if err := opts.CheckHost(ctx); err != nil {
 		return fmt.Errorf("preflight: %w", err)
 	}
 	unlock, err := lockNode(ctx, opts.Paths)

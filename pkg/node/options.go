@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -51,6 +52,9 @@ type Paths struct {
 	PluginsDir string
 	// RunDir is the roster's directory. It must have the same path in the daemon's pod as on the host.
 	RunDir string
+	// HookDir is where the hook is installed, or empty for a directory below PluginsDir. Other programs may share it. It
+	// must have the same path in the daemon's pod as on the host.
+	HookDir string
 }
 
 // Validate returns an error that names the flag of each option that could never work.
@@ -63,7 +67,7 @@ func (o Options) Validate() error {
 		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time and --qos-period "+
 			"must be positive, such as 5s, and one is %s", least))
 	}
-	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir} {
+	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir, cmp.Or(o.HookDir, "/")} {
 		if !filepath.IsAbs(dir) {
 			errs = errors.Join(errs, fmt.Errorf("directory %q is passed on to other programs; give its absolute path", dir))
 		}
@@ -79,10 +83,11 @@ func (p Paths) LedgerDir() string { return filepath.Join(p.dataDir(), "claims") 
 // OfferFile returns the file that holds the last offer.
 func (p Paths) OfferFile() string { return filepath.Join(p.dataDir(), "offer.json") }
 
-// CDI returns the directory of the CDI specs. The hook's binary, which the specs name, is kept below PluginsDir. It
-// cannot be kept in RunDir, because /run is often mounted noexec.
+// CDI returns the directory of the CDI specs. The hook's binary, which the specs name, is kept below PluginsDir
+// unless HookDir is set. RunDir would be a poor default, because /run is often mounted noexec.
 func (p Paths) CDI() cdi.Dir {
-	return cdi.Dir{Path: p.CDIRoot, HookPath: filepath.Join(p.dataDir(), "bin", grant.HookName), RunDir: p.RunDir}
+	hookDir := cmp.Or(p.HookDir, filepath.Join(p.dataDir(), "bin"))
+	return cdi.Dir{Path: p.CDIRoot, HookPath: filepath.Join(hookDir, grant.HookName), RunDir: p.RunDir}
 }
 
 // Host returns the node's cgroup tree and roster.

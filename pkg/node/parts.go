@@ -83,6 +83,12 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	if err := install(opts.Paths); err != nil {
 		return nil, err
 	}
+	// A retiring daemon goes on without a working hook, so that the driver can be removed from such a node.
+	if err := opts.CheckHook(ctx); errors.Is(err, preflight.ErrCannotTell) || (err != nil && opts.Retire) {
+		klog.FromContext(ctx).Error(err, "The hook has not passed its check; starting all the same")
+	} else if err != nil {
+		return nil, fmt.Errorf("preflight: %w", err)
+	}
 	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records})
 
 	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}

@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
 // errRetired stops the parts of a daemon that has no claims left to serve.
@@ -59,8 +61,10 @@ func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
 	if err := errors.Join(p.inventory.Withdraw(ctx), p.opts.Host().Reset(ctx, allCPUs)); err != nil {
 		return err
 	}
-	// Only the contents are removed, because the two directories are mount points in the daemon's pod.
-	if err := errors.Join(removeContents(p.opts.RunDir), removeContents(p.opts.dataDir())); err != nil {
+	// Only the contents are removed, because the two directories are mount points in the daemon's pod. The hook is
+	// removed by name, because its directory may hold other programs.
+	if err := errors.Join(safefile.Remove(p.opts.CDI().HookPath),
+		removeContents(p.opts.RunDir), removeContents(p.opts.dataDir())); err != nil {
 		return err
 	}
 	klog.FromContext(ctx).Info("Retired; the driver can be uninstalled from this node")

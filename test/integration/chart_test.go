@@ -44,6 +44,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"misspelt value", "--set=nodeSelecter.disk=ssd", "nodeSelecter"},
 		{"misspelt nested value", "--set=image.tags=1", "tags"},
 		{"relative host path", "--set=hostPaths.cdiRoot=cdi", "cdiRoot"},
+		{"relative hook directory", "--set=hostPaths.hookDir=bin", "hookDir"},
+		{"hook directory that would cover the daemon", "--set=hostPaths.hookDir=/usr/bin", "another use"},
 		{"two daemons on a node", "--set=updateStrategy.rollingUpdate.maxSurge=1", "maxSurge"},
 		{"misspelt value of the controller", "--set=controller.replica=1", "replica"},
 		{"controller without replicas", "--set=controller.replicas=0", "replicas"},

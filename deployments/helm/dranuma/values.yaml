@@ -42,6 +42,10 @@ hostPaths:
   # The state that the daemon shares with its OCI hook. The directory must be emptied
   # by a reboot, as /run is.
   runDir: /run/dranuma
+  # Where the daemon installs its OCI hook, which the runtime runs on the host. Empty means
+  # <kubeletRoot>/plugins/dra.numa/bin. If the nodes mount that noexec, name another
+  # directory, such as /opt/dranuma/bin.
+  hookDir: ""
 
 logging:
   level: 2

@@ -55,8 +55,7 @@ func Examine(ctx context.Context, opts Options) Report {
 	report := Report{Findings: []Finding{}}
 	cgroups := opts.Host().Cgroups
 	cgroupsErr := preflight.Cgroups(cgroups)
-	report.addErrors(cgroupsErr, preflight.KubeletManagers(opts.KubeletRoot),
-		preflight.CDI(opts.CDIRoot), preflight.NRI(ctx, opts.NRISocket))
+	report.addErrors(opts.CheckHost(ctx), opts.CheckHook(ctx))
 	if m, err := machine.Read(opts.HostRoot); err != nil {
 		report.addErrors(&preflight.Error{Cause: err, Fix: "point --host-root at a directory that holds sys and proc"})
 	} else if cgroupsErr == nil {
@@ -97,10 +96,13 @@ func (r *Report) add(fix, format string, args ...any) {
 }
 
 // addErrors adds a [Finding] for each error that is not nil, and for each part of an error made by [errors.Join].
+// A check that cannot tell is listed as skipped.
 func (r *Report) addErrors(errs ...error) {
 	for _, err := range errs {
 		if joined, ok := err.(interface{ Unwrap() []error }); ok {
 			r.addErrors(joined.Unwrap()...)
+		} else if errors.Is(err, preflight.ErrCannotTell) {
+			r.Skipped = append(r.Skipped, "a check that "+err.Error())
 		} else if failed, ok := errors.AsType[*preflight.Error](err); ok {
 			r.add(failed.Fix, "%s", strings.ReplaceAll(failed.Cause.Error(), "\n", ", "))
 		} else if errors.Is(err, ledger.ErrNewer) {

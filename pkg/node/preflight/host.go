@@ -55,8 +55,12 @@ func Hugetlb(tree cgroup.Tree, m *machine.Machine) error {
 
 // KubeletManagers checks that the kubelet's CPU manager and memory manager are off, because they would pin the same
 // containers as the driver. It reads the managers' state files, which name the policy in force whether that was set by
-// a flag or in a config file. A manager without a state file counts as off.
+// a flag or in a config file. A manager without a state file counts as off, provided that kubeletRoot exists.
 func KubeletManagers(kubeletRoot string) error {
+	if _, err := os.Stat(kubeletRoot); err != nil {
+		cause := fmt.Errorf("look for the state of the kubelet's CPU and memory managers: %w", err)
+		return &Error{Cause: cause, Fix: "point --kubelet-root at the kubelet's --root-dir"}
+	}
 	return errors.Join(
 		kubeletManager(filepath.Join(kubeletRoot, "cpu_manager_state"), "cpuManagerPolicy", "none"),
 		kubeletManager(filepath.Join(kubeletRoot, "memory_manager_state"), "memoryManagerPolicy", "None"),
@@ -67,25 +71,44 @@ func KubeletManagers(kubeletRoot string) error {
 // turned off. The "setting" parameter names the kubelet's option for the manager, such as cpuManagerPolicy. The "off"
 // parameter is the value that disables the manager, such as "none".
 func kubeletManager(stateFile, setting, off string) error {
-	var state struct {
-		PolicyName string `json:"policyName"`
-	}
 	data, err := os.ReadFile(stateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	var policy string
 	if err == nil {
-		err = json.Unmarshal(data, &state)
+		policy, err = policyOf(data)
 	}
 	if err != nil {
-		return fmt.Errorf("learn the kubelet's %s from %s: %w", setting, stateFile, err)
+		const fix = "check that the kubelet has %s: %s, then delete the file and restart the kubelet; " +
+			"if that does not help, upgrade dranuma"
+		cause := fmt.Errorf("learn the kubelet's %s from %s: %w", setting, stateFile, err)
+		return &Error{Cause: cause, Fix: fmt.Sprintf(fix, setting, off)}
 	}
-	if state.PolicyName == "" || strings.EqualFold(state.PolicyName, off) {
+	if strings.EqualFold(policy, off) {
 		return nil
 	}
 	const fix = "drain the node, set %s: %s, delete %s and restart the kubelet"
-	cause := fmt.Errorf("the kubelet has %s: %s, and would pin containers over the driver", setting, state.PolicyName)
+	cause := fmt.Errorf("the kubelet has %s: %s, and would pin containers over the driver", setting, policy)
 	return &Error{Cause: cause, Fix: fmt.Sprintf(fix, setting, off, filepath.Base(stateFile))}
+}
+
+// policyOf returns the policy that a checkpoint of the CPU manager or the memory manager names. Newer kubelets keep
+// their state as JSON in the string "data". They repeat the policy at the top level only for older kubelets to read.
+func policyOf(checkpoint []byte) (string, error) {
+	var state struct {
+		PolicyName string `json:"policyName"`
+		Data       string `json:"data"`
+	}
+	switch err := json.Unmarshal(checkpoint, &state); {
+	case err != nil:
+		return "", err
+	case state.Data != "":
+		return policyOf([]byte(state.Data))
+	case state.PolicyName == "":
+		return "", errors.New("the file names no policy")
+	}
+	return state.PolicyName, nil
 }
 
 // NRI checks that the container runtime has created its NRI socket, and waits up to ten seconds for the socket to
@@ -117,12 +140,24 @@ func CDI(dir string) error {
 	return nil
 }
 
-// Runtime checks the name and version that the container runtime reports over NRI. It refuses containerd before 2.0,
-// which by default ignores CDI devices without an error. Other runtimes pass, and so does a version that cannot be
-// parsed.
+// Runtime checks the name and version that the container runtime reports over NRI. It passes CRI-O, and containerd from
+// 2.0; an earlier containerd by default ignores CDI devices without an error. It refuses any other runtime, and a
+// containerd of unknown version, because it cannot tell whether they run the hook.
 func Runtime(name, versionText string) error {
+	switch name {
+	case "cri-o":
+		return nil
+	case "containerd", "v2": // Some builds report the last element of containerd's module path.
+	default:
+		const cause = "the container runtime %q is not known to run the hooks of CDI devices, so containers might run unpinned"
+		return &Error{Cause: fmt.Errorf(cause, name), Fix: "use containerd 2.0 or later, or CRI-O"}
+	}
 	v, err := version.ParseGeneric(versionText)
-	if name == "containerd" && err == nil && v.Major() < 2 {
+	if err != nil {
+		const cause = "containerd's version %q does not say whether it is 2.0 or later, and so applies CDI devices"
+		return &Error{Cause: fmt.Errorf(cause, versionText), Fix: "use a build that reports its version, such as 2.3.0"}
+	}
+	if v.Major() < 2 {
 		const cause = "containerd %s does not apply CDI devices by default, so containers would run unpinned"
 		return &Error{Cause: fmt.Errorf(cause, versionText), Fix: "upgrade to containerd 2.0 or later"}
 	}

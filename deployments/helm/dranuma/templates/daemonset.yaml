@@ -2,6 +2,9 @@
 {{- $registrar := printf "%s/plugins_registry" $paths.kubeletRoot }}
 {{- $provisions := (.Values.nodeConfig | default dict).hugepages }}
 {{- range .Values.nodeGroups }}{{ $provisions = or $provisions .nodeConfig.hugepages }}{{ end }}
+{{- if has $paths.hookDir (list "/usr" "/usr/bin" $paths.runDir $paths.cdiRoot) }}
+{{- fail (printf "hostPaths.hookDir: the daemon's container has another use for %s; choose a directory such as /opt/dranuma/bin" $paths.hookDir) }}
+{{- end }}
 {{- $plugins := printf "%s/plugins" $paths.kubeletRoot -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -75,6 +78,9 @@ spec:
         - {name: CDI_ROOT, value: {{ quote $paths.cdiRoot }}}
         - {name: NRI_SOCKET, value: {{ quote $paths.nriSocket }}}
         - {name: RUN_DIR, value: {{ quote $paths.runDir }}}
+        {{- with $paths.hookDir }}
+        - {name: HOOK_DIR, value: {{ quote . }}}
+        {{- end }}
         {{- with .Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -132,6 +138,9 @@ spec:
         - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
         - {name: stat, mountPath: /host/proc/stat, readOnly: true}
+        # The runtime drops the host's noexec flag from a volume, so only this file tells
+        # the daemon whether the host can run the hook.
+        - {name: mountinfo, mountPath: /host/proc/1/mountinfo, readOnly: true}
         # The daemon reads only the state files of the kubelet's CPU and memory
         # managers, and pki/kubelet.crt, but these files
         # cannot be mounted alone: the runtime would create a directory in place
@@ -147,6 +156,9 @@ spec:
         - {name: plugin, mountPath: {{ printf "%s/dra.numa" $plugins | quote }}}
         - {name: run, mountPath: {{ quote $paths.runDir }}}
         - {name: cdi, mountPath: {{ quote $paths.cdiRoot }}}
+        {{- with $paths.hookDir }}
+        - {name: hook, mountPath: {{ quote . }}}
+        {{- end }}
         # The socket's directory is mounted, because a restarted runtime makes a new socket.
         - {name: nri, mountPath: {{ dir $paths.nriSocket | quote }}, readOnly: true}
       volumes:
@@ -167,6 +179,8 @@ spec:
         hostPath: {path: /proc/meminfo, type: File}
       - name: stat
         hostPath: {path: /proc/stat, type: File}
+      - name: mountinfo
+        hostPath: {path: /proc/1/mountinfo, type: File}
       - name: kubelet-root
         hostPath: {path: {{ quote $paths.kubeletRoot }}, type: Directory}
       - name: empty
@@ -179,6 +193,10 @@ spec:
         hostPath: {path: {{ quote $paths.runDir }}, type: DirectoryOrCreate}
       - name: cdi
         hostPath: {path: {{ quote $paths.cdiRoot }}, type: DirectoryOrCreate}
+      {{- with $paths.hookDir }}
+      - name: hook
+        hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
+      {{- end }}
       # Created if missing, so that a runtime without NRI is reported by the
       # daemon's preflight and not as a failed mount.
       - name: nri
