@@ -116,6 +116,15 @@ func (c Cgroup) Write(name, value string) error {
 	return os.Rename(staged.Name(), c.file(name))
 }
 
+func (c Cgroup) writeAll(files cgroupFiles) error {
+	var errs error
+	for name, value := range files {
+		errs = errors.Join(errs, c.Write(name, value))
+	}
+	return errs
+}
+
+func (c Cgroup) String() string           { return c.Path }
 func (c Cgroup) dir() string              { return filepath.Join(c.tree.paths.Cgroup, c.Path) }
 func (c Cgroup) file(name string) string  { return filepath.Join(c.dir(), name) }
 func (c Cgroup) parent() Cgroup           { return Cgroup{Path: path.Dir(c.Path), tree: c.tree} }
@@ -165,6 +174,13 @@ func (c Cgroup) remove() error {
 	// above was reported as a move. So create a link of the same name, and delete that.
 	// The link dangles, so to a reader the cgroup stays gone.
 	return errors.Join(os.Symlink(trash, c.dir()), os.Remove(c.dir()))
+}
+
+// createPopulated is create for a cgroup that has a process from the start.
+func (c Cgroup) createPopulated(values cgroupFiles) error {
+	files := cgroupFiles{"cgroup.events": events(true)}
+	maps.Copy(files, values)
+	return c.create(files)
 }
 
 func (c Cgroup) setPopulated(populated bool) error {

@@ -38,10 +38,11 @@ func (d CgroupDriver) pod(root Cgroup, pod *corev1.Pod) Cgroup {
 	return d.cgroup(root, "kubepods", strings.ToLower(string(pod.Status.QOSClass)), name)
 }
 
-// container returns a container's cgroup, and its cgroupsPath in the OCI spec.
-func (d CgroupDriver) container(pod Cgroup, id string) (cgroup Cgroup, cgroupsPath string) {
+// scope returns the cgroup that a runtime names by a prefix and an id, and its cgroupsPath in an OCI spec.
+func (d CgroupDriver) scope(pod Cgroup, prefix, id string) (cgroup Cgroup, cgroupsPath string) {
 	if d == Cgroupfs {
-		return pod.child(id), pod.child(id).Path
+		cgroup = pod.child(prefix + "-" + id)
+		return cgroup, cgroup.Path
 	}
-	return pod.child("cri-containerd-" + id + ".scope"), path.Base(pod.Path) + ":cri-containerd:" + id
+	return pod.child(prefix + "-" + id + ".scope"), path.Base(pod.Path) + ":" + prefix + ":" + id
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/containerd/nri/pkg/adaptation"
 	"github.com/containerd/nri/pkg/api"
@@ -17,40 +17,30 @@ import (
 
 // Container is one run of one of a pod's containers.
 type Container struct {
-	Name   string
-	Cgroup Cgroup
+	Name string
+	// Cgroup is the container's cgroup in its pod's. Leaf is the cgroup of its process, which is the same one unless
+	// crun has made another inside it.
+	Cgroup, Leaf Cgroup
 	// Spec is the OCI spec, after CDI injection and NRI's adjustments.
 	Spec *oci.Spec
 	// FirstCPUs and FirstMems are the effective CPUs and NUMA nodes at the moment when the
 	// workload would have started, after all hooks.
 	FirstCPUs, FirstMems mask.Set
 
-	id  string
-	pid int
-	pod *Pod
-}
-
-// Env returns a variable as the workload would see it: the last setting wins.
-func (c *Container) Env(name string) string {
-	for _, variable := range slices.Backward(c.Spec.Process.Env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
+	id      string
+	pid     int
+	pod     *Pod
+	started time.Time
 }
 
 // startContainer creates and starts a container, and leaves nothing behind if it fails.
 func (r *Runtime) startContainer(ctx context.Context, pod *Pod, name string, spec *oci.Spec, cdiIDs []string) (*Container, error) {
 	c := &Container{Name: name, Spec: spec, id: newID(), pid: 1000 + int(r.lastPID.Add(1)), pod: pod}
-	c.Cgroup, spec.Linux.CgroupsPath = r.driver.container(pod.Cgroup, c.id)
-	spec.Annotations = map[string]string{
-		"io.kubernetes.cri.container-type":    "container",
-		"io.kubernetes.cri.container-name":    name,
-		"io.kubernetes.cri.sandbox-id":        pod.sandbox.Id,
-		"io.kubernetes.cri.sandbox-name":      pod.sandbox.Name,
-		"io.kubernetes.cri.sandbox-namespace": pod.sandbox.Namespace,
-		"io.kubernetes.cri.sandbox-uid":       pod.sandbox.Uid,
+	c.Cgroup, spec.Linux.CgroupsPath = r.containerCgroup(pod.Cgroup, c.id)
+	c.Leaf = r.processCgroup(c.Cgroup)
+	spec.Annotations = r.annotations(c)
+	if r.kind == Containerd {
+		spec.Linux.Resources.HugepageLimits = nil
 	}
 	if err := r.inject(spec, cdiIDs); err != nil {
 		return nil, err
@@ -65,7 +55,7 @@ func (r *Runtime) startContainer(ctx context.Context, pod *Pod, name string, spe
 }
 
 func (r *Runtime) inject(spec *oci.Spec, cdiIDs []string) error {
-	if len(cdiIDs) == 0 {
+	if len(cdiIDs) == 0 || r.skipCDI {
 		return nil
 	}
 	// A bad spec file matters only to the containers that need it.
@@ -86,15 +76,30 @@ func (r *Runtime) create(ctx context.Context, nri *adaptation.Adaptation, c *Con
 	maps.Copy(c.Spec.Annotations, response.GetAdjust().GetAnnotations())
 	adjustEnv(c.Spec.Process, response.GetAdjust().GetEnv())
 	adjustResources(c.Spec.Linux.Resources, response.GetAdjust().GetLinux().GetResources())
-	c.Spec.Linux.MemoryPolicy = response.GetAdjust().GetLinux().GetMemoryPolicy().ToOCI()
-	return errors.Join(r.update(response.GetUpdate()), nri.PostCreateContainer(ctx, &api.PostCreateContainerRequest{
-		Pod: c.pod.sandbox, Container: c.describe(api.ContainerState_CONTAINER_CREATED),
-	}))
+	if r.kind == Containerd {
+		c.Spec.Linux.MemoryPolicy = response.GetAdjust().GetLinux().GetMemoryPolicy().ToOCI()
+	}
+	return r.updateAll(response.GetUpdate())
 }
 
+// start does all that follows NRI's CreateContainer. CRI-O calls the OCI runtime while it creates a container, and
+// containerd only when it starts one.
 func (r *Runtime) start(ctx context.Context, nri *adaptation.Adaptation, c *Container) error {
-	if err := r.spawn(ctx, c); err != nil {
-		return err
+	steps := []func() error{
+		func() error {
+			return nri.PostCreateContainer(ctx, &api.PostCreateContainerRequest{
+				Pod: c.pod.sandbox, Container: c.describe(api.ContainerState_CONTAINER_CREATED),
+			})
+		},
+		func() error { return r.spawn(ctx, c) },
+	}
+	if r.kind == CRIO {
+		slices.Reverse(steps)
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	err := nri.StartContainer(ctx, &api.StartContainerRequest{
 		Pod: c.pod.sandbox, Container: c.describe(api.ContainerState_CONTAINER_CREATED),
@@ -102,12 +107,13 @@ func (r *Runtime) start(ctx context.Context, nri *adaptation.Adaptation, c *Cont
 	if err != nil {
 		return err
 	}
-	if c.FirstCPUs, err = c.Cgroup.EffectiveCPUs(); err != nil {
+	if c.FirstCPUs, err = c.CPUs(); err != nil {
 		return err
 	}
-	if c.FirstMems, err = c.Cgroup.EffectiveMems(); err != nil {
+	if c.FirstMems, err = c.Mems(); err != nil {
 		return err
 	}
+	c.started = time.Now()
 	running := c.describe(api.ContainerState_CONTAINER_RUNNING)
 	r.withRunning(func() { r.containers[c.id] = c })
 	return nri.PostStartContainer(ctx, &api.PostStartContainerRequest{Pod: c.pod.sandbox, Container: running})
@@ -121,7 +127,7 @@ func (r *Runtime) stopContainer(ctx context.Context, c *Container) error {
 		}
 		stopped := c.describe(api.ContainerState_CONTAINER_STOPPED)
 		response, err := nri.StopContainer(ctx, &api.StopContainerRequest{Pod: c.pod.sandbox, Container: stopped})
-		return errors.Join(err, r.update(response.GetUpdate()),
+		return errors.Join(err, r.updateAll(response.GetUpdate()),
 			nri.RemoveContainer(ctx, &api.RemoveContainerRequest{Pod: c.pod.sandbox, Container: stopped}))
 	})
 }
@@ -142,14 +148,4 @@ func (c *Container) describe(state api.ContainerState) *api.Container {
 			CgroupsPath: c.Spec.Linux.CgroupsPath,
 		},
 	}
-}
-
-// update changes the resources of a running container.
-func (c *Container) update(resources *api.LinuxResources) error {
-	adjustResources(c.Spec.Linux.Resources, resources)
-	var errs []error
-	for name, value := range resourceFiles(c.Spec.Linux.Resources) {
-		errs = append(errs, c.Cgroup.Write(name, value))
-	}
-	return errors.Join(errs...)
 }

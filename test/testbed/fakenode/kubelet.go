@@ -45,9 +45,9 @@ func (k *Kubelet) boot() error {
 	k.claims = map[types.UID]*claimUse{}
 	root := k.cgroups.root()
 	return errors.Join(
-		k.driver.cgroup(root, "kubepods").create(cgroupFiles{"cgroup.events": events(true), "cpuset.cpus": k.cgroups.machine.CPUs.String()}),
-		k.driver.cgroup(root, "kubepods", "burstable").create(cgroupFiles{"cgroup.events": events(true)}),
-		k.driver.cgroup(root, "kubepods", "besteffort").create(cgroupFiles{"cgroup.events": events(true)}),
+		k.driver.cgroup(root, "kubepods").createPopulated(cgroupFiles{"cpuset.cpus": k.cgroups.machine.CPUs.String()}),
+		k.driver.cgroup(root, "kubepods", "burstable").createPopulated(nil),
+		k.driver.cgroup(root, "kubepods", "besteffort").createPopulated(nil),
 	)
 }
 

@@ -46,11 +46,11 @@ func containerLimit(pod *corev1.Pod, container *corev1.Container, name corev1.Re
 }
 
 // containerSpec returns the OCI spec that the kubelet's request leads to, before CDI and NRI.
-func containerSpec(pod *corev1.Pod, container *corev1.Container) *oci.Spec {
-	resources := &oci.LinuxResources{
-		CPU:     &oci.LinuxCPU{Period: new(uint64(cfsPeriod))},
-		Memory:  &oci.LinuxMemory{},
-		Unified: map[string]string{},
+func (k *Kubelet) containerSpec(pod *corev1.Pod, container *corev1.Container) *oci.Spec {
+	resources := noResources()
+	for _, size := range k.cgroups.machine.PageSizes {
+		limit, _ := containerLimit(pod, container, hugepagesResource(size))
+		resources.HugepageLimits = append(resources.HugepageLimits, oci.LinuxHugepageLimit{Pagesize: size.CgroupName(), Limit: uint64(limit.Value())})
 	}
 	if limit, ok := containerLimit(pod, container, corev1.ResourceCPU); ok {
 		resources.CPU.Quota = new(quota(limit))

@@ -96,12 +96,12 @@ type Load struct {
 	done chan error
 
 	mu      sync.Mutex
-	threads map[Cgroup]float64
+	threads map[*Container]float64
 	starved map[Cgroup]time.Time
 
 	uptime       time.Duration
 	busy         map[int]time.Duration
-	usage, stall map[Cgroup]time.Duration
+	usage, stall map[*Container]time.Duration
 }
 
 // StartLoad starts a Load with no threads. A node may have only one, and the caller must
@@ -109,8 +109,8 @@ type Load struct {
 func (n *Node) StartLoad() *Load {
 	l := &Load{
 		tree: n.cgroups, stop: make(chan struct{}), done: make(chan error),
-		threads: map[Cgroup]float64{}, starved: map[Cgroup]time.Time{},
-		busy: map[int]time.Duration{}, usage: map[Cgroup]time.Duration{}, stall: map[Cgroup]time.Duration{},
+		threads: map[*Container]float64{}, starved: map[Cgroup]time.Time{},
+		busy: map[int]time.Duration{}, usage: map[*Container]time.Duration{}, stall: map[*Container]time.Duration{},
 	}
 	go func() {
 		var first error
@@ -142,8 +142,8 @@ func (l *Load) Stop() error {
 func (l *Load) Run(c *Container, threads float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.threads[c.Cgroup] = threads
-	maps.DeleteFunc(l.threads, func(_ Cgroup, threads float64) bool { return threads == 0 })
+	l.threads[c] = threads
+	maps.DeleteFunc(l.threads, func(_ *Container, threads float64) bool { return threads == 0 })
 }
 
 // Starve makes the pod's statistics show, from now on, that it waits for memory.
@@ -158,15 +158,12 @@ func (l *Load) advance(elapsed time.Duration) (errs error) {
 	defer l.mu.Unlock()
 	part := func(ratio float64) time.Duration { return time.Duration(ratio * float64(elapsed)) }
 
-	cpusets, perCPU, wanted := map[Cgroup]mask.Set{}, map[Cgroup]float64{}, map[int]float64{}
+	cpusets, perCPU, wanted := map[*Container]mask.Set{}, map[*Container]float64{}, map[int]float64{}
 	for c, threads := range l.threads {
-		cpus, err := c.EffectiveCPUs()
+		cpus, err := c.CPUs()
 		limit, limitErr := c.Read("cpu.max")
 		errs = errors.Join(errs, err, limitErr)
-		var quota float64
-		if _, err := fmt.Sscan(limit, &quota); err == nil { // not "max"
-			threads = min(threads, quota/cfsPeriod)
-		}
+		threads = min(threads, amount(limit)/cfsPeriod)
 		cpusets[c], perCPU[c] = cpus, threads/float64(cpus.Len())
 		for cpu := range cpus.All() {
 			wanted[cpu] += perCPU[c]
@@ -179,7 +176,7 @@ func (l *Load) advance(elapsed time.Duration) (errs error) {
 		}
 		l.usage[c] += part(got)
 		l.stall[c] += part(max(0, 1-got/threads))
-		errs = errors.Join(errs, c.Write("cpu.stat", cpuStat(l.usage[c])), c.Write("cpu.pressure", psi(l.stall[c])))
+		errs = errors.Join(errs, c.Cgroup.Write("cpu.stat", cpuStat(l.usage[c])), c.Cgroup.Write("cpu.pressure", psi(l.stall[c])))
 	}
 	for c, since := range l.starved {
 		errs = errors.Join(errs, c.Write("memory.pressure", psi(time.Since(since))))

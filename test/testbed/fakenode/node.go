@@ -26,6 +26,12 @@ type Options struct {
 	// Machine defaults to two NUMA nodes, each with four cores of two threads
 	// and 8Gi of memory, of which 256Mi are 2Mi pages.
 	Machine *synthetic.Spec
+	// Runtime defaults to Containerd.
+	Runtime RuntimeKind
+	// DisableCDI is containerd's enable_cdi = false: the runtime skips CDI devices in silence.
+	DisableCDI bool
+	// SkipHooks makes the OCI runtime ignore the hooks in a container's spec.
+	SkipHooks bool
 	// CgroupDriver defaults to Systemd.
 	CgroupDriver CgroupDriver
 	// PartitionFiles gives cgroups the files of cpuset partitions, as Linux 6.7 does. The
@@ -70,7 +76,9 @@ func (c *Cluster) NewNode(ctx context.Context, options Options) (*Node, error) {
 		return nil, fmt.Errorf("write the sysfs of %s: %w", name, err)
 	}
 	driver := cmp.Or(options.CgroupDriver, Systemd)
-	runtime, err := newRuntime(paths, driver)
+	runtime, err := newRuntime(paths, stack{
+		kind: cmp.Or(options.Runtime, Containerd), driver: driver, skipCDI: options.DisableCDI, skipHooks: options.SkipHooks,
+	})
 	if err != nil {
 		return nil, err
 	}

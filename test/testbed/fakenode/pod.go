@@ -22,6 +22,8 @@ type Pod struct {
 	kubelet *Kubelet
 	sandbox *api.PodSandbox
 	running map[string]*Container
+	// stopped is true once the sandbox is.
+	stopped bool
 }
 
 // Admit makes a scheduled pod's cgroup, prepares its claims and runs its
@@ -58,7 +60,7 @@ func (p *Pod) Start(ctx context.Context, name string) (*Container, error) {
 	if i < 0 || p.running[name] != nil {
 		return nil, fmt.Errorf("pod %s has no stopped container %s", p.Object.Name, name)
 	}
-	container, err := p.kubelet.runtime.startContainer(ctx, p, name, containerSpec(p.Object, &all[i]), p.kubelet.cdiIDs(p, &all[i]))
+	container, err := p.kubelet.runtime.startContainer(ctx, p, name, p.kubelet.containerSpec(p.Object, &all[i]), p.kubelet.cdiIDs(p, &all[i]))
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +79,7 @@ func (p *Pod) Exit(ctx context.Context, name string) error {
 }
 
 // Terminate ends the pod's containers and sandbox, unprepares the claims that
-// no other pod uses, and removes the pod's cgroup. It leaves the API object
+// no other pod uses, and removes the pod's cgroup and sandbox. It leaves the API object
 // alone. If unpreparing fails, Terminate may be called again.
 func (p *Pod) Terminate(ctx context.Context) error {
 	for name := range p.running {
@@ -85,14 +87,14 @@ func (p *Pod) Terminate(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.sandbox != nil {
+	if !p.stopped {
 		if err := p.kubelet.runtime.stopSandbox(ctx, p); err != nil {
 			return err
 		}
-		p.sandbox = nil
+		p.stopped = true
 	}
 	if err := p.kubelet.release(ctx, p); err != nil {
 		return err
 	}
-	return p.Cgroup.remove()
+	return errors.Join(p.Cgroup.remove(), p.kubelet.runtime.removeSandbox(ctx, p))
 }

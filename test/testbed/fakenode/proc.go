@@ -21,7 +21,7 @@ func (r *Runtime) withStatus(c *Container, hook func() error) error {
 		return fmt.Errorf("create %s: %w", file, err)
 	}
 	served := make(chan error, 1)
-	go func() { served <- serveStatus(file, c.Cgroup) }()
+	go func() { served <- serveStatus(file, c.Leaf) }()
 	hookErr := hook()
 	// The server waits for a reader, and the hook may not have been one.
 	reader, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)

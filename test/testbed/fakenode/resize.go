@@ -3,6 +3,7 @@ package fakenode
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -19,20 +20,15 @@ func (p *Pod) Resize(ctx context.Context, resized *corev1.Pod) error {
 	before := slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers)
 	var errs []error
 	for i, container := range slices.Concat(resized.Spec.InitContainers, resized.Spec.Containers) {
-		resources := containerSpec(resized, &container).Linux.Resources
-		if c := p.running[container.Name]; c != nil && !reflect.DeepEqual(resources, containerSpec(p.Object, &before[i]).Linux.Resources) {
+		resources := p.kubelet.containerSpec(resized, &container).Linux.Resources
+		if c := p.running[container.Name]; c != nil && !reflect.DeepEqual(resources, p.kubelet.containerSpec(p.Object, &before[i]).Linux.Resources) {
 			errs = append(errs, p.kubelet.runtime.resize(ctx, c, api.FromOCILinuxResources(resources, nil)))
 		}
 	}
 	p.Object = resized
 	files := podFiles(resized, p.kubelet.cgroups)
-	for name, value := range p.kubelet.cgroups.hugetlb(func(hugepage.Size) string { return "0" }) {
-		files[name] = value
-	}
-	for name, value := range files {
-		errs = append(errs, p.Cgroup.Write(name, value))
-	}
-	return errors.Join(errs...)
+	maps.Copy(files, p.kubelet.cgroups.hugetlb(func(hugepage.Size) string { return "0" }))
+	return errors.Join(append(errs, p.Cgroup.writeAll(files))...)
 }
 
 func (r *Runtime) resize(ctx context.Context, c *Container, resources *api.LinuxResources) error {
@@ -42,10 +38,13 @@ func (r *Runtime) resize(ctx context.Context, c *Container, resources *api.Linux
 		if err != nil {
 			return err
 		}
-		// A plugin's update of this container has the kubelet's values merged in.
-		if i := slices.IndexFunc(response.GetUpdate(), func(u *api.ContainerUpdate) bool { return u.GetContainerId() == c.id }); i >= 0 {
-			resources = response.GetUpdate()[i].GetLinux().GetResources()
+		// The reply's last update is this container's, and is nil if no plugin sent one. Otherwise it replaces the
+		// kubelet's values. NRI has merged those in only if the plugin's update had resources; if not, it is empty.
+		last := len(response.GetUpdate()) - 1
+		if own := response.GetUpdate()[last].GetLinux().GetResources(); own != nil {
+			resources = own
 		}
-		return errors.Join(c.update(resources), nri.PostUpdateContainer(ctx, &api.PostUpdateContainerRequest{Pod: c.pod.sandbox, Container: running}))
+		return errors.Join(r.updateAll(response.GetUpdate()[:last]), r.update(c, resources),
+			nri.PostUpdateContainer(ctx, &api.PostUpdateContainerRequest{Pod: c.pod.sandbox, Container: running}))
 	})
 }

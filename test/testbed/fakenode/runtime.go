@@ -15,12 +15,11 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 )
 
-// Runtime stands in for containerd and runc. Like the least helpful containerd that the
-// driver supports, it reports no CDI devices over NRI, and discards hugepage limits other
-// than unified ones.
+// Runtime stands in for a container runtime and its OCI runtime; see [RuntimeKind]. Like
+// containerd before 2.3, it reports no CDI devices over NRI.
 type Runtime struct {
+	stack
 	paths   Paths
-	driver  CgroupDriver
 	devices *cdi.Cache
 
 	lastPID     atomic.Int64
@@ -38,12 +37,12 @@ type Runtime struct {
 	containers map[string]*Container
 }
 
-func newRuntime(paths Paths, driver CgroupDriver) (*Runtime, error) {
+func newRuntime(paths Paths, stack stack) (*Runtime, error) {
 	devices, err := cdi.NewCache(cdi.WithSpecDirs(paths.CDI), cdi.WithAutoRefresh(false))
 	if err != nil {
 		return nil, fmt.Errorf("create the CDI cache: %w", err)
 	}
-	r := &Runtime{paths: paths, driver: driver, devices: devices}
+	r := &Runtime{paths: paths, stack: stack, devices: devices}
 	r.forgetAll()
 	return r, nil
 }
@@ -54,7 +53,8 @@ func (r *Runtime) Start() error {
 	defer r.lifecycle.Unlock()
 	socket := filepath.Join(r.paths.Root, "adaptation.sock")
 	noPlugins := filepath.Join(r.paths.Root, "nri-plugins")
-	nri, err := adaptation.New("containerd", "v2.4.2", r.synchronize, r.updateUnsolicited,
+	name, version := r.identity()
+	nri, err := adaptation.New(name, version, r.synchronize, r.updateUnsolicited,
 		adaptation.WithSocketPath(socket), adaptation.WithPluginPath(noPlugins), adaptation.WithPluginConfigPath(noPlugins))
 	if err != nil {
 		return fmt.Errorf("create the NRI adaptation: %w", err)
@@ -71,7 +71,7 @@ func (r *Runtime) Start() error {
 }
 
 // Stop drops the NRI socket and its connections. Containers keep running, as
-// they do when containerd exits. It does nothing to a stopped runtime.
+// they do when a real one exits. It does nothing to a stopped runtime.
 func (r *Runtime) Stop() {
 	r.lifecycle.Lock()
 	defer r.lifecycle.Unlock()
@@ -112,21 +112,21 @@ func (r *Runtime) synchronize(ctx context.Context, plugin adaptation.SyncCB) err
 	if err != nil {
 		return err
 	}
-	return r.update(updates)
+	return r.updateAll(updates)
 }
 
 func (r *Runtime) updateUnsolicited(_ context.Context, updates []*api.ContainerUpdate) ([]*api.ContainerUpdate, error) {
 	r.unsolicited.Add(int64(len(updates)))
-	return nil, r.update(updates)
+	return nil, r.updateAll(updates)
 }
 
-// update applies plugins' updates, and skips those of unknown containers.
-func (r *Runtime) update(updates []*api.ContainerUpdate) error {
+// updateAll applies plugins' updates, and skips those of unknown containers.
+func (r *Runtime) updateAll(updates []*api.ContainerUpdate) error {
 	var errs []error
 	r.withRunning(func() {
 		for _, update := range updates {
 			if container, ok := r.containers[update.GetContainerId()]; ok {
-				errs = append(errs, container.update(update.GetLinux().GetResources()))
+				errs = append(errs, r.update(container, update.GetLinux().GetResources()))
 			}
 		}
 	})

@@ -11,7 +11,8 @@ import (
 	"github.com/containerd/nri/pkg/api"
 )
 
-// runSandbox starts a pod's pause container, in the cgroup that the kubelet made.
+// runSandbox makes a pod's sandbox, in the cgroup that the kubelet made. containerd runs a pause process in it, and
+// CRI-O leaves it empty.
 func (r *Runtime) runSandbox(ctx context.Context, pod *Pod) (*api.PodSandbox, error) {
 	sandbox := &api.PodSandbox{
 		Id:          newID(),
@@ -21,10 +22,11 @@ func (r *Runtime) runSandbox(ctx context.Context, pod *Pod) (*api.PodSandbox, er
 		Labels:      pod.Object.Labels,
 		Annotations: pod.Object.Annotations,
 	}
-	pause, cgroupsPath := r.driver.container(pod.Cgroup, sandbox.Id)
-	sandbox.Linux = &api.LinuxPodSandbox{CgroupParent: pod.Cgroup.Path, CgroupsPath: cgroupsPath}
+	cgroup, cgroupsPath := r.sandboxCgroup(pod.Cgroup, sandbox.Id)
+	sandbox.Linux = &api.LinuxPodSandbox{CgroupParent: r.cgroupParent(pod.Cgroup), CgroupsPath: cgroupsPath}
 	return sandbox, r.operate(func(nri *adaptation.Adaptation) error {
-		if err := errors.Join(pause.create(cgroupFiles{"cgroup.events": events(true)}), pod.Cgroup.setPopulated(true)); err != nil {
+		pause := r.kind == Containerd
+		if err := errors.Join(cgroup.create(cgroupFiles{"cgroup.events": events(pause)}), pod.Cgroup.setPopulated(pause)); err != nil {
 			return err
 		}
 		r.withRunning(func() { r.sandboxes[sandbox.Id] = sandbox })
@@ -32,17 +34,23 @@ func (r *Runtime) runSandbox(ctx context.Context, pod *Pod) (*api.PodSandbox, er
 	})
 }
 
-// stopSandbox ends the pause container of a pod whose other containers have exited.
+// stopSandbox stops the sandbox of a pod whose containers have exited. CRI-O keeps the sandbox's cgroup.
 func (r *Runtime) stopSandbox(ctx context.Context, pod *Pod) error {
-	pause, _ := r.driver.container(pod.Cgroup, pod.sandbox.Id)
+	return r.operate(func(nri *adaptation.Adaptation) error {
+		var err error
+		if r.kind == Containerd {
+			pause, _ := r.sandboxCgroup(pod.Cgroup, pod.sandbox.Id)
+			err = errors.Join(pause.remove(), pod.Cgroup.setPopulated(false))
+		}
+		return errors.Join(err, nri.StopPodSandbox(ctx, &api.StopPodSandboxRequest{Pod: pod.sandbox}))
+	})
+}
+
+// removeSandbox forgets a stopped sandbox.
+func (r *Runtime) removeSandbox(ctx context.Context, pod *Pod) error {
 	return r.operate(func(nri *adaptation.Adaptation) error {
 		r.withRunning(func() { delete(r.sandboxes, pod.sandbox.Id) })
-		return errors.Join(
-			pause.remove(),
-			pod.Cgroup.setPopulated(false),
-			nri.StopPodSandbox(ctx, &api.StopPodSandboxRequest{Pod: pod.sandbox}),
-			nri.RemovePodSandbox(ctx, &api.RemovePodSandboxRequest{Pod: pod.sandbox}),
-		)
+		return nri.RemovePodSandbox(ctx, &api.RemovePodSandboxRequest{Pod: pod.sandbox})
 	})
 }
 

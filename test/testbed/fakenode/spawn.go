@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,22 +17,20 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/process"
 )
 
-// spawn does what "runc create" does: it puts a process into a new cgroup that
+// spawn does what "runc create" and "crun create" do: it puts a process into a new cgroup that
 // has the spec's limits, and runs the createRuntime hooks in order.
 func (r *Runtime) spawn(ctx context.Context, c *Container) error {
 	config, err := json.Marshal(c.Spec)
 	if err != nil {
 		return err
 	}
-	files := resourceFiles(c.Spec.Linux.Resources)
-	files["cgroup.events"] = events(true)
 	err = errors.Join(
 		checkBindMounts(c.Spec.Mounts),
 		writeFile(filepath.Join(r.bundle(c), "config.json"), string(config)),
-		c.Cgroup.create(files),
-		writeFile(filepath.Join(r.procDir(c), "cgroup"), "0::"+c.Cgroup.Path+"\n"),
+		r.createCgroups(c),
+		writeFile(filepath.Join(r.procDir(c), "cgroup"), "0::"+c.Leaf.Path+"\n"),
 	)
-	if err != nil || c.Spec.Hooks == nil {
+	if err != nil || c.Spec.Hooks == nil || r.skipHooks {
 		return err
 	}
 	for _, hook := range c.Spec.Hooks.CreateRuntime {
@@ -44,13 +41,48 @@ func (r *Runtime) spawn(ctx context.Context, c *Container) error {
 	return nil
 }
 
+func (r *Runtime) createCgroups(c *Container) error {
+	if r.kind == CRIO {
+		if err := r.startConmon(c); err != nil {
+			return err
+		}
+	}
+	files := resourceFiles(c.Spec.Linux.Resources)
+	if c.Leaf != c.Cgroup {
+		if err := c.Cgroup.createPopulated(unitFiles(files)); err != nil {
+			return err
+		}
+	}
+	return c.Leaf.createPopulated(files)
+}
+
+// startConmon starts CRI-O's monitor of a container, which may be the only process of the pod.
+func (r *Runtime) startConmon(c *Container) error {
+	pod := c.pod.Cgroup
+	// systemd writes its own, empty cpuset to a slice when a unit starts in it. The kernel refuses that only while
+	// the slice is populated.
+	if r.driver == Systemd && len(c.pod.running) == 0 {
+		if err := pod.writeAll(cgroupFiles{"cpuset.cpus": "", "cpuset.mems": ""}); err != nil {
+			return err
+		}
+	}
+	return errors.Join(r.conmonCgroup(c).createPopulated(nil), pod.setPopulated(true))
+}
+
 // reap undoes as much of spawn as was done.
 func (r *Runtime) reap(c *Container) error {
-	err := c.Cgroup.remove()
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	err := removeIfThere(c.Cgroup)
+	if r.kind == CRIO {
+		err = errors.Join(err, removeIfThere(r.conmonCgroup(c)), c.pod.Cgroup.setPopulated(len(c.pod.running) > 0))
 	}
 	return errors.Join(err, os.RemoveAll(r.procDir(c)), os.RemoveAll(r.bundle(c)))
+}
+
+func removeIfThere(cgroup Cgroup) error {
+	if err := cgroup.remove(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (r *Runtime) runHook(ctx context.Context, c *Container, hook oci.Hook) error {
@@ -71,10 +103,15 @@ func (r *Runtime) runHook(ctx context.Context, c *Container, hook oci.Hook) erro
 	cmd.Stdin = bytes.NewReader(state)
 	// The last setting wins, so the hook cannot reach the real machine's cgroups.
 	cmd.Env = append(process.Env(hook.Env...), "HOST_ROOT="+r.paths.Root)
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	switch {
+	case err == nil:
+		return nil
+	case r.kind == CRIO: // crun discards what a hook prints.
+		return fmt.Errorf("run createRuntime hook: %w", err)
+	default:
 		return fmt.Errorf("run createRuntime hook: %w: %s", err, bytes.TrimSpace(output))
 	}
-	return nil
 }
 
 func (r *Runtime) bundle(c *Container) string { return filepath.Join(r.paths.Root, "bundles", c.id) }
@@ -89,23 +126,4 @@ func checkBindMounts(mounts []oci.Mount) error {
 		}
 	}
 	return nil
-}
-
-// resourceFiles returns the cgroup files that runc writes for resources.
-func resourceFiles(resources *oci.LinuxResources) cgroupFiles {
-	files := cgroupFiles{}
-	if cpus := resources.CPU.Cpus; cpus != "" {
-		files["cpuset.cpus"] = cpus
-	}
-	if mems := resources.CPU.Mems; mems != "" {
-		files["cpuset.mems"] = mems
-	}
-	if quota := resources.CPU.Quota; quota != nil {
-		files["cpu.max"] = cpuMax(*quota)
-	}
-	if limit := resources.Memory.Limit; limit != nil {
-		files["memory.max"] = orMax(*limit)
-	}
-	maps.Copy(files, resources.Unified)
-	return files
 }
