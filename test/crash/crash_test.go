@@ -188,7 +188,7 @@ func checkLog(t *testing.T, node *fakenode.Node) {
 // allUnclaimed returns nil if the hook and an ordinary pod both have every CPU.
 func allUnclaimed(node *fakenode.Node, ordinary *fakenode.Container) error {
 	state, rosterErr := roster.At(node.Paths.Run).NodeState()
-	cpus, err := ordinary.Cgroup.EffectiveCPUs()
+	cpus, err := ordinary.CPUs()
 	if all := node.Machine.CPUs; state.Unclaimed != all || cpus != all {
 		err = errors.Join(err, fmt.Errorf("of CPUs %s, the roster has %s as unclaimed, and an ordinary pod runs on %s", all, state.Unclaimed, cpus))
 	}

@@ -69,7 +69,7 @@ func refused(t *testing.T, err error, words ...string) {
 // runsOn returns a check that a container's effective CPUs are want.
 func runsOn(c *fakenode.Container, want mask.Set) func() error {
 	return func() error {
-		got, err := c.Cgroup.EffectiveCPUs()
+		got, err := c.CPUs()
 		if err == nil && got != want {
 			return fmt.Errorf("container %s runs on CPUs %s, want %s", c.Name, got, want)
 		}
@@ -80,8 +80,14 @@ func runsOn(c *fakenode.Container, want mask.Set) func() error {
 // files holds the contents of a cgroup's files by name.
 type files map[string]string
 
+// cgroupReader is one cgroup, or a container, which answers with what counts for its workload.
+type cgroupReader interface {
+	fmt.Stringer
+	Read(name string) (string, error)
+}
+
 // has returns a check that a cgroup's files are as in want.
-func has(cgroup fakenode.Cgroup, want files) func() error {
+func has(cgroup cgroupReader, want files) func() error {
 	return func() error {
 		for name, value := range want {
 			got, err := cgroup.Read(name)
@@ -90,7 +96,7 @@ func has(cgroup fakenode.Cgroup, want files) func() error {
 			}
 			// The kernel keeps the period of a cpu.max that is given only a quota.
 			if got = strings.TrimSuffix(got, " 100000"); got != value {
-				return fmt.Errorf("%s of %s is %q, want %q", name, cgroup.Path, got, value)
+				return fmt.Errorf("%s of %s is %q, want %q", name, cgroup, got, value)
 			}
 		}
 		return nil

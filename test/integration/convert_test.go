@@ -126,8 +126,8 @@ func checkConvertedPods(t *testing.T, options convert.Options, start func(*testi
 		t.Parallel()
 		n := start(t)
 		p := n.admitConverted(podOfFive("3", "500m", ""), options)
-		must(t, has(n.start(p, "c0").Cgroup, files{"cpu.max": "max", "memory.max": fmt.Sprint(256 << 20)})())
-		must(t, has(n.start(p, "c1").Cgroup, files{"cpu.max": "50000", "memory.max": fmt.Sprint(256 << 20)})())
+		must(t, has(n.start(p, "c0"), files{"cpu.max": "max", "memory.max": fmt.Sprint(256 << 20)})())
+		must(t, has(n.start(p, "c1"), files{"cpu.max": "50000", "memory.max": fmt.Sprint(256 << 20)})())
 	})
 
 	t.Run("each container can use all of the hugepages", func(t *testing.T) {
@@ -135,8 +135,8 @@ func checkConvertedPods(t *testing.T, options convert.Options, start func(*testi
 		n, object := start(t), podOfFive("3", "")
 		object.Spec.Resources.Limits["hugepages-2Mi"] = resource.MustParse("8Mi")
 		p := n.admitConverted(object, options)
-		must(t, has(n.start(p, "c0").Cgroup, hugetlb(8))())
-		must(t, has(n.start(p, "c1").Cgroup, hugetlb(8))())
+		must(t, has(n.start(p, "c0"), hugetlb(8))())
+		must(t, has(n.start(p, "c1"), hugetlb(8))())
 	})
 
 	t.Run("without pod-level resources, only whole CPUs are claimed", func(t *testing.T) {

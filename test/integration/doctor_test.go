@@ -86,7 +86,7 @@ func TestDoctorNamesEachProblemWithAFixThatWorks(t *testing.T) {
 	equal(t, "the exit code", exitCode(err), 1)
 	equal(t, "the report as text", text, report.String())
 	equal(t, "the damaged record", string(n.read(n.record("damaged"))), string(bad))
-	must(t, has(app.Cgroup, files{"cpu.max": "200000"})())
+	must(t, has(app, files{"cpu.max": "200000"})())
 
 	must(t, errors.Join(os.Remove(filepath.Join(n.Paths.Kubelet, "cpu_manager_state")), n.Runtime.Start()))
 	eventually(t, n.up().healthy)

@@ -99,7 +99,7 @@ func TestOverwrittenValuesAreRepairedWithoutThePeriodicPass(t *testing.T) {
 		must(t, p.Cgroup.Write("cpu.max", "200000 100000"))
 		eventually(t, has(p.Cgroup, files{"cpu.max": "max"}))
 		must(t, app.Cgroup.Write("cpu.max", "200000 100000"))
-		eventually(t, has(app.Cgroup, files{"cpu.max": "max"}))
+		eventually(t, has(app, files{"cpu.max": "max"}))
 		must(t, app.Cgroup.Write("cpuset.cpus", allCPUs.String()))
 		eventually(t, runsOn(app, app.FirstCPUs))
 	}

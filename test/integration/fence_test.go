@@ -60,7 +60,7 @@ func TestPartitionLastsAsLongAsItsContainer(t *testing.T) {
 			machine := &synthetic.Spec{Cores: 4, Threads: 2, Isolated: mask.Of(3, 7)}
 			n := newNode(t, shared, fakenode.Options{Machine: machine, CgroupDriver: test.driver, PartitionFiles: true}).up()
 			p, app := n.runClaim("app", claimOf(requestOf(test.tier, "main", amounts{"cpu": "2"})))
-			must(t, has(app.Cgroup, files{partitionFile: test.partition})())
+			must(t, has(app, files{partitionFile: test.partition})())
 			for dir := app.Cgroup.Path; dir != "/"; dir = path.Dir(dir) {
 				listed := n.read(filepath.Join(n.Paths.Cgroup, dir, exclusiveFile))
 				equal(t, "the exclusive CPUs of "+dir, string(listed), app.FirstCPUs.String()+"\n")
@@ -72,7 +72,7 @@ func TestPartitionLastsAsLongAsItsContainer(t *testing.T) {
 			eventually(t, n.noPartitions)
 
 			n.Daemon.Kill()
-			must(t, has(n.start(p, "app").Cgroup, files{partitionFile: test.partition})())
+			must(t, has(n.start(p, "app"), files{partitionFile: test.partition})())
 			n.up().awaitFence("app", test.fence, "")
 			n.end(p)
 			must(t, n.noPartitions())
@@ -124,5 +124,5 @@ func TestPartitionGivesWayWhileContainersShareItsCPUs(t *testing.T) {
 
 	must(t, p.Exit(t.Context(), "second"))
 	n.awaitFence("app", v1alpha1.FencePartition, "")
-	must(t, has(first.Cgroup, files{partitionFile: "root"})())
+	must(t, has(first, files{partitionFile: "root"})())
 }

@@ -31,7 +31,7 @@ func TestClaimHoldsItsResourcesFromPrepareToUnprepare(t *testing.T) {
 			equal(t, "the CPUs with their siblings", n.coresOf(held), held)
 			equal(t, "number of NUMA nodes", app.FirstMems.Len(), 1)
 			equal(t, "CPUs on other NUMA nodes than the memory", held.Minus(n.cpusOf(app.FirstMems.First())), mask.Set{})
-			must(t, has(app.Cgroup, files{"memory.max": fmt.Sprint(1 << 30)})())
+			must(t, has(app, files{"memory.max": fmt.Sprint(1 << 30)})())
 			must(t, runsOn(neighbour, allCPUs.Minus(held))())
 			equal(t, "a later pod's first CPUs", n.runOrdinary("later").FirstCPUs, allCPUs.Minus(held))
 
@@ -147,7 +147,7 @@ func TestFirstAvailableClaimSpansNUMANodes(t *testing.T) {
 		equal(t, fmt.Sprint("CPUs on NUMA node ", numaNode), app.FirstCPUs.Intersect(n.cpusOf(numaNode)).Len(), 6)
 	}
 	equal(t, "NUMA nodes", app.FirstMems, mask.Of(0, 1))
-	must(t, has(app.Cgroup, files{"memory.max": fmt.Sprint(2 << 30)})())
+	must(t, has(app, files{"memory.max": fmt.Sprint(2 << 30)})())
 }
 
 func TestUnprepareWaitsForTheClaimsContainers(t *testing.T) {

@@ -27,10 +27,10 @@ func TestHugetlbLimitsAreRaisedOnContainerAndPod(t *testing.T) {
 	p := n.admit(n.schedule(pod("pages", container("a", "pages/a"), container("also-a", "pages/a"), container("b", "pages/b"), container("none"))))
 
 	a := n.start(p, "a")
-	must(t, has(a.Cgroup, hugetlb(64))())
-	must(t, has(n.start(p, "also-a").Cgroup, hugetlb(64))())
-	must(t, has(n.start(p, "b").Cgroup, hugetlb(16))())
-	must(t, has(n.start(p, "none").Cgroup, hugetlb(0))())
+	must(t, has(a, hugetlb(64))())
+	must(t, has(n.start(p, "also-a"), hugetlb(64))())
+	must(t, has(n.start(p, "b"), hugetlb(16))())
+	must(t, has(n.start(p, "none"), hugetlb(0))())
 	must(t, has(p.Cgroup, hugetlb(64+16))())
 	equal(t, "first CPUs without a cpu request", a.FirstCPUs, allCPUs)
 
@@ -51,9 +51,9 @@ func TestQuotaIsLiftedForTheHolderAndKeptForItsSidecar(t *testing.T) {
 	p, app := n.run(pod("app", limited(container("app", "app"), "2", "1Gi"), limited(container("logs"), "500m", "64Mi")))
 	logs := n.start(p, "logs")
 
-	must(t, has(app.Cgroup, files{"cpu.max": "max"})())
+	must(t, has(app, files{"cpu.max": "max"})())
 	must(t, has(p.Cgroup, files{"cpu.max": "max"})())
-	must(t, has(logs.Cgroup, files{"cpu.max": "50000"})())
+	must(t, has(logs, files{"cpu.max": "50000"})())
 	// systemd would put a quota that stayed in the spec back.
 	if quota := app.Spec.Linux.Resources.CPU.Quota; quota != nil && *quota > 0 {
 		t.Errorf("the OCI spec keeps a quota of %d", *quota)
@@ -67,7 +67,7 @@ func TestContainerKeepsItsOwnLimitsWithoutExclusiveCPUs(t *testing.T) {
 	p, app := n.run(pod("app", limited(container("app", "app"), "500m", "512Mi")))
 
 	own := files{"cpu.max": "50000", "memory.max": fmt.Sprint(512 << 20)}
-	must(t, has(app.Cgroup, own)())
+	must(t, has(app, own)())
 	must(t, has(p.Cgroup, own)())
 	equal(t, "number of NUMA nodes", app.FirstMems.Len(), 1)
 }

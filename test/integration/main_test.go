@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/dranuma/dranuma/test/testbed/controlplane"
@@ -32,6 +33,9 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
+	if !slices.Contains(runtimes, defaultRuntime) {
+		return fmt.Errorf("DRANUMA_RUNTIME is %q; set it to one of %q", defaultRuntime, runtimes)
+	}
 	ctx := context.Background()
 	if workDir, err = os.MkdirTemp("", "dranuma"); err != nil {
 		return err

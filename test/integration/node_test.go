@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -44,6 +45,7 @@ func startNode(t *testing.T) *node {
 func newNode(t *testing.T, cluster *fakenode.Cluster, options fakenode.Options) *node {
 	t.Helper()
 	options.DaemonArgs = append([]string{"--reconcile-period=24h", "--rescan-period=100ms", "--settle-time=" + settleTime.String()}, options.DaemonArgs...)
+	options.Runtime = cmp.Or(options.Runtime, runtimeOf(t))
 	fake, err := cluster.NewNode(t.Context(), options)
 	must(t, err)
 	n := &node{Node: fake, t: t, cluster: cluster}

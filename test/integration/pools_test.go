@@ -44,7 +44,7 @@ func TestPrepareWaitsForPagesThatOthersHaveUsedUp(t *testing.T) {
 	equal(t, "files of the refused claim", len(n.traces(n.claim("app"))), 0)
 
 	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 16+32))
-	must(t, has(n.start(n.admit(bound), "app").Cgroup, hugetlb(64))())
+	must(t, has(n.start(n.admit(bound), "app"), hugetlb(64))())
 }
 
 func TestResizedPoolIsOfferedAsFarAsTheNodeListsIt(t *testing.T) {
@@ -65,7 +65,7 @@ func TestResizedPoolIsOfferedAsFarAsTheNodeListsIt(t *testing.T) {
 
 	must(t, fakesysfs.SetHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 64))
 	n.awaitOffer("hugepages2Mi", 128*mebibyte)
-	must(t, has(n.restart(p, "app").Cgroup, hugetlb(64))())
+	must(t, has(n.restart(p, "app"), hugetlb(64))())
 }
 
 func TestConfigProvisionsThePoolsThatItLists(t *testing.T) {

@@ -25,18 +25,22 @@ func TestThreadsAreLaidOverCoresAsAsked(t *testing.T) {
 	}
 }
 
-func TestInterleaveIsAppliedOrReported(t *testing.T) {
-	t.Parallel()
-	needsSecondDevice(t)
-	n := startNode(t)
+func interleavedClaim() resourceapi.DeviceClaim {
 	claim := claimOf(request("main", amounts{"cpu": "2", "memory": "1Gi"}))
 	claim.Requests[0].Exactly.Count = 2
 	claim.Config = []resourceapi.DeviceClaimConfiguration{claimConfig(`"memoryPolicy": "Interleave"`)}
+	return claim
+}
+
+func TestInterleaveIsAppliedOrReported(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	n := newNode(t, shared, fakenode.Options{Runtime: fakenode.Containerd}).up()
 	interleaved := func(c *fakenode.Container) bool {
 		policy := c.Spec.Linux.MemoryPolicy
 		return policy != nil && policy.Mode == oci.MpolInterleave && policy.Nodes == "0-1"
 	}
-	p, app := n.runClaim("app", claim)
+	p, app := n.runClaim("app", interleavedClaim())
 	equal(t, "interleaved", interleaved(app), true)
 	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" && r.warnsOnly(v1alpha1.ReasonUnaccounted) })
 

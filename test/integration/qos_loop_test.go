@@ -107,13 +107,13 @@ func TestRestartKeepsRationsAndHeadroom(t *testing.T) {
 
 	load.Run(batch, 8)
 	load.Run(ordinary, 16)
-	squeezed := has(batch.Cgroup, files{"cpu.max": "1000 99999"})
+	squeezed := has(batch, files{"cpu.max": "1000 99999"})
 	eventually(t, squeezed)
 	n.crashKeeping(n.stateHas(func(s desired.NodeState) bool { return len(s.Rations) == 1 }))
 	eventually(t, squeezed)
 
 	load.Run(ordinary, 0)
-	eventually(t, has(batch.Cgroup, files{"cpu.max": "max"}))
+	eventually(t, has(batch, files{"cpu.max": "max"}))
 }
 
 // stateHas returns a check of the node's desired state, which the hook and the reconciler apply.
@@ -154,12 +154,12 @@ func TestReclaimedPodIsSqueezedWhileOthersWait(t *testing.T) {
 	_, batch := n.runFraction("batch", v1alpha1.TierReclaimed)
 	load.Run(batch, 8)
 	load.Run(ordinary, 16)
-	eventually(t, has(batch.Cgroup, files{"cpu.max": "1000 99999"}))
+	eventually(t, has(batch, files{"cpu.max": "1000 99999"}))
 	n.awaitReport("batch", "main", isSqueezed)
 	n.awaitMetric(`dranuma_reclaimed_ration_ratio\{numa_node="0"\} 0$`)
 
 	load.Run(ordinary, 0)
-	eventually(t, has(batch.Cgroup, files{"cpu.max": "max"}))
+	eventually(t, has(batch, files{"cpu.max": "max"}))
 	n.awaitReport("batch", "main", func(r report) bool { return !isSqueezed(r) })
 }
 
@@ -259,7 +259,7 @@ func TestOrdinaryPodsLeaveMemoryThatWasPromised(t *testing.T) {
 	must(t, n.SetFreeMemory(holder.FirstMems.First(), 512*mebibyte))
 	eventually(t, protected)
 	n.awaitNodeWarning(v1alpha1.ReasonMemoryProtected, "kept off", "NUMA node "+holder.FirstMems.String())
-	mems, err := holder.Cgroup.EffectiveMems()
+	mems, err := holder.Mems()
 	must(t, err)
 	equal(t, "the holder's NUMA nodes", mems, holder.FirstMems)
 

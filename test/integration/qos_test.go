@@ -39,7 +39,7 @@ func TestPoolIsClosedToOthersAndSharedByWeight(t *testing.T) {
 	equal(t, "the pool's size", floor.Len(), 2)
 	equal(t, "the ordinary pod's CPUs", ordinary.FirstCPUs, allCPUs.Minus(floor))
 	equal(t, "the sidecar's CPUs", n.start(p, "sidecar").FirstCPUs, allCPUs.Minus(floor))
-	must(t, has(small.Cgroup, files{"cpu.weight": "20", "cpu.max": "50000"})())
+	must(t, has(small, files{"cpu.weight": "20", "cpu.max": "50000"})())
 	// For the sidecar's sake, the pod keeps the larger weight that the kubelet gave it.
 	must(t, has(p.Cgroup, files{"cpu.weight": "100"})())
 	n.awaitReport("small", "main", func(r report) bool { return r.PoolCPUs == floor.String() && r.CPUs == "" })
@@ -50,7 +50,7 @@ func TestPoolIsClosedToOthersAndSharedByWeight(t *testing.T) {
 	equal(t, "the mixed container's CPUs", mixed.FirstCPUs, own.Union(floor))
 	equal(t, v1alpha1.EnvCPUs, mixed.Env(v1alpha1.EnvCPUs), own.String())
 	equal(t, v1alpha1.EnvPoolCPUs, mixed.Env(v1alpha1.EnvPoolCPUs), floor.String())
-	must(t, has(mixed.Cgroup, files{"cpu.max": "max"})())
+	must(t, has(mixed, files{"cpu.max": "max"})())
 	must(t, has(p.Cgroup, files{"cpu.weight": "120"})())
 
 	n.Daemon.Kill()

@@ -32,7 +32,7 @@ func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 	n.resize(p, `{"cpu": "3"}`)
 	mentions(t, n.awaitWarning("db", v1alpha1.ReasonClaimMismatch), `"app" asks for 3 CPUs but is pinned to 2`)
 	must(t, runsOn(app, app.FirstCPUs)())
-	must(t, has(app.Cgroup, files{"cpu.max": "max"})())
+	must(t, has(app, files{"cpu.max": "max"})())
 	eventually(t, has(p.Cgroup, files{"cpu.max": "max"}))
 	eventually(t, has(p.Cgroup, hugetlb(8)))
 
@@ -41,7 +41,7 @@ func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 	n.awaitReport("db", "main", func(r report) bool {
 		return !slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == v1alpha1.ReasonClaimMismatch })
 	})
-	must(t, has(app.Cgroup, files{"memory.max": "134217728"})())
+	must(t, has(app, files{"memory.max": "134217728"})())
 }
 
 func TestLiftedPodQuotaLeavesEveryOtherContainerItsCap(t *testing.T) {
@@ -58,7 +58,7 @@ func TestLiftedPodQuotaLeavesEveryOtherContainerItsCap(t *testing.T) {
 	// The kubelet gives an ephemeral container no limit of its own.
 	p.Object.Spec.Containers = append(p.Object.Spec.Containers, container("debugger"))
 
-	must(t, has(app.Cgroup, files{"cpu.max": "max"})())
+	must(t, has(app, files{"cpu.max": "max"})())
 	must(t, has(p.Cgroup, files{"cpu.max": "max"})())
 	for name, want := range map[string]files{
 		"sharer":   {"cpu.max": "50000", "memory.max": "67108864"},
@@ -66,10 +66,10 @@ func TestLiftedPodQuotaLeavesEveryOtherContainerItsCap(t *testing.T) {
 		"plain":    {"cpu.max": "10000"},
 		"debugger": {"cpu.max": "360000"},
 	} {
-		must(t, has(n.start(p, name).Cgroup, want)())
+		must(t, has(n.start(p, name), want)())
 	}
 	n.Daemon.Kill()
-	must(t, has(n.restart(p, "capped").Cgroup, files{"cpu.max": "25000", "memory.max": "33554432"})())
+	must(t, has(n.restart(p, "capped"), files{"cpu.max": "25000", "memory.max": "33554432"})())
 }
 
 func TestClaimThatNoContainerNamesIsReported(t *testing.T) {

@@ -51,7 +51,7 @@ func TestHolderIsPinnedWhileTheDaemonIsDown(t *testing.T) {
 	app := n.start(p, "app")
 	equal(t, "first CPUs", app.FirstCPUs, held)
 	equal(t, "number of NUMA nodes", app.FirstMems.Len(), 1)
-	for _, cgroup := range []fakenode.Cgroup{p.Cgroup, app.Cgroup} {
+	for _, cgroup := range []cgroupReader{p.Cgroup, app} {
 		must(t, has(cgroup, files{"cpu.max": "max"})())
 		must(t, has(cgroup, hugetlb(64))())
 	}

@@ -22,7 +22,7 @@ func TestRetiringDaemonServesItsClaimsAndThenLeavesNoTrace(t *testing.T) {
 	settle()
 	refused(t, n.Daemon.Ready(t.Context()), "retiring", n.Name+"/app")
 	equal(t, "CPUs after a restart", n.restart(p, "app").FirstCPUs, app.FirstCPUs)
-	cpus, err := neighbourApp.Cgroup.EffectiveCPUs()
+	cpus, err := neighbourApp.CPUs()
 	must(t, err)
 	disjoint(t, "the neighbour and the holder", cpus, app.FirstCPUs)
 

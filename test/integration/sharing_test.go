@@ -63,7 +63,7 @@ func TestContainerGetsTheUnionOfItsClaims(t *testing.T) {
 	equal(t, "DRANUMA_CPUS", app.Env("DRANUMA_CPUS"), app.FirstCPUs.String())
 	equal(t, "DRANUMA_MEMS", app.Env("DRANUMA_MEMS"), "0-1")
 	equal(t, "DRA_CPUSET_<uid>", app.Env("DRA_CPUSET_"+string(p.Claims["small"].UID)), n.reportedCPUs("small", "main").String())
-	must(t, has(app.Cgroup, hugetlb(12))())
+	must(t, has(app, hugetlb(12))())
 }
 
 func TestSecondPodIsRefusedUntilTheOwnerIsGone(t *testing.T) {

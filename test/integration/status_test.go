@@ -96,7 +96,7 @@ func TestDriftIsRepairedAndReported(t *testing.T) {
 	must(t, p.Cgroup.Write("hugetlb.2MB.max", "0"))
 	must(t, neighbour.Cgroup.Write("cpuset.cpus", allCPUs.String()))
 
-	eventually(t, has(app.Cgroup, files{"cpu.max": "max"}))
+	eventually(t, has(app, files{"cpu.max": "max"}))
 	eventually(t, has(p.Cgroup, hugetlb(64)))
 	eventually(t, runsOn(neighbourApp, allCPUs.Minus(app.FirstCPUs)))
 	n.awaitWarning("app", v1alpha1.ReasonDriftRepaired)

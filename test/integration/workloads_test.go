@@ -98,10 +98,15 @@ func (n *node) admit(bound *corev1.Pod) *fakenode.Pod {
 	return admitted
 }
 
+// start starts a container, and reports that in the pod's status. Like the kubelet, it goes on if the pod's object
+// or the API server is gone.
 func (n *node) start(p *fakenode.Pod, name string) *fakenode.Container {
 	n.t.Helper()
 	c, err := p.Start(n.t.Context(), name)
 	must(n.t, err)
+	if err := p.ReportStatus(n.t.Context()); err != nil {
+		n.t.Log(err)
+	}
 	return c
 }
 
