@@ -35,6 +35,8 @@ func (p *Pod) statuses(containers []corev1.Container) []corev1.ContainerStatus {
 		status.Name, status.Image = containers[i].Name, containers[i].Image
 		if c := p.running[status.Name]; c != nil {
 			status.ContainerID = scheme + "://" + c.id
+			// The API server refuses to resize a pod whose running containers report no resources.
+			status.Resources = &corev1.ResourceRequirements{Requests: containers[i].Resources.Requests, Limits: containers[i].Resources.Limits}
 			status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(c.started)}
 		} else {
 			status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
