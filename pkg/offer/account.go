@@ -22,6 +22,8 @@ const (
 	ReasonConfig Reason = "config"
 	// ReasonKubelet marks the kubelet's reservations and eviction threshold.
 	ReasonKubelet Reason = "kubelet"
+	// ReasonHost marks CPUs that the host's cgroups keep from all pods, and that are not reserved anyway.
+	ReasonHost Reason = "withheld by the host"
 	// ReasonOrdinaryPods marks a core that is kept for ordinary pods when they cannot use the reserved
 	// CPUs, as under strictReservation.
 	ReasonOrdinaryPods Reason = "ordinary pods"

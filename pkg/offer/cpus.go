@@ -8,8 +8,8 @@ import (
 )
 
 // offerCPUs makes the devices with exclusive CPUs, and the far-memory devices. It then takes CPUs out
-// of them, in this order: the reserved CPUs, a core for ordinary pods if they need one, the cores that
-// cannot be offered whole, and whatever still exceeds the Node's allocatable CPUs.
+// of them, in this order: the reserved CPUs, those that the host withholds, a core for ordinary pods if they need
+// one, the cores that cannot be offered whole, and whatever still exceeds the Node's allocatable CPUs.
 func (b *builder) offerCPUs() error {
 	m, o := b.machine, b.offer
 	if o.Ordinary = m.CPUs.Minus(m.Isolated); o.Ordinary.IsZero() {
@@ -26,9 +26,13 @@ func (b *builder) offerCPUs() error {
 		return err
 	}
 	o.Reserved = reserved
-	b.withholdCPUs(reason, reserved)
+	b.deductCPUs(reason, reserved)
+	b.leaveOutWithheld()
+	if o.Withheld.Overlaps(o.Ordinary) {
+		return nil // The host withholds every CPU, so there is none to keep for ordinary pods.
+	}
 	b.keepCoreForOrdinaryPods()
-	b.withholdCPUs(ReasonIncompleteCores, b.incompleteCores())
+	b.deductCPUs(ReasonIncompleteCores, b.incompleteCores())
 	b.keepWithinCPUBudget()
 	return nil
 }
@@ -86,13 +90,13 @@ func (b *builder) keepCoreForOrdinaryPods() {
 			"reserve fewer", o.Reserved)
 	case strict:
 		o.Ordinary = spare
-		b.withholdCPUs(ReasonOrdinaryPods, b.lowestFullCore(spare))
+		b.deductCPUs(ReasonOrdinaryPods, b.lowestFullCore(spare))
 	case !o.Reserved.Overlaps(o.Ordinary):
 		core := b.lowestFullCore(spare)
-		b.warn("ordinary pods cannot run on any reserved CPU, since those are isolated or offline; also reserving %s",
-			core)
+		b.warn("ordinary pods cannot run on any reserved CPU, since those are isolated, offline or withheld; "+
+			"also reserving %s", core)
 		o.Reserved = o.Reserved.Union(core)
-		b.withholdCPUs(ReasonOrdinaryPods, core)
+		b.deductCPUs(ReasonOrdinaryPods, core)
 	}
 }
 
@@ -143,15 +147,15 @@ func (b *builder) keepWithinCPUBudget() {
 	}
 	b.warn("%d CPUs are more than the %d that the Node lists as allocatable; also reserving %s",
 		offered.Len(), limit, extra)
-	b.withholdCPUs(ReasonNodeAllocatable, extra)
+	b.deductCPUs(ReasonNodeAllocatable, extra)
 	if !b.config.StrictReservation {
 		b.offer.Reserved = b.offer.Reserved.Union(extra)
 	}
 }
 
-// withholdCPUs takes CPUs out of the devices, and records that as a deduction in the [Account] of each
+// deductCPUs takes CPUs out of the devices, and records that as a deduction in the [Account] of each
 // NUMA node concerned.
-func (b *builder) withholdCPUs(reason Reason, cpus mask.Set) {
+func (b *builder) deductCPUs(reason Reason, cpus mask.Set) {
 	for i := range b.offer.Devices {
 		device := &b.offer.Devices[i]
 		if taken := device.CPUs.Intersect(cpus); !taken.IsZero() {

@@ -1,5 +1,5 @@
-// Package offer decides what a node can give to claims: its hardware, less what the NodeConfig and
-// the kubelet keep back. It does no I/O.
+// Package offer decides what a node can give to claims: its hardware, less what the NodeConfig, the
+// kubelet and the host keep back. It does no I/O.
 //
 // [Compute] turns a machine, a NodeConfig and the [Kubelet]'s reservations into an [Offer]. These
 // are the nouns:
@@ -12,6 +12,7 @@
 //   - Headroom is the idle CPU time that a device of the reclaimed tier offers.
 //   - A NUMA node's memory device has all of the memory and hugepages that the NUMA node offers.
 //   - An ordinary pod is a pod without a claim. The offer always leaves such pods a CPU.
+//   - A withheld CPU is one that the host's cgroups keep from all pods; see [Withholding].
 //   - An [Account] shows, for one resource of one NUMA node, what is not offered and why.
 //   - A [HugepagePool] is the number of pages that the NodeConfig wants in one hugepage pool.
 //

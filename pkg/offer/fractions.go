@@ -29,7 +29,7 @@ func (b *builder) offerFractions() error {
 			}
 		}
 	}
-	b.withholdCPUs(ReasonIncompleteCores, b.incompleteCores())
+	b.deductCPUs(ReasonIncompleteCores, b.incompleteCores())
 
 	for _, node := range b.machine.NUMANodes {
 		if cpus := node.CPUs.Intersect(b.offer.Ordinary); b.config.Reclaimed && !cpus.IsZero() {
@@ -53,7 +53,7 @@ func (b *builder) addPool(pool v1alpha1.CPUPool, node machine.NUMANode) {
 		b.warn("pool %s gets %d of its %d CPUs on NUMA node %d, which has no more to give",
 			pool.Name, got, pool.CPUsPerNUMANode, node.ID)
 	}
-	b.withholdCPUs(reasonPool+Reason(pool.Name), device.CPUs)
+	b.deductCPUs(reasonPool+Reason(pool.Name), device.CPUs)
 	b.offer.Devices = append(b.offer.Devices, device)
 }
 

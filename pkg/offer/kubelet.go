@@ -21,6 +21,9 @@ type Kubelet struct {
 	// ReservedCPUs is the kubelet's reservedSystemCPUs setting. The Node object does not show it,
 	// so [KubeletOf] leaves it empty.
 	ReservedCPUs mask.Set
+	// Withheld has the CPUs that the kubelet's pods cannot use, because of the host's cgroups. The Node counts them as
+	// allocatable all the same, so [KubeletOf] leaves it empty.
+	Withheld Withholdings
 	// Memory is the kubelet's reserved and allocatable memory, in bytes and without hugepages, or nil if
 	// unknown.
 	Memory *Budget

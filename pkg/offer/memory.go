@@ -64,7 +64,7 @@ func (b *builder) reserveMemory(accounts []*Account) error {
 		}
 		amount := cfg.MemoryPerNUMANode[id]
 		if amount.Value() > account.Allocatable {
-			return fmt.Errorf("reserved.memoryPerNUMANode.%d: %s is more than the %s that the node has "+
+			return fmt.Errorf("reserved.memoryPerNUMANode.%d: %s is more than the %s that the NUMA node has "+
 				"outside hugepages; reserve less", id, &amount, machine.FormatBytes(account.Allocatable))
 		}
 		account.deduct(Deduction{Reason: ReasonConfig, Amount: amount.Value()})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/machine"
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
@@ -17,12 +18,15 @@ const MemoryUnit = 1 << 20
 type Offer struct {
 	// Devices are sorted by NUMA node. No CPU is in two devices, and no device is empty.
 	Devices []Device `json:"devices"`
-	// Reserved are the CPUs that are kept for the system.
+	// Reserved are the CPUs that are kept for the system, and that are not Withheld.
 	Reserved mask.Set `json:"reserved"`
-	// Ordinary are the CPUs that ordinary pods may use while no claim holds a CPU. The set has no isolated CPUs. At least
-	// one of its CPUs belongs to no device, so no claim can take that CPU. With strictReservation the set leaves out the
-	// reserved CPUs, unless that would make it empty. The set includes the floors of CPU pools, although ordinary pods are
-	// kept off a floor for as long as its pool exists.
+	// Withheld are the online CPUs that the host keeps from all pods. They are in no device, and not in Ordinary unless
+	// the host withholds every CPU.
+	Withheld mask.Set `json:"withheld,omitzero"`
+	// Ordinary are the CPUs that ordinary pods may use while no claim holds a CPU. The set has no isolated CPUs, unless
+	// the host withholds all others. At least one of its CPUs belongs to no device, so no claim can take that CPU. With
+	// strictReservation the set leaves out the reserved CPUs, unless that would make it empty. The set includes the floors
+	// of CPU pools, although ordinary pods are kept off a floor for as long as its pool exists.
 	Ordinary mask.Set `json:"ordinary"`
 	// AlwaysMems are the NUMA nodes that have memory but no CPUs, such as a GPU's, and are not
 	// offered as far memory. Every container is allowed to use them.
@@ -91,6 +95,18 @@ func (d Device) Step() int {
 		return max(d.ThreadsPerCore, 1)
 	}
 	return 1
+}
+
+// Rounded returns the given CPUs, together with their siblings if the device hands out only whole cores.
+func (d Device) Rounded(cpus mask.Set, m *machine.Machine) mask.Set {
+	if d.WholeCores && !cpus.IsZero() {
+		for _, core := range m.Cores {
+			if core.Overlaps(cpus) {
+				cpus = cpus.Union(core)
+			}
+		}
+	}
+	return cpus
 }
 
 // MilliCPU returns the device's CPU capacity in milli-CPUs. That is the headroom of a reclaimed

@@ -35,6 +35,7 @@ func randomNode(r *rand.Rand) (synthetic.Spec, config, Kubelet) {
 	return spec, cfg, Kubelet{
 		MilliCPU:     &Budget{Reserved: r.Int64N(4000), Allocatable: r.Int64N(int64(m.CPUs.Len()) * 1500)},
 		ReservedCPUs: mask.Of(r.IntN(64)),
+		Withheld:     Withholdings{{CPUs: mask.Range(0, r.IntN(8))}, {CPUs: mask.Of(r.IntN(32))}}[:r.IntN(3)],
 		Memory:       &Budget{Reserved: r.Int64N(8 << 30), Allocatable: r.Int64N(spec.Memory)},
 		Hugepages:    hugepage.Amounts{hugepage.Size2Mi: r.Int64N(1 << 30)},
 	}
@@ -46,7 +47,7 @@ func TestEveryOfferKeepsItsPromises(t *testing.T) {
 		m := spec.Machine()
 		o, accounts, err := Explain(m, cfg, kubelet)
 		must(t, err)
-		for _, err := range []error{checkCPUs(m, o), checkBudget(o, kubelet), checkAccounts(o, accounts), checkJSON(o)} {
+		for _, err := range []error{checkCPUs(m, o, kubelet.Withheld.CPUs()), checkBudget(o, kubelet), checkAccounts(o, accounts), checkJSON(o)} {
 			if err != nil {
 				t.Fatalf("seed %d: %v, in %s", seed, err, summary(o))
 			}
@@ -57,11 +58,11 @@ func TestEveryOfferKeepsItsPromises(t *testing.T) {
 	}
 }
 
-func checkCPUs(m *machine.Machine, o *Offer) error {
-	left := m.CPUs.Minus(o.Reserved)
+func checkCPUs(m *machine.Machine, o *Offer, withheld mask.Set) error {
+	left := m.CPUs.Minus(o.Reserved).Minus(withheld)
 	for _, d := range o.Devices {
 		if !left.Contains(d.CPUs) {
-			return fmt.Errorf("%s has a CPU that is offline, reserved or in another device", d.Name)
+			return fmt.Errorf("%s has a CPU that is offline, reserved, withheld or in another device", d.Name)
 		}
 		if isolated := d.Tier == v1alpha1.TierIsolated; (isolated && !m.Isolated.Contains(d.CPUs)) || (!isolated && m.Isolated.Overlaps(d.CPUs)) {
 			return fmt.Errorf("%s mixes isolated CPUs and others", d.Name)
@@ -73,7 +74,14 @@ func checkCPUs(m *machine.Machine, o *Offer) error {
 		}
 		left = left.Minus(d.CPUs)
 	}
-	if !o.Ordinary.Overlaps(left.Union(o.Reserved)) || o.Ordinary.Overlaps(m.Isolated) {
+	if withheld.Contains(m.CPUs) && !o.Ordinary.IsZero() {
+		return nil
+	}
+	if withheld.Overlaps(o.Ordinary.Union(o.Reserved)) {
+		return fmt.Errorf("of the ordinary CPUs %s and the reserved CPUs %s, some are withheld", o.Ordinary, o.Reserved)
+	}
+	needlesslyIsolated := o.Ordinary.Overlaps(m.Isolated) && !m.Isolated.Contains(m.CPUs.Minus(withheld))
+	if !o.Ordinary.Overlaps(left.Union(o.Reserved)) || needlesslyIsolated {
 		return fmt.Errorf("the ordinary CPUs %s can all be claimed, or one is isolated", o.Ordinary)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
@@ -26,6 +26,8 @@ type Allocation struct {
 	Member *Member
 	// MemberErr, if set, says why Member is missing or incomplete.
 	MemberErr error
+	// Withheld are the CPUs that the host keeps from all pods at this moment, which the offer may not reflect yet.
+	Withheld mask.Set
 }
 
 // HasCPUs reports whether the claim was allocated any exclusive CPUs.
@@ -60,7 +62,7 @@ func AllocationOf(claim *resourceapi.ResourceClaim, nodeName string) (Allocation
 		r := Result{Request: result.Request, Device: result.Device, ShareID: string(ptr.Deref(result.ShareID, ""))}
 		var err error
 		if r.Amounts, err = offer.Consumed(result); err != nil {
-			return Allocation{}, fmt.Errorf("request %s: %w", result.Request, err)
+			return Allocation{}, err
 		}
 		r.Config, r.ConfigErr = config.ForResult(devices.Config, result)
 		allocation.Results = append(allocation.Results, r)

@@ -82,12 +82,15 @@ func (e *FullError) Error() string {
 }
 
 // Place chooses CPUs and NUMA nodes for an allocation, and returns them as a record with PreparedAt set to the given
-// time. The given set has the CPUs that other claims hold, and Place uses none of them.
+// time. The given set has the CPUs that other claims hold, and Place uses none of them. Nor does it use those in
+// allocation.Withheld.
 //
 // Place fails with a [FullError] if a device has fewer free CPUs than the scheduler allocated. It also fails if the
 // allocation names a device that is neither published nor retiring, unless the device is of the reclaimed tier.
 func (p *Placer) Place(allocation Allocation, held mask.Set, now time.Time) (*Record, error) {
-	return p.placeAll(allocation, now, func(Result) mask.Set { return held })
+	return p.placeAll(allocation, now, func(result Result) mask.Set {
+		return held.Union(p.devices[result.Device].Rounded(allocation.Withheld, p.Machine))
+	})
 }
 
 // Refit returns a new record that matches the allocation and gives exactly the same grants as the earlier record. It

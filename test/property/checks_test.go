@@ -34,6 +34,8 @@ func (s *simulation) checkShare(c *claim, result placement.Result, share placeme
 		s.failf("%s got CPUs %s, which are held", c.Name, got.Intersect(held))
 	case !node.CPUs.Contains(got):
 		s.failf("%s got CPUs %s, which are offline or not on NUMA node %d", c.Name, got.Minus(node.CPUs), node.ID)
+	case got.Overlaps(s.withheld):
+		s.failf("%s got CPUs %s, which the host withholds", c.Name, got.Intersect(s.withheld))
 	case unchanged && got.Overlaps(reserved):
 		s.failf("%s got the reserved CPUs %s", c.Name, got.Intersect(reserved))
 	case !got.IsZero() && !s.ofTier(device.Tier, got):
@@ -46,6 +48,7 @@ func (s *simulation) checkShare(c *claim, result placement.Result, share placeme
 	}
 	s.seen.count("placed on tier "+string(device.Tier), true)
 	s.seen.count("placed in whole cores", device.Step() > 1)
+	s.seen.count("placed while CPUs are withheld", !s.withheld.IsZero())
 	s.seen.count("placed after a change", !unchanged)
 	s.seen.count("placed on CPUs that are reserved by now", share.CPUs.Overlaps(reserved))
 }
@@ -103,14 +106,14 @@ func touched(groups []mask.Set, cpus mask.Set) []mask.Set {
 func (s *simulation) checkNode() {
 	held := s.held()
 	ordinary := state.Inputs{Placer: s.placer, Held: held}.NodeState().Unclaimed
-	if ordinary.IsZero() || ordinary.Overlaps(held) || !s.machine.CPUs.Minus(s.machine.Isolated).Contains(ordinary) {
+	if ordinary.IsZero() || ordinary.Overlaps(held) || !s.usable().Contains(ordinary) {
 		s.failf("ordinary pods have CPUs %q, while claims hold %s", ordinary, held)
 	}
 	s.checkPools()
-	var offered mask.Set
+	offered := s.withheld
 	for _, device := range slices.Concat(s.state.Offer.Devices, s.state.Retiring) {
 		if device.CPUs.Overlaps(offered) {
-			s.failf("CPUs %s are in two devices", device.CPUs.Intersect(offered))
+			s.failf("CPUs %s are in two devices, or withheld", device.CPUs.Intersect(offered))
 		}
 		offered = offered.Union(device.CPUs)
 	}

@@ -14,7 +14,7 @@ func (s *simulation) checkFraction(c *claim, result placement.Result, share plac
 	asked, got := c.request(result).Capacity.Requests[v1alpha1.CapacityCPU], share.Reclaimed()
 	if device.Tier == v1alpha1.TierShared {
 		got = share.Pooled()
-		if floor := share.Floors(); floor.IsZero() || !node.CPUs.Contains(floor) || floor.Overlaps(s.held()) || !s.ofTier(device.Tier, floor) {
+		if floor := share.Floors(); floor.IsZero() && s.takings == 0 || !node.CPUs.Contains(floor) || floor.Overlaps(s.held()) || !s.ofTier(device.Tier, floor) {
 			s.failf("%s got the floor %q of %s, while claims hold %s", c.Name, floor, device.Name, s.held())
 		}
 	}
@@ -41,7 +41,7 @@ func (s *simulation) checkPools() {
 	if node.Unclaimed.IsZero() || node.Unclaimed.Overlaps(held) {
 		s.failf("ordinary pods have CPUs %q, while claims hold %s and pools ask for %v", node.Unclaimed, held, borrowed)
 	}
-	taken := held.Union(node.Unclaimed)
+	taken := held.Union(node.Unclaimed).Union(s.withheld)
 	for _, device := range placer.Pools() {
 		pool := node.Pools[device.Name]
 		numaNode, _ := s.machine.NUMANode(device.NUMANode)
@@ -72,7 +72,7 @@ func (s *simulation) checkAllocations() {
 			if then.Tier != v1alpha1.TierShared {
 				continue
 			}
-			if floors[result.Device].IsZero() {
+			if floors[result.Device].IsZero() && c.from.takings == s.takings {
 				s.failf("%s is on %s, which has no CPUs", c.Name, result.Device)
 			}
 			s.seen.count("a pool with claims was removed", wanted.IsEmpty())

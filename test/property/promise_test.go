@@ -31,7 +31,9 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 			s := &simulation{t: t, generator: generator{rand.New(rand.NewPCG(uint64(seed), 0))}, seen: seen}
 			s.start()
 			for range *events {
-				s.event()
+				if s.event(); seed%3 == 0 && s.oneIn(12) {
+					s.changeWithheld()
+				}
 				s.checkNode()
 			}
 			s.finish()
@@ -50,6 +52,8 @@ func TestWhatTheSchedulerGrantsIsPlaced(t *testing.T) {
 		"placed on tier reclaimed", "placed on a device that has gone, of tier reclaimed",
 		"borrowed", "a role waits", "a pool with claims was removed", "a pool with claims has moved",
 		"placed beside a peer", "placed apart from its peers",
+		"a held CPU was withheld", "the ordinary pods' last CPU was withheld", "placed while CPUs are withheld",
+		"not placed, because the host took CPUs",
 	} {
 		if ran >= 100 && seen[situation] == 0 {
 			t.Errorf("no history reached: %s", situation)

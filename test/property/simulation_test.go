@@ -34,6 +34,10 @@ type simulation struct {
 	config  v1alpha1.NodeConfig
 	// configs has every config so far, because an admin may keep the classes of earlier configs.
 	configs []v1alpha1.NodeConfig
+	// withheld are the CPUs that the host keeps from all pods.
+	withheld mask.Set
+	// takings counts the times that the host has taken CPUs.
+	takings int
 	target  *offer.Offer
 	placer  *placement.Placer
 	state   transition.State
@@ -44,7 +48,11 @@ type simulation struct {
 }
 
 // publication is an offer, with the target that the node had at the time.
-type publication struct{ offer, target *offer.Offer }
+type publication struct {
+	offer, target *offer.Offer
+	// takings is the number of times that the host had taken CPUs until then.
+	takings int
+}
 
 // claim is an allocated claim. It is prepared once it has a record.
 type claim struct {
@@ -66,7 +74,7 @@ func (s *simulation) failf(format string, args ...any) {
 // reconfigure edits the config, and does nothing if the edit is refused.
 func (s *simulation) reconfigure() {
 	config := s.edit(s.config, s.machine)
-	target, err := offer.Compute(s.machine, config, offer.Kubelet{})
+	target, err := s.compute(config)
 	if err != nil {
 		return
 	}
@@ -74,6 +82,10 @@ func (s *simulation) reconfigure() {
 	text, _ := json.Marshal(config)
 	s.logf("configure %s", text)
 	s.step(s.state.Offer != nil && s.oneIn(3))
+}
+
+func (s *simulation) compute(config v1alpha1.NodeConfig) (*offer.Offer, error) {
+	return offer.Compute(s.machine, config, offer.Kubelet{Withheld: offer.Withholdings{{CPUs: s.withheld}}})
 }
 
 // step moves the node toward its target. A settled step lets the scheduler catch up, and counts all
@@ -96,7 +108,7 @@ func (s *simulation) step(settled bool) {
 	}
 	s.state = transition.Next(s.state, s.target, s.machine, usage)
 	s.placer = placement.NewPlacer(s.machine, s.state.Offer.WithHeadroom(s.headroom(s.machine)), s.state.Retiring...)
-	s.published = append(s.published, publication{s.placer.Offer, s.target})
+	s.published = append(s.published, publication{s.placer.Offer, s.target, s.takings})
 	s.logf("step, settled=%t: offer %s, retiring %s, ordinary %s", settled, describe(s.state.Offer.Devices), describe(s.state.Retiring), s.state.Offer.Ordinary)
 }
 
@@ -136,7 +148,11 @@ func (s *simulation) prepare(c *claim) {
 	held := s.held()
 	c.allocation.Member, c.allocation.Grouped = s.member(), s.grouped()
 	record, err := s.placer.Place(c.allocation, held, time.Time{})
-	if err != nil {
+	if err != nil && s.isRobbed(c, err) {
+		s.seen.count("not placed, because the host took CPUs", true)
+		s.release(c)
+		return
+	} else if err != nil {
 		s.failf("%s was allocated, but is not placed: %v", c.Name, err)
 	}
 	s.logf("prepare %s: CPUs %s, as %+v", c.Name, record.CPUs(), c.allocation.Member)

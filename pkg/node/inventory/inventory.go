@@ -1,10 +1,10 @@
 // Package inventory keeps a node's ResourceSlices up to date.
 //
-// Once per period it reads the machine, the NodeConfig and the kubelet's reservations, and computes
-// the target: what the node would offer if it had no claims. It then takes one step toward the
-// target, as far as existing claims allow (see package transition). Each step is saved to
-// offer.json, then given to the daemon's state store, and only then published. The node can
-// therefore place whatever the scheduler allocates, even after a restart.
+// Once per period it reads the machine, the NodeConfig, the kubelet's reservations and the CPUs that
+// the host withholds, and computes the target: what the node would offer if it had no claims. It
+// then takes one step toward the target, as far as existing claims allow (see package transition).
+// Each step is saved to offer.json, then given to the daemon's state store, and only then
+// published. The node can therefore place whatever the scheduler allocates, even after a restart.
 //
 // The package also resizes the kernel's hugepage pools to the sizes in the NodeConfig, and asks the
 // kubelet for its reservedSystemCPUs.
@@ -172,6 +172,9 @@ func (inv *Inventory) advance(ctx context.Context, store *state.Store) error {
 		}
 	}
 	adjustments := slices.Concat(t.machine.Warnings, t.offer.Warnings, inv.kubelet.warnings(t.config.Reserved))
+	if t.inputs.cgroupsErr != "" {
+		adjustments = append(adjustments, t.inputs.cgroupsErr)
+	}
 	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonChangePending, strings.Join(next.Waiting(t.offer, usage), "; "))
 	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonOfferAdjusted, strings.Join(adjustments, "; "))
 	inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonHugepagesNotProvisioned, inv.poolShortfall(usage))

@@ -58,6 +58,8 @@ type inputs struct {
 	configText []byte
 	configErr  string
 	kubelet    offer.Kubelet
+	// cgroupsErr, if set, says why kubelet.Withheld may be incomplete.
+	cgroupsErr string
 	// features is the Node's status.declaredFeatures, in which the kubelet lists features that it supports. When that list
 	// changes, the daemon checks again that the feature gates which the NodeConfig needs are on.
 	features []string
@@ -65,9 +67,9 @@ type inputs struct {
 	hasNode bool
 }
 
-// updateTarget computes the target offer again if the machine, the NodeConfig or the kubelet's settings have changed.
-// The given Node is nil at the daemon's start. In that case updateTarget uses the kubelet's last known CPU reservation,
-// and the NodeConfig that [Inventory.readConfig] chooses without a Node.
+// updateTarget computes the target offer again if the machine, the NodeConfig, the kubelet's settings or the CPUs that
+// the host withholds have changed. The given Node is nil at the daemon's start. In that case updateTarget uses the
+// kubelet's last known CPU reservation, and the NodeConfig that [Inventory.readConfig] chooses without a Node.
 //
 // A bad NodeConfig causes a warning on the Node. It causes an error only if there is no other NodeConfig to fall back
 // on.
@@ -86,9 +88,6 @@ func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error
 		in.kubelet.MilliCPU = inv.stored.KubeletMilliCPU
 	}
 	inv.machineErr = nil
-	if err == nil && inv.target.isCurrent(in) {
-		return nil
-	}
 	m := inv.target.machine
 	if err == nil && (m == nil || fingerprint != inv.target.inputs.machine) {
 		m, err = machine.Read(inv.HostRoot)
@@ -100,6 +99,9 @@ func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error
 	}
 	if err != nil {
 		return err
+	}
+	if in.kubelet.Withheld, in.cgroupsErr = inv.withheld(m.CPUs); inv.target.isCurrent(in) {
+		return nil
 	}
 
 	next, configErr := target{}, readErr

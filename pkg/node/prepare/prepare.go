@@ -35,12 +35,13 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	if err := p.checkHugepages(allocation); err != nil {
 		return nil, err
 	}
+	withheld := p.addWithheld(ctx, &allocation)
 	record, err := p.Ledger.Add(func(held mask.Set, grouped []*placement.Record) (*placement.Record, error) {
 		allocation.Grouped = grouped
 		return p.State.Placer().Place(allocation, held, time.Now())
 	})
 	if err != nil {
-		return nil, p.explainFull(err)
+		return nil, p.explainFull(err, withheld)
 	}
 
 	// 4. Hand the record's grants to the hook, so that containers can start.
@@ -80,7 +81,7 @@ func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
 	}
 	p.Reporter.Forget(claimUID)
 	if record != nil {
-		klog.FromContext(ctx).Info("Released",
+		klog.FromContext(ctx).Info("Unprepared",
 			"claim", klog.KRef(record.Namespace, record.Name), "cpus", record.CPUs().String())
 	}
 	return p.State.Commit()
@@ -122,11 +123,11 @@ func (p *Plugin) restore(record *placement.Record) error {
 	return p.expose(record)
 }
 
-// explainFull extends a [placement.FullError] with the names of the claims that hold the full device's CPUs. It returns
-// any other error as it is. The scheduler never allocates more than a device has, so one of those claims must have
-// ended and is still waiting for its unprepare. explainFull therefore also asks for a garbage collection, to free that
-// claim.
-func (p *Plugin) explainFull(err error) error {
+// explainFull extends a [placement.FullError] with its possible causes, and returns any other error as it is. The
+// scheduler never allocates more than a device has. So either the host has withheld CPUs since then, or a claim on the
+// device has ended and is still waiting for its unprepare. explainFull also asks for a garbage collection, to free such
+// a claim.
+func (p *Plugin) explainFull(err error, withheld []string) error {
 	full, ok := errors.AsType[*placement.FullError](err)
 	if !ok {
 		return err
@@ -136,6 +137,13 @@ func (p *Plugin) explainFull(err error) error {
 	for _, record := range p.Ledger.Records() {
 		if record.CPUs().Overlaps(full.Device.CPUs) {
 			holders = append(holders, record.String())
+		}
+	}
+	if len(withheld) > 0 {
+		err = fmt.Errorf("%w; %s; if the host took them after the claim was allocated, give them back or delete the pod",
+			err, strings.Join(withheld, "; "))
+		if len(holders) == 0 {
+			return err
 		}
 	}
 	return fmt.Errorf("%w; a claim that has ended keeps its CPUs until its containers have stopped, "+

@@ -11,6 +11,7 @@
 //     retiring until its claims have ended.
 //   - A device gains a CPU only when no other device publishes that CPU or has it as a retiring CPU,
 //     and no claim on another device holds it.
+//   - A CPU that is offline, or that the host withholds, leaves its device at once and does not retire.
 //
 // When a CPU moves into or out of the floor of a CPU pool, one device loses it and another gains it. Reclaimed devices
 // promise no CPUs, so they always match the target at once.
@@ -40,6 +41,7 @@ type State struct {
 // still get what it was allocated. The target must have been computed for the machine m. Retiring CPUs
 // are freed for other devices only if [Usage.Settled] is true.
 func Next(current State, target *offer.Offer, m *machine.Machine, usage Usage) State {
+	current = current.without(target.Withheld, m)
 	earlier := swapFloors(current.release(target, usage).devices(m.CPUs), target)
 	offered := *target
 	offered.Devices = nil
@@ -62,28 +64,23 @@ func Next(current State, target *offer.Offer, m *machine.Machine, usage Usage) S
 		others := taken.Minus(old.CPUs).Minus(usage.Held[device.Name])
 		device = withoutCPUs(device, others, m)
 		offered.Devices = append(offered.Devices, device)
-		// CPUs that the device has lost become retiring. A pool whose whole floor went offline has no CPUs to retire. It is
-		// added to Retiring all the same, so that the pool's claims still find their device.
-		old.CPUs = old.CPUs.Minus(device.CPUs)
-		if emptiedPool := isPool(old) && device.IsEmpty(); !old.CPUs.IsZero() || emptiedPool {
+		if old.CPUs = old.CPUs.Minus(device.CPUs); !old.CPUs.IsZero() {
 			next.Retiring = append(next.Retiring, old)
 		}
 	}
 
-	// Ordinary pods would have nowhere to run if claims hold, or can still get, every CPU that the target leaves to those
-	// pods. In that case, ordinary pods also keep the CPUs that they have in the current offer. Some of those CPUs are
-	// safe from claims now. Leave them out of the new devices, so that they stay safe.
 	if next.unclaimable(usage).IsZero() && current.Offer != nil {
-		offered.Ordinary = offered.Ordinary.Union(current.Offer.Ordinary.Intersect(m.CPUs).Minus(m.Isolated))
-		kept := current.unclaimable(usage).Intersect(offered.Ordinary)
-		if kept.IsZero() {
-			kept = offered.Ordinary.Minus(taken)
-		}
-		for i, device := range offered.Devices {
-			offered.Devices[i] = withoutCPUs(device, kept, m)
+		next = next.keepingOrdinaryCPU(current, taken, m, usage)
+	}
+	next.Offer.Devices = slices.DeleteFunc(next.Offer.Devices, offer.Device.IsEmpty)
+	// A device that lost all its CPUs at once has none to retire. It is added to Retiring all the same, so that its
+	// claims still find their device.
+	for _, old := range earlier {
+		if _, published := next.Offer.Device(old.Name); !published && find(next.Retiring, old.Name).Name == "" {
+			old.CPUs = mask.Set{}
+			next.Retiring = append(next.Retiring, old)
 		}
 	}
-	offered.Devices = slices.DeleteFunc(offered.Devices, offer.Device.IsEmpty)
 	slices.SortFunc(next.Retiring, func(a, b offer.Device) int { return strings.Compare(a.Name, b.Name) })
 	return next
 }
@@ -137,10 +134,24 @@ func (s State) devices(online mask.Set) []offer.Device {
 	return devices
 }
 
-// unclaimable returns the CPUs that ordinary pods can count on: those of [offer.Offer.Ordinary] that
-// no claim holds, and that are in no published or retiring device.
-func (s State) unclaimable(usage Usage) mask.Set {
-	return s.Offer.Ordinary.Minus(usage.held()).Minus(offer.CPUsOf(s.Offer.Devices)).Minus(offer.CPUsOf(s.Retiring))
+// without returns the state with the given CPUs in no published or retiring device, so that no claim can get them. A
+// published device that has no retiring CPUs left is no longer retiring.
+func (s State) without(cpus mask.Set, m *machine.Machine) State {
+	if s.Offer == nil {
+		return s
+	}
+	offered := *s.Offer
+	offered.Devices = nil
+	for _, device := range s.Offer.Devices {
+		offered.Devices = append(offered.Devices, withoutCPUs(device, cpus, m))
+	}
+	next := State{Offer: &offered}
+	for _, old := range s.Retiring {
+		if old = withoutCPUs(old, cpus, m); !old.CPUs.IsZero() || find(offered.Devices, old.Name).IsEmpty() {
+			next.Retiring = append(next.Retiring, old)
+		}
+	}
+	return next
 }
 
 // canKeepClaims reports whether the device "old" can turn into the target's device of the same name without waiting for
@@ -165,15 +176,7 @@ func canKeepClaims(old offer.Device, target *offer.Offer, held mask.Set) bool {
 // withoutCPUs returns the device without the given CPUs. A device that hands out whole cores also
 // loses their siblings.
 func withoutCPUs(device offer.Device, cpus mask.Set, m *machine.Machine) offer.Device {
-	cpus = cpus.Intersect(device.CPUs)
-	if device.WholeCores && !cpus.IsZero() {
-		for _, core := range m.Cores {
-			if core.Overlaps(cpus) {
-				cpus = cpus.Union(core)
-			}
-		}
-	}
-	device.CPUs = device.CPUs.Minus(cpus)
+	device.CPUs = device.CPUs.Minus(device.Rounded(cpus.Intersect(device.CPUs), m))
 	return device
 }
 

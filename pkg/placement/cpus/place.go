@@ -129,7 +129,7 @@ func (l *Layout) shortfalls(v vacancy, cores []int, ideal func() []int) []string
 		}
 	}
 	if slices.ContainsFunc(cores, func(core int) bool { return v.byCore[core] < len(l.cores[core].cpus) }) {
-		out = append(out, "shares a core with another holder")
+		out = append(out, "shares a core with another claim")
 	}
 	return out
 }

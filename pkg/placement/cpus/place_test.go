@@ -14,7 +14,7 @@ import (
 func TestPlace(t *testing.T) {
 	// Siblings are n and n+12. The caches have cores 0-3, 4-7 and 8-11.
 	m := synthetic.Spec{Cores: 12, Threads: 2, CoresPerL3: 4}.Machine()
-	const shared = "shares a core with another holder"
+	const shared = "shares a core with another claim"
 	tests := []struct {
 		name, reserved, held string
 		cpus                 int

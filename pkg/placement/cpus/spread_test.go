@@ -23,7 +23,7 @@ func TestSpread(t *testing.T) {
 		{name: "a split that an empty device needs too is no shortfall", cpus: 6, want: "0-5"},
 		{name: "wholly free cores beat fewer caches", held: "0-2,4-6,8-11", cpus: 2, want: "3,7", shortfalls: []string{"spans 2 L3 caches where 1 would do"}},
 		{name: "a core with a reserved thread is not wholly free", reserved: "0", cpus: 3, want: "1-3"},
-		{name: "a shared core beats doubling up", reserved: "2-11,14-23", held: "0", cpus: 2, want: "1,12", shortfalls: []string{"shares a core with another holder"}},
+		{name: "a shared core beats doubling up", reserved: "2-11,14-23", held: "0", cpus: 2, want: "1,12", shortfalls: []string{"shares a core with another claim"}},
 		{name: "threads double up when cores run out", cpus: 14, want: "0-13", shortfalls: []string{"doubles up 14 threads on 12 cores"}},
 	}
 	for _, tt := range tests {
