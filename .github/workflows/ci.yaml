@@ -35,7 +35,8 @@ jobs:
       run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
     - uses: actions/setup-go@v6
       with:
-        go-version-file: go.mod
+        # The modules under test/tools need a later Go than go.mod does.
+        go-version: "~1.26.8"
     - uses: actions/cache@v4
       with:
         path: ${{ env.DRANUMA_CACHE }}

@@ -23,7 +23,8 @@ jobs:
         persist-credentials: false
     - uses: actions/setup-go@v6
       with:
-        go-version-file: go.mod
+        # The modules under test/tools need a later Go than go.mod does.
+        go-version: "~1.26.8"
     - run: make demo-kind
     - name: Collect the node's logs
       if: failure()

@@ -22,7 +22,8 @@ jobs:
         persist-credentials: false
     - uses: actions/setup-go@v6
       with:
-        go-version-file: go.mod
+        # The modules under test/tools need a later Go than go.mod does.
+        go-version: "~1.26.8"
         cache: false
     # Make reads both from the environment.
     - run: make release
