@@ -37,7 +37,10 @@ func TestChartAndManifestNameTheReleasedImage(t *testing.T) {
 	must(t, err)
 
 	manifest := string(built["install.yaml"])
-	for _, want := range []string{"kind: Namespace", "kind: DaemonSet", "kind: DeviceClass", `image: "localhost:5000/team/dranuma:1.2.3-rc.1"`} {
+	for _, want := range []string{
+		"kind: Namespace", "kind: DaemonSet", "kind: DeviceClass", `image: "localhost:5000/team/dranuma:1.2.3-rc.1"`,
+		"kind: ResourceQuota", "securitycontextconstraints", // For GKE and for OpenShift.
+	} {
 		if !strings.Contains(manifest, want) {
 			t.Errorf("install.yaml lacks %q", want)
 		}

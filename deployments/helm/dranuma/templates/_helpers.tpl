@@ -29,3 +29,35 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- if has ((.nodeConfig).reclaimed | toString | trim | lower) (list "true" "yes" "on") }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{/*
+A ResourceQuota for the critical priority classes, if one of .classes is critical. GKE admits their pods outside
+kube-system only under such a quota. Its limit is out of reach, so other clusters can have it too.
+*/}}
+{{- define "dranuma.criticalQuota" -}}
+{{- if or (has "system-node-critical" .classes) (has "system-cluster-critical" .classes) }}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- toYaml .metadata | nindent 2 }}
+  namespace: {{ .namespace }}
+spec:
+  hard:
+    pods: 1G
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+{{- end }}
+{{- end }}
+
+{{/* The securityContext of a pod that needs no privileges. OpenShift assigns such a pod's user, and refuses a fixed one. */}}
+{{- define "dranuma.restrictedPod" -}}
+runAsNonRoot: true
+{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+runAsUser: 65532
+runAsGroup: 65532
+{{- end }}
+seccompProfile:
+  type: RuntimeDefault
+{{- end }}

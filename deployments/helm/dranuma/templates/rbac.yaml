@@ -53,6 +53,12 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [get, list, watch, create, update, delete]
+# OpenShift admits the daemon's host paths, user and capability only under this
+# SecurityContextConstraints. On other clusters the rule matches nothing.
+- apiGroups: [security.openshift.io]
+  resources: [securitycontextconstraints]
+  resourceNames: [privileged]
+  verbs: [use]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

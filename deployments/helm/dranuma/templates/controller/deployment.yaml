@@ -34,11 +34,7 @@ spec:
           matchLabels:
             {{- include "dranuma.controller.selectorLabels" . | nindent 12 }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- include "dranuma.restrictedPod" . | nindent 8 }}
       containers:
       - name: controller
         image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}

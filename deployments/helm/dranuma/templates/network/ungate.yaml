@@ -1,8 +1,8 @@
 {{- /*
 This Helm hook lifts the scheduling gates that are left on pods when the chart is
 uninstalled, or network-aware placement is turned off. The hook runs after the webhook
-is deleted, so that no more pods are gated. The controller's RBAC objects are gone by
-then too, so the hook has its own.
+is deleted, so that no more pods are gated. The controller's RBAC objects and the
+ResourceQuota may be gone by then too, so the hook has its own.
 
 An upgrade detects that it is turning the feature off by looking up the controller's
 ClusterRole for the feature. If the hook then fails, its Job remains, and the next
@@ -46,6 +46,7 @@ subjects:
 - kind: ServiceAccount
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
+{{- include "dranuma.criticalQuota" (dict "classes" (list $values.priorityClassName) "metadata" $metadata "namespace" .Release.Namespace) }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -62,11 +63,7 @@ spec:
       {{- toYaml . | nindent 6 }}
       {{- end }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- include "dranuma.restrictedPod" . | nindent 8 }}
       containers:
       - name: ungate
         image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
