@@ -12,6 +12,12 @@ type DeviceStatus struct {
 	// Mems lists the NUMA nodes that the request's memory and hugepages come from. It is empty if
 	// the request holds neither.
 	Mems string `json:"mems"`
+	// EffectiveCPUs lists the CPUs that the kernel reports for the running containers that name the request. It is set
+	// only if the request has exclusive CPUs, and includes those of any other request that the containers name.
+	EffectiveCPUs string `json:"effectiveCPUs,omitempty"`
+	// EffectiveMems lists the NUMA nodes whose memory the kernel lets those containers use. It is set only if the
+	// request has memory or hugepages.
+	EffectiveMems string `json:"effectiveMems,omitempty"`
 	// Fence says what keeps other work off the exclusive CPUs.
 	Fence Fence `json:"fence"`
 	// FenceReason says why Fence is [FenceCPUSet] and not a partition.
@@ -106,10 +112,17 @@ const (
 	ReasonDriftRepaired Reason = "DriftRepaired"
 	// ReasonEnforcementFailed means that the driver cannot write a cgroup value.
 	ReasonEnforcementFailed Reason = "EnforcementFailed"
+	// ReasonNotPinned means that the kernel gives a running container other CPUs or NUMA nodes than the claim holds.
+	ReasonNotPinned Reason = "NotPinned"
+	// ReasonStartRefused means that the driver keeps a container from starting, because it would not be pinned.
+	ReasonStartRefused Reason = "StartRefused"
+	// ReasonHookNotRun means that the runtime started a container without the driver's hook. The container ran
+	// unpinned until the daemon pinned it.
+	ReasonHookNotRun Reason = "HookNotRun"
 	// ReasonCPUOffline means that a CPU that the claim holds is offline.
 	ReasonCPUOffline Reason = "CPUOffline"
-	// ReasonMemoryPolicyNotApplied means that a container started while the driver's NRI plugin
-	// was not connected to the runtime, and so runs without the memory policy that it asked for.
+	// ReasonMemoryPolicyNotApplied means that a container runs without the memory policy that it asked for. Either
+	// the driver's NRI plugin was not connected when the container started, or the runtime cannot set such a policy.
 	ReasonMemoryPolicyNotApplied Reason = "MemoryPolicyNotApplied"
 	// ReasonRecovered means that the driver found a claim's record in the node's ledger damaged or
 	// missing. This reason is also reported on the Node.
@@ -143,6 +156,9 @@ const (
 	// ReasonMemoryProtected means that [NodeConfig.ProtectMemory] is keeping ordinary pods off a
 	// NUMA node's memory, or would do so if another NUMA node had room for them.
 	ReasonMemoryProtected Reason = "MemoryProtected"
+	// ReasonSystemdRefused means that the host does not let the daemon set the properties of systemd's units. A
+	// daemon-reload then undoes some cgroup values until the daemon repairs them.
+	ReasonSystemdRefused Reason = "SystemdRefused"
 	// ReasonPublishFailed means that the driver could not publish the node's ResourceSlices,
 	// which may therefore be out of date.
 	ReasonPublishFailed Reason = "PublishFailed"

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/cli"
 	"github.com/dranuma/dranuma/pkg/node"
+	"github.com/dranuma/dranuma/pkg/node/reconciler"
 )
 
 // gcPercent is the daemon's GOGC, unless the environment sets one. It is below Go's default of 100 to save memory on
@@ -57,6 +58,8 @@ func newNodeCommand() *cobra.Command {
 	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second,
 		"time between samples of the load, on a node with pools, reclaimed or protectMemory")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
+	flags.BoolVar(&opts.PodCPUsetsInSystemd, "pod-cpusets-in-systemd", reconciler.KernelLetsSystemdClearCPUsets(),
+		"tell systemd every pod's cpuset, so that a daemon-reload keeps it; the default is true from Linux 7.0")
 	flags.BoolVar(&opts.NetworkAware, "network-aware", false,
 		"read the pod of each new claim, and place its CPUs near those of the workloads that it talks to")
 	flags.BoolVar(&opts.Retire, "retire", false,

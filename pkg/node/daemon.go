@@ -55,6 +55,7 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 			return err
 		}
 		start(p.reconciler.Run)
+		start(p.holders.Run)
 		start(p.kubelet.Run)
 		start(p.qos.Run)
 		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.state) })

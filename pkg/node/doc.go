@@ -19,6 +19,8 @@
 //     values into the OCI spec of each container of a pod with a claim.
 //   - reconciler moves running pods when the state changes, and repairs drift: a cgroup
 //     value that the kubelet or systemd has overwritten.
+//   - holders watches the node's pods, to find a container that names a claim but that the hook
+//     has not reached.
 //   - qos samples the load, and has a policy decide the adjustment: the CPUs that pools
 //     borrow, the rations of reclaimed time, and the memory that ordinary pods may use.
 //     Below it, package sample reads the kernel's counters, and package policy decides.

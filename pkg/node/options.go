@@ -29,6 +29,8 @@ type Options struct {
 	QoSPeriod       time.Duration
 	// Partitions makes each holder a cpuset partition where the kernel allows it.
 	Partitions bool
+	// PodCPUsetsInSystemd tells systemd the cpuset of every pod.
+	PodCPUsetsInSystemd bool
 	// NetworkAware places a claim's CPUs near those of the pods that its pod talks to.
 	NetworkAware bool
 	// Retire makes the daemon serve only the claims that it has, and clean the

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/holders"
 	"github.com/dranuma/dranuma/pkg/node/inventory"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
@@ -40,6 +41,7 @@ type parts struct {
 	inventory  *inventory.Inventory
 	reconciler *reconciler.Reconciler
 	kubelet    *prepare.Plugin
+	holders    *holders.Watcher
 	runtime    *nri.Plugin
 	qos        *qos.Loop
 }
@@ -94,16 +96,20 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}
 	p.recovery = &recovery{Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter}
 	p.reconciler = reconciler.New(reconciler.Options{
-		Period: opts.ReconcilePeriod, Systemd: reconciler.SystemdAt(opts.HostRoot),
-		State: store, Host: host, Reporter: reporter, Metrics: m,
+		Period: opts.ReconcilePeriod, PodCPUsetsInSystemd: opts.PodCPUsetsInSystemd,
+		Systemd: reconciler.SystemdAt(opts.HostRoot), State: store, Host: host, Reporter: reporter, Metrics: m,
 	})
 	p.kubelet = prepare.New(prepare.Options{
 		NodeName: opts.NodeName, HostRoot: opts.HostRoot, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
 		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware,
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
+	p.holders = holders.New(holders.Options{
+		NodeName: opts.NodeName, Client: reportClient, Ledger: records, Host: host, Metrics: m,
+	})
 	p.runtime = nri.New(nri.Options{
-		Socket: opts.NRISocket, State: store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
+		Socket: opts.NRISocket, Expected: p.holders.Expected,
+		State: store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
 	})
 	p.qos = qos.New(qos.Options{
 		Period: opts.QoSPeriod, HostRoot: opts.HostRoot,

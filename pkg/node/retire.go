@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
@@ -58,7 +59,9 @@ func (p *parts) awaitRetirement(ctx context.Context) error {
 func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
 	machine := p.state.Placer().Machine
 	allCPUs := machine.CPUs.Union(machine.Offline)
-	if err := errors.Join(p.inventory.Withdraw(ctx), p.opts.Host().Reset(ctx, allCPUs)); err != nil {
+	all := desired.Cpuset{CPUs: allCPUs, Mems: p.state.NodeState().AllMems}
+	err := errors.Join(p.inventory.Withdraw(ctx), p.reconciler.ResetSystemd(ctx, all), p.opts.Host().Reset(ctx, allCPUs))
+	if err != nil {
 		return err
 	}
 	// Only the contents are removed, because the two directories are mount points in the daemon's pod. The hook is

@@ -20,12 +20,15 @@ type NewContainer struct {
 	Pod                cgroup.Pod
 	Namespace, PodName string
 	Holder             roster.Holder
+	// PID is the container's first process, or 0 if the caller cannot see the host's processes.
+	PID int
 }
 
 // Admit readies a holder to run. It makes the container's pod the owner of the container's claims,
-// pins the container, and moves every other pod off the container's exclusive CPUs. The container
-// must not run unless Admit succeeds. The error is an [InUseError] if another pod owns one of the
-// claims. Admitting the same container again changes nothing.
+// pins the container, reads the result back from the kernel, and moves every other pod off the container's exclusive
+// CPUs. The container must not run unless Admit succeeds. The error is an [InUseError] if another pod owns one of the
+// claims, and a [NotPinnedError] if the kernel gives the container other CPUs or NUMA nodes than it was granted.
+// Admitting the same container again changes nothing.
 func (h Host) Admit(ctx context.Context, container NewContainer) error {
 	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
@@ -38,6 +41,9 @@ func (h Host) Admit(ctx context.Context, container NewContainer) error {
 		return err
 	}
 	pod, holder := container.Pod, container.Holder
+	if err := h.checkCurrent(holder.Grants); err != nil {
+		return err
+	}
 	if err := h.takeClaims(pod.UID, holder.Grants.Claims()); err != nil {
 		return err
 	}
@@ -56,34 +62,27 @@ func (h Host) Admit(ctx context.Context, container NewContainer) error {
 	if err != nil {
 		return err
 	}
-	// A sync silently skips a cgroup that has vanished. Admit must fail instead, because it has not
-	// pinned the container.
-	if !slices.ContainsFunc(outcome.Cgroups, func(a Applied) bool { return a.Path == path }) {
-		return fmt.Errorf("cgroup %s does not exist", path)
+	if err := h.verify(container, outcome); err != nil {
+		return err
 	}
 	// If the container's cgroup is a partition, the kernel already keeps every other pod off its CPUs, so skip moving
 	// the other pods.
-	if slices.ContainsFunc(outcome.Fences, func(f ContainerFence) bool { return f.Path == path && f.Partition != "" }) {
-		return nil
+	if !slices.ContainsFunc(outcome.Fences, func(f ContainerFence) bool { return f.Path == path && f.Partition != "" }) {
+		if err := h.moveOthersOff(node, pod, cpus); err != nil {
+			return err
+		}
 	}
-	return h.moveOthersOff(node, pod, cpus)
+	return h.clearRefusals(container)
 }
 
-// Adopt rebuilds a lost roster: it adds holders that are already running, and makes their pods the
-// owners of their claims. It writes no cgroup, and skips a pod that has ended.
-func (h Host) Adopt(ctx context.Context, running []NewContainer) error {
-	unlock, err := h.Roster.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	for _, container := range running {
-		_, err := h.register(container)
-		if h.Cgroups.CanIgnore(container.Pod.Path, err) {
-			continue
-		}
-		if err := errors.Join(err, h.setOwner(container.Pod.UID, container.Holder.Grants.Claims())); err != nil {
+// checkCurrent returns an error if one of the grants is left over from an earlier allocation of its claim.
+func (h Host) checkCurrent(grants grant.Set) error {
+	for i := range grants {
+		if current, err := h.Roster.IsCurrent(grants[i]); err != nil {
 			return err
+		} else if !current {
+			return fmt.Errorf("the container was created from the CDI spec of an earlier allocation of claim %s; "+
+				"the kubelet will create it again", grants[i].Claim)
 		}
 	}
 	return nil
@@ -179,12 +178,14 @@ func (h Host) moveOthersOff(node desired.NodeState, owner cgroup.Pod, cpus mask.
 	return nil
 }
 
-// mayRunOn reports whether a pod's cpuset allows any of the given CPUs. If the cpuset cannot be read, it reports
-// true unless the pod is known to have no process.
+// mayRunOn reports whether a pod's cpuset allows any of the given CPUs. The effective CPUs count too, because a pod
+// that can use none of the CPUs it lists gets all of its parent's. If the cpuset cannot be read, mayRunOn reports true
+// unless the pod is known to have no process.
 func (h Host) mayRunOn(pod cgroup.Pod, cpus mask.Set) bool {
 	listed, err := h.Cgroups.CPUs(pod.Path)
-	if err != nil {
+	effective, effectiveErr := h.Cgroups.EffectiveCPUs(pod.Path)
+	if err != nil || effectiveErr != nil {
 		return !h.Cgroups.IsEmpty(pod.Path)
 	}
-	return listed.IsZero() || listed.Overlaps(cpus)
+	return listed.IsZero() || listed.Union(effective).Overlaps(cpus)
 }

@@ -101,6 +101,71 @@ func TestAdmit(t *testing.T) {
 		grants:  grant.Set{cpus23},
 		wantErr: "pod b could not be moved off CPUs 2-3",
 	}, {
+		name: "a holder is refused if another pod has fallen back to its parent's CPUs",
+		before: func(h host) {
+			h.Write(files{"podb/cpuset.cpus": "0-1,6-7"})
+			h.Override(files{"podb/cpuset.cpus.effective": "2-5"})
+		},
+		grants:  grant.Set{cpus23},
+		wantErr: "pod b could not be moved off CPUs 2-3",
+	}, {
+		name:    "a holder is refused if a limit does not hold",
+		before:  func(h host) { h.ignoreWrites("poda/app/hugetlb.2MB.max") },
+		grants:  grant.Set{hugepages},
+		wantErr: `hugetlb.2MB.max of cgroup /kubepods/poda/app reads "" after it was set to "4194304"`,
+	}, {
+		name:   "claimed memory is kept out of swap",
+		grants: grant.Set{memory},
+		want:   files{"poda/app/memory.swap.max": "0", "poda/sandbox/memory.swap.max": "max"},
+	}, {
+		name:   "a kernel that cannot limit swap is no obstacle",
+		before: func(h host) { h.Remove("poda/app/memory.swap.max") },
+		grants: grant.Set{memory},
+	}, {
+		name: "with crun the values hold in the cgroup that has the process, too",
+		before: func(h host) {
+			h.AddCgroup("poda/app/container")
+			h.Write(files{
+				"poda/app/cpu.max": "200000 100000", "poda/app/container/cpu.max": "200000 100000",
+				"poda/app/container/hugetlb.2MB.max": "0", "poda/app/container/memory.max": "2147483648",
+			})
+		},
+		grants: grant.Set{cpus23, hugepages, memory},
+		want: files{
+			"poda/app/cpuset.cpus": "2-3", "poda/app/container/cpuset.cpus": "2-3", "poda/app/cpu.max": "max",
+			"poda/app/container/cpu.max": "max", "poda/app/container/hugetlb.2MB.max": "4194304",
+			"poda/app/memory.max": "max", "poda/app/container/memory.max": "2147483648",
+		},
+	}, {
+		name: "a controller that crun did not enable in that cgroup is no obstacle",
+		before: func(h host) {
+			h.AddCgroup("poda/app/container")
+			h.Remove("poda/app/container/hugetlb.2MB.max")
+		},
+		grants: grant.Set{hugepages},
+		want:   files{"poda/app/hugetlb.2MB.max": "4194304"},
+	}, {
+		name:   "CRI-O's monitor does not keep a pod from being idle",
+		before: func(h host) { h.AddCgroup("poda/crio-conmon-app.scope") },
+		grants: grant.Set{reclaimed},
+		want:   files{"poda/cpu.idle": "1"},
+	}, {
+		name:   "CRI-O's monitor is kept off the holder's CPUs",
+		before: func(h host) { h.AddCgroup("poda/crio-conmon-app.scope") },
+		grants: grant.Set{cpus23},
+		want:   files{"poda/crio-conmon-app.scope/cpuset.cpus": "0-1,4-7"},
+	}, {
+		name:    "the grant of an earlier allocation is refused",
+		before:  func(h host) { h.Prepare(fakehost.Grant("cpus23", cpus45.Resources)) },
+		grants:  grant.Set{cpus23},
+		want:    files{"poda/app/cpuset.cpus": ""},
+		wantErr: "an earlier allocation of claim default/cpus23",
+	}, {
+		name:   "a claim that an earlier release prepared has no grants to compare with",
+		before: func(h host) { h.Must(os.RemoveAll(filepath.Join(h.RunDir, "grants"))) },
+		grants: grant.Set{cpus23},
+		want:   files{"poda/app/cpuset.cpus": "2-3"},
+	}, {
 		name:    "a holder is refused if one of its values cannot be set",
 		before:  func(h host) { h.Remove("poda/app/cpuset.cpus") },
 		grants:  grant.Set{cpus23},
@@ -170,4 +235,17 @@ func TestAdoptRegistersRunningHoldersAndSkipsEndedPods(t *testing.T) {
 	h.Expect(files{"poda/app/cpuset.cpus": ""})
 	h.sync("a")
 	h.Expect(files{"poda/app/cpuset.cpus": "2-3"})
+}
+
+func TestAdoptDoesNotTakeARaisedHugetlbLimitForTheSpecs(t *testing.T) {
+	for _, fromSpec := range []string{"0", "2097152", "4194304", "8388608"} {
+		h := newHost(t, withoutPartitions)
+		h.Write(files{"poda/hugetlb.2MB.max": fromSpec})
+		h.Must(h.Start("a", "app", hugepages))
+		h.Must(h.Roster.RemovePod("a"))
+		h.AddCgroup("poda/sidecar")
+		h.Must(h.Adopt(t.Context(), []pinning.NewContainer{fakehost.Container("a", "app", hugepages)}))
+		h.sync("a")
+		h.Expect(files{"poda/sidecar/hugetlb.2MB.max": fromSpec})
+	}
 }

@@ -17,10 +17,11 @@
 //
 // # Model
 //
-// A pod is synced in three steps. The Host reads the pod's roster entry and its
-// cgroups. [desired.For] decides what values those cgroups should have. The Host then
-// writes the files that differ. The values are absolute and not increments, so any
-// step can be repeated.
+// A pod is synced in four steps. The Host reads the pod's roster entry and its
+// cgroups. [desired.For] decides what values those cgroups should have. The Host
+// writes the files that differ. It then reads back the CPUs and NUMA nodes that the
+// kernel really gives each holder, because only that proves that a holder is pinned.
+// The values are absolute and not increments, so any step can be repeated.
 //
 // The hook calls [Host.Admit] before a holder's first instruction, and the
 // reconciler calls [Host.Sync] for as long as the pod lives. Both hold the roster's

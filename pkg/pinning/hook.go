@@ -28,12 +28,18 @@ type ociSpec struct {
 	Hooks       struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
 	} `json:"hooks"`
+	Linux struct {
+		MemoryPolicy struct {
+			Mode string `json:"mode"`
+		} `json:"memoryPolicy"`
+	} `json:"linux"`
 }
 
 // RunHook is the body of dranuma-hook, an OCI createRuntime hook. It reads a container's OCI state
 // from stdin, and pins the container with [Host.Admit] before the container's first instruction.
 // args is the hook's command line, and hostRoot is the directory that holds the machine's /sys and
-// /proc. RunHook needs no daemon. If it fails, the runtime does not start the container.
+// /proc. RunHook needs no daemon. If it fails, the runtime does not start the container, and the
+// roster has the reason.
 //
 // The runtime runs the hook once for each request that the container names. Each run finds all of
 // the container's grants in the OCI spec, and applies them together.
@@ -43,20 +49,22 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 		return err
 	}
 	host := Host{Cgroups: cgroup.At(hostRoot), Roster: roster.At(input.RunDir)}
-	container, err := identify(host.Cgroups, stdin)
-	if err != nil {
-		return err
+	container := NewContainer{Holder: roster.Holder{Grants: grant.Set{input.Grant}}}
+	if err = container.identify(host.Cgroups, stdin); err == nil {
+		err = host.Admit(ctx, container)
 	}
-	container.Holder.Grants = container.Holder.Grants.With(input.Grant)
-	return host.Admit(ctx, container)
+	if err != nil {
+		return host.Refuse(container, err)
+	}
+	return nil
 }
 
-// identify finds the pod, cgroup, names and grants of the container whose OCI state is
-// on stdin.
-func identify(tree cgroup.Tree, stdin io.Reader) (NewContainer, error) {
+// identify fills in the pod, cgroup, names and further grants of the container whose OCI state is on stdin. If it
+// fails, c has what was learnt until then.
+func (c *NewContainer) identify(tree cgroup.Tree, stdin io.Reader) error {
 	var state ociState
 	if err := json.NewDecoder(stdin).Decode(&state); err != nil {
-		return NewContainer{}, fmt.Errorf("read the OCI state on standard input: %w", err)
+		return fmt.Errorf("read the OCI state on standard input: %w", err)
 	}
 	var spec ociSpec
 	data, err := os.ReadFile(filepath.Join(state.Bundle, "config.json"))
@@ -64,32 +72,38 @@ func identify(tree cgroup.Tree, stdin io.Reader) (NewContainer, error) {
 		err = json.Unmarshal(data, &spec)
 	}
 	if err != nil {
-		return NewContainer{}, fmt.Errorf("read the OCI spec: %w", err)
+		return fmt.Errorf("read the OCI spec: %w", err)
 	}
 	grants, err := grant.FromHooks(spec.Hooks.CreateRuntime)
 	if err != nil {
-		return NewContainer{}, err
+		return err
 	}
 	path, err := tree.OfProcess(state.PID)
 	if err != nil {
-		return NewContainer{}, fmt.Errorf("find the container's cgroup: %w", err)
+		return fmt.Errorf("find the container's cgroup: %w", err)
 	}
 	pod, child, ok := cgroup.PodOf(path)
-	if !ok || child == "" {
-		return NewContainer{}, fmt.Errorf("cgroup %s is not that of a pod's container; claims need the kubelet's "+
-			"cgroupsPerQOS, and a runtime such as runc that gives each container a cgroup on the host", path)
-	}
 	// Of each pair of annotations, the first is containerd's and the second CRI-O's.
-	a := spec.Annotations
-	return NewContainer{
-		Pod:       pod,
+	a, grants := spec.Annotations, grants.With(c.Holder.Grants...)
+	*c = NewContainer{
+		Pod: pod, PID: state.PID,
 		Namespace: cmp.Or(a["io.kubernetes.cri.sandbox-namespace"], a["io.kubernetes.pod.namespace"]),
 		PodName:   cmp.Or(a["io.kubernetes.cri.sandbox-name"], a["io.kubernetes.pod.name"], pod.UID),
 		Holder: roster.Holder{
-			Name:       cmp.Or(a["io.kubernetes.cri.container-name"], a["io.kubernetes.container.name"], child),
-			Cgroup:     child,
-			Grants:     grants,
-			Unadjusted: a[roster.AdjustedAnnotation] == "",
+			Name:           cmp.Or(a["io.kubernetes.cri.container-name"], a["io.kubernetes.container.name"], child),
+			Cgroup:         child,
+			Grants:         grants,
+			Unadjusted:     a[roster.AdjustedAnnotation] == "",
+			NoMemoryPolicy: grants.Total().Interleave && spec.Linux.MemoryPolicy.Mode != "MPOL_INTERLEAVE",
 		},
-	}, nil
+	}
+	switch own := pod.Container(child); {
+	case !ok || child == "":
+		return fmt.Errorf("cgroup %s is not that of a pod's container; claims need the kubelet's "+
+			"cgroupsPerQOS, and a runtime such as runc that gives each container a cgroup on the host", path)
+	case path != own && path != cgroup.Inner(own):
+		return fmt.Errorf("the container runs in cgroup %s, whose limits the driver does not manage; "+
+			"remove crun's annotation run.oci.systemd.subgroup", path)
+	}
+	return nil
 }

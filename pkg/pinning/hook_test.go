@@ -22,6 +22,8 @@ type hookCall struct {
 	spec  oci.Spec
 	// procCgroup is the content of /proc/PID/cgroup for the container's process.
 	procCgroup string
+	// procStatus is the content of its /proc/PID/status, once the hook has written the cgroups.
+	procStatus string
 }
 
 // runHook runs the first hook of a container with the grants cpus23 and memory, whose cgroup is
@@ -38,6 +40,7 @@ func (h host) runHook(change func(*hookCall)) error {
 	call := hookCall{
 		args: hooks[1].Args, stdin: fmt.Sprintf(`{"pid":7,"bundle":%q}`, h.Root),
 		spec: oci.Spec{Hooks: &oci.Hooks{CreateRuntime: hooks}}, procCgroup: "0::/kubepods/poda/4f2a\n",
+		procStatus: "Name:\trunc:[2:INIT]\nCpus_allowed:\t0c\nCpus_allowed_list:\t2-3\nMems_allowed_list:\t1\n",
 	}
 	change(&call)
 	spec, err := json.Marshal(call.spec)
@@ -45,6 +48,7 @@ func (h host) runHook(change func(*hookCall)) error {
 	h.Must(os.WriteFile(filepath.Join(h.Root, "config.json"), spec, 0o600))
 	h.Must(os.MkdirAll(filepath.Join(h.Root, "proc/7"), 0o700))
 	h.Must(os.WriteFile(filepath.Join(h.Root, "proc/7/cgroup"), []byte(call.procCgroup), 0o600))
+	h.Must(os.WriteFile(filepath.Join(h.Root, "proc/7/status"), []byte(call.procStatus), 0o600))
 	return pinning.RunHook(h.t.Context(), h.Root, call.args, strings.NewReader(call.stdin))
 }
 
@@ -102,6 +106,7 @@ func TestTheHookRefuses(t *testing.T) {
 		{"another request's hook of a later release", func(c *hookCall) { c.spec.Hooks.CreateRuntime[2].Args[1] = `{"version":99}` }, "newer release"},
 		{"a process under cgroup v1", func(c *hookCall) { c.procCgroup = "3:cpuset:/kubepods/poda/4f2a\n" }, "names no cgroup v2 group"},
 		{"a process outside the pods", func(c *hookCall) { c.procCgroup = "0::/system.slice/x.scope\n" }, "is not that of a pod's container"},
+		{"a process in a cgroup that the driver does not manage", func(c *hookCall) { c.procCgroup = "0::/kubepods/poda/4f2a/x\n" }, "run.oci.systemd.subgroup"},
 		{"a process in the pod's own cgroup", func(c *hookCall) { c.procCgroup = "0::/kubepods/poda\n" }, "is not that of a pod's container"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -109,5 +114,44 @@ func TestTheHookRefuses(t *testing.T) {
 			h.ExpectError(h.runHook(tc.change), tc.want)
 			h.expectEntries()
 		})
+	}
+}
+
+func TestTheHookReadsBackTheProcess(t *testing.T) {
+	for _, tc := range []struct{ name, status, want string }{
+		{"an inherited affinity", "Cpus_allowed_list:\t3\nMems_allowed_list:\t1\n", `has CPUs "3" in place of "2-3", although its cgroup has them`},
+		{"other memory", "Cpus_allowed_list:\t2-3\nMems_allowed_list:\t0-1\n", `NUMA nodes "0-1" in place of "1"`},
+		{"a status that cannot tell", "Cpus_allowed_list:\t2-3\n", "has no Mems_allowed_list"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			h := newHost(t, withoutPartitions)
+			h.ExpectError(h.runHook(func(c *hookCall) { c.procStatus = tc.status }), tc.want)
+			for _, claim := range []string{"cpus23", "memory"} {
+				if refusal, err := h.Roster.Refusal(claim); err != nil || refusal == nil || !strings.Contains(refusal.Message, tc.want) {
+					t.Errorf("claim %s has the refusal %+v (error %v)", claim, refusal, err)
+				}
+			}
+			h.Must(h.runHook(func(*hookCall) {}))
+			if refusals, err := h.Roster.Refusals(); err != nil || len(refusals) > 0 {
+				t.Errorf("after a start the refusals are %v (error %v)", refusals, err)
+			}
+		})
+	}
+}
+
+func TestTheHookNotesThatTheRuntimeDroppedTheMemoryPolicy(t *testing.T) {
+	interleaved := memory
+	interleaved.Interleave = true
+	for _, policy := range []*oci.LinuxMemoryPolicy{nil, {Mode: oci.MpolInterleave, Nodes: "1"}} {
+		h := newHost(t, withoutPartitions)
+		h.Must(h.runHook(func(c *hookCall) {
+			h.Prepare(interleaved)
+			args, err := grant.Input{RunDir: h.RunDir, Grant: interleaved}.Args()
+			h.Must(err)
+			c.spec.Hooks.CreateRuntime[2].Args, c.spec.Linux = args, &oci.Linux{MemoryPolicy: policy}
+		}))
+		if got := h.sync("a").Entry.Holders[0].NoMemoryPolicy; got != (policy == nil) {
+			t.Errorf("with the policy %v, NoMemoryPolicy is %t", policy, got)
+		}
 	}
 }

@@ -27,6 +27,9 @@ func (h Host) ContainerValues(node desired.NodeState, pod cgroup.Pod, c desired.
 	// The hook and the next sync will add the container's grants and the kubelet's CFS quotas to the pod's roster entry.
 	// Make the same changes here, but only in memory.
 	entry = cmp.Or(entry, &roster.PodEntry{Pod: pod})
+	if holder := entry.Holder(c.Cgroup); holder != nil && holder.Unhooked {
+		c.Grants = holder.Grants
+	}
 	// addGrants can fail here, because the pod's cgroup may lack its hugetlb files until the pod has a container.
 	// Ignore the error: the hook calls addGrants again, and reports the error if it persists.
 	_ = h.addGrants(entry, c.Grants)
@@ -61,7 +64,7 @@ func (h Host) observe(node desired.NodeState, pod cgroup.Pod, entry *roster.PodE
 		return desired.Pod{}, err
 	}
 	for _, name := range names {
-		container := desired.Container{Cgroup: name}
+		container := desired.Container{Cgroup: name, Monitor: cgroup.IsMonitor(name)}
 		if holder := entry.Holder(name); holder != nil {
 			container.Name, container.Grants, container.SpecQuota = holder.Name, holder.Grants, holder.SpecQuota
 			live, err := h.Cgroups.Populated(pod.Container(name))
@@ -98,7 +101,12 @@ func (h Host) readSpecQuotas(entry *roster.PodEntry) (changed bool) {
 func (h Host) memoryLimits(pod cgroup.Pod, observed desired.Pod) desired.MemoryLimits {
 	limits := desired.MemoryLimits{Pod: h.memoryLimit(pod.Path)}
 	for _, container := range observed.Containers {
-		limits.Containers = append(limits.Containers, h.memoryLimit(pod.Container(container.Cgroup)))
+		path := pod.Container(container.Cgroup)
+		limit := h.memoryLimit(path)
+		if inner, err := h.Cgroups.Limit(cgroup.Inner(path), cgroup.FileMemory); err == nil {
+			limit = min(limit, inner)
+		}
+		limits.Containers = append(limits.Containers, limit)
 	}
 	return limits
 }

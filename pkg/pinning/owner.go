@@ -54,7 +54,7 @@ func (h Host) Release(ctx context.Context, claimUID string) error {
 
 // forgetOwnerIfEnded removes the roster entry of the pod that owns a claim, and reports whether it
 // did. It does not read the entry, so a claim can be unprepared even if the entry is corrupt. It
-// removes nothing while any process runs in that pod.
+// removes nothing unless that pod has ended.
 func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 	podUID, ownerErr := h.Roster.Owner(claimUID)
 	pods, podsErr := h.Cgroups.Pods()
@@ -65,9 +65,10 @@ func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 		if pod.UID != podUID {
 			continue
 		}
-		if !h.Cgroups.IsEmpty(pod.Path) || h.Cgroups.ClearExclusive(pod.Path) != nil {
+		if ended, err := h.Cgroups.HasEnded(pod); !ended || err != nil {
 			return false
 		}
+		_ = h.Cgroups.ClearExclusive(pod.Path) // See removePartitions for why a failure does not matter.
 	}
 	return h.Roster.RemovePod(podUID) == nil
 }
@@ -80,9 +81,7 @@ func (h Host) takeClaims(podUID string, claims []grant.ClaimRef) error {
 		return err
 	}
 	for _, entry := range former {
-		if err := h.removePartitions(entry.Pod, entry.Holders, entry.Grants.Total().CPUs); err != nil {
-			return err
-		}
+		h.removePartitions(entry.Pod, entry.Holders, entry.Grants.Total().CPUs)
 		if err := h.Roster.RemovePod(entry.UID); err != nil {
 			return err
 		}
@@ -101,8 +100,8 @@ func (h Host) setOwner(podUID string, claims []grant.ClaimRef) error {
 }
 
 // formerOwners returns the roster entries of the pods, other than podUID, that are recorded as the
-// owner of one of the claims. They must all have ended: if one still has a process, the error is an
-// [InUseError]. The sandbox counts as a process, so a pod stays the owner while its containers restart.
+// owner of one of the claims. They must all have ended, and otherwise the error is an
+// [InUseError]. A pod stays the owner for as long as it has its sandbox, and so while its containers restart.
 func (h Host) formerOwners(podUID string, claims []grant.ClaimRef) ([]*roster.PodEntry, error) {
 	var former []*roster.PodEntry
 	for _, claim := range claims {
@@ -113,11 +112,11 @@ func (h Host) formerOwners(podUID string, claims []grant.ClaimRef) ([]*roster.Po
 		if owner == nil || owner.UID == podUID {
 			continue
 		}
-		live, err := h.Cgroups.Populated(owner.Path)
+		ended, err := h.Cgroups.HasEnded(owner.Pod)
 		if err != nil {
 			return nil, err
 		}
-		if live {
+		if !ended {
 			return nil, &InUseError{Claim: claim, Owner: owner}
 		}
 		former = append(former, owner)
@@ -159,9 +158,7 @@ func (h Host) removeGrants(entry *roster.PodEntry, claimUID string) error {
 		}
 		stopped = append(stopped, holder)
 	}
-	if err := h.removePartitions(entry.Pod, stopped, entry.Grants.Of(claimUID).Total().CPUs); err != nil {
-		return err
-	}
+	h.removePartitions(entry.Pod, stopped, entry.Grants.Of(claimUID).Total().CPUs)
 	entry.Holders, entry.Grants = others, entry.Grants.Without(claimUID)
 	if len(entry.Grants) == 0 {
 		return h.Roster.RemovePod(entry.UID)

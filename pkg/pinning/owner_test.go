@@ -2,6 +2,7 @@ package pinning_test
 
 import (
 	"errors"
+	"os"
 	"testing"
 
 	"github.com/dranuma/dranuma/pkg/pinning"
@@ -21,6 +22,10 @@ func TestAClaimServesOnePodAtATime(t *testing.T) {
 		{"a running pod keeps its claim", func(host) {}, inUse},
 		{"a pod keeps its claim while its container restarts", func(h host) { h.Remove("poda/app") }, inUse},
 		{"a pod without processes loses its claim", func(h host) { h.Stop("poda", "poda/app") }, ""},
+		{"a pod of CRI-O keeps its claim between two containers, when it has no process", func(h host) {
+			h.AddCgroup("poda/crio-9f")
+			h.Stop("poda", "poda/app", "poda/crio-9f")
+		}, inUse},
 		{"a pod whose cgroup is gone loses its claim", func(h host) { h.Remove("poda") }, ""},
 		{"an owner with a damaged entry keeps its claim", func(h host) { h.DamageEntry("a") }, "decode"},
 		{"a released claim serves nobody", func(h host) { h.Stop("poda/app"); h.Must(h.Release(h.t.Context(), "cpus23")) }, "not prepared"},
@@ -85,6 +90,14 @@ func TestRelease(t *testing.T) {
 		name:   "a pod whose cgroup is gone leaves no exclusive CPUs above it",
 		before: func(h host) { h.Remove("poda") },
 		want:   files{"cpuset.cpus.exclusive": ""},
+	}, {
+		name: "a claim ends although the kernel refuses to change the exclusive CPUs above it",
+		before: func(h host) {
+			h.Stop("poda/app")
+			h.Remove("cpuset.cpus.exclusive")
+			h.Must(os.Mkdir(h.Path("cpuset.cpus.exclusive"), 0o700))
+		},
+		want: files{"poda/cpuset.cpus.exclusive": ""},
 	}, {
 		name:    "a damaged entry stays while its pod runs",
 		before:  func(h host) { h.DamageEntry("a") },

@@ -47,7 +47,8 @@ func (h Host) dissolveUnwanted(pod cgroup.Pod, fences []ContainerFence) error {
 			return err
 		}
 	}
-	return h.Cgroups.RemoveExclusiveUpward(pod.Path, unwanted)
+	_ = h.Cgroups.RemoveExclusiveUpward(pod.Path, unwanted) // See removePartitions for why a failure does not matter.
+	return nil
 }
 
 // makePartitions makes the partitions that the given fences ask for and that do not exist yet. It returns the resulting
@@ -74,13 +75,15 @@ func (h Host) makePartitions(fences []ContainerFence) []ContainerFence {
 
 // removePartitions dissolves the partitions of the given holders, which must have stopped. It then takes the given
 // CPUs out of the cpuset.cpus.exclusive of their pod's cgroup and of its ancestors.
-func (h Host) removePartitions(pod cgroup.Pod, holders []roster.Holder, cpus mask.Set) error {
+//
+// The kernel can refuse those writes because of a cgroup of the host, and that must not keep a claim from ending or
+// from serving another pod. So failures are ignored. A partition ends with its cgroup anyway, a CPU that stays listed
+// keeps no process off it, and [Host.Tidy] tries again.
+func (h Host) removePartitions(pod cgroup.Pod, holders []roster.Holder, cpus mask.Set) {
 	for _, holder := range holders {
-		if err := h.Cgroups.DissolvePartition(pod.Container(holder.Cgroup)); err != nil {
-			return err
-		}
+		_ = h.Cgroups.DissolvePartition(pod.Container(holder.Cgroup))
 	}
-	return h.Cgroups.RemoveExclusiveUpward(pod.Path, cpus)
+	_ = h.Cgroups.RemoveExclusiveUpward(pod.Path, cpus)
 }
 
 // Tidy removes what ended pods have left behind. First it removes the roster entries of the given pods, even
@@ -97,7 +100,10 @@ func (h Host) Tidy(ctx context.Context, endedPodUIDs ...string) error {
 	}
 	stale, readErr := h.StaleExclusive()
 	for _, s := range stale {
-		err = errors.Join(err, h.Cgroups.RemoveExclusive(s.Path, s.CPUs))
+		// A conflict with a cgroup of the host is no failure of the driver. doctor reports the CPUs that stay listed.
+		if removeErr := h.Cgroups.RemoveExclusive(s.Path, s.CPUs); !cgroup.IsConflict(removeErr) {
+			err = errors.Join(err, removeErr)
+		}
 	}
 	return errors.Join(err, readErr)
 }

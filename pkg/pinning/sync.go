@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
@@ -26,11 +27,21 @@ type Outcome struct {
 	Cgroups []Applied
 	// Fences has the fence in force for each running container with exclusive CPUs.
 	Fences []ContainerFence
+	// Readings has what the kernel reported for each running holder, after the writes.
+	Readings []Reading
 	// MemoryOverrun warns the user that the pod's memory limits exceed the memory that the pod claims. It is empty if
 	// there is nothing to warn about.
 	MemoryOverrun string
 	// Size is the pod's CPU weight, CFS quota and memory limit before the sync. It is zero for an ordinary pod.
 	Size PodSize
+}
+
+// reading returns the reading of the holder whose cgroup is at path, or nil if there is none.
+func (o *Outcome) reading(path string) *Reading {
+	if i := slices.IndexFunc(o.Readings, func(r Reading) bool { return r.Path == path }); i >= 0 {
+		return &o.Readings[i]
+	}
+	return nil
 }
 
 // PodSize holds the settings of a pod's cgroup that an in-place resize changes.
@@ -43,6 +54,14 @@ type Applied struct {
 	Path    string
 	Values  desired.Values
 	Changes []cgroup.Change
+	// Inner is true for the cgroup that crun makes inside a container's. See [cgroup.Inner].
+	Inner bool
+}
+
+// canIgnore reports whether an error from reading or writing the target's files is harmless. An inner cgroup lacks the
+// files of a controller that crun did not enable for it, and the limits of the container's cgroup then apply.
+func (h Host) canIgnore(target Applied, err error) bool {
+	return target.Inner && cgroup.IsGone(err) || h.Cgroups.CanIgnore(target.Path, err)
 }
 
 // Sync gives the cgroups of a pod and its containers their desired values and partitions. It waits
@@ -81,19 +100,25 @@ func (h Host) sync(node desired.NodeState, pod cgroup.Pod) (Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	targets, fences := h.plan(node, pod, observed)
+	want := desired.For(node, observed)
+	targets, fences := h.plan(pod, observed, want)
 	var errs error
 	if entry != nil {
 		errs = h.dissolveUnwanted(pod, fences)
 	}
 	outcome.Cgroups = targets[:0] // Reuse the slice's array, because each element takes over a kilobyte.
 	for _, target := range targets {
-		if target.Changes, err = h.Cgroups.Apply(target.Path, target.Values); !h.Cgroups.CanIgnore(target.Path, err) {
-			outcome.Cgroups, errs = append(outcome.Cgroups, target), errors.Join(errs, err)
+		target.Changes, err = h.Cgroups.Apply(target.Path, target.Values)
+		if h.Cgroups.CanIgnore(target.Path, err) {
+			continue
+		}
+		if outcome.Cgroups = append(outcome.Cgroups, target); !h.canIgnore(target, err) {
+			errs = errors.Join(errs, err)
 		}
 	}
 	outcome.Fences = h.makePartitions(fences)
-	if errs != nil {
+	outcome.Readings, err = h.readBack(node, pod, observed, want)
+	if errs = errors.Join(errs, err); errs != nil {
 		return outcome, fmt.Errorf("set the cgroups of pod %s: %w", pod.UID, errs)
 	}
 	if observed.Grants.Total().Memory > 0 {
@@ -102,23 +127,29 @@ func (h Host) sync(node desired.NodeState, pod cgroup.Pod) (Outcome, error) {
 	return outcome, nil
 }
 
-// Check returns what [Host.Sync] would change in a pod, given the node state. It changes nothing and takes no lock.
-// So if the pod is just starting or being synced, Check can report differences that are gone a moment later.
-func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, error) {
+// Check returns what [Host.Sync] would change in a pod, given the node state, and what the kernel reports for the
+// pod's holders. It changes nothing and takes no lock. So if the pod is just starting or being synced, Check can report
+// differences that are gone a moment later.
+func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, []Reading, error) {
 	entry, err := h.Roster.Pod(pod.UID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	observed, err := h.observe(node, pod, entry)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	targets, fences := h.plan(node, pod, observed)
+	want := desired.For(node, observed)
+	targets, fences := h.plan(pod, observed, want)
+	readings, errs := h.readBack(node, pod, observed, want)
 	var changes []cgroup.Change
-	var errs error
 	for _, target := range targets {
-		if diff, err := h.Cgroups.Diff(target.Path, target.Values); !h.Cgroups.CanIgnore(target.Path, err) {
-			changes, errs = append(changes, diff...), errors.Join(errs, err)
+		diff, err := h.Cgroups.Diff(target.Path, target.Values)
+		if h.Cgroups.CanIgnore(target.Path, err) {
+			continue
+		}
+		if changes = append(changes, diff...); !h.canIgnore(target, err) {
+			errs = errors.Join(errs, err)
 		}
 	}
 	for _, fence := range fences {
@@ -126,7 +157,7 @@ func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, er
 			changes = append(changes, fence.Change())
 		}
 	}
-	return changes, errs
+	return changes, readings, errs
 }
 
 // plan returns the cgroups of a pod with their desired values, in the order in which to write them. The containers'
@@ -134,8 +165,7 @@ func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, er
 // exclusive CPUs that the pod gains for another container.
 //
 // The second result has each container's fence. If this machine cannot make partitions, no fence asks for one.
-func (h Host) plan(node desired.NodeState, pod cgroup.Pod, observed desired.Pod) ([]Applied, []ContainerFence) {
-	want := desired.For(node, observed)
+func (h Host) plan(pod cgroup.Pod, observed desired.Pod, want desired.PodState) ([]Applied, []ContainerFence) {
 	targets := make([]Applied, 0, len(observed.Containers)+1)
 	var fences []ContainerFence
 	for i, container := range observed.Containers {
@@ -145,7 +175,13 @@ func (h Host) plan(node desired.NodeState, pod cgroup.Pod, observed desired.Pod)
 				fence.Partition = ""
 			}
 		}
-		targets = append(targets, Applied{Path: path, Values: want.Containers[i]})
+		if values := want.Containers[i]; h.Cgroups.HasInner(path) {
+			outer, inner := values.Split()
+			targets = append(targets,
+				Applied{Path: path, Values: outer}, Applied{Path: cgroup.Inner(path), Values: inner, Inner: true})
+		} else {
+			targets = append(targets, Applied{Path: path, Values: values})
+		}
 		fences = append(fences, ContainerFence{Fence: fence, Path: path})
 	}
 	return append(targets, Applied{Path: pod.Path, Values: want.Pod}), fences

@@ -84,7 +84,7 @@ func TestSyncMakesTheChangesThatCheckAnnounces(t *testing.T) {
 
 			current, err := h.Roster.NodeState()
 			h.Must(err)
-			announced, err := h.Check(current, fakehost.Pod("a"))
+			announced, _, err := h.Check(current, fakehost.Pod("a"))
 			h.Must(err)
 			outcome := h.sync("a")
 			var made []cgroup.Change

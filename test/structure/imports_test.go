@@ -136,7 +136,7 @@ type importRule struct {
 
 const (
 	standardLibrary = "std"
-	runningParts    = "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/nri pkg/node/reconciler"
+	runningParts    = "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/nri pkg/node/reconciler pkg/node/holders"
 )
 
 var importRules = []importRule{
@@ -154,7 +154,7 @@ var importRules = []importRule{
 	{name: "the state knows none of its users", packages: "pkg/node/state", forbidden: runningParts + " pkg/node/status"},
 	{
 		name:     "the daemon's parts meet only in the state",
-		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/status", forbidden: runningParts,
+		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/holders pkg/node/status", forbidden: runningParts,
 	},
 	{name: "NRI knows only the reconciler", packages: "pkg/node/nri", forbidden: runningParts, allowed: "pkg/node/reconciler"},
 	{name: "the hook needs only the standard library", packages: "cmd/dranuma-hook", onlyModules: standardLibrary},

@@ -14,6 +14,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine"
 	"github.com/dranuma/dranuma/pkg/node"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 )
 
 // bundleDir is the one directory that a support bundle unpacks into. See [WriteBundle].
@@ -56,12 +57,12 @@ func WriteBundle(w io.Writer, paths node.Paths, report Report) error {
 		dirs = append(dirs, pod.Path)
 		containers, _ := cgroups.Children(pod.Path)
 		for _, name := range containers {
-			dirs = append(dirs, pod.Container(name))
+			dirs = append(dirs, pod.Container(name), cgroup.Inner(pod.Container(name)))
 		}
 	}
 	for _, dir := range dirs {
 		b.copyMatches(path.Join("cgroups", dir), cgroups.Dir(dir),
-			"cgroup.events", "cpuset.*", "cpu.max", "cpu.stat", "memory.max", "hugetlb.*.max")
+			"cgroup.events", "cpuset.*", "cpu.max", "cpu.stat", "memory.max", "memory.swap.max", "hugetlb.*.max")
 	}
 	return errors.Join(b.err, b.archive.Close(), zipped.Close())
 }

@@ -81,6 +81,12 @@ func (r *Report) compareRoster(records []*placement.Record, host pinning.Host, n
 		r.add(fixDaemon, "held CPUs %s are listed as unclaimed", open)
 		nodeState.Unclaimed = nodeState.Unclaimed.Minus(held)
 	}
+	for _, record := range records {
+		if refusal, err := host.Roster.Refusal(record.UID); refusal != nil && err == nil {
+			r.add("remove the cause that the message names; the kubelet tries again by itself",
+				"pod %s/%s cannot start with claim %s: %s", refusal.Namespace, refusal.PodName, record, refusal.Message)
+		}
+	}
 	entries, err := host.Roster.Pods()
 	if err != nil {
 		r.add("delete the pod whose UID is in the file's name", "the roster cannot be read: %v", err)
@@ -94,7 +100,8 @@ func (r *Report) compareRoster(records []*placement.Record, host pinning.Host, n
 	}
 }
 
-// compareCgroups reports each cgroup value that the daemon would change to bring the node to nodeState.
+// compareCgroups reports each cgroup value that the daemon would change to bring the node to nodeState, and each holder
+// to which the kernel gives other CPUs or NUMA nodes than it was granted.
 func (r *Report) compareCgroups(host pinning.Host, nodeState desired.NodeState) {
 	const fixAccess = "run doctor in the daemon's pod, or as root on the node"
 	pods, err := host.Cgroups.Pods()
@@ -102,9 +109,15 @@ func (r *Report) compareCgroups(host pinning.Host, nodeState desired.NodeState) 
 		r.add(fixAccess, "the pods' cgroups cannot be listed: %v", err)
 	}
 	for _, pod := range pods {
-		changes, err := host.Check(nodeState, pod)
+		changes, readings, err := host.Check(nodeState, pod)
 		if err != nil {
 			r.add(fixAccess, "the cgroups of pod %s cannot be read: %v", pod.UID, err)
+		}
+		for i := range readings {
+			// compareRoster has reported offline CPUs already.
+			if problem := readings[i].Problem; problem != nil && !problem.Offline {
+				r.add(problem.Fix, "in pod %s, %s", pod.UID, problem.Cause)
+			}
 		}
 		for _, c := range changes {
 			fix := fixDaemon
@@ -119,7 +132,8 @@ func (r *Report) compareCgroups(host pinning.Host, nodeState desired.NodeState) 
 		r.add(fixAccess, "the exclusive CPUs cannot be read: %v", err)
 	}
 	for _, s := range stale {
-		r.add(fixDaemon, "%s still lists CPUs %s as exclusive", s.Path, s.CPUs)
+		const fix = "; if the kernel refuses, remove the claims' CPUs from the cpusets of the cgroup's siblings"
+		r.add(fixDaemon+fix, "%s still lists CPUs %s as exclusive", s.Path, s.CPUs)
 	}
 }
 

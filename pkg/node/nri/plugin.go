@@ -14,7 +14,8 @@
 //   - Node agents are recognised, by the namespace and labels of their sandboxes.
 //   - A lost roster is rebuilt, from the runtime's list of containers. The daemon waits for that list before it
 //     prepares a claim.
-//   - A container with a claim is refused if the runtime has CDI turned off, because such a runtime runs no hook.
+//   - A container with a claim is refused if the runtime does not run the hook, as when it has CDI turned off.
+//     Without the plugin, such a container runs unpinned until package holders finds it.
 //   - A container's environment variables list the CPUs of all its requests together.
 //
 // The runtime disconnects a plugin that takes two seconds to answer. So no handler calls the API server or waits for a
@@ -25,6 +26,7 @@
 package nri
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +45,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
@@ -55,7 +58,10 @@ const lockTimeout = 500 * time.Millisecond
 // Options holds the parts of the daemon that a [Plugin] uses. All are required.
 type Options struct {
 	// Socket is the path of the runtime's NRI socket.
-	Socket     string
+	Socket string
+	// Expected returns the grants that a container should have according to its pod's spec, as far as that is known.
+	// It must not wait.
+	Expected   func(pod status.Pod, container string) grant.Set
 	Host       pinning.Host
 	State      *state.Store
 	Reconciler *reconciler.Reconciler
@@ -88,6 +94,10 @@ func New(opts Options) *Plugin { return &Plugin{Options: opts, listed: make(chan
 func (p *Plugin) Synchronize(
 	ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container,
 ) ([]*api.ContainerUpdate, error) {
+	if err := checkParents(sandboxes); err != nil {
+		p.unsupported.Store(&err)
+		return nil, err
+	}
 	klog.FromContext(ctx).Info("Connected to the container runtime")
 	known := map[string]state.Sandbox{}
 	for _, sandbox := range sandboxes {
@@ -112,9 +122,9 @@ func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error
 		return nil
 	}
 	p.State.AddSandbox(sandbox.GetId(), identityOf(sandbox))
-	if err := p.Host.ConfineNew(pod, p.State.NodeState); err != nil {
+	if err := p.confine(pod); err != nil {
 		p.State.RemoveSandbox(sandbox.GetId())
-		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
+		return err
 	}
 	// If the pod is a node agent, ask the reconciler for a pass. The pass writes the node state to the roster, where the
 	// hook looks up the node agents.
@@ -133,17 +143,20 @@ func (p *Plugin) RemovePodSandbox(_ context.Context, sandbox *api.PodSandbox) er
 
 // CreateContainer puts a container's cpuset, limits, memory policy and environment into its OCI spec. It leaves the
 // containers of ordinary pods alone. It refuses a container whose claim another pod owns. The hook would refuse that
-// container too, but cannot send an Event that tells the user why.
+// container too, but cannot send an Event that tells the user why. It also refuses a container that should have the
+// hook and does not.
 func (p *Plugin) CreateContainer(
 	_ context.Context, sandbox *api.PodSandbox, container *api.Container,
 ) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	grants, values, err := p.valuesOf(sandbox, container)
+	if expected := p.Expected(refOf(sandbox), container.GetName()); len(grants) == 0 && len(expected) > 0 {
+		err = p.refuse(sandbox, container, expected, cmp.Or(err, errNoCDI))
+	}
 	if err == nil {
 		err = p.Host.CheckOwner(sandbox.GetUid(), grants.Claims())
 	}
 	if inUse, ok := errors.AsType[*pinning.InUseError](err); ok {
-		pod := status.Pod{UID: sandbox.GetUid(), Namespace: sandbox.GetNamespace(), Name: sandbox.GetName()}
-		p.Reporter.EmitClaimInUse(inUse.Claim, pod, inUse)
+		p.Reporter.EmitClaimInUse(inUse.Claim, refOf(sandbox), inUse)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("dranuma: %w", err)
@@ -171,14 +184,19 @@ func (p *Plugin) CreateContainer(
 // StartContainer is called when a new container has its cgroup but has not run yet. If the container's pod has grants,
 // StartContainer syncs the pod. The sync sets the cgroup values that an OCI spec cannot express. A container with no
 // grant of its own depends on the sync for those values, because the hook does not run for it. If the sync fails, the
-// reconciler tries again.
-func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
+// reconciler tries again. StartContainer refuses a container whose hook the runtime has skipped.
+func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, container *api.Container) error {
 	pod, ok := podOf(sandbox)
 	if !ok {
 		return nil
 	}
-	if entry, err := p.Host.Roster.Pod(pod.UID); entry == nil && err == nil {
-		return nil
+	entry, err := p.Host.Roster.Pod(pod.UID)
+	// The error of grantsOf is ignored, because CreateContainer or the hook has refused the container if there is one.
+	if grants, _ := grantsOf(container); len(grants) > 0 && err == nil && !entry.Lists(container.GetId()) {
+		return fmt.Errorf("dranuma: %w", p.refuse(sandbox, container, grants, errNoHook))
+	}
+	if entry == nil && err == nil {
+		return p.confineAgain(pod)
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
@@ -188,6 +206,32 @@ func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, _ 
 	}
 	p.Reconciler.RequestSync(pod)
 	return nil
+}
+
+// confineAgain restores the cpuset of an ordinary pod if systemd has cleared it. The kernel lets systemd do that while
+// the pod has no process, which with CRI-O is the case until a container is created.
+func (p *Plugin) confineAgain(pod cgroup.Pod) error {
+	if cpus, err := p.Host.Cgroups.CPUs(pod.Path); err != nil || !cpus.IsZero() {
+		return nil
+	}
+	return p.confine(pod)
+}
+
+func (p *Plugin) confine(pod cgroup.Pod) error {
+	if err := p.Host.ConfineNew(pod, p.State.NodeState); err != nil {
+		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
+	}
+	return nil
+}
+
+// refuse has the reason why a container may not start shown on the claims of the given grants, and returns the reason.
+func (p *Plugin) refuse(sandbox *api.PodSandbox, container *api.Container, grants grant.Set, why error) error {
+	defer p.Reconciler.RequestPass()
+	pod, _ := podOf(sandbox)
+	return p.Host.Refuse(pinning.NewContainer{
+		Pod: pod, Namespace: sandbox.GetNamespace(), PodName: sandbox.GetName(),
+		Holder: roster.Holder{Name: container.GetName(), Grants: grants},
+	}, why)
 }
 
 // UpdateContainer is called for an in-place resize. It writes the driver's cpuset and limits for the container into the
@@ -203,7 +247,10 @@ func (p *Plugin) UpdateContainer(
 		return nil, nil
 	}
 	update := &api.ContainerUpdate{ContainerId: container.GetId()}
-	setResources(update, values, requested)
+	if setResources(update, values, requested); update.GetLinux() == nil {
+		// NRI would take an update that sets nothing for empty resources, and drop those that the kubelet requested.
+		return nil, nil
+	}
 	return []*api.ContainerUpdate{update}, nil
 }
 

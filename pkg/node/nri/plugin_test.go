@@ -71,7 +71,7 @@ func newNode(t *testing.T) testNode {
 	h.Prepare(exclusive, memory, hugepages, reclaimed, pooled)
 	h.AddPod("a")
 	return testNode{Host: h, events: events.Events, plugin: New(Options{
-		Host: h.Host, State: store, Metrics: m,
+		Host: h.Host, State: store, Metrics: m, Expected: func(status.Pod, string) grant.Set { return nil },
 		Reconciler: reconciler.New(reconciler.Options{}), Reporter: status.New("node", nil, events, m),
 	})}
 }
@@ -343,7 +343,7 @@ func TestCreateContainerRefuses(t *testing.T) {
 
 func TestCreateContainerAdjustsAHolderWhosePodsCgroupIsUnknown(t *testing.T) {
 	n, pod := newNode(t), sandbox("a")
-	pod.Linux.CgroupParent = "kubepods-poda.slice" // the slice's name alone is no path
+	pod.Linux.CgroupParent = "/elsewhere"
 	adjustment, _, err := n.plugin.CreateContainer(t.Context(), pod, n.container("app", exclusive, hugepages))
 	if cpus := adjustment.GetLinux().GetResources().GetCpu().GetCpus(); err != nil || cpus != "2-3" {
 		t.Errorf("got CPUs %q, %v", cpus, err)
@@ -408,7 +408,7 @@ func TestStartContainerKeepsASidecarFromItsPodsHugepages(t *testing.T) {
 
 func TestHandlersAnswerWhileTheRosterIsLocked(t *testing.T) {
 	n := newNode(t)
-	n.Must(n.Start("a", "holder", exclusive))
+	n.Must(n.Start("a", "app", memory))
 	n.lockRoster(t)
 	// The runtime would drop the plugin long before this deadline.
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)

@@ -53,6 +53,10 @@ func setResources(to resourceSetter, values *desired.Values, requested *api.Linu
 	if bounded := values.Memory.Apply(memory); bounded != memory {
 		to.SetLinuxMemoryLimit(bounded)
 	}
+	// The kubelet sets a swap limit whenever the kernel has the file, and the runtime fails on a file that is missing.
+	if _, hasSwapLimit := requested.GetUnified()[cgroup.FileSwap]; values.NoSwap && hasSwapLimit {
+		to.AddLinuxUnified(cgroup.FileSwap, "0")
+	}
 	// Set the hugepage limits as "unified" keys, which name cgroup v2 files directly. By default containerd discards the
 	// OCI spec's own hugepage limits.
 	for size, bytes := range values.Hugepages {

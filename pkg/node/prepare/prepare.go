@@ -60,7 +60,7 @@ func (p *Plugin) expose(record *placement.Record) error {
 	if err := p.State.Commit(); err != nil {
 		return err
 	}
-	if err := p.Host.Roster.AddClaim(record.UID); err != nil {
+	if err := p.Host.Roster.AddClaim(record.UID, record.Grants()); err != nil {
 		return fmt.Errorf("list the claim for the hook: %w", err)
 	}
 	return p.CDI.Write(record)

@@ -68,6 +68,13 @@ func (s Systemd) Set(ctx context.Context, cgroupPath string, values desired.Valu
 	return true, nil
 }
 
+// isDenied reports whether an error of [Systemd.Set] means that a security policy of the host, such as SELinux's, keeps
+// the daemon from reaching systemd or from changing its units.
+func isDenied(err error) bool {
+	refusal, _ := errors.AsType[dbus.Error](err)
+	return errors.Is(err, fs.ErrPermission) || refusal.Name == "org.freedesktop.DBus.Error.AccessDenied"
+}
+
 // setUnitProperties calls systemd's SetUnitProperties over a new connection, and closes it again. A connection that
 // stayed open would be flooded, because systemd sends every change of every unit to all clients of its private socket.
 func (s Systemd) setUnitProperties(ctx context.Context, unit string, props []property) error {
@@ -106,6 +113,9 @@ func properties(values desired.Values) []property {
 	}
 	if limit := values.Memory.Apply(desired.Unlimited); limit != desired.Unlimited {
 		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(limit))})
+	}
+	if values.NoSwap {
+		props = append(props, property{"MemorySwapMax", dbus.MakeVariant(uint64(0))})
 	}
 	return props
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
@@ -15,11 +16,15 @@ import (
 
 // podState is what the reconciler remembers of a pod from its last sync.
 type podState struct {
-	// outcome is the result of the pod's last sync. Its field Cgroups is cleared, because it takes too much memory.
+	// outcome is the result of the pod's last sync. Its Cgroups and Readings are cleared, to save memory.
 	outcome pinning.Outcome
 	// values has, by cgroup path, a compact copy of the cgroup values that the last sync wanted. It lets the next sync
 	// tell drift from a change in what is wanted.
 	values map[string]*desired.Fingerprint
+	// lifecycle tells drift from what happens to a pod's cgroups as its containers start and stop.
+	lifecycle lifecycle
+	// cpusetInSystemd is the cpuset of the pod's own cgroup that systemd was last told, if it was told any.
+	cpusetInSystemd *desired.Fingerprint
 	// inSystemd has the paths of the cgroups whose values systemd has been given.
 	inSystemd sets.Set[string]
 	// watched has the paths of the cgroups that have an inotify watch.
@@ -33,6 +38,7 @@ type podState struct {
 // updates the status of the claims, systemd's values and the inotify watches.
 func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	logger := klog.FromContext(ctx)
+	children, _ := r.Host.Cgroups.Children(pod.Path) // none, if the pod has ended
 	outcome, err := r.Host.Sync(ctx, pod)
 	if ctx.Err() != nil {
 		return
@@ -46,11 +52,11 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		r.Reporter.CheckPodSpecs(outcome.Entry.Grants.Claims())
 	}
 	drifted, outdated := last.update(outcome)
-	// systemd may reset a new pod's cpuset when the pod's sandbox starts. That does not count as drift while the pod has
-	// no other container, because it harms nothing.
+	isPopulated, now := func(path string) bool { return !r.Host.Cgroups.IsEmpty(path) }, time.Now()
 	drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool {
-		return c.Path == pod.Path && c.File == cgroup.FileCPUs && !r.hasContainers(pod)
+		return !last.lifecycle.ranThroughout(c.Path, pod, outcome.Entry, isPopulated, now)
 	})
+	last.lifecycle = last.lifecycle.next(children, now)
 	last.failed = err != nil
 	r.watcher.unwatch(last.watched, last.values)
 
@@ -64,6 +70,12 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		logger.Info("Repaired drift", "cgroup", c.Path, "file", c.File, "found", c.From, "restored", c.To)
 	}
 	r.reportIntrusion(pod, outcome)
+	// The pod's cpuset comes first, because setting any other property makes systemd write the cpuset that it knows.
+	toldCPUset := r.updatePodCPUset(ctx, pod, outcome, last)
+	if toldCPUset {
+		// Sync again, because a hook may have changed the pod's cpuset since this sync.
+		r.RequestSync(pod)
+	}
 	if outcome.Entry == nil {
 		if err != nil {
 			r.unconfined[pod.UID] = err
@@ -71,7 +83,7 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		return
 	}
 	r.reportClaims(outcome, drifted, err)
-	if r.updateSystemd(ctx, outcome, drifted, outdated, last.inSystemd) {
+	if r.updateSystemd(ctx, outcome, drifted, outdated, last.inSystemd) || toldCPUset {
 		// Setting a property makes systemd rewrite all of the unit's cgroup files. Sync again to repair those files. Also
 		// forget the desired values of this sync, so that the repair is not reported as drift.
 		last.values = nil
@@ -109,7 +121,7 @@ func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdate
 			drifted = append(drifted, fence.Change())
 		}
 	}
-	now.Cgroups = nil
+	now.Cgroups, now.Readings = nil, nil
 	s.outcome, s.values = now, values
 	maps.DeleteFunc(s.inSystemd, func(path string, _ sets.Empty) bool { return values[path] == nil })
 	return drifted, outdated

@@ -8,6 +8,9 @@
 // Drift is a cgroup file that has lost its value although the desired value is the same as at
 // the last sync. The kubelet causes drift in a resize, and systemd in a daemon-reload. The
 // reconciler repairs drift, reports it on the pod's claims, and gives systemd the values.
+//
+// Each sync also reads back what the kernel really gives the pod's holders, and each pass collects the hook's refusals.
+// Both go into the status of the claims.
 package reconciler
 
 import (
@@ -42,10 +45,13 @@ const (
 
 var errNoRoster = errors.New("the run directory was emptied; restarting to rebuild it from the running containers")
 
-// Options holds the parts of the daemon that a [Reconciler] uses. All are required.
+// Options holds the settings of a [Reconciler], and the parts of the daemon that it uses. All parts are required.
 type Options struct {
 	// Period is the time between passes when nothing happens.
-	Period   time.Duration
+	Period time.Duration
+	// PodCPUsetsInSystemd makes the reconciler tell systemd the cpuset of every pod.
+	PodCPUsetsInSystemd bool
+
 	State    *state.Store
 	Host     pinning.Host
 	Systemd  Systemd
@@ -70,6 +76,8 @@ type Reconciler struct {
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
 	// pod may be running on held CPUs.
 	unconfined map[string]error
+	// refused has the UIDs of the claims that had a refusal in the roster at the last pass.
+	refused []string
 	// systemdFailed is when a call to systemd last failed.
 	systemdFailed time.Time
 }
@@ -189,5 +197,5 @@ func (r *Reconciler) pass(ctx context.Context) error {
 			delete(r.unconfined, uid)
 		}
 	}
-	return r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...)
+	return errors.Join(r.reportRefusals(), r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...))
 }

@@ -25,8 +25,12 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 		held := entry.Grants.Of(claim.UID).Total()
 		reporter.SetOwner(claim.UID, status.Pod{UID: entry.UID, Namespace: entry.Namespace, Name: entry.Name})
 		for _, g := range entry.Grants.Of(claim.UID) {
-			reporter.SetFence(claim.UID, g.Request, fenceOf(g, outcome.Fences))
+			readings := readingsOf(g, outcome.Readings)
+			reporter.SetFence(claim.UID, g.Request, cmp.Or(displacement(readings), fenceOf(g, outcome.Fences)))
+			reporter.SetEffective(claim.UID, g.Request, effectiveOf(readings))
 		}
+		reporter.SetWarning(claim.UID, v1alpha1.ReasonNotPinned, notPinnedWarning(outcome.Readings, claim.UID))
+		reporter.SetWarning(claim.UID, v1alpha1.ReasonHookNotRun, unhookedWarning(entry, claim.UID))
 		var failure string
 		if err != nil {
 			failure = err.Error()
@@ -80,17 +84,51 @@ func strandedWarning(node desired.NodeState, held grant.Resources) string {
 	return ""
 }
 
-// missedPolicyWarning returns a warning if the claim asks for interleaved memory, but one of its holders was created
-// while the NRI plugin was not connected. Such a holder lacks the memory policy, because only the NRI plugin can set
-// it. If there is no such holder, missedPolicyWarning returns "".
+// missedPolicyWarning returns a warning if the claim asks for interleaved memory, but one of its holders lacks the
+// memory policy. Only the NRI plugin can ask for that policy, and not every runtime passes it on. If there is no such
+// holder, missedPolicyWarning returns "".
 func missedPolicyWarning(entry *roster.PodEntry, claimUID string) string {
 	for _, holder := range entry.Holders {
-		if holder.Unadjusted && holder.Grants.Of(claimUID).Total().Interleave {
+		switch {
+		case !holder.Grants.Of(claimUID).Total().Interleave:
+		case holder.Unadjusted:
 			return fmt.Sprintf("container %q started while the driver was away, "+
 				"so its memory is not interleaved; restart it", holder.Name)
+		case holder.NoMemoryPolicy:
+			return fmt.Sprintf("the container runtime gave container %q no memory policy, so its memory is not interleaved; "+
+				"use containerd 2.3 or later, or start the program with numactl --interleave", holder.Name)
 		}
 	}
 	return ""
+}
+
+// unhookedWarning returns a warning if one of the claim's holders started without the hook, and otherwise "".
+func unhookedWarning(entry *roster.PodEntry, claimUID string) string {
+	for _, holder := range entry.Holders {
+		if holder.Unhooked && len(holder.Grants.Of(claimUID)) > 0 {
+			return fmt.Sprintf("the container runtime started container %q without the driver's hook, so it ran unpinned "+
+				"until the daemon pinned it, and may lack its variables and hugepage mounts; "+
+				"set enable_cdi = true in containerd's configuration, and restart the container", holder.Name)
+		}
+	}
+	return ""
+}
+
+// reportRefusals shows on each claim why a container was last kept from starting with it, and removes the warnings of
+// refusals that the roster no longer has.
+func (r *Reconciler) reportRefusals() error {
+	refusals, err := r.Host.Roster.Refusals()
+	for _, uid := range r.refused {
+		if refusals[uid] == nil {
+			r.Reporter.SetRefusal(uid, status.Pod{}, "")
+		}
+	}
+	for uid, refusal := range refusals {
+		pod := status.Pod{UID: refusal.PodUID, Namespace: refusal.Namespace, Name: refusal.PodName}
+		r.Reporter.SetRefusal(uid, pod, refusal.Message)
+	}
+	r.refused = slices.Collect(maps.Keys(refusals))
+	return err
 }
 
 // reportIntrusion checks whether a sync has just moved the given pod off CPUs that another pod's claim holds. If so, it
@@ -118,10 +156,10 @@ func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pinning.Outcome) {
 	}
 }
 
-// hasContainers reports whether a pod has any container besides its sandbox.
+// hasContainers reports whether a pod has a process, and any container besides its sandbox.
 func (r *Reconciler) hasContainers(pod cgroup.Pod) bool {
 	children, _ := r.Host.Cgroups.Children(pod.Path) // none, if the pod has ended
-	return len(children) > 1
+	return len(slices.DeleteFunc(children, cgroup.IsMonitor)) > 1 && !r.Host.Cgroups.IsEmpty(pod.Path)
 }
 
 // removedCPUs returns the CPUs that a sync took out of a pod's cpuset. An empty cpuset counts as

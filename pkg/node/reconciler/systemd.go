@@ -2,12 +2,14 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
@@ -23,10 +25,7 @@ const systemdPause = time.Minute
 // anything. The "drifted" and "outdated" parameters come from [podState.update]. The inSystemd set has the paths of the
 // cgroups that systemd has been told about, and updateSystemd keeps that set up to date.
 //
-// systemd is never told the cpuset of the pod-level cgroup. That cpuset changes with every claim on the node, and the
-// hook changes it without telling systemd. If systemd had been told, a daemon-reload could restore an old cpuset that
-// lacks the pod's own CPUs. That would be worse than the empty, unrestricted cpuset that systemd writes when it has not
-// been told.
+// The cpuset of the pod-level cgroup is left to [Reconciler.updatePodCPUset].
 func (r *Reconciler) updateSystemd(
 	ctx context.Context, outcome pinning.Outcome, drifted []cgroup.Change, outdated, inSystemd sets.Set[string],
 ) (updated bool) {
@@ -36,8 +35,7 @@ func (r *Reconciler) updateSystemd(
 		if stale {
 			inSystemd.Delete(path)
 		}
-		needed := stale || lacks && !inSystemd.Has(path)
-		if !needed || time.Since(r.systemdFailed) < systemdPause {
+		if needed := stale || lacks && !inSystemd.Has(path); !needed {
 			continue
 		}
 		if path == outcome.Entry.Path {
@@ -45,18 +43,72 @@ func (r *Reconciler) updateSystemd(
 		} else if limit, _ := r.Host.Cgroups.Limit(path, cgroup.FileMemory); limit != values.Memory.Apply(desired.Unlimited) {
 			values.Memory = desired.Bound{} // the limit comes from the pod's spec, so systemd has it already
 		}
-		done, err := r.Systemd.Set(ctx, path, values)
-		if err != nil && ctx.Err() == nil {
-			r.systemdFailed = time.Now()
-			r.Metrics.ReconcileErrors.Inc()
-			klog.FromContext(ctx).Error(err, "A daemon-reload will undo a value until it is repaired")
-		}
-		if done {
+		if r.tellSystemd(ctx, path, values) {
 			inSystemd.Insert(path)
 			updated = true
 		}
 	}
 	return updated
+}
+
+// updatePodCPUset tells systemd the cpuset of a pod's own cgroup, if [Options.PodCPUsetsInSystemd] is set and the
+// cpuset has changed. It reports whether it told systemd.
+//
+// At a daemon-reload systemd writes an empty, unrestricted cpuset unless it has been told another. Up to Linux 6.19 the
+// kernel refuses that write while the pod has a process, and it is then better not to tell systemd. Telling costs a
+// call for every pod whenever a claim comes or goes. And the hook changes the cpuset without telling systemd, so while
+// the daemon is down, a reload could restore a cpuset that lacks the pod's own CPUs.
+func (r *Reconciler) updatePodCPUset(
+	ctx context.Context, pod cgroup.Pod, outcome pinning.Outcome, last *podState,
+) bool {
+	i := slices.IndexFunc(outcome.Cgroups, func(a pinning.Applied) bool { return a.Path == pod.Path })
+	if !r.PodCPUsetsInSystemd || i < 0 {
+		return false
+	}
+	cpuset := desired.Values{CPUs: outcome.Cgroups[i].Values.CPUs, Mems: outcome.Cgroups[i].Values.Mems}
+	if last.cpusetInSystemd.Equal(cpuset.Fingerprint()) || !r.tellSystemd(ctx, pod.Path, cpuset) {
+		return false
+	}
+	last.cpusetInSystemd = cpuset.Fingerprint()
+	return true
+}
+
+// ResetSystemd replaces the cpusets of pods that systemd has been told with the given one, which must restrict nothing.
+// Call it when the driver leaves the node, once [Reconciler.Run] has returned.
+func (r *Reconciler) ResetSystemd(ctx context.Context, all desired.Cpuset) error {
+	if !r.PodCPUsetsInSystemd {
+		return nil
+	}
+	pods, errs := r.Host.Cgroups.Pods()
+	for _, pod := range pods {
+		if _, err := r.Systemd.Set(ctx, pod.Path, desired.Values{CPUs: all.CPUs, Mems: all.Mems}); !isDenied(err) {
+			errs = errors.Join(errs, err)
+		}
+	}
+	return errs
+}
+
+// tellSystemd gives systemd the values of the cgroup at path, and reports whether systemd has them now.
+func (r *Reconciler) tellSystemd(ctx context.Context, path string, values desired.Values) bool {
+	if time.Since(r.systemdFailed) < systemdPause {
+		return false
+	}
+	done, err := r.Systemd.Set(ctx, path, values)
+	switch {
+	case done:
+		r.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonSystemdRefused, "")
+	case isDenied(err):
+		// This is the host's policy, and lasts. It is a warning, once, and not an error at every attempt.
+		r.systemdFailed = time.Now()
+		r.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonSystemdRefused, "the host does not let the daemon set the "+
+			"properties of systemd's units, so a daemon-reload undoes cgroup values until the daemon has repaired them; "+
+			"give the daemon an SELinux type or AppArmor profile that may manage units")
+	case err != nil && ctx.Err() == nil:
+		r.systemdFailed = time.Now()
+		r.Metrics.ReconcileErrors.Inc()
+		klog.FromContext(ctx).Error(err, "A daemon-reload will undo a value until it is repaired")
+	}
+	return done
 }
 
 // systemdLacks reports whether systemd needs to be told the cgroup values of the cgroup at path, which belongs to the

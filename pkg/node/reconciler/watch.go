@@ -54,7 +54,10 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, syncPod func(cgroup.
 func (w watcher) watch(watched sets.Set[string], entry *roster.PodEntry) (added bool) {
 	paths := []string{entry.Path}
 	for _, holder := range entry.Holders {
-		paths = append(paths, entry.Container(holder.Cgroup))
+		path := entry.Container(holder.Cgroup)
+		if paths = append(paths, path); w.cgroups.HasInner(path) {
+			paths = append(paths, cgroup.Inner(path))
+		}
 	}
 	for _, path := range paths {
 		if w.notify != nil && !watched.Has(path) && w.notify.Add(w.cgroups.Dir(path)) == nil {
@@ -88,7 +91,7 @@ func affected(cgroups cgroup.Tree, event fsnotify.Event) (cgroup.Pod, bool) {
 	switch file := filepath.Base(event.Name); file {
 	case cgroup.FileCPUs, cgroup.FileMems:
 		return pod, child != file // child equals file if the file belongs to the pod-level cgroup
-	case cgroup.FileQuota, cgroup.FileWeight, cgroup.FileIdle, cgroup.FileMemory:
+	case cgroup.FileQuota, cgroup.FileWeight, cgroup.FileIdle, cgroup.FileMemory, cgroup.FileSwap:
 		return pod, true
 	default:
 		return pod, strings.HasPrefix(file, "hugetlb.") && strings.HasSuffix(file, ".max")

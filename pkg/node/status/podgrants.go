@@ -40,6 +40,16 @@ func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
 	})
 }
 
+// GrantsByContainer returns the grants that each of a pod's containers names, by container name, given the grants of
+// the pod's claims.
+func GrantsByContainer(pod *corev1.Pod, grants grant.Set) map[string]grant.Set {
+	byName := map[string]grant.Set{}
+	for _, c := range newPodGrants(pod, grants).containers {
+		byName[c.Name] = c.grants
+	}
+	return byName
+}
+
 // podGrants is a pod, with the grants of its claims matched to the containers that name them.
 type podGrants struct {
 	pod *corev1.Pod

@@ -33,7 +33,12 @@ type Fence struct {
 	// Obstacle says why the CPUs are not a cpuset partition although a container runs on them. It is empty if they
 	// are a partition, or if no container runs on them.
 	Obstacle string
+	// Displaced is true if the obstacle is that a container does not have the CPUs, which has a warning of its own.
+	Displaced bool
 }
+
+// Effective has the lists of CPUs and NUMA nodes that the kernel reports for the running containers of one request.
+type Effective struct{ CPUs, Mems string }
 
 // Reporter publishes the status and the warnings of one node's claims. It is safe for concurrent use. Methods that
 // take a claim's UID do nothing unless [Reporter.Track] or [Reporter.TrackPrepared] has been called for that claim.
@@ -55,8 +60,9 @@ type Reporter struct {
 type claimState struct {
 	record *placement.Record
 	// owner is the pod that the claim serves. It is zero until a container has started with the claim.
-	owner  Pod
-	fences map[string]Fence // by request name
+	owner     Pod
+	fences    map[string]Fence     // by request name
+	effective map[string]Effective // by request name
 	// warnings holds the warnings that arose after the claim was prepared, at most one for each reason. Warnings
 	// about the placement itself are in the record.
 	warnings []v1alpha1.Warning
@@ -94,7 +100,7 @@ func (r *Reporter) track(record *placement.Record, writeDelay time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.claims[record.UID] == nil {
-		r.claims[record.UID] = &claimState{fences: map[string]Fence{}}
+		r.claims[record.UID] = &claimState{fences: map[string]Fence{}, effective: map[string]Effective{}}
 	}
 	if state := r.claims[record.UID]; state.record != record {
 		state.record, state.podSpecDue = record, true
@@ -131,11 +137,28 @@ func (r *Reporter) SetFence(claimUID, request string, fence Fence) {
 	r.update(claimUID, func(s *claimState) bool {
 		changed := s.fences[request] != fence
 		s.fences[request] = fence
-		if changed && fence.Obstacle != "" {
+		if changed && fence.Obstacle != "" && !fence.Displaced {
 			message := "request " + request + ": processes outside pods can run on its CPUs, because " + fence.Obstacle
 			r.emit(s.record.ClaimRef, v1alpha1.Warning{Reason: v1alpha1.ReasonWeakFence, Message: message}, s.owner)
 		}
 		return changed
+	})
+}
+
+// SetEffective sets what the claim's status shows as read back from the kernel for a request.
+func (r *Reporter) SetEffective(claimUID, request string, effective Effective) {
+	r.update(claimUID, func(s *claimState) bool {
+		changed := s.effective[request] != effective
+		s.effective[request] = effective
+		return changed
+	})
+}
+
+// SetRefusal is [Reporter.SetWarning] for StartRefused. The Event goes to the given pod, because a pod whose container
+// is refused may not have become the claim's owner.
+func (r *Reporter) SetRefusal(claimUID string, pod Pod, message string) {
+	r.update(claimUID, func(s *claimState) bool {
+		return r.putAndEmit(s, v1alpha1.Warning{Reason: v1alpha1.ReasonStartRefused, Message: message}, pod)
 	})
 }
 
@@ -207,7 +230,8 @@ func (r *Reporter) snapshot(claimUID string) *claimState {
 		return nil
 	}
 	state := *r.claims[claimUID]
-	state.fences, state.warnings = maps.Clone(state.fences), slices.Clone(state.warnings)
+	state.fences, state.effective = maps.Clone(state.fences), maps.Clone(state.effective)
+	state.warnings = slices.Clone(state.warnings)
 	return &state
 }
 

@@ -65,6 +65,12 @@ func (s *claimState) deviceData(share *placement.Share) v1alpha1.DeviceStatus {
 		Peers:    share.Peers,
 		Warnings: slices.Concat(share.Warnings, s.warnings),
 	}
+	if !share.CPUs.IsZero() {
+		data.EffectiveCPUs = s.effective[share.BaseRequest()].CPUs
+	}
+	if !share.Mems.IsZero() {
+		data.EffectiveMems = s.effective[share.BaseRequest()].Mems
+	}
 	switch fence := s.fences[share.BaseRequest()]; {
 	case share.CPUs.IsZero():
 		data.Fence = v1alpha1.FenceNone

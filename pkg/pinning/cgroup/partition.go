@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
@@ -66,7 +67,7 @@ func (t Tree) MakePartition(path string, kind desired.Partition, cpus mask.Set) 
 		// refusal it holds the reason.
 		var state string
 		if state, err = t.read(path, FilePartition); err == nil && state != string(kind) {
-			err = fmt.Errorf("it reads %q", state)
+			err = fmt.Errorf("it reads %q%s", state, t.explainEmptyAncestor(path, cpus))
 		}
 	}
 	if err != nil {
@@ -74,6 +75,23 @@ func (t Tree) MakePartition(path string, kind desired.Partition, cpus mask.Set) 
 		return errors.Join(err, t.DissolvePartition(path), t.RemoveExclusiveUpward(path, cpus))
 	}
 	return nil
+}
+
+// explainEmptyAncestor returns the end of an error message if the kernel passed no exclusive CPUs down to the cgroup
+// at path because an ancestor's cpuset.cpus is empty. Otherwise it returns "". Before Linux 6.11, a cgroup can pass on
+// only the exclusive CPUs that its cpuset.cpus lists, and the kubelet lists none in the cgroups of the QoS classes.
+func (t Tree) explainEmptyAncestor(path string, cpus mask.Set) string {
+	for _, level := range slices.Backward(withAncestors(path)) {
+		if passed, err := t.readSet(level, fileExclusive+".effective"); err != nil || passed.Contains(cpus) {
+			continue
+		}
+		if listed, err := t.CPUs(level); err != nil || !listed.IsZero() {
+			break
+		}
+		return fmt.Sprintf(", and cgroup %s lists no CPUs, which prevents a partition below it before Linux 6.11; "+
+			"make the pod Guaranteed, or upgrade the kernel", level)
+	}
+	return ""
 }
 
 // DissolvePartition turns the cgroup at path from a partition back into a normal cgroup, and
@@ -101,6 +119,10 @@ func (t Tree) ClearExclusive(path string) error {
 	return ignoreGone(t.updateExclusive(path, func(mask.Set) mask.Set { return mask.Set{} }))
 }
 
+// IsConflict reports whether the kernel refused a change of cpuset.cpus.exclusive because of another cgroup's cpuset.
+// It checks the whole new value, so it can refuse to remove one CPU because a sibling cgroup lists another.
+func IsConflict(err error) bool { return errors.Is(err, syscall.EINVAL) }
+
 // RemoveExclusive takes the given CPUs out of the cpuset.cpus.exclusive of the cgroup at path. The caller must
 // first dissolve any partition that is below the cgroup and uses one of those CPUs. RemoveExclusive succeeds if the
 // cgroup is gone.
@@ -109,7 +131,7 @@ func (t Tree) RemoveExclusive(path string, cpus mask.Set) error {
 }
 
 // RemoveExclusiveUpward is [Tree.RemoveExclusive] for the cgroup at path and for each of
-// its ancestors.
+// its ancestors. It stops at the first cgroup for which that fails.
 func (t Tree) RemoveExclusiveUpward(path string, cpus mask.Set) error {
 	if cpus.IsZero() {
 		return nil

@@ -34,3 +34,23 @@ func TestPartitionThatDoesNotReadBackLeavesNoTrace(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusedPartitionNamesTheAncestorThatListsNoCPUs(t *testing.T) {
+	const container = "/kubepods/burstable/pod/app"
+	// What the cgroup of the QoS class passes down is empty before Linux 6.11.
+	for passed, wantNamed := range map[string]bool{"": true, "2-3": false} {
+		tree := treeOf(t, map[string]string{
+			"kubepods/cpuset.cpus": "0-7", "kubepods/cpuset.cpus.exclusive": "", "kubepods/cpuset.cpus.exclusive.effective": "2-3",
+			"kubepods/burstable/cpuset.cpus": "", "kubepods/burstable/cpuset.cpus.exclusive": "",
+			"kubepods/burstable/cpuset.cpus.exclusive.effective": passed,
+			"kubepods/burstable/pod/cpuset.cpus.exclusive":       "", container + "/cpuset.cpus.exclusive": "",
+		})
+		if err := os.Symlink(os.DevNull, filepath.Join(tree.Dir(container), FilePartition)); err != nil {
+			t.Fatal(err)
+		}
+		err := tree.MakePartition(container, desired.PartitionRoot, mask.Of(2, 3))
+		if err == nil || strings.Contains(err.Error(), "cgroup /kubepods/burstable lists no CPUs") != wantNamed {
+			t.Errorf("with %q passed down: %v", passed, err)
+		}
+	}
+}

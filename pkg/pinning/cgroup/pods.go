@@ -43,8 +43,8 @@ func PodOf(cgroupPath string) (pod Pod, container string, ok bool) {
 func (t Tree) ContainerCgroup(pod Pod, id string) string {
 	names, _ := t.Children(pod.Path) // The list is empty if the pod has ended.
 	for _, name := range names {
-		// Skip the cgroup of conmon, CRI-O's monitor process, whose name also contains the container's id.
-		if strings.Contains(name, id) && !strings.Contains(name, "conmon") {
+		// The name of a monitor's cgroup also contains the container's id.
+		if strings.Contains(name, id) && !IsMonitor(name) {
 			return name
 		}
 	}

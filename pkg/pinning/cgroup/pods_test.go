@@ -38,3 +38,16 @@ func TestPodsLeavesOutThoseOfNestedNodes(t *testing.T) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
+
+func TestPathOfParent(t *testing.T) {
+	for parent, want := range map[string]string{
+		"kubepods-burstable-pod12_ab.slice":       "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_ab.slice",
+		"kubelet-kubepods-pod12_ab.slice":         "/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod12_ab.slice",
+		"/kubepods.slice/kubepods-pod12_ab.slice": "/kubepods.slice/kubepods-pod12_ab.slice",
+		"/kubepods/pod12-ab":                      "/kubepods/pod12-ab",
+	} {
+		if got := PathOfParent(parent); got != want {
+			t.Errorf("%s: got %s, want %s", parent, got, want)
+		}
+	}
+}

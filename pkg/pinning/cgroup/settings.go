@@ -70,6 +70,9 @@ func settings(v desired.Values) []setting {
 	if v.Memory != (desired.Bound{}) {
 		out = append(out, limitSetting(FileMemory, v.Memory.Apply))
 	}
+	if v.NoSwap {
+		out = append(out, textSetting(FileSwap, "0"))
+	}
 	for _, size := range v.Hugepages.Sizes() {
 		for _, file := range HugetlbFiles(size) {
 			out = append(out, limitSetting(file, func(int64) int64 { return v.Hugepages[size] }))

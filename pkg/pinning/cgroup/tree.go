@@ -35,7 +35,7 @@ func (t Tree) Controllers() ([]string, error) {
 
 // OfProcess returns the path of a process's cgroup.
 func (t Tree) OfProcess(pid int) (string, error) {
-	file := filepath.Join(t.hostRoot, "proc", fmt.Sprint(pid), "cgroup")
+	file := t.procFile(pid, "cgroup")
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return "", err
@@ -47,6 +47,13 @@ func (t Tree) OfProcess(pid int) (string, error) {
 	}
 	return "", fmt.Errorf("%s names no cgroup v2 group; boot with systemd.unified_cgroup_hierarchy=1", file)
 }
+
+func (t Tree) procFile(pid int, name string) string {
+	return filepath.Join(t.hostRoot, "proc", fmt.Sprint(pid), name)
+}
+
+// Kill ends every process in the cgroup at path and below it. It needs Linux 5.14.
+func (t Tree) Kill(path string) error { return t.write(path, "cgroup.kill", "1") }
 
 // Children returns the names of the cgroups directly below path.
 func (t Tree) Children(path string) ([]string, error) {

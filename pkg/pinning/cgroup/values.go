@@ -22,12 +22,7 @@ const (
 	FileWeight = "cpu.weight"
 	FileIdle   = "cpu.idle"
 	FileMemory = "memory.max"
-)
-
-// These files hold what the kernel really grants a cgroup, which can differ from what its cpuset asks for.
-const (
-	fileEffectiveCPUs = "cpuset.cpus.effective"
-	fileEffectiveMems = "cpuset.mems.effective"
+	FileSwap   = "memory.swap.max"
 )
 
 // HugetlbFiles returns the names of the two cgroup files that limit hugepages of one size: first
@@ -51,6 +46,9 @@ func (t Tree) Diff(path string, values desired.Values) ([]Change, error) {
 	var errs error
 	for _, s := range settings(values) {
 		current, err := t.read(path, s.file)
+		if s.file == FileSwap && IsGone(err) {
+			continue // A kernel without swap accounting has no such file, and the kubelet then lets no pod swap.
+		}
 		if err != nil {
 			errs = errors.Join(errs, err)
 		} else if value, met := s.want(current); !met {

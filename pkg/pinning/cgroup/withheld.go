@@ -69,7 +69,7 @@ func (t Tree) Withheld(online mask.Set) ([]Withholding, error) {
 // it sets no limit. The root sets one only if the node runs in a container, whose own ancestors cannot be read.
 func (t Tree) allowedBelow(path string) (mask.Set, error) {
 	if path == "/" && t.isNested() {
-		return t.readSet(path, fileEffectiveCPUs)
+		return t.EffectiveCPUs(path)
 	}
 	return t.CPUs(path)
 }

@@ -51,6 +51,8 @@ type Container struct {
 	// Stopped says that the container has ended, although its cgroup is still there. It is
 	// known only for a container with grants.
 	Stopped bool
+	// Monitor says that the cgroup holds no container, but the runtime's monitor of one, such as CRI-O's conmon.
+	Monitor bool
 }
 
 // PodState is the result of [For]: the cgroup values that a pod and its containers should have, and
@@ -159,6 +161,8 @@ func containerValues(node NodeState, pod Pod, podHolds grant.Resources, containe
 	values := Values{
 		CPUs: containerCPUs(node, podHolds, own, idlePod), Priority: containerPriority(own, idlePod),
 		Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages,
+		// With LimitedSwap the kubelet lets Burstable pods swap, but claimed memory is promised to be on its NUMA node.
+		NoSwap: own.Memory > 0,
 	}
 	values.Quota, values.Unthrottled = containerQuota(pod, podHolds, own, limit.MilliCPU)
 	if own.OnlyReclaimed() {

@@ -42,7 +42,7 @@ func podOf(containers ...grant.Set) Pod {
 }
 
 func TestFor(t *testing.T) {
-	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, Memory: Bound{Default: 1024 * mi}, Hugepages: pages(64)}
+	fullValues := Values{CPUs: list("2-5"), Mems: list("0,250"), Unthrottled: true, Memory: Bound{Default: 1024 * mi}, NoSwap: true, Hugepages: pages(64)}
 	fullPod := Values{CPUs: list("0-5,10-15"), Unthrottled: true, Hugepages: pages(64)}
 	withSpec := podOf(grant.Set{full}, nil)
 	withSpec.SpecHugepages = pages(96)
@@ -75,7 +75,7 @@ func TestFor(t *testing.T) {
 		pod:  podOf(grant.Set{full, cpuOnly, farMemory}),
 		want: PodState{
 			Pod:        Values{CPUs: list("0-7,10-15"), Unthrottled: true, Hugepages: pages(96)},
-			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, Memory: Bound{Default: 1536 * mi}, Hugepages: pages(96)}},
+			Containers: []Values{{CPUs: list("2-7"), Mems: list("0-1,250"), Unthrottled: true, Memory: Bound{Default: 1536 * mi}, NoSwap: true, Hugepages: pages(96)}},
 		},
 	}, {
 		name: "CPUs alone leave memory free",
@@ -102,7 +102,7 @@ func TestFor(t *testing.T) {
 		pod:  podOf(grant.Set{farMemory}),
 		want: PodState{
 			Pod:        Values{CPUs: node.Unclaimed, Hugepages: pages(32)},
-			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: 512 * mi}, Hugepages: pages(32)}},
+			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: 512 * mi}, NoSwap: true, Hugepages: pages(32)}},
 		},
 	}, {
 		name: "hugepages that the spec asks for are not taken away",

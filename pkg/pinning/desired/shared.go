@@ -95,13 +95,13 @@ func (n NodeState) Floors(fractions []grant.Fraction) mask.Set {
 }
 
 // hasOrdinaryCPUUser reports whether the pod runs a container that claims neither exclusive
-// CPUs nor a fraction. The sandbox does not count. Its cgroup looks like that of any
+// CPUs nor a fraction. Monitors do not count, and nor does the sandbox. Its cgroup looks like that of any
 // container without grants, so the first such cgroup is taken to be the sandbox's.
 func (p Pod) hasOrdinaryCPUUser() bool {
 	sandboxes := 1
 	for _, c := range p.Containers {
 		switch own := c.Grants.Total(); {
-		case c.Stopped || !own.CPUs.IsZero() || len(own.Fractions) > 0:
+		case c.Stopped || c.Monitor || !own.CPUs.IsZero() || len(own.Fractions) > 0:
 		case len(c.Grants) > 0 || sandboxes == 0:
 			return true
 		default:

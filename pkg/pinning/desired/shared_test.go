@@ -124,7 +124,7 @@ func TestForOnSharedCPUs(t *testing.T) {
 		pod: podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
 		want: PodState{
 			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250")},
-			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}}, {Mems: list("0,250")}},
+			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}, NoSwap: true}, {Mems: list("0,250")}},
 		},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -22,6 +22,8 @@ type Values struct {
 	Quota Bound
 	// Memory gives the memory limit a default and a ceiling, in bytes.
 	Memory Bound
+	// NoSwap keeps the cgroup's memory out of swap.
+	NoSwap bool
 	// Ration lowers the CFS quota of a reclaimed container while it is rationed, and restores the quota afterwards.
 	Ration Ration
 	// Priority sets cpu.weight and cpu.idle.
@@ -34,12 +36,24 @@ type Values struct {
 	HugepagesAtMost hugepage.Amounts
 }
 
+// Split divides a container's values between its cgroup and the inner cgroup in which crun runs its processes. Both
+// restrict the processes, so both get the cpuset and the limits. Only the outer cgroup competes with other containers,
+// so it alone gets the priority and the ration. Only the inner cgroup is sure to have the limits from the pod's spec,
+// so it alone gets a default in place of a missing limit.
+func (v Values) Split() (outer, inner Values) {
+	outer, inner = v, v
+	outer.Quota.Default, outer.Memory.Default = 0, 0
+	inner.Priority, inner.Ration = Priority{}, Ration{}
+	return outer, inner
+}
+
 // Fingerprint is a compact copy of a [Values], and must cover every field of Values. The reconciler keeps one for
 // every cgroup, to notice when the desired values change. A Fingerprint takes a tenth of the memory of a Values,
 // because it stores each mask.Set (half a kilobyte) as text such as "0-3,8".
 type Fingerprint struct {
 	sets        [3]string
 	unthrottled bool
+	noSwap      bool
 	bounds      [2]Bound
 	ration      Ration
 	priority    Priority
@@ -49,7 +63,7 @@ type Fingerprint struct {
 // Fingerprint returns a compact copy of v for later comparison. The copy shares v's hugepage maps.
 func (v Values) Fingerprint() *Fingerprint {
 	return &Fingerprint{
-		[...]string{v.CPUs.String(), v.Mems.String(), v.Interleave.String()}, v.Unthrottled,
+		[...]string{v.CPUs.String(), v.Mems.String(), v.Interleave.String()}, v.Unthrottled, v.NoSwap,
 		[...]Bound{v.Quota, v.Memory}, v.Ration, v.Priority, [...]hugepage.Amounts{v.Hugepages, v.HugepagesAtMost},
 	}
 }

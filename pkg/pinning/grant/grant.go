@@ -8,6 +8,8 @@
 package grant
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -79,6 +81,13 @@ type Grant struct {
 	// Request is the request's name as a container's resources.claims gives it, without any "/subrequest".
 	Request string `json:"request"`
 	Resources
+}
+
+// Equal reports whether g and o give the same to the same request. A nil map or slice equals an empty one.
+func (g Grant) Equal(o Grant) bool {
+	a, aErr := json.Marshal(g)
+	b, bErr := json.Marshal(o)
+	return aErr == nil && bErr == nil && bytes.Equal(a, b)
 }
 
 // Set is a list of grants, with at most one for each request of each claim. Its methods never modify it.

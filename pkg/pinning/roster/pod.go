@@ -3,7 +3,6 @@ package roster
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,6 +42,12 @@ func (e *PodEntry) Holder(cgroupName string) *Holder {
 	return nil
 }
 
+// Lists reports whether the entry has a holder with the runtime's given container id. The entry may be nil.
+func (e *PodEntry) Lists(containerID string) bool {
+	hasID := func(h Holder) bool { return strings.Contains(h.Cgroup, containerID) }
+	return e != nil && slices.ContainsFunc(e.Holders, hasID)
+}
+
 // Holder is a container that started with grants.
 type Holder struct {
 	Name string `json:"name"`
@@ -56,6 +61,10 @@ type Holder struct {
 	// Unadjusted says that the container was created while the NRI plugin was not connected, so the
 	// plugin did not put the driver's cgroup values into the container's OCI spec.
 	Unadjusted bool `json:"unadjusted,omitempty"`
+	// NoMemoryPolicy says that the container's grants ask for interleaved memory, and its OCI spec has no memory policy.
+	NoMemoryPolicy bool `json:"noMemoryPolicy,omitempty"`
+	// Unhooked says that the runtime started the container without running the hook, and the daemon pinned it later.
+	Unhooked bool `json:"unhooked,omitempty"`
 }
 
 // AdjustedAnnotation is the annotation that the NRI plugin adds to a container's OCI spec together
@@ -78,17 +87,7 @@ func (r Roster) SetPod(entry *PodEntry) error { return store(r.podFile(entry.UID
 func (r Roster) RemovePod(podUID string) error { return safefile.Remove(r.podFile(podUID)) }
 
 // PodUIDs returns the UIDs of the pods that have an entry.
-func (r Roster) PodUIDs() ([]string, error) {
-	files, err := os.ReadDir(r.podsDir())
-	var uids []string
-	for _, file := range files {
-		// Skip hidden files, which are writes in progress.
-		if uid, ok := strings.CutSuffix(file.Name(), ".json"); ok && !strings.HasPrefix(uid, ".") {
-			uids = append(uids, uid)
-		}
-	}
-	return uids, err
-}
+func (r Roster) PodUIDs() ([]string, error) { return uidsIn(r.podsDir()) }
 
 // Pods returns the entries of all pods. If some entries cannot be read, it returns the
 // others together with an error.
@@ -107,6 +106,4 @@ func (r Roster) Pods() ([]*PodEntry, error) {
 
 func (r Roster) podsDir() string { return filepath.Join(r.dir, "pods") }
 
-func (r Roster) podFile(uid string) string {
-	return filepath.Join(r.podsDir(), filepath.Base(uid)+".json")
-}
+func (r Roster) podFile(uid string) string { return fileOf(r.podsDir(), uid) }

@@ -1,11 +1,13 @@
 // Package roster records which pod runs with which claim. The daemon and the hook
 // share the roster as a directory of files, which last until the next reboot:
 //
-//	node.json        a [desired.NodeState]; written by the daemon
-//	claims/UID       exists while the claim is prepared; holds the UID of the pod that owns the claim
-//	pods/UID.json    a [PodEntry]; written by the hook and by the daemon
-//	lock             locked from the time a pod's entry is read until its cgroups are written
-//	queue            locked by a caller while it waits for the roster's lock; see [Roster.Lock]
+//	node.json          a [desired.NodeState]; written by the daemon
+//	claims/UID         exists while the claim is prepared; holds the UID of the pod that owns the claim
+//	grants/UID.json    the claim's current grants; written by the daemon
+//	refusals/UID.json  a [Refusal] of the claim; written by the hook and by the daemon
+//	pods/UID.json      a [PodEntry]; written by the hook and by the daemon
+//	lock               locked from the time a pod's entry is read until its cgroups are written
+//	queue              locked by a caller while it waits for the roster's lock; see [Roster.Lock]
 //
 // No write is synced to disk, so the package is quick enough for NRI handlers. Files are
 // replaced atomically, so reading one needs no lock.
@@ -18,8 +20,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
@@ -46,7 +51,11 @@ func (r Roster) Create() error {
 			return err
 		}
 	}
-	return errors.Join(os.MkdirAll(r.claimsDir(), 0o700), os.MkdirAll(r.podsDir(), 0o700), safefile.Tidy(r.dir))
+	var errs error
+	for _, dir := range []string{r.claimsDir(), r.grantsDir(), r.refusalsDir(), r.podsDir()} {
+		errs = errors.Join(errs, os.MkdirAll(dir, 0o700))
+	}
+	return errors.Join(errs, safefile.Tidy(r.dir))
 }
 
 // NodeState returns what [Roster.SetNodeState] last stored, or an error if no node state is stored.
@@ -55,9 +64,12 @@ func (r Roster) NodeState() (desired.NodeState, error) { return load[desired.Nod
 // SetNodeState stores the state of the node, for the hook and for later syncs to use.
 func (r Roster) SetNodeState(node desired.NodeState) error { return store(r.nodeFile(), node) }
 
-// AddClaim lists a claim in the roster as prepared, so that containers can start with the claim. If the claim is
-// already listed, its owner stays the same.
-func (r Roster) AddClaim(uid string) error {
+// AddClaim lists a claim in the roster as prepared, so that containers can start with the given grants. If the claim
+// is already listed, its owner stays the same.
+func (r Roster) AddClaim(uid string, grants grant.Set) error {
+	if err := store(fileOf(r.grantsDir(), uid), grants); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(r.claimFile(uid), os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return err
@@ -67,7 +79,23 @@ func (r Roster) AddClaim(uid string) error {
 
 // RemoveClaim removes a claim from the roster, so that no container can start with the claim. It
 // succeeds if the claim is not listed.
-func (r Roster) RemoveClaim(uid string) error { return safefile.Remove(r.claimFile(uid)) }
+func (r Roster) RemoveClaim(uid string) error {
+	if err := safefile.Remove(r.claimFile(uid)); err != nil {
+		return err
+	}
+	return errors.Join(safefile.Remove(fileOf(r.grantsDir(), uid)), r.RemoveRefusal(uid))
+}
+
+// IsCurrent reports whether a grant is one of those that its claim was last prepared with. A claim that is allocated
+// again keeps its UID, so the runtime may still have a CDI spec with the grants of an earlier allocation. Any grant
+// is current if the roster does not list the claim's grants, as when an earlier release prepared the claim.
+func (r Roster) IsCurrent(g grant.Grant) (bool, error) {
+	current, err := load[grant.Set](fileOf(r.grantsDir(), g.Claim.UID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return slices.ContainsFunc(current, g.Equal), err
+}
 
 // Owner returns the UID of the pod that last became the claim's owner, or "" if none has. That pod
 // may have ended. The error is [ErrNotPrepared] if the roster does not list the claim.
@@ -89,8 +117,26 @@ func (r Roster) nodeFile() string { return filepath.Join(r.dir, "node.json") }
 
 func (r Roster) claimsDir() string { return filepath.Join(r.dir, "claims") }
 
+func (r Roster) grantsDir() string { return filepath.Join(r.dir, "grants") }
+
 func (r Roster) claimFile(uid string) string {
 	return filepath.Join(r.claimsDir(), filepath.Base(uid))
+}
+
+// fileOf returns the path of the JSON file that a directory of the roster has for a UID.
+func fileOf(dir, uid string) string { return filepath.Join(dir, filepath.Base(uid)+".json") }
+
+// uidsIn returns the UIDs for which a directory of the roster has a JSON file.
+func uidsIn(dir string) ([]string, error) {
+	files, err := os.ReadDir(dir)
+	var uids []string
+	for _, file := range files {
+		// Skip hidden files, which are writes in progress.
+		if uid, ok := strings.CutSuffix(file.Name(), ".json"); ok && !strings.HasPrefix(uid, ".") {
+			uids = append(uids, uid)
+		}
+	}
+	return uids, err
 }
 
 // versioned wraps the content of each JSON file in the roster with its format version.

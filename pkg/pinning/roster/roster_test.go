@@ -34,7 +34,7 @@ func TestRosterOfVersion1IsRead(t *testing.T) {
 
 func TestListingAClaimAgainKeepsItsOwner(t *testing.T) {
 	r := At(t.TempDir())
-	if err := errors.Join(r.Create(), r.AddClaim("c"), r.SetOwner("c", "p"), r.AddClaim("c")); err != nil {
+	if err := errors.Join(r.Create(), r.AddClaim("c", nil), r.SetOwner("c", "p"), r.AddClaim("c", nil)); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := r.Owner("c"); err != nil || got != "p" {

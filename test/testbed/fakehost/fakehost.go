@@ -37,6 +37,7 @@ func New(t *testing.T, partitions bool) *Host {
 	t.Helper()
 	h := &Host{Root: t.TempDir(), RunDir: t.TempDir(), t: t, defaults: Files{
 		"cgroup.events": "populated 1", "cpuset.cpus": "", "cpuset.mems": "", "memory.max": "max",
+		"memory.swap.max": "max", "cgroup.kill": "",
 		"cpu.max": "max 100000", "cpu.weight": "100", "cpu.idle": "0",
 		"hugetlb.2MB.max": "max", "hugetlb.2MB.rsvd.max": "max",
 	}}
@@ -62,6 +63,27 @@ func (h *Host) AddCgroup(name string) {
 	for file, content := range h.defaults {
 		h.Write(Files{path.Join(name, file): content})
 	}
+	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
+		h.Remove(path.Join(name, file+".effective"))
+		h.Must(os.Symlink(file, h.Path(path.Join(name, file+".effective"))))
+	}
+}
+
+// Override sets files such as cpuset.cpus.effective, which otherwise show what the cgroup asks for.
+func (h *Host) Override(files Files) {
+	h.t.Helper()
+	for name := range files {
+		h.Remove(name)
+	}
+	h.Write(files)
+}
+
+// SetOnline lists the machine's online CPUs in its sysfs.
+func (h *Host) SetOnline(list string) {
+	h.t.Helper()
+	dir := filepath.Join(h.Root, "sys/devices/system/cpu")
+	h.Must(os.MkdirAll(dir, 0o700))
+	h.Must(os.WriteFile(filepath.Join(dir, "online"), []byte(list+"\n"), 0o600))
 }
 
 // AddPod makes the cgroups of a pod and its sandbox. Like the kubelet, it allows the pod
@@ -91,7 +113,7 @@ func (h *Host) Start(podUID, name string, grants ...grant.Grant) error {
 func (h *Host) Prepare(grants ...grant.Grant) {
 	h.t.Helper()
 	for _, claim := range grant.Set(grants).Claims() {
-		h.Must(h.Roster.AddClaim(claim.UID))
+		h.Must(h.Roster.AddClaim(claim.UID, grant.Set(grants).Of(claim.UID)))
 	}
 }
 
