@@ -23,7 +23,10 @@ var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonEvicted:                "use a pool or exclusive CPUs if the pod must stay",
 	v1alpha1.ReasonEnforcementFailed:      "read the log of the driver's pod on the node",
 	v1alpha1.ReasonCPUOffline:             "bring the CPU back online, or create the pod again",
-	v1alpha1.ReasonMemoryPolicyNotApplied: "restart the container",
+	v1alpha1.ReasonNotPinned:              "create the pod again, or run dranuma doctor on the node",
+	v1alpha1.ReasonStartRefused:           "remove the cause on the node; the kubelet tries again by itself",
+	v1alpha1.ReasonHookNotRun:             "correct the runtime's configuration, and restart the container",
+	v1alpha1.ReasonMemoryPolicyNotApplied: "restart the container, on containerd 2.3 or later",
 	v1alpha1.ReasonRecovered:              "check the node's disk",
 }
 
@@ -117,7 +120,11 @@ func fallbacks(claim *resourceapi.ResourceClaim) (findings []Finding) {
 // repeated in every share of the claim, so addWarnings skips warnings that the report already has.
 func (r *Report) addWarnings(share snapshot.Share) {
 	warnings := share.Warnings
-	if share.FenceReason != "" && share.Owner != "" {
+	// If a container lacks its CPUs, FenceReason only repeats the warning that says so.
+	lacksCPUs := slices.ContainsFunc(warnings, func(w v1alpha1.Warning) bool {
+		return w.Reason == v1alpha1.ReasonNotPinned || w.Reason == v1alpha1.ReasonCPUOffline
+	})
+	if share.FenceReason != "" && share.Owner != "" && !lacksCPUs {
 		warnings = append(slices.Clip(warnings), v1alpha1.Warning{
 			Reason: v1alpha1.ReasonWeakFence, Message: "processes outside pods can run on the CPUs: " + share.FenceReason,
 		})
