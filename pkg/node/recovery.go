@@ -32,15 +32,19 @@ type recovery struct {
 	findings []string
 }
 
-// fromFiles recovers the claims that are in a CDI spec or in the roster, but have no record.
-// An error means that the ledger could not be written.
+// fromFiles recovers the claims that are in a CDI spec or in the roster, but have no record. It first sets the damaged
+// CDI specs aside. An error means that the ledger could not be written.
 func (r *recovery) fromFiles(ctx context.Context, damaged []ledger.Damage) error {
 	for _, damage := range damaged {
 		r.notef("a record is damaged (%v) and was kept as %s", damage.Err, damage.Path)
 	}
+	damagedSpecs, asideErr := r.CDI.SetDamagedAside()
+	for _, damage := range damagedSpecs {
+		r.notef("a CDI spec is damaged (%v) and was kept as %s", damage.Err, damage.Path)
+	}
 	records, specErr := r.CDI.Read()
 	entries, rosterErr := r.Host.Roster.Pods()
-	if err := errors.Join(specErr, rosterErr); err != nil {
+	if err := errors.Join(asideErr, specErr, rosterErr); err != nil {
 		r.notef("some evidence cannot be read: %v", err)
 	}
 	for _, entry := range entries {
@@ -65,14 +69,14 @@ func (r *recovery) fromContainers(ctx context.Context, running []pinning.NewCont
 }
 
 // add stores rebuilt records in the ledger, and skips the claims that have a record already. A rebuilt record's shares
-// name no device until the claim is next prepared, by the kubelet or by the daemon's garbage collection.
+// name no device until the kubelet plugin has read the claim's allocation from the API server.
 func (r *recovery) add(ctx context.Context, records []*placement.Record) error {
 	for _, record := range records {
 		if r.Ledger.Get(record.UID) != nil {
 			continue
 		}
 		if taken := record.CPUs().Intersect(r.Ledger.Held()); !taken.IsZero() {
-			r.notef("claim %s was not recovered, because another holds its CPUs %s; delete its pod", record, taken)
+			r.notef("claim %s was not recovered, because another claim holds its CPUs %s; delete its pod", record, taken)
 			if err := r.CDI.Remove(record.UID); err != nil {
 				return err
 			}

@@ -11,7 +11,10 @@ import (
 	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-const metadataKind = v1alpha1.DriverName + "/metadata"
+const (
+	metadataKind       = v1alpha1.DriverName + "/metadata"
+	metadataFilePrefix = v1alpha1.DriverName + "_metadata_"
+)
 
 // IsMetadataID reports whether the given ID names a CDI device that mounts a request's device metadata file into a
 // container.
@@ -38,5 +41,5 @@ func (d Dir) RemoveMetadata(claimUID, request string) error {
 }
 
 func (d Dir) metadataFile(claimUID, request string) string {
-	return filepath.Join(d.Path, v1alpha1.DriverName+"_metadata_"+deviceName(claimUID, request)+".json")
+	return filepath.Join(d.Path, metadataFilePrefix+deviceName(claimUID, request)+".json")
 }

@@ -20,14 +20,10 @@ import (
 // devices supplied it. So each record has one share for each request, and the shares name no device. If some specs
 // cannot be read, Read returns the records of the other specs together with an error.
 func (d Dir) Read() ([]*placement.Record, error) {
-	entries, errs := os.ReadDir(d.Path)
+	paths, errs := d.list(filePrefix)
 	var records []*placement.Record
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), filePrefix) {
-			continue
-		}
-		path := filepath.Join(d.Path, entry.Name())
-		if record, err := readSpec(path); err != nil {
+	for _, path := range paths {
+		if record, err := d.readRecord(path); err != nil {
 			errs = errors.Join(errs, fmt.Errorf("read %s: %w", path, err))
 		} else {
 			records = append(records, record)
@@ -36,12 +32,30 @@ func (d Dir) Read() ([]*placement.Record, error) {
 	return records, errs
 }
 
-func readSpec(path string) (*placement.Record, error) {
-	var spec specs.Spec
+// list returns the paths of the specs whose names start with the given prefix.
+func (d Dir) list(prefix string) (paths []string, err error) {
+	entries, err := os.ReadDir(d.Path)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) && filepath.Ext(entry.Name()) == ".json" {
+			paths = append(paths, filepath.Join(d.Path, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
+func readSpec(path string) (spec specs.Spec, err error) {
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, &spec)
 	}
+	if err == nil && len(spec.Devices) == 0 {
+		err = errors.New("it has no device")
+	}
+	return spec, err
+}
+
+func (d Dir) readRecord(path string) (*placement.Record, error) {
+	spec, err := readSpec(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +80,8 @@ func readSpec(path string) (*placement.Record, error) {
 		share := placement.Share{Request: g.Request, Resources: g.Resources, HugepagesMounts: mounts}
 		record.ClaimRef, record.Shares = g.Claim, append(record.Shares, share)
 	}
-	if len(record.Shares) == 0 {
-		return nil, errors.New("it has no device")
+	if path != d.file(record.UID) {
+		return nil, fmt.Errorf("it is the spec of claim %s", record.UID)
 	}
 	return record, nil
 }

@@ -31,6 +31,11 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 		}
 	}
 
+	damaged["copy"] = ""
+	if err := os.Link(dir.file("whole"), dir.file("copy")); err != nil {
+		t.Fatal(err)
+	}
+
 	records, err := dir.Read()
 	for uid := range damaged {
 		if name := filepath.Base(dir.file(uid)); err == nil || !strings.Contains(err.Error(), name) {
@@ -42,5 +47,14 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 	}
 	if got := records[0].Shares[0].HugepagesMounts; !reflect.DeepEqual(got, mounts) {
 		t.Errorf("got the mounts %v, want %v", got, mounts)
+	}
+
+	for _, want := range []int{len(damaged), 0} {
+		if aside, err := dir.SetDamagedAside(); len(aside) != want || err != nil {
+			t.Errorf("set aside %v, %v; want %d specs", aside, err, want)
+		}
+	}
+	if records, err := dir.Read(); len(records) != 1 || err != nil {
+		t.Errorf("with the damaged specs set aside, got %v, %v", records, err)
 	}
 }
