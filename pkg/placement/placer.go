@@ -2,16 +2,12 @@ package placement
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
-
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/dranuma/dranuma/pkg/machine"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/offer"
-	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement/cpus"
 )
 
@@ -88,56 +84,24 @@ func (e *FullError) Error() string {
 // Place fails with a [FullError] if a device has fewer free CPUs than the scheduler allocated. It also fails if the
 // allocation names a device that is neither published nor retiring, unless the device is of the reclaimed tier.
 func (p *Placer) Place(allocation Allocation, held mask.Set, now time.Time) (*Record, error) {
-	return p.placeAll(allocation, now, func(result Result) mask.Set {
-		return held.Union(p.devices[result.Device].Rounded(allocation.Withheld, p.Machine))
+	return p.placeAll(allocation, now, func(result Result) limits {
+		return limits{barred: held.Union(p.devices[result.Device].Rounded(allocation.Withheld, p.Machine))}
 	})
 }
 
-// Refit returns a new record that matches the allocation and gives exactly the same grants as the earlier record. It
-// returns nil if the allocation cannot give those grants.
-//
-// Use Refit when a claim's CPUs are already chosen, but its record does not match its allocation. For example, a
-// record that was rebuilt from running containers names no devices, and Refit fills them in.
-func (p *Placer) Refit(allocation Allocation, earlier *Record) *Record {
-	grants := earlier.Grants()
-	record, err := p.placeAll(allocation, earlier.PreparedAt, func(result Result) mask.Set {
-		others := p.Machine.CPUs
-		for _, g := range grants {
-			if g.Request == resourceclaim.BaseRequestRef(result.Request) {
-				others = others.Minus(g.CPUs)
-			}
-		}
-		return others
-	})
-	if err != nil {
-		return nil
-	}
-	keepFloors(record, grants)
-	if len(record.Grants()) != len(grants) || !reflect.DeepEqual(grants.With(record.Grants()...), grants) {
-		return nil
-	}
-	return record
-}
-
-// keepFloors overwrites [grant.Fraction.CPUs] in each of the record's fractions with the CPUs that the earlier grants
-// have for the same device. For a pool, those CPUs are its floor. The floor may have moved since the claim was
-// prepared, and [Placer.Refit] must not count that as a difference between the grants.
-func keepFloors(record *Record, earlier grant.Set) {
-	fractions := earlier.Total().Fractions
-	for i := range record.Shares {
-		for j := range record.Shares[i].Fractions {
-			fraction := &record.Shares[i].Fractions[j]
-			sameDevice := func(f grant.Fraction) bool { return f.Device == fraction.Device }
-			if k := slices.IndexFunc(fractions, sameDevice); k >= 0 {
-				fraction.CPUs = fractions[k].CPUs
-			}
-		}
-	}
+// limits say which CPUs one allocation result may get.
+type limits struct {
+	// barred are the CPUs that the result must not get.
+	barred mask.Set
+	// vacant are those of the barred CPUs that no claim holds.
+	vacant mask.Set
+	// avoid are the CPUs that the result stays off if enough others are free.
+	avoid mask.Set
 }
 
 // placeAll places the results of an allocation one by one, and returns the record. For each result it calls the given
-// function, which returns the CPUs that this result must not get. No two results get the same exclusive CPU.
-func (p *Placer) placeAll(allocation Allocation, now time.Time, held func(Result) mask.Set) (*Record, error) {
+// function, which returns the CPUs that are barred to this result. No two results get the same exclusive CPU.
+func (p *Placer) placeAll(allocation Allocation, now time.Time, limitsOf func(Result) limits) (*Record, error) {
 	record := &Record{ClaimRef: allocation.Claim, PreparedAt: now.UTC().Truncate(time.Second)}
 	neighbours := append(slices.Clip(allocation.Grouped), record)
 	if allocation.HasCPUs() {
@@ -149,8 +113,9 @@ func (p *Placer) placeAll(allocation Allocation, now time.Time, held func(Result
 		// Turn leaveRoom off once the claim has exclusive CPUs. With leaveRoom, each result goes to the emptiest L3 cache,
 		// so the claim's results would end up in different caches.
 		peers.leaveRoom = peers.leaveRoom && taken.IsZero()
-		avoid := p.cachesToAvoid(result.Config, neighbours)
-		share, err := p.placeResult(result, held(result).Union(taken), avoid, &peers)
+		limits := limitsOf(result)
+		limits.barred, limits.avoid = limits.barred.Union(taken), p.cachesToAvoid(result.Config, neighbours)
+		share, err := p.placeResult(result, &limits, &peers)
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", result.Request, err)
 		}

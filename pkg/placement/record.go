@@ -72,6 +72,10 @@ func (r *Record) CPUs() (cpus mask.Set) {
 	return cpus
 }
 
+// IsRecovered reports whether the record was rebuilt from grants and has not been refitted yet. Such a record lacks
+// whatever a grant does not have, such as devices, groups and peers.
+func (r *Record) IsRecovered() bool { return len(r.Shares) > 0 && r.Shares[0].Device == "" }
+
 // IsGrouped reports whether the record can affect which L3 caches other claims prefer. That is so
 // if its ClaimConfig sets group or awayFrom, or if its pod is in an AppGroup.
 func (r *Record) IsGrouped() bool {

@@ -20,10 +20,9 @@ func (s *Share) warnNotIdeal(format string, args ...any) {
 	s.warn(v1alpha1.ReasonPlacementNotIdeal, fmt.Sprintf(format, args...))
 }
 
-// placeResult chooses the CPUs and memory for one allocation result. It never uses the CPUs in the set "held". It
-// stays off the set "avoid" too, if enough other CPUs are free. Among the CPUs that remain, it prefers those near the
-// pod's peers.
-func (p *Placer) placeResult(result Result, held, avoid mask.Set, peers *peers) (Share, error) {
+// placeResult chooses the CPUs and memory for one allocation result. Among the CPUs that the limits allow, it prefers
+// those near the pod's peers.
+func (p *Placer) placeResult(result Result, limits *limits, peers *peers) (Share, error) {
 	device, ok := p.devices[result.Device]
 	if !ok {
 		// A device of reclaimed time leaves the offer while its NUMA node is busy. To place a claim that was allocated
@@ -39,7 +38,7 @@ func (p *Placer) placeResult(result Result, held, avoid mask.Set, peers *peers) 
 	}
 	want := result.Amounts
 	if want.CPUs > 0 {
-		if err := share.takeCPUs(device, result, held, avoid, peers); err != nil {
+		if err := share.takeCPUs(device, result, limits, peers); err != nil {
 			return Share{}, err
 		}
 	}
@@ -71,15 +70,15 @@ func (p *Placer) fraction(device deviceInfo, milliCPU int64) grant.Fraction {
 
 // takeCPUs picks the share's exclusive CPUs. It uses the device's retiring CPUs only if too few of
 // the published ones are free.
-func (s *Share) takeCPUs(device deviceInfo, result Result, held, avoid mask.Set, peers *peers) error {
-	count, free := result.Amounts.CPUs, device.CPUs.Minus(held)
+func (s *Share) takeCPUs(device deviceInfo, result Result, limits *limits, peers *peers) error {
+	count, free := result.Amounts.CPUs, device.CPUs.Minus(limits.barred)
 	if count > free.Len() {
-		free = free.Union(device.retiring.Minus(held))
+		free = free.Union(device.retiring.Minus(limits.barred))
 	}
 	if count > free.Len() {
 		return &FullError{Device: device.Device, Want: count, Free: free.Len()}
 	}
-	if apart := free.Minus(avoid); count <= apart.Len() {
+	if apart := free.Minus(limits.avoid); count <= apart.Len() {
 		free = apart
 	} else {
 		s.warnNotIdeal("it shares an L3 cache with a group that it should be away from, "+
@@ -90,14 +89,16 @@ func (s *Share) takeCPUs(device deviceInfo, result Result, held, avoid mask.Set,
 		spread = false
 		s.warnNotIdeal("its threads cannot be spread, because this node hands out whole cores")
 	}
-	request := cpus.Request{CPUs: count, Spread: spread, Distance: peers.distance, LeaveRoom: peers.leaveRoom}
+	request := cpus.Request{
+		CPUs: count, Spread: spread, Distance: peers.distance, LeaveRoom: peers.leaveRoom, Vacant: limits.vacant,
+	}
 	placed, err := device.layout.Place(free, request)
 	if len(placed.Shortfalls) > 0 {
 		s.warnNotIdeal("%s", strings.Join(placed.Shortfalls, "; "))
 	}
 	s.CPUs, s.KeepQuota = placed.CPUs, result.Config.CPULimit == v1alpha1.CPULimitKeep
 	s.Group, s.AwayFrom = result.Config.Group, result.Config.AwayFrom
-	peers.report(s, avoid)
+	peers.report(s, limits.avoid)
 	return err
 }
 

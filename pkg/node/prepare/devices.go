@@ -11,6 +11,12 @@ import (
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
+// These attributes of the device metadata have a share's CPUs and NUMA nodes.
+const (
+	attributeCPUs = "cpus"
+	attributeMems = "mems"
+)
+
 // devices returns the devices with which the daemon answers the kubelet's prepare: one for each share of the claim's
 // record. Only the first device of each request carries the request's CDI id, because the kubelet shows the health of
 // only one of the devices that share an id.
@@ -38,8 +44,8 @@ func (p *Plugin) devices(record *placement.Record) []kubeletplugin.Device {
 // device's published attributes, and the share's CPUs and NUMA nodes as "cpus" and "mems".
 func (p *Plugin) metadata(share *placement.Share) map[string]resourceapi.DeviceAttribute {
 	attributes := map[string]resourceapi.DeviceAttribute{
-		"cpus": {StringValue: ptr.To(share.CPUs.String())},
-		"mems": {StringValue: ptr.To(share.Mems.String())},
+		attributeCPUs: {StringValue: ptr.To(share.CPUs.String())},
+		attributeMems: {StringValue: ptr.To(share.Mems.String())},
 	}
 	if device, ok := p.State.Placer().Device(share.Device); ok {
 		for name, value := range slices.Attributes(device) {

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"time"
 
+	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const (
@@ -64,13 +67,11 @@ func (p *Plugin) collectGarbage(ctx context.Context, uid string) error {
 	if record == nil {
 		return nil
 	}
-	getCtx, cancel := context.WithTimeout(ctx, getTimeout)
-	defer cancel()
-	claim, err := p.Client.ResourceV1().ResourceClaims(record.Namespace).Get(getCtx, record.Name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("get the claim: %w", err)
+	claim, err := p.claimOf(ctx, record)
+	if err != nil {
+		return err
 	}
-	if err == nil && string(claim.UID) == uid {
+	if claim != nil {
 		if record, err := p.prepare(ctx, claim); err != nil {
 			return err
 		} else if record != nil {
@@ -81,4 +82,18 @@ func (p *Plugin) collectGarbage(ctx context.Context, uid string) error {
 		return err
 	}
 	return p.removeMetadata(record)
+}
+
+// claimOf reads a record's claim from the API server. It returns nil if the claim has been deleted.
+func (p *Plugin) claimOf(ctx context.Context, record *placement.Record) (*resourceapi.ResourceClaim, error) {
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	claim, err := p.Client.ResourceV1().ResourceClaims(record.Namespace).Get(ctx, record.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("get the claim: %w", err)
+	}
+	if err != nil || string(claim.UID) != record.UID {
+		return nil, nil
+	}
+	return claim, nil
 }

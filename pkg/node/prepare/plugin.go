@@ -4,6 +4,7 @@ package prepare
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/moby/locker"
@@ -53,8 +54,10 @@ type Plugin struct {
 	// fixed set of mutexes, chosen by a hash of the UID, would not ensure that.
 	locks        locker.Locker
 	registration registration
-	gcNow        chan struct{}
-	failed       chan error
+	// helper is nil until the plugin serves the kubelet.
+	helper atomic.Pointer[kubeletplugin.Helper]
+	gcNow  chan struct{}
+	failed chan error
 }
 
 // New returns a plugin that serves once [Plugin.Run] is called.

@@ -45,7 +45,7 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	}
 
 	// 4. Hand the record's grants to the hook, so that containers can start.
-	if err := p.expose(record); err != nil {
+	if err := p.expose(ctx, record); err != nil {
 		return nil, errors.Join(err, p.unprepare(context.WithoutCancel(ctx), record.UID))
 	}
 	p.Reporter.TrackPrepared(record, claim.Status.ReservedFor)
@@ -56,8 +56,12 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 // expose lets containers start with a claim that is in the ledger. It takes the claim's CPUs away from ordinary pods by
 // updating the node state. It then lists the claim in the roster, and writes the CDI spec. A reboot removes everything
 // that expose writes. Calling expose again is harmless.
-func (p *Plugin) expose(record *placement.Record) error {
+func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
 	if err := p.State.Commit(); err != nil {
+		return err
+	}
+	// The device metadata comes before the CDI spec, so that no container starts with new grants and old metadata.
+	if err := p.updateMetadata(ctx, record); err != nil {
 		return err
 	}
 	if err := p.Host.Roster.AddClaim(record.UID, record.Grants()); err != nil {
@@ -96,16 +100,13 @@ func (p *Plugin) reuse(ctx context.Context, allocation placement.Allocation) (*p
 		return nil, nil
 	}
 	if allocation.Matches(record) {
-		return record, p.restore(record)
+		return record, p.restore(ctx, record)
 	}
 	// The record does not match the allocation, for one of two reasons. It may be a recovered record, which names no
 	// devices yet. Or the claim was allocated again without an unprepare, as when its pod is deleted by force and another
 	// pod names the claim. In both cases, keep the same CPUs if they fit the allocation.
-	if refitted := p.State.Placer().Refit(allocation, record); refitted != nil {
-		if err := p.Ledger.Replace(refitted); err != nil {
-			return nil, err
-		}
-		return refitted, p.restore(refitted)
+	if refitted, err := p.refit(ctx, allocation, record); refitted != nil || err != nil {
+		return refitted, err
 	}
 	err := p.unprepare(ctx, record.UID)
 	if err != nil {
@@ -117,10 +118,10 @@ func (p *Plugin) reuse(ctx context.Context, allocation placement.Allocation) (*p
 
 // restore puts a record that is already in the ledger into effect. It lets containers start with the claim (see
 // [Plugin.expose]), and has p.Reporter keep the claim's status up to date.
-func (p *Plugin) restore(record *placement.Record) error {
+func (p *Plugin) restore(ctx context.Context, record *placement.Record) error {
 	p.Reporter.Track(record)
 	p.reportOfflineCPUs(record)
-	return p.expose(record)
+	return p.expose(ctx, record)
 }
 
 // explainFull extends a [placement.FullError] with its possible causes, and returns any other error as it is. The

@@ -20,8 +20,8 @@ import (
 )
 
 // Run first writes the CDI spec of each claim in the ledger, and lists the claim in the roster, because a reboot
-// removes the specs and the roster. It then waits for the node's offer to be published, and serves the kubelet until
-// ctx ends or the gRPC server fails.
+// removes the specs and the roster. It then waits for the node's offer to be published, completes the recovered
+// records, and serves the kubelet until ctx ends or the gRPC server fails.
 func (p *Plugin) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -29,7 +29,7 @@ func (p *Plugin) Run(ctx context.Context) error {
 	defer cancel()
 	background.Go(func() { p.watchOnlineCPUs(ctx) })
 	for _, record := range p.Ledger.Records() {
-		if err := p.restore(record); err != nil {
+		if err := p.restore(ctx, record); err != nil {
 			// Only log the failure, so that it does not hold up the other claims. [Plugin.gcLoop] will prepare this claim again.
 			klog.FromContext(ctx).Error(err, "Failed to restore a claim", "claim", klog.KRef(record.Namespace, record.Name))
 		}
@@ -39,6 +39,7 @@ func (p *Plugin) Run(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
+	p.refitRecovered(ctx)
 	helper, err := kubeletplugin.Start(ctx, p,
 		kubeletplugin.DriverName(v1alpha1.DriverName),
 		kubeletplugin.NodeName(p.NodeName),
@@ -59,6 +60,7 @@ func (p *Plugin) Run(ctx context.Context) error {
 		return fmt.Errorf("start the kubelet plugin: %w", err)
 	}
 	defer helper.Stop()
+	p.helper.Store(helper)
 
 	background.Go(func() { p.gcLoop(ctx) })
 	select {

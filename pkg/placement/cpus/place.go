@@ -20,6 +20,8 @@ type Request struct {
 	// LeaveRoom prefers the L3 caches with the most free CPUs, so that later claims fit beside this
 	// one. Distance is then ignored.
 	LeaveRoom bool
+	// Vacant are CPUs that may not be picked, although no claim holds them. They affect only [Result.Shortfalls].
+	Vacant mask.Set
 }
 
 // Result is the CPUs that [Layout.Place] picked.
@@ -46,6 +48,7 @@ func (l *Layout) Place(free mask.Set, req Request) (Result, error) {
 		return Result{}, fmt.Errorf("cannot place %d CPUs: only %d of the device's %d are free",
 			req.CPUs, have, l.cpus.Len())
 	}
+	v.unheld = free.Union(req.Vacant)
 	for i, cache := range l.caches {
 		if req.LeaveRoom {
 			v.distances[i] = -int64(v.byCache[i].cpus())
@@ -128,7 +131,8 @@ func (l *Layout) shortfalls(v vacancy, cores []int, ideal func() []int) []string
 			out = append(out, fmt.Sprintf("spans %d L3 caches where %d would do", caches, fewest))
 		}
 	}
-	if slices.ContainsFunc(cores, func(core int) bool { return v.byCore[core] < len(l.cores[core].cpus) }) {
+	isHeld := func(cpu int) bool { return !v.unheld.Has(cpu) }
+	if slices.ContainsFunc(cores, func(core int) bool { return slices.ContainsFunc(l.cores[core].cpus, isHeld) }) {
 		out = append(out, "shares a core with another claim")
 	}
 	return out

@@ -84,6 +84,8 @@ type vacancy struct {
 	// [Request.Distance]. With [Request.LeaveRoom] it is the cache's count of free CPUs, negated, so that the emptiest
 	// cache is preferred.
 	distances []int64
+	// unheld has the free CPUs and those in [Request.Vacant].
+	unheld mask.Set
 }
 
 // vacancyOf counts the free CPUs, all of which must belong to the device.
