@@ -8,6 +8,7 @@ import (
 
 	"github.com/dranuma/dranuma/cmd/internal/offline"
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/node/inventory"
 	"github.com/dranuma/dranuma/pkg/offer/slices"
 )
 
@@ -23,6 +24,7 @@ func newSlicesCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags := offline.AddFlags(cmd)
+	flags.ReadWithheld = inventory.ReadWithheld
 	nodeName := cmd.Flags().String("node-name", "localhost", "the `name` of the node and its pool")
 	output := cli.AddOutput(cmd, cli.YAML, cli.JSON)
 

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -66,4 +67,13 @@ func TestClaimGetsNoCPUThatTheHostTookAfterTheLastScan(t *testing.T) {
 
 	remove()
 	must(t, n.prepare(late)[0].Err)
+}
+
+func TestSlicesCommandLeavesOutWhatTheHostWithholds(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{Machine: fourCores})
+	n.hostPartition("1,5")
+	out, err := exec.Command(filepath.Join(workDir, "bin", "dranuma"), "slices", "--host-root", n.Paths.Root).CombinedOutput()
+	must(t, err)
+	mentions(t, string(out), "/hostrt", `value: "4"`)
 }

@@ -12,12 +12,17 @@ import (
 	"github.com/dranuma/dranuma/pkg/cli"
 	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // Flags holds the command-line flags with which the user chooses a machine and its NodeConfig.
 type Flags struct {
+	// ReadWithheld, if not nil, finds the CPUs that the cgroups below hostRoot keep from all pods. The command supplies
+	// it, because the kubectl plugin has no code for cgroups.
+	ReadWithheld func(hostRoot string, online mask.Set) (offer.Withholdings, error)
+
 	configPath, hostRoot *string
 	// spec is the value of --machine, which describes a made-up machine. It is nil if the command has no such flag.
 	spec *string
@@ -68,7 +73,13 @@ func (f Flags) Load(cmd *cobra.Command) (node Node, err error) {
 	if node.Machine, err = offer.Provisioned(node.Machine, node.Config); err != nil {
 		return Node{}, err
 	}
-	if node.Offer, node.Accounts, err = offer.Explain(node.Machine, node.Config, offer.Kubelet{}); err != nil {
+	var kubelet offer.Kubelet
+	if f.ReadWithheld != nil {
+		if kubelet.Withheld, err = f.ReadWithheld(*f.hostRoot, node.CPUs); err != nil {
+			cli.Warn(cmd, []string{err.Error()})
+		}
+	}
+	if node.Offer, node.Accounts, err = offer.Explain(node.Machine, node.Config, kubelet); err != nil {
 		return Node{}, err
 	}
 	cli.Warn(cmd, node.Offer.Warnings)
