@@ -23,8 +23,8 @@ const DefaultHugepagesMountPrefix = "/run/dranuma/hugepages-"
 // maxPathLength is the kernel's PATH_MAX, less the terminating zero byte.
 const maxPathLength = 4095
 
-// maxCPUs is the maximum number of CPUs that a config may ask for. It is more than any machine has.
-const maxCPUs = 4096
+// MaxCPUs is the maximum number of CPUs that a config may ask for. It is more than any machine has.
+const MaxCPUs = 4096
 
 // Threads says how a request's exclusive CPUs are chosen among the hardware threads of cores.
 type Threads string
@@ -158,9 +158,9 @@ func (c ClaimConfig) Validate() error {
 
 func (l ContainerLimit) validate(field string) error {
 	var errs []error
-	if l.CPU != nil && (l.CPU.Sign() <= 0 || l.CPU.CmpInt64(maxCPUs) > 0) {
+	if l.CPU != nil && (l.CPU.Sign() <= 0 || l.CPU.CmpInt64(MaxCPUs) > 0) {
 		errs = append(errs, fmt.Errorf("%s.cpu: %s is not between 1m and %d; write an amount such as 500m",
-			field, l.CPU, maxCPUs))
+			field, l.CPU, MaxCPUs))
 	}
 	if l.Memory != nil && (l.Memory.CmpInt64(1e6) < 0 || l.Memory.CmpInt64(maxBytes) > 0) {
 		errs = append(errs, fmt.Errorf("%s.memory: %s is not between a megabyte and 1Pi; write an amount such as 512Mi",

@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// maxPoolName is the longest name of a CPU pool. It leaves room for the prefix "numa4095-pool-" in
+	// MaxPoolName is the longest name of a CPU pool. It leaves room for the prefix "numa4095-pool-" in
 	// the 63 characters of a device's name.
-	maxPoolName = 48
-	// maxEntries limits the number of items in each of these fields: a NodeConfig's pools, roles and nodeAgents, a node
+	MaxPoolName = 48
+	// MaxEntries limits the number of items in each of these fields: a NodeConfig's pools, roles and nodeAgents, a node
 	// agent's matchLabels, and a ClaimConfig's awayFrom.
-	maxEntries    = 32
-	maxOvercommit = 100
+	MaxEntries = 32
+	// MaxOvercommit is the highest overcommit ratio of a CPU pool.
+	MaxOvercommit = 100
 )
 
 // CPUPool is a set of CPUs that claims share in fractions. Ordinary pods do not run on it.
@@ -62,21 +63,21 @@ type NodeAgent struct {
 }
 
 func (p CPUPool) validate(field string, earlier []CPUPool) error {
-	errs := []error{validateName(field+".name", p.Name, maxPoolName)}
+	errs := []error{validateName(field+".name", p.Name, MaxPoolName)}
 	if slices.ContainsFunc(earlier, func(e CPUPool) bool { return e.Name == p.Name }) {
 		errs = append(errs, fmt.Errorf("%s.name: an earlier pool is called %.70q too; give each its own name", field, p.Name))
 	}
 	floor, most := p.CPUsPerNUMANode, p.MaxCPUsPerNUMANode
-	if floor < 1 || floor > maxCPUs {
+	if floor < 1 || floor > MaxCPUs {
 		errs = append(errs, fmt.Errorf("%s.cpusPerNUMANode: %d is not between 1 and %d; write a number of CPUs such as 2",
-			field, floor, maxCPUs))
-	} else if most != 0 && (most < floor || most > maxCPUs) {
+			field, floor, MaxCPUs))
+	} else if most != 0 && (most < floor || most > MaxCPUs) {
 		errs = append(errs, fmt.Errorf("%s.maxCPUsPerNUMANode: %d is not between the floor and %d; "+
-			"write %d for a pool that never grows, or more", field, most, maxCPUs, floor))
+			"write %d for a pool that never grows, or more", field, most, MaxCPUs, floor))
 	}
-	if inRange := p.Overcommit >= 1 && p.Overcommit <= maxOvercommit; p.Overcommit != 0 && !inRange {
+	if inRange := p.Overcommit >= 1 && p.Overcommit <= MaxOvercommit; p.Overcommit != 0 && !inRange {
 		errs = append(errs, fmt.Errorf("%s.overcommit: %v is not between 1 and %d; write a ratio such as 1.5",
-			field, p.Overcommit, maxOvercommit))
+			field, p.Overcommit, MaxOvercommit))
 	}
 	return errors.Join(errs...)
 }
@@ -110,12 +111,12 @@ func (a NodeAgent) validate(field string, _ []NodeAgent) error {
 	return errors.Join(append(errs, validateList(field+".matchLabels", keys, validateLabel))...)
 }
 
-// validateList checks that a list in a config has at most maxEntries items, and calls the given function for each item.
+// validateList checks that a list in a config has at most MaxEntries items, and calls the given function for each item.
 // That function also gets the item's field path, such as "pools[2]", and the earlier items, so that it can detect
 // repeats.
 func validateList[T any](field string, items []T, validate func(item T, field string, earlier []T) error) error {
-	if len(items) > maxEntries {
-		return fmt.Errorf("%s: %d entries are too many; keep %d at most", field, len(items), maxEntries)
+	if len(items) > MaxEntries {
+		return fmt.Errorf("%s: %d entries are too many; keep %d at most", field, len(items), MaxEntries)
 	}
 	var errs []error
 	for i, item := range items {

@@ -56,6 +56,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"timeout without a unit", "--set-string=networkAware.timeout=60", "timeout"},
 		{"misspelt field of a pool", `--set-json=nodeConfig.pools=[{"name":"web","cpusPerNUMANode":2,"overCommit":2}]`, "overCommit"},
 		{"a group's role that cannot name a class", `--set-json=nodeGroups=[{"name":"a","nodeSelector":{"a":"b"},"nodeConfig":{"roles":[{"name":"A\"","numaNodes":0}]}}]`, "roles/0/name"},
+		{"misspelt field of the node config", "--set=nodeConfig.wholeCore=true", "wholeCore"},
+		{"maximum below the floor", "--set=nodeConfig.pools[0].name=a,nodeConfig.pools[0].cpusPerNUMANode=4,nodeConfig.pools[0].maxCPUsPerNUMANode=2", "nodeConfig.pools[0].maxCPUsPerNUMANode"},
 		{"node agents of any namespace", "--set=nodeConfig.nodeAgents[0].matchLabels.app=agent", "namespace"},
 		{"Kubernetes without the v1 DRA API", "--kube-version=1.33.0", "kubeVersion"},
 	} {

@@ -23,6 +23,7 @@ func TestChartRendersTheController(t *testing.T) {
 		{"with no certificate in it", on, []string{"kind: Secret", "PodDisruptionBudget", "mapping=false"}, []string{"cert-manager", "caBundle", "tls.key"}},
 		{"with no budget for one replica", on + "controller.replicas=1", nil, []string{"PodDisruptionBudget"}},
 		{"with the nodes' mapping", on + "nodeConfig.nodeAllocatableMapping=true," + mappedGroup, []string{"mapping=true"}, nil},
+		{"with the nodes' mapping in another spelling", on + "nodeConfig.nodeAllocatableMapping=Yes," + mappedGroup, []string{"mapping=true"}, nil},
 		{"with a mapping of its own", on + "controller.nodeAllocatableMapping=false," + mappedGroup, []string{"mapping=false"}, nil},
 		{"with more variables", on + "controller.extraEnv[0].name=KUBERNETES_SERVICE_HOST", []string{"KUBERNETES_SERVICE_HOST"}, nil},
 		{"for cert-manager", certManager, []string{"selfSigned", "- other-dranuma-controller.default.svc", injection, "--cert-dir"}, []string{"[secrets]", "webhookconfigurations"}},

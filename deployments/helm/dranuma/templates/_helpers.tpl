@@ -23,10 +23,15 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Not empty if any node config sets "reclaimed". The list has the spellings of true that the daemon accepts. */}}
+{{/* "true" or "false", for a switch of a node config. The list has the spellings of true that the daemon accepts. */}}
+{{- define "dranuma.switch" -}}
+{{ has (toString . | trim | lower) (list "true" "yes" "on") }}
+{{- end }}
+
+{{/* Not empty if any node config sets "reclaimed". */}}
 {{- define "dranuma.reclaims" -}}
 {{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
-{{- if has ((.nodeConfig).reclaimed | toString | trim | lower) (list "true" "yes" "on") }}true{{ end }}
+{{- if eq (include "dranuma.switch" (.nodeConfig).reclaimed) "true" }}true{{ end }}
 {{- end }}
 {{- end }}
 

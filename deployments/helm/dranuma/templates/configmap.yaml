@@ -1,3 +1,4 @@
+{{- include "dranuma.validateNodeConfigs" . }}
 {{- $kind := dict "apiVersion" "dra.numa/v1alpha1" "kind" "NodeConfig" }}
 {{- $groups := list -}}
 apiVersion: v1

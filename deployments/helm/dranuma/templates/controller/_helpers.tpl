@@ -21,9 +21,9 @@ labels:
 {{- define "dranuma.controller.mapping" -}}
 {{- $mapping := .Values.controller.nodeAllocatableMapping }}
 {{- if eq (toString $mapping) "auto" }}
-{{- $mapping = (.Values.nodeConfig).nodeAllocatableMapping | default false }}
+{{- $mapping = include "dranuma.switch" (.Values.nodeConfig).nodeAllocatableMapping }}
 {{- range .Values.nodeGroups }}
-{{- if ne (toString (.nodeConfig.nodeAllocatableMapping | default false)) (toString $mapping) }}
+{{- if ne (include "dranuma.switch" .nodeConfig.nodeAllocatableMapping) $mapping }}
 {{- fail (printf "node group %s and nodeConfig differ in nodeAllocatableMapping; set controller.nodeAllocatableMapping to true or false, as on the nodes that run labelled pods" .name) }}
 {{- end }}
 {{- end }}
