@@ -149,7 +149,7 @@ func Runtime(name, versionText string) error {
 		return nil
 	case "containerd", "v2": // Some builds report the last element of containerd's module path.
 	default:
-		const cause = "the container runtime %q is not known to run the hooks of CDI devices, so containers might run unpinned"
+		const cause = "the container runtime %q is not known to run CDI hooks, so containers might run unpinned"
 		return &Error{Cause: fmt.Errorf(cause, name), Fix: "use containerd 2.0 or later, or CRI-O"}
 	}
 	v, err := version.ParseGeneric(versionText)
