@@ -106,6 +106,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	})
 	p.holders = holders.New(holders.Options{
 		NodeName: opts.NodeName, Client: reportClient, Ledger: records, Host: host, Metrics: m,
+		RequestSync: p.reconciler.RequestSync,
 	})
 	p.runtime = nri.New(nri.Options{
 		Socket: opts.NRISocket, Expected: p.holders.Expected,

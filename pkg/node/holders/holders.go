@@ -39,6 +39,8 @@ type Options struct {
 	Ledger   *ledger.Ledger
 	Host     pinning.Host
 	Metrics  *metrics.Metrics
+	// RequestSync is called for a pod in which the watcher has pinned a container, so that its claims' status says so.
+	RequestSync func(cgroup.Pod)
 }
 
 // Watcher knows which grants each container on the node should have, once [Watcher.Run] has listed the node's pods.
@@ -122,6 +124,7 @@ func (w *Watcher) pin(ctx context.Context, pod *corev1.Pod, id string, holder ro
 	switch err := w.Host.Admit(ctx, container); {
 	case err == nil:
 		logger.Info("Pinned a container that started without the hook")
+		w.RequestSync(container.Pod)
 		return nil
 	case errors.As(err, new(*pinning.InUseError)) || errors.As(err, new(*pinning.NotPinnedError)):
 		logger.Error(w.Host.Refuse(container, err), "Killing a container that started without the hook")

@@ -12,6 +12,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -58,7 +59,7 @@ func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod) {
 		},
 	})
 	h.Must(err)
-	w := &Watcher{Options: Options{Ledger: records, Host: h.Host}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
+	w := &Watcher{Options: Options{Ledger: records, Host: h.Host, RequestSync: func(cgroup.Pod) {}}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
 	h.Must(w.pods.GetStore().Add(pod))
 	return w, h, pod.(*corev1.Pod)
 }

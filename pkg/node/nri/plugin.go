@@ -226,7 +226,6 @@ func (p *Plugin) confine(pod cgroup.Pod) error {
 
 // refuse has the reason why a container may not start shown on the claims of the given grants, and returns the reason.
 func (p *Plugin) refuse(sandbox *api.PodSandbox, container *api.Container, grants grant.Set, why error) error {
-	defer p.Reconciler.RequestPass()
 	pod, _ := podOf(sandbox)
 	return p.Host.Refuse(pinning.NewContainer{
 		Pod: pod, Namespace: sandbox.GetNamespace(), PodName: sandbox.GetName(),

@@ -121,7 +121,7 @@ func (r *Reconciler) Healthy() error {
 // Run reconciles the pods' cgroups until ctx ends, and then returns nil. It fails only if the roster's directory is
 // removed. The daemon must then restart, which rebuilds the roster.
 func (r *Reconciler) Run(ctx context.Context) error {
-	r.watcher = startWatcher(ctx, r.Host.Cgroups, r.RequestSync, r.RequestPass)
+	r.watcher = startWatcher(ctx, r.Host, r.RequestSync, r.RequestPass)
 	ticker := time.NewTicker(r.Period)
 	defer ticker.Stop()
 	changed := r.State.Watch()

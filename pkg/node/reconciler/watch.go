@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
@@ -23,12 +24,17 @@ type watcher struct {
 }
 
 // startWatcher returns a watcher that works until ctx ends, or the zero watcher if inotify is not available. The
-// watcher calls syncPod for a pod that may need a repair, and calls syncAll when inotify has lost events.
-func startWatcher(ctx context.Context, cgroups cgroup.Tree, syncPod func(cgroup.Pod), syncAll func()) watcher {
+// watcher calls syncPod for a pod that may need a repair, and calls syncAll when inotify has lost events or the
+// roster's refusals have changed.
+func startWatcher(ctx context.Context, host pinning.Host, syncPod func(cgroup.Pod), syncAll func()) watcher {
+	cgroups, refusals := host.Cgroups, host.Roster.RefusalsDir()
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Repairs will wait for the periodic pass; raise fs.inotify.max_user_instances")
 		return watcher{}
+	}
+	if err := notify.Add(refusals); err != nil {
+		klog.FromContext(ctx).Error(err, "Refusals will wait for the periodic pass; raise fs.inotify.max_user_watches")
 	}
 	go func() {
 		defer notify.Close()
@@ -40,7 +46,9 @@ func startWatcher(ctx context.Context, cgroups cgroup.Tree, syncPod func(cgroup.
 				klog.FromContext(ctx).V(2).Info("Missed events of cgroups; checking all", "err", err)
 				syncAll()
 			case event := <-notify.Events:
-				if pod, ok := affected(cgroups, event); ok {
+				if filepath.Dir(event.Name) == refusals {
+					syncAll()
+				} else if pod, ok := affected(cgroups, event); ok {
 					syncPod(pod)
 				}
 			}

@@ -38,7 +38,7 @@ func (r Roster) Refusal(claimUID string) (*Refusal, error) {
 // Refusals returns the refusals of all claims, by claim UID. If some cannot be read, it returns the others together
 // with an error.
 func (r Roster) Refusals() (map[string]*Refusal, error) {
-	uids, errs := uidsIn(r.refusalsDir())
+	uids, errs := uidsIn(r.RefusalsDir())
 	if errors.Is(errs, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -56,6 +56,7 @@ func (r Roster) Refusals() (map[string]*Refusal, error) {
 // RemoveRefusal removes the refusal of a claim, if it has one.
 func (r Roster) RemoveRefusal(claimUID string) error { return safefile.Remove(r.refusalFile(claimUID)) }
 
-func (r Roster) refusalsDir() string { return filepath.Join(r.dir, "refusals") }
+// RefusalsDir returns the directory of the refusals, so that the daemon can watch it.
+func (r Roster) RefusalsDir() string { return filepath.Join(r.dir, "refusals") }
 
-func (r Roster) refusalFile(uid string) string { return fileOf(r.refusalsDir(), uid) }
+func (r Roster) refusalFile(uid string) string { return fileOf(r.RefusalsDir(), uid) }

@@ -52,7 +52,7 @@ func (r Roster) Create() error {
 		}
 	}
 	var errs error
-	for _, dir := range []string{r.claimsDir(), r.grantsDir(), r.refusalsDir(), r.podsDir()} {
+	for _, dir := range []string{r.claimsDir(), r.grantsDir(), r.RefusalsDir(), r.podsDir()} {
 		errs = errors.Join(errs, os.MkdirAll(dir, 0o700))
 	}
 	return errors.Join(errs, safefile.Tidy(r.dir))
