@@ -5,6 +5,7 @@ import (
 
 	"github.com/dranuma/dranuma/cmd/internal/offline"
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/node/inventory"
 )
 
 func newTopologyCommand() *cobra.Command {
@@ -20,6 +21,7 @@ node its capacity, each deduction, and what is allocatable to claims.
 		Args: cobra.NoArgs,
 	}
 	flags := offline.AddFlags(cmd)
+	flags.ReadWithheld = inventory.ReadWithheld
 	output := cli.AddOutput(cmd, cli.Text, cli.JSON, cli.YAML)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -66,7 +66,7 @@ func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
 	}
 	// Only the contents are removed, because the two directories are mount points in the daemon's pod. The hook is
 	// removed by name, because its directory may hold other programs.
-	if err := errors.Join(safefile.Remove(p.opts.CDI().HookPath),
+	if err := errors.Join(safefile.Remove(p.opts.CDI().HookPath), p.opts.CDI().RemoveDamaged(),
 		removeContents(p.opts.RunDir), removeContents(p.opts.dataDir())); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ func TestRetiringDaemonServesItsClaimsAndThenLeavesNoTrace(t *testing.T) {
 	neighbour, neighbourApp := n.run(pod("neighbour", container("app")))
 	p, app := n.runHolder("app", amounts{"cpu": "2"})
 	n.Daemon.Stop()
+	n.write(n.Paths.CDI, "dra.numa_claim_damaged.json", "{")
 	n.Daemon.Args = append(n.Daemon.Args, "--retire")
 	must(t, n.Daemon.Launch())
 	eventually(t, func() error { return n.Kubelet.Register(t.Context()) })

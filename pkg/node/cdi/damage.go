@@ -3,8 +3,12 @@ package cdi
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
 // Damage describes a spec that could not be used. Err says what is wrong with it.
@@ -36,4 +40,13 @@ func (d Dir) SetDamagedAside() (damaged []Damage, errs error) {
 	setAside(filePrefix, func(path string) error { _, err := d.readRecord(path); return err })
 	setAside(metadataFilePrefix, func(path string) error { _, err := readSpec(path); return err })
 	return damaged, errs
+}
+
+// RemoveDamaged removes the specs that have been set aside.
+func (d Dir) RemoveDamaged() error {
+	names, errs := fs.Glob(os.DirFS(d.Path), v1alpha1.DriverName+"_*.damaged-*")
+	for _, name := range names {
+		errs = errors.Join(errs, os.Remove(filepath.Join(d.Path, name)))
+	}
+	return errs
 }

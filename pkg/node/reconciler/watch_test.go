@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
@@ -20,7 +21,7 @@ func TestWatchEndsWithItsContainer(t *testing.T) {
 	if err := os.MkdirAll(tree.Dir(entry.Container("app")), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	w, watched := startWatcher(t.Context(), tree, func(cgroup.Pod) {}, func() {}), sets.New[string]()
+	w, watched := startWatcher(t.Context(), pinning.Host{Cgroups: tree, Roster: roster.At(t.TempDir())}, func(cgroup.Pod) {}, func() {}), sets.New[string]()
 	if !w.watch(watched, entry) || len(w.notify.WatchList()) != 2 {
 		t.Fatalf("watching %q", w.notify.WatchList())
 	}
