@@ -42,7 +42,7 @@ func (c *Cluster) AwaitExample(ctx context.Context, namespace, name string) (pod
 	return pod, err
 }
 
-// Exec runs a command in a container and returns its standard output. An error
+// Exec runs a command in a container and returns its standard output, even if it fails. An error
 // holds its standard error. A pod's only container need not be named.
 func (c *Cluster) Exec(ctx context.Context, pod *corev1.Pod, container string, command ...string) (string, error) {
 	request := c.Client.CoreV1().RESTClient().Post().
@@ -56,7 +56,7 @@ func (c *Cluster) Exec(ctx context.Context, pod *corev1.Pod, container string, c
 	defer cancel()
 	var stdout, stderr strings.Builder
 	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
-		return "", fmt.Errorf("run %q in pod %s/%s: %w: %s", command, pod.Namespace, pod.Name, err, stderr.String())
+		return stdout.String(), fmt.Errorf("run %q in pod %s/%s: %w: %s", command, pod.Namespace, pod.Name, err, stderr.String())
 	}
 	return stdout.String(), nil
 }

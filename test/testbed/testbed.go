@@ -28,7 +28,8 @@ type Options struct {
 	// FeatureGates applies to the control plane, and to the kubelet unless
 	// Guest has gates of its own.
 	FeatureGates map[string]bool
-	Guest        guest.Options
+	// Guest configures the node. The control plane is of its kubelet's release.
+	Guest guest.Options
 }
 
 // Cluster is a running cluster with one node.
@@ -46,7 +47,7 @@ type Cluster struct {
 // driver is not installed yet. Progress goes to standard error. ctx bounds only
 // the start; call Close to end the cluster.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	if err := Step("Preparing Kubernetes, containerd and Debian", func() error { return build(ctx) }); err != nil {
+	if err := Step("Preparing Kubernetes, containerd and Debian", func() error { return build(ctx, options.Guest) }); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "dranuma-testbed-")
@@ -115,10 +116,10 @@ func Step(title string, run func() error) error {
 	return nil
 }
 
-func build(ctx context.Context) error {
+func build(ctx context.Context, node guest.Options) error {
 	// Build the guest first, because sudo may ask for a password, and the user is still
 	// watching.
-	if err := guest.Build(ctx); err != nil {
+	if err := guest.Build(ctx, node); err != nil {
 		return err
 	}
 	for _, name := range []string{"kubectl", "helm"} {
@@ -138,7 +139,9 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return err
 	}
 	err = Step("Starting the control plane", func() (err error) {
-		c.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: c.Dir, FeatureGates: options.FeatureGates, APIServerArgs: route})
+		c.plane, err = controlplane.Start(ctx, controlplane.Options{
+			Dir: c.Dir, Release: options.Guest.Kubelet, FeatureGates: options.FeatureGates, APIServerArgs: route,
+		})
 		return err
 	})
 	if err != nil {

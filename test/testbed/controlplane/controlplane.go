@@ -42,6 +42,8 @@ type Options struct {
 	// Dir receives the state, the credentials and a <program>.log for each
 	// program. It is required, is created if need be, and is never removed.
 	Dir string
+	// Release names another minor release of Kubernetes that test/tools pins, such as "1.36".
+	Release string
 	// FeatureGates applies to every component.
 	FeatureGates map[string]bool
 	// APIServerArgs are added to the API server's flags.
@@ -126,7 +128,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 
 func (c *ControlPlane) build(ctx context.Context) (err error) {
 	for _, name := range []string{etcd, apiServer, scheduler, controllerManager} {
-		if c.binaries[name], err = binary(ctx, name); err != nil {
+		if c.binaries[name], err = binary(ctx, name, c.options.Release); err != nil {
 			return err
 		}
 	}

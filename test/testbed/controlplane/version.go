@@ -1,11 +1,13 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -14,13 +16,15 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// kubernetesEnv names a directory with an API server, a scheduler and a
-// controller manager to run in place of the pinned ones.
+// kubernetesEnv picks another API server, scheduler and controller manager. It holds a
+// minor release that test/tools pins, or a directory with those programs.
 const kubernetesEnv = "DRANUMA_KUBERNETES"
 
-// Minor returns the minor version of the Kubernetes that [Start] would run.
+var minorRelease = regexp.MustCompile(`^\d+\.\d+$`)
+
+// Minor returns the minor version of the Kubernetes that [Start] runs by default.
 func Minor(ctx context.Context) (uint, error) {
-	path, err := binary(ctx, apiServer)
+	path, err := binary(ctx, apiServer, "")
 	if err != nil {
 		return 0, err
 	}
@@ -35,12 +39,15 @@ func Minor(ctx context.Context) (uint, error) {
 	return v.Minor(), nil
 }
 
-func binary(ctx context.Context, name string) (string, error) {
-	dir := os.Getenv(kubernetesEnv)
-	if dir == "" || name == etcd {
+func binary(ctx context.Context, name, release string) (string, error) {
+	if name == etcd {
 		return programs.Path(ctx, name)
 	}
-	path, err := exec.LookPath(filepath.Join(dir, name))
+	choice := cmp.Or(release, os.Getenv(kubernetesEnv))
+	if choice == "" || minorRelease.MatchString(choice) {
+		return programs.PathOfRelease(ctx, name, choice)
+	}
+	path, err := exec.LookPath(filepath.Join(choice, name))
 	if err != nil {
 		return "", fmt.Errorf("%w; set %s to the absolute path of a directory that holds %s, or unset it", err, kubernetesEnv, name)
 	}

@@ -30,20 +30,35 @@ type settings struct {
 	KubeletPort                int
 	SandboxImage               string
 	CgroupDriver               CgroupDriver
+	Runtime                    Runtime
 	FeatureGates               map[string]bool
 }
 
 // tree maps paths on the disk to the files' contents.
 type tree map[string][]byte
 
-func nodeBinaries(ctx context.Context) ([]string, error) {
-	var paths []string
-	for _, name := range []string{"kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback"} {
-		path, err := programs.Path(ctx, name)
+// nodeFiles builds the node's programs, and maps their paths on the disk to those in the cache.
+func (o Options) nodeFiles(ctx context.Context) (map[string]string, error) {
+	releases := map[string]string{"kubelet": o.Kubelet, "containerd": o.Containerd, "containerd-shim-runc-v2": o.Containerd}
+	names := []string{"kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "ptp", "host-local", "loopback"}
+	paths := map[string]string{}
+	if o.Runtime == Crun {
+		dir, err := buildCrun(ctx)
 		if err != nil {
 			return nil, err
 		}
-		paths = append(paths, path)
+		for _, file := range []string{"bin/crun", "lib/libyajl.so.2"} {
+			paths[file] = filepath.Join(dir, file)
+		}
+	} else {
+		names = append(names, string(Runc))
+	}
+	for _, name := range names {
+		path, err := programs.PathOfRelease(ctx, name, releases[name])
+		if err != nil {
+			return nil, err
+		}
+		paths["bin/"+name] = path
 	}
 	return paths, nil
 }
@@ -53,7 +68,7 @@ func (m machine) writeDisk(ctx context.Context) error {
 	defer func() { _ = os.RemoveAll(staging) }()
 
 	files := tree{}
-	if err := errors.Join(m.addConfiguration(files), m.addCredentials(files), addBinaries(ctx, files)); err != nil {
+	if err := errors.Join(m.addConfiguration(files), m.addCredentials(files), m.addPrograms(ctx, files)); err != nil {
 		return err
 	}
 	if err := files.write(staging); err != nil {
@@ -80,6 +95,7 @@ func (m machine) addConfiguration(files tree) error {
 		KubeletPort:  m.kubeletPort,
 		SandboxImage: SandboxImage,
 		CgroupDriver: cmp.Or(m.CgroupDriver, Systemd),
+		Runtime:      cmp.Or(m.Runtime, Runc),
 		FeatureGates: m.FeatureGates,
 	}
 	return fs.WalkDir(etc, ".", func(path string, entry fs.DirEntry, err error) error {
@@ -108,13 +124,13 @@ func (m machine) addCredentials(files tree) (err error) {
 	return err
 }
 
-func addBinaries(ctx context.Context, files tree) error {
-	paths, err := nodeBinaries(ctx)
+func (m machine) addPrograms(ctx context.Context, files tree) error {
+	paths, err := m.nodeFiles(ctx)
 	if err != nil {
 		return err
 	}
-	for _, path := range paths {
-		if files["bin/"+filepath.Base(path)], err = os.ReadFile(path); err != nil {
+	for name, path := range paths {
+		if files[name], err = os.ReadFile(path); err != nil {
 			return err
 		}
 	}

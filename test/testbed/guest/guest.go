@@ -47,8 +47,33 @@ const (
 	Cgroupfs CgroupDriver = "cgroupfs"
 )
 
+// Runtime is an OCI runtime.
+type Runtime string
+
+// The OCI runtimes that containerd can be given.
+const (
+	Runc Runtime = "runc"
+	Crun Runtime = "crun"
+)
+
+// Kernel is a minor release of Linux.
+type Kernel string
+
+// The kernels that a guest can boot.
+const (
+	Linux612 Kernel = "6.12"
+	Linux61  Kernel = "6.1"
+)
+
 // Options configures a guest. The zero value is a usual node.
 type Options struct {
+	// Kernel defaults to Linux612.
+	Kernel Kernel
+	// Runtime defaults to Runc.
+	Runtime Runtime
+	// Kubelet and Containerd name other minor releases that test/tools pins, such as "1.36"
+	// and "2.2".
+	Kubelet, Containerd string
 	// CgroupDriver defaults to Systemd.
 	CgroupDriver CgroupDriver
 	// KubeletConfig is YAML with KubeletConfiguration fields, which override
@@ -70,14 +95,14 @@ type Guest struct {
 
 // Build fills the cache with everything that Start needs, and installs the
 // Debian packages that the host lacks, through sudo unless it runs as root.
-func Build(ctx context.Context) error {
+func Build(ctx context.Context, options Options) error {
 	if runtime.GOARCH != "amd64" {
 		return fmt.Errorf("the guest needs an amd64 host, not %s", runtime.GOARCH)
 	}
-	if _, err := buildSystem(ctx); err != nil {
+	if _, err := options.buildSystem(ctx); err != nil {
 		return err
 	}
-	_, err := nodeBinaries(ctx)
+	_, err := options.nodeFiles(ctx)
 	return err
 }
 
@@ -85,7 +110,7 @@ func Build(ctx context.Context) error {
 // It returns once scripts can be run, which is before the Node is Ready. ctx
 // bounds only the start; call Stop to end the guest.
 func Start(ctx context.Context, dir string, plane *controlplane.ControlPlane, options Options) (*Guest, error) {
-	system, err := buildSystem(ctx)
+	system, err := options.buildSystem(ctx)
 	if err != nil {
 		return nil, err
 	}

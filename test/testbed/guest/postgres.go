@@ -3,12 +3,6 @@ package guest
 import (
 	"context"
 	_ "embed"
-	"fmt"
-	"os"
-	"path/filepath"
-
-	"github.com/dranuma/dranuma/test/testbed/process"
-	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
 //go:embed postgres/build.sh
@@ -21,14 +15,5 @@ func Postgres(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := installHostPackages(ctx); err != nil {
-		return "", err
-	}
-	dir, err := programs.Cached(ctx, "postgres", []string{suite, postgresScript}, func(dir string) error {
-		cmd := asRoot(ctx, "sh", "-c", postgresScript, "build.sh", suite, fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()))
-		cmd.Dir = dir
-		_, err := process.Output(cmd)
-		return err
-	})
-	return filepath.Join(dir, "files"), err
+	return extractFiles(ctx, "postgres", suite, postgresScript)
 }

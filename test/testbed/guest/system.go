@@ -42,21 +42,34 @@ func (s system) busybox() string   { return filepath.Join(string(s), "busybox") 
 
 // Busybox returns the path of a static busybox, for use in container images.
 func Busybox(ctx context.Context) (string, error) {
-	s, err := buildSystem(ctx)
+	s, err := Options{}.buildSystem(ctx)
 	return s.busybox(), err
 }
 
-// buildSystem returns a minimal Debian of the host's own release, whose
-// archive keys the host is sure to have.
-func buildSystem(ctx context.Context) (system, error) {
-	suite, err := hostSuite()
+// debian returns the guest's Debian release and its kernel's package. Unless a part needs
+// another release, it is the host's own, whose archive keys the host is sure to have.
+func (o Options) debian() (suite, kernel string, err error) {
+	switch {
+	case o.Kernel == Linux61 && o.Runtime == Crun:
+		return "", "", errors.New("no Debian release has both Linux 6.1 and a crun for containerd 2; pick one of them")
+	case o.Kernel == Linux61:
+		return "bookworm", "linux-image-cloud-amd64", nil
+	case o.Runtime == Crun:
+		return crunSuite, kernelPackages[crunSuite], nil
+	}
+	suite, err = hostSuite()
+	return suite, kernelPackages[suite], err
+}
+
+// buildSystem returns a minimal Debian.
+func (o Options) buildSystem(ctx context.Context) (system, error) {
+	suite, kernel, err := o.debian()
 	if err != nil {
 		return "", err
 	}
 	if err := installHostPackages(ctx); err != nil {
 		return "", err
 	}
-	kernel := kernelPackages[suite]
 	dir, err := programs.Cached(ctx, "debian", []string{suite, kernel, buildScript, initScript}, func(dir string) error {
 		if err := os.WriteFile(filepath.Join(dir, "init"), []byte(initScript), 0o644); err != nil {
 			return err
@@ -70,6 +83,21 @@ func buildSystem(ctx context.Context) (system, error) {
 		return err
 	})
 	return system(dir), err
+}
+
+// extractFiles runs a script that takes files out of a Debian release's packages, and
+// returns the cached directory that holds them.
+func extractFiles(ctx context.Context, name, suite, script string) (string, error) {
+	if err := installHostPackages(ctx); err != nil {
+		return "", err
+	}
+	dir, err := programs.Cached(ctx, name, []string{suite, script}, func(dir string) error {
+		cmd := asRoot(ctx, "sh", "-c", script, "build.sh", suite, fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()))
+		cmd.Dir = dir
+		_, err := process.Output(cmd)
+		return err
+	})
+	return filepath.Join(dir, "files"), err
 }
 
 var codename = regexp.MustCompile(`(?m)^VERSION_CODENAME=(\w+)`)

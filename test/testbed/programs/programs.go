@@ -58,11 +58,20 @@ var pinned = map[string]program{
 // and builds it first if the cache lacks it. Progress goes to standard error.
 // Any number of processes may call Path at once.
 func Path(ctx context.Context, name string) (string, error) {
+	return PathOfRelease(ctx, name, "")
+}
+
+// PathOfRelease is like [Path] for another minor release, such as "1.36", which a module
+// such as test/tools/kubernetes-1.36 pins. An empty release is the usual one.
+func PathOfRelease(ctx context.Context, name, release string) (string, error) {
 	p, ok := pinned[name]
 	if !ok {
 		return "", fmt.Errorf("program %q is not pinned under test/tools", name)
 	}
 	dir := filepath.Join(Root(), "test", "tools", p.module)
+	if release != "" {
+		dir += "-" + release
+	}
 	goMod, modErr := os.ReadFile(filepath.Join(dir, "go.mod"))
 	goSum, sumErr := os.ReadFile(filepath.Join(dir, "go.sum"))
 	if err := errors.Join(modErr, sumErr); err != nil {

@@ -38,11 +38,19 @@ func main() {
 
 func upCommand() *cobra.Command {
 	var options testbed.Options
+	var stack string
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a cluster, without the driver, until Ctrl-C",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if stack != "" {
+				named, err := testbed.StackNamed(stack)
+				if err != nil {
+					return err
+				}
+				options.Guest = named.GuestOptions()
+			}
 			cluster, err := testbed.Start(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -54,6 +62,10 @@ func upCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&options.Guest.CgroupDriver), "cgroup-driver", "systemd", "systemd or cgroupfs")
 	cmd.Flags().StringVar(&options.Guest.KubeletConfig, "kubelet-config", "", "KubeletConfiguration fields, as YAML")
 	cmd.Flags().StringArrayVar(&options.Guest.KernelArgs, "kernel-arg", nil, "addition to the kernel's command line")
+	cmd.Flags().StringVar(&stack, "stack", "", `a stack of "make e2e-stacks", in place of the other options`)
+	for _, other := range []string{"cgroup-driver", "kubelet-config", "kernel-arg"} {
+		cmd.MarkFlagsMutuallyExclusive("stack", other)
+	}
 	return cmd
 }
 

@@ -1,0 +1,49 @@
+package testbed
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dranuma/dranuma/test/testbed/guest"
+)
+
+// Stack is the software of a cluster. Its zero value is the usual testbed.
+type Stack struct {
+	// Kubernetes and Containerd name other minor releases that test/tools pins.
+	Kubernetes, Containerd string
+	Kernel                 guest.Kernel
+	Runtime                guest.Runtime
+	CgroupDriver           guest.CgroupDriver
+	// IsolCPUs lists CPUs for the kernel to isolate.
+	IsolCPUs string
+}
+
+// stacks are those of "make e2e-stacks". Each changes several parts, because a boot is slow.
+var stacks = map[string]Stack{
+	"crun": {
+		Kubernetes: "1.36", Containerd: "2.2", Kernel: guest.Linux612, Runtime: guest.Crun, CgroupDriver: guest.Systemd,
+		IsolCPUs: "12-15",
+	},
+	"linux-6.1": {Containerd: "2.2", Kernel: guest.Linux61, Runtime: guest.Runc, CgroupDriver: guest.Cgroupfs},
+}
+
+// StackNamed returns a stack of "make e2e-stacks".
+func StackNamed(name string) (Stack, error) {
+	stack, ok := stacks[name]
+	if !ok {
+		return Stack{}, fmt.Errorf("there is no stack %q; pick one of %q", name, slices.Sorted(maps.Keys(stacks)))
+	}
+	return stack, nil
+}
+
+// GuestOptions returns the options that boot the stack.
+func (s Stack) GuestOptions() guest.Options {
+	options := guest.Options{
+		Kubelet: s.Kubernetes, Containerd: s.Containerd, Kernel: s.Kernel, Runtime: s.Runtime, CgroupDriver: s.CgroupDriver,
+	}
+	if s.IsolCPUs != "" {
+		options.KernelArgs = []string{"isolcpus=" + s.IsolCPUs}
+	}
+	return options
+}
