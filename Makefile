@@ -6,7 +6,7 @@ TOOL := go run ./test/testbed/cmd/tool
 # A module of its own, because it imports the kubelet.
 PLACEMENT_BENCH := test/bench/placement
 
-.PHONY: help build image test test-unit test-integration test-integration-1.34 test-crash lint bench e2e demo demo-kind demo-kind-delete release testbed testbed-install clean
+.PHONY: help build image test test-unit test-integration test-integration-1.34 test-integration-1.35 test-integration-crio test-crash lint bench e2e demo demo-kind demo-kind-delete release testbed testbed-install clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -77,6 +77,13 @@ test-integration-1.34: out/kubernetes-1.34.3/bin/kube-apiserver ## Run those aga
 	@$(TOOL) etcd kubectl helm >/dev/null
 	DRANUMA_KUBERNETES=$(abspath $(<D)) $(INTEGRATION)
 
+test-integration-1.35: ## Run them against Kubernetes 1.35, which is built first
+	@$(TOOL) etcd kubectl helm kube-apiserver@1.35 kube-scheduler@1.35 kube-controller-manager@1.35 >/dev/null
+	DRANUMA_KUBERNETES=1.35 $(INTEGRATION)
+
+test-integration-crio: control-plane ## Run them on made-up nodes that behave like CRI-O
+	DRANUMA_RUNTIME=crio $(INTEGRATION)
+
 out/kubernetes-%/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "micromamba is missing, and fetches Kubernetes $* from conda-forge; install it, and put it on the PATH" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CURDIR)/out/kubernetes-$* --override-channels --channel conda-forge kubernetes-server=$*
@@ -114,19 +121,32 @@ bench-node: ## Measure starts and reclaimed time in a VM, and merge those figure
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 
-.PHONY: e2e-cgroupfs e2e-full
+.PHONY: e2e-cgroupfs e2e-stacks e2e-full
 
 e2e: ## Run the end-to-end tests in a VM; FULL=1 adds the slow ones, RUN=regexp picks from all
 	$(E2E) $(if $(RUN),-run='$(RUN)') $(if $(RUN)$(filter-out 0,$(FULL)),-full)
 
 e2e-cgroupfs: ## Run some of them on the cgroupfs driver, with isolcpus
-	$(E2E) -full -run='$(or $(RUN),TestHolder|TestIsolated|TestUninstall)' -skip='TestHolder/(systemd|upgrade|containerd|reboot)' \
+	$(E2E) -full -run='$(or $(RUN),TestHolderKeeps|TestIsolated|TestUninstall)' -skip='TestHolderKeeps/(systemd|upgrade|containerd|reboot)' \
 		-cgroup-driver=cgroupfs -isolcpus=12-15
 
-e2e-full: ## Run all of e2e, then e2e-cgroupfs and test-integration-1.34, one at a time
+# The stacks are defined in test/testbed/stacks.go.
+STACK := crun linux-6.1
+STACK_CORE := TestStack|TestOneClaim|TestHolderKeeps|TestPoolFollows|TestOldContainerd|TestIsolated|TestHostWithholds
+STACK_SKIP := TestOneClaim/README|TestHolderKeeps/(its_container|upgrade|restart_of|reboot|given_out)|TestHostWithholds/outside
+
+e2e-stacks: ## Run a core of them on other runtimes, kernels and Kubernetes; STACK=crun or linux-6.1 picks one
+	status=0; for stack in $(STACK); do \
+		$(E2E) -full -stack=$$stack $(if $(RUN),-run='$(RUN)',-run='$(STACK_CORE)' -skip='$(STACK_SKIP)') || status=1; \
+	done; exit $$status
+
+e2e-full: ## Run all of e2e, the other e2e targets and the other test-integration targets, one at a time
 	$(MAKE) e2e FULL=1
 	$(MAKE) e2e-cgroupfs
+	$(MAKE) e2e-stacks
 	$(MAKE) test-integration-1.34
+	$(MAKE) test-integration-1.35
+	$(MAKE) test-integration-crio
 
 demo: ## Boot a NUMA node in a VM and run demo/examples; KEEP=1 leaves it up
 	@echo "==> Compiling the demo"

@@ -41,8 +41,7 @@ func TestNodeChangesUnderARunningClaim(t *testing.T) {
 	daemon, before := daemonContainer(t), published(t)
 
 	t.Run("memory is interleaved", func(t *testing.T) {
-		policies := onNode(t, fmt.Sprintf("cut -d' ' -f2 /proc/$(head -1 '%s/cgroup.procs')/numa_maps | sort -u", container))
-		equal(t, "memory policies", policies, "interleave:0-1")
+		equal(t, "memory policies", container.memoryPolicies(t), "interleave:0-1")
 	})
 
 	t.Run("a reservation of held CPUs is published, and waits for the holder", func(t *testing.T) {
@@ -108,6 +107,12 @@ func TestNodeChangesUnderARunningClaim(t *testing.T) {
 	})
 }
 
+// memoryPolicies returns the distinct policies of the mappings of a container's first process.
+func (c cgroup) memoryPolicies(t *testing.T) string {
+	t.Helper()
+	return onNode(t, fmt.Sprintf("cut -d' ' -f2 /proc/$(head -1 '%s/cgroup.procs')/numa_maps | sort -u", c.leaf()))
+}
+
 func interleavedOverBothNodes(claim *resourceapi.DeviceClaim) {
 	claim.Requests[0].Exactly.Count = 2
 	claim.Config = []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
@@ -147,7 +152,7 @@ type offer map[string]int64
 
 func published(t *testing.T) offer {
 	t.Helper()
-	list, err := cluster.Client.ResourceV1().ResourceSlices().List(t.Context(), metav1.ListOptions{})
+	list, err := cluster.Client.ResourceV1().ResourceSlices().List(lasting(t), metav1.ListOptions{})
 	must(t, err)
 	o := offer{}
 	for i := range list.Items {
@@ -176,7 +181,7 @@ func (o offer) plus(change offer) offer {
 // because each device rounds its own down.
 func awaitOffer(t *testing.T, want offer) {
 	t.Helper()
-	must(t, testbed.Eventually(t.Context(), func(context.Context) error {
+	must(t, testbed.Eventually(lasting(t), func(context.Context) error {
 		got := published(t)
 		if off := got["memory"] - want["memory"]; max(off, -off) <= mebibyte {
 			got["memory"] = want["memory"]

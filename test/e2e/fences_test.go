@@ -13,18 +13,14 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 func TestContainersThatShareARequestHaveNoPartition(t *testing.T) {
 	onlyInFull(t, "TestPartitionGivesWayWhileContainersShareItsCPUs")
-	const twin = "twin"
 	ns := newNamespace(t)
 	ns.createClaim(t, "pair", amounts{"cpu": "2"})
-	ns.createPod(t, "pair", withClaim("pair"), func(spec *corev1.PodSpec) {
-		spec.RestartPolicy = corev1.RestartPolicyNever
-		spec.Containers = append(spec.Containers, spec.Containers[0])
-		spec.Containers[1].Name = twin
-	})
+	ns.createPod(t, "pair", withClaim("pair"), withTwin, func(spec *corev1.PodSpec) { spec.RestartPolicy = corev1.RestartPolicyNever })
 	pod := ns.awaitPod(t, "pair")
 	held := placementOf(t, pod).cpus
 	equal(t, "held CPUs", held.Len(), 2)
@@ -48,8 +44,8 @@ func TestContainersThatShareARequestHaveNoPartition(t *testing.T) {
 }
 
 func TestIsolatedCPUsAreAnIsolatedPartition(t *testing.T) {
-	if *isolcpus == "" {
-		t.Skip(`the node has no isolated CPUs; "make e2e-cgroupfs" runs this test`)
+	if stack.IsolCPUs == "" {
+		t.Skip(`the node has no isolated CPUs; "make e2e-cgroupfs" and "make e2e-stacks" run this test`)
 	}
 	ns := newNamespace(t)
 	must(t, cluster.Apply(t.Context(), string(ns), "test/e2e/testdata/isolated-claim.yaml"))
@@ -57,7 +53,7 @@ func TestIsolatedCPUsAreAnIsolatedPartition(t *testing.T) {
 	pod := ns.awaitPod(t, "holder")
 	held := startingCPUs(t, pod, app)
 
-	equal(t, "held CPUs that are isolated", held.Intersect(parseList(t, *isolcpus)).Len(), 2)
+	equal(t, "held CPUs that are isolated", held.Intersect(parseList(t, stack.IsolCPUs)).Len(), 2)
 	awaitFence(t, pod, v1alpha1.FenceIsolatedPartition, "")
 	checkPartition(t, cgroupOf(t, pod, app), "isolated", held)
 	equal(t, "the daemon's pod", cgroupOf(t, daemonPod(t), daemonName).cpus(t), ordinaryCPUs(t))
@@ -79,6 +75,24 @@ func awaitFence(t *testing.T, pod *corev1.Pod, fence v1alpha1.Fence, reason stri
 	})
 }
 
+// hasPartitions reports whether the kernel can make a partition below the kubelet's cgroups.
+func hasPartitions() bool {
+	return stack.Kernel != guest.Linux61
+}
+
+// awaitBestFence waits for the strongest fence that the kernel allows a holder.
+func awaitBestFence(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	if hasPartitions() {
+		awaitFence(t, pod, v1alpha1.FencePartition, "")
+		return
+	}
+	awaitFence(t, pod, v1alpha1.FenceCPUSet, "")
+	if reason := deviceStatusOf(t, pod).FenceReason; !strings.Contains(reason, "Linux 6.7") {
+		t.Errorf("the fence's reason is %q, want one that names the kernel that is needed", reason)
+	}
+}
+
 // checkPartition checks that the kernel gives cpus to the container alone.
 func checkPartition(t *testing.T, container cgroup, kind string, cpus mask.Set) {
 	t.Helper()
@@ -93,5 +107,5 @@ func checkPartition(t *testing.T, container cgroup, kind string, cpus mask.Set) 
 // eventually fails the test unless check comes to return nil.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	must(t, testbed.Eventually(t.Context(), func(context.Context) error { return check() }))
+	must(t, testbed.Eventually(lasting(t), func(context.Context) error { return check() }))
 }

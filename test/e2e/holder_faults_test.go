@@ -12,11 +12,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 const (
@@ -38,14 +37,17 @@ func (h *holder) restartContainer(t *testing.T) {
 // down and repairs nothing, so the holder keeps only what the daemon had told systemd.
 func (h *holder) reloadSystemd(t *testing.T) {
 	h.awaitSystemdTold(t)
+	h.tamper(t, "a reload of systemd")
 	must(t, cluster.StopDriver(t.Context()))
-	// systemd answers the second command after it has written the cgroups.
-	onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
+	reloadSystemd(t)
 	h.check(t)
 }
 
 func (h *holder) awaitSystemdTold(t *testing.T) {
 	t.Helper()
+	if stack.CgroupDriver != guest.Systemd {
+		return
+	}
 	container := cgroupOf(t, h.pod, app)
 	eventually(t, func() error {
 		for _, c := range []cgroup{container, container.parent()} {
@@ -55,7 +57,7 @@ func (h *holder) awaitSystemdTold(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "systemd's CPUs for the container", container.property(t, "AllowedCPUs"), h.cpus.String())
+	equal(t, "systemd's CPUs for the container", container.allowedCPUs(t), h.cpus)
 }
 
 func (h *holder) startContainersWithoutDaemon(t *testing.T) {
@@ -63,18 +65,24 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 	h.createPod(t, "latecomer")
 	latecomer := h.awaitPod(t, "latecomer")
 	t.Run("the kernel keeps an ordinary pod off the CPUs", func(t *testing.T) {
+		if !hasPartitions() {
+			t.Skip("that needs a partition, which this kernel cannot make")
+		}
 		equal(t, "CPUs at the start", startingCPUs(t, latecomer, app), allCPUs.Minus(h.cpus))
 	})
-	t.Run("the hook makes the holder a partition again", h.restartContainer)
+	t.Run("the hook gives the holder its CPUs and hugepages, and lifts its quota", func(t *testing.T) {
+		h.restartContainer(t)
+		if *full {
+			checkMapping(t, probe(t, h.pod, app, "-hugepages=64").AnonymousHugepages, h.mems.First(), 64, hugepageKiB)
+		}
+	})
 
 	// The daemon has to start again anyway. Give it the values that the resize subtest
 	// needs, which saves a restart there.
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
 	t.Run("the daemon catches up", func(t *testing.T) {
 		equal(t, "the ordinary pod's list", cgroupOf(t, latecomer, app).parent().read(t, "cpuset.cpus"), ordinaryCPUs(t).Minus(h.cpus).String())
-		if *cgroupDriver == "systemd" {
-			h.awaitSystemdTold(t)
-		}
+		h.awaitSystemdTold(t)
 		h.check(t)
 	})
 	h.deletePod(t, "latecomer")
@@ -85,13 +93,12 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 func (h *holder) resize(t *testing.T) {
 	const repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
+	h.tamper(t, "a resize")
 	container := cgroupOf(t, h.pod, app)
 	pod := container.parent()
 	repaired, weight := metric(t, repairs), pod.read(t, "cpu.weight")
 
-	patch := fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "resources": {"requests": {"cpu": 3}, "limits": {"cpu": 3}}}]}}`, app)
-	_, err := cluster.Client.CoreV1().Pods(h.pod.Namespace).Patch(t.Context(), h.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
-	must(t, err)
+	resizeCPU(t, h.pod, app, "3")
 	eventually(t, func() error {
 		// The kubelet shrinks the pod's cgroup after its containers', so a new weight
 		// there means that it has finished.
@@ -106,9 +113,7 @@ func (h *holder) resize(t *testing.T) {
 		}
 		return nil
 	})
-	if *cgroupDriver == "systemd" {
-		h.awaitSystemdTold(t)
-	}
+	h.awaitSystemdTold(t)
 	h.check(t)
 }
 
@@ -174,14 +179,8 @@ func timeUntilRestored(events <-chan watch.Event, count int) (time.Duration, err
 }
 
 func (h *holder) restartRuntime(t *testing.T) {
-	daemon, connections := containerStatus(daemonPod(t), daemonName), runtimeLogCount(t, pluginConnected)
-	onNode(t, "systemctl restart containerd")
-	eventually(t, func() error {
-		if runtimeLogCount(t, pluginConnected) == connections {
-			return errors.New("the daemon has not connected to the new runtime")
-		}
-		return nil
-	})
+	daemon := containerStatus(daemonPod(t), daemonName)
+	restartContainerd(t)
 	equal(t, "dranuma_nri_connected", metric(t, "dranuma_nri_connected"), "1")
 	equal(t, "the daemon's container", containerStatus(daemonPod(t), daemonName).ContainerID, daemon.ContainerID)
 	h.check(t)
@@ -199,7 +198,7 @@ func (h *holder) reboot(t *testing.T) {
 	})
 	h.hurry(t, h.pod.Name)
 	h.awaitNewContainer(t)
-	awaitFence(t, h.pod, v1alpha1.FencePartition, "")
+	awaitBestFence(t, h.pod)
 }
 
 // warningsOf returns the reasons and messages of a pod's warning Events.

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
@@ -37,7 +36,7 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 	h := &holder{namespace: ns, pod: pod, cpus: placed.cpus, mems: placed.mems}
 
 	t.Run("from its start", func(t *testing.T) {
-		awaitFence(t, h.pod, v1alpha1.FencePartition, "")
+		awaitBestFence(t, h.pod)
 		h.check(t)
 	})
 	t.Run("when its container restarts", func(t *testing.T) {
@@ -73,7 +72,7 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 		equal(t, "unsolicited updates", runtimeLogCount(t, "requested container updates"), 0)
 	})
 	t.Run("and leaves nothing behind", func(t *testing.T) {
-		if exclusiveCPUs(t) == "" {
+		if hasPartitions() && exclusiveCPUs(t) == "" {
 			t.Fatal("no cgroup lists exclusive CPUs while the holder runs")
 		}
 		ns.deletePod(t, h.pod.Name)
@@ -90,9 +89,13 @@ func TestHolderKeepsItsPartition(t *testing.T) {
 func (h *holder) check(t *testing.T) {
 	t.Helper()
 	container := cgroupOf(t, h.pod, app)
-	checkPartition(t, container, "root", h.cpus)
-	equal(t, "NUMA nodes", container.read(t, "cpuset.mems.effective"), h.mems.String())
-	for _, c := range []cgroup{container, container.parent()} {
+	if hasPartitions() {
+		checkPartition(t, container, "root", h.cpus)
+	} else {
+		equal(t, "CPUs", container.cpus(t), h.cpus)
+	}
+	equal(t, "NUMA nodes", container.leaf().read(t, "cpuset.mems.effective"), h.mems.String())
+	for _, c := range container.upToPod() {
 		equal(t, "quota of "+string(c), c.quota(t), "max")
 		equal(t, "hugepage limits of "+string(c), c.hugepageLimits(t), claimedHugepages)
 	}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -22,7 +23,7 @@ const (
 // ordinaryCPUs returns the CPUs of an ordinary pod while nothing is claimed.
 func ordinaryCPUs(t *testing.T) mask.Set {
 	t.Helper()
-	return allCPUs.Minus(parseList(t, *isolcpus))
+	return allCPUs.Minus(parseList(t, stack.IsolCPUs))
 }
 
 // hostDaemonCPUs returns the CPUs that PID 1 and the kubelet may run on.
@@ -55,11 +56,45 @@ func (c cgroup) property(t *testing.T, name string) string {
 	return onNode(t, fmt.Sprintf("systemctl show --value --property=%s '%s'", name, path.Base(string(c))))
 }
 
+// allowedCPUs returns the CPUs that systemd has for the cgroup's unit.
+func (c cgroup) allowedCPUs(t *testing.T) mask.Set {
+	t.Helper()
+	return parseList(t, strings.ReplaceAll(c.property(t, "AllowedCPUs"), " ", ","))
+}
+
+// reloadSystemd returns once systemd has written its own properties to the cgroups again.
+func reloadSystemd(t *testing.T) {
+	t.Helper()
+	// systemd answers the second command after it has written the cgroups.
+	onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
+}
+
+// freezeDaemon keeps the daemon from repairing anything until the test ends.
+func freezeDaemon(t *testing.T) {
+	t.Helper()
+	daemon := cgroupOf(t, daemonPod(t), daemonName)
+	onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.freeze'", daemon))
+	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo 0 >'%s/cgroup.freeze'", daemon)) })
+}
+
+// restartContainerd returns once the daemon has connected to the new containerd.
+func restartContainerd(t *testing.T) {
+	t.Helper()
+	connections := runtimeLogCount(t, pluginConnected)
+	onNode(t, "systemctl restart containerd")
+	eventually(t, func() error {
+		if runtimeLogCount(t, pluginConnected) == connections {
+			return errors.New("the daemon has not connected to the new runtime")
+		}
+		return nil
+	})
+}
+
 // daemonPod returns the daemon's pod once it is ready.
 func daemonPod(t *testing.T) (pod *corev1.Pod) {
 	t.Helper()
 	eventually(t, func() (err error) {
-		pod, err = cluster.DriverPod(t.Context())
+		pod, err = cluster.DriverPod(lasting(t))
 		return err
 	})
 	return pod
@@ -78,7 +113,7 @@ func checkDoctor(t *testing.T, claims int) error {
 // metric returns the value of one of the daemon's series, or "" if it has none.
 func metric(t *testing.T, series string) string {
 	t.Helper()
-	for line := range strings.Lines(onNode(t, fmt.Sprintf("busybox wget -qO- http://%s:8080/metrics", daemonPod(t).Status.PodIP))) {
+	for line := range strings.Lines(onNode(t, scrape(daemonPod(t)))) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
 			return strings.TrimSpace(value)
 		}

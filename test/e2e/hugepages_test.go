@@ -47,7 +47,7 @@ func checkHugepages(t *testing.T, seen report.Report, container cgroup, claimedM
 		equal(t, "hugetlbfs", seen.FileExcess.Errno, "ENOMEM")
 	})
 	t.Run("container and pod are limited to the claim", func(t *testing.T) {
-		for _, c := range []cgroup{container, container.parent()} {
+		for _, c := range container.upToPod() {
 			for _, file := range []string{"hugetlb.2MB.max", "hugetlb.2MB.rsvd.max"} {
 				equal(t, string(c)+"/"+file, c.read(t, file), strconv.Itoa(claimedMiB<<20))
 			}

@@ -24,12 +24,17 @@ var (
 	allCPUs   mask.Set
 )
 
-// These flags say how the node is booted. A kept cluster must have been booted the same
-// way.
-var (
-	cgroupDriver = flag.String("cgroup-driver", string(guest.Systemd), "systemd or cgroupfs")
-	isolcpus     = flag.String("isolcpus", "", "CPUs for the kernel to isolate")
-)
+// stack is the software of the node. A kept cluster must have been booted with the same.
+var stack = testbed.Stack{CgroupDriver: guest.Systemd}
+
+func init() {
+	flag.StringVar((*string)(&stack.CgroupDriver), "cgroup-driver", string(stack.CgroupDriver), "systemd or cgroupfs")
+	flag.StringVar(&stack.IsolCPUs, "isolcpus", "", "CPUs for the kernel to isolate")
+	flag.Func("stack", `a stack of "make e2e-stacks", in place of those two flags`, func(name string) (err error) {
+		stack, err = testbed.StackNamed(name)
+		return err
+	})
+}
 
 var full = flag.Bool("full", false, "run the cases that do not fit CI's time too")
 
@@ -42,12 +47,12 @@ func onlyInFull(t *testing.T, otherwise string) {
 	}
 }
 
-func guestOptions() guest.Options {
-	options := guest.Options{CgroupDriver: guest.CgroupDriver(*cgroupDriver)}
-	if *isolcpus != "" {
-		options.KernelArgs = []string{"isolcpus=" + *isolcpus}
+// onlyInFullWithoutTwin is onlyInFull for a case that only a real node can show.
+func onlyInFullWithoutTwin(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip(`this is slow; "make e2e FULL=1" and "make e2e-full" run it`)
 	}
-	return options
 }
 
 func TestMain(m *testing.M) {
@@ -66,7 +71,7 @@ func run(m *testing.M) (err error) {
 	if dir != "" {
 		cluster, err = testbed.Connect(ctx, dir)
 	} else {
-		cluster, err = testbed.Start(ctx, testbed.Options{Guest: guestOptions()})
+		cluster, err = testbed.Start(ctx, testbed.Options{Guest: stack.GuestOptions()})
 	}
 	if err != nil {
 		return err

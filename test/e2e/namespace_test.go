@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,20 +27,33 @@ type namespace string
 // amounts is what a claim requests, by capacity name.
 type amounts map[resourceapi.QualifiedName]string
 
-// newNamespace returns a namespace that is emptied when the test ends.
+const namespacePrefix = "e2e"
+
+// newNamespace returns a namespace that is emptied when the test ends. The test then fails
+// if the witness finds a container misplaced, or if the daemon has repaired anything
+// before a call of tamper.
 func newNamespace(t *testing.T) namespace {
 	t.Helper()
-	name, err := cluster.CreateNamespace(t.Context(), "e2e")
+	name, err := cluster.CreateNamespace(t.Context(), namespacePrefix)
 	must(t, err)
+	n := namespace(name)
+	n.forbidDrift(t)
 	t.Cleanup(func() {
+		snapshot := sync.OnceFunc(func() { cluster.Snapshot(strings.ReplaceAll(t.Name(), "/", "-")) })
 		if t.Failed() {
-			cluster.Snapshot(strings.ReplaceAll(t.Name(), "/", "-"))
+			snapshot()
 		}
 		// Pods with claims cannot end while the daemon is stopped.
 		must(t, cluster.StartDriver(context.Background()))
+		if checkWitness(t); t.Failed() {
+			snapshot()
+		}
 		must(t, cluster.DeleteNamespace(context.Background(), name))
+		if n.checkNoDrift(t); t.Failed() {
+			snapshot()
+		}
 	})
-	return namespace(name)
+	return n
 }
 
 // runExample applies demo/examples/<name>, and returns its pod once it is ready.
@@ -82,6 +96,15 @@ func withClaim(name string) podOption {
 		resources := &spec.Containers[0].Resources
 		resources.Claims = append(resources.Claims, corev1.ResourceClaim{Name: name})
 	}
+}
+
+// twin names the container that withTwin adds.
+const twin = "twin"
+
+// withTwin adds a copy of the main container, as the earlier options have left it.
+func withTwin(spec *corev1.PodSpec) {
+	spec.Containers = append(spec.Containers, spec.Containers[0])
+	spec.Containers[1].Name = twin
 }
 
 func withEnv(name, value string) podOption {
@@ -151,11 +174,18 @@ func (n namespace) awaitRestart(t *testing.T, old *corev1.Pod) *corev1.Pod {
 	})
 }
 
-// deletePod returns once the pod is gone, and so its claims are unprepared.
+// deletePod returns once the pod is gone, and so its claims are unprepared. The
+// witness sees the pod first.
 func (n namespace) deletePod(t *testing.T, name string) {
 	t.Helper()
+	checkWitness(t)
 	_, err := cluster.Kubectl(t.Context(), "delete", "pod", name, "--namespace", string(n), "--timeout", testbed.Patience.String())
 	must(t, err)
+}
+
+// lasting returns a context that also serves in the test's cleanup functions.
+func lasting(t *testing.T) context.Context {
+	return context.WithoutCancel(t.Context())
 }
 
 func must(t *testing.T, err error) {

@@ -27,7 +27,7 @@ const (
 
 func TestNodeNestedAsInKind(t *testing.T) {
 	onlyInFull(t, "TestWeakerFenceIsReportedWithItsReason")
-	if guest.CgroupDriver(*cgroupDriver) != guest.Systemd {
+	if stack.CgroupDriver != guest.Systemd {
 		t.Skip("kind's nodes use the systemd cgroup driver")
 	}
 	nestNode(t)

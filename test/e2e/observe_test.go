@@ -20,6 +20,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/probe/report"
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 // probe runs test/probe in a container.
@@ -121,6 +122,20 @@ func (c cgroup) parent() cgroup {
 	return cgroup(path.Dir(string(c)))
 }
 
+// leaf returns the cgroup that has the processes. Under systemd, crun makes one below a
+// container's scope.
+func (c cgroup) leaf() cgroup {
+	if stack.Runtime == guest.Crun && path.Ext(string(c)) == ".scope" {
+		return c + "/container"
+	}
+	return c
+}
+
+// upToPod returns each cgroup whose limits bind a container's processes, up to its pod's.
+func (c cgroup) upToPod() []cgroup {
+	return slices.Compact([]cgroup{c.leaf(), c, c.parent()})
+}
+
 func (c cgroup) read(t *testing.T, file string) string {
 	t.Helper()
 	return onNode(t, fmt.Sprintf("cat '%s/%s'", c, file))
@@ -129,7 +144,7 @@ func (c cgroup) read(t *testing.T, file string) string {
 // cpus returns the CPUs on which the kernel lets the cgroup's processes run.
 func (c cgroup) cpus(t *testing.T) mask.Set {
 	t.Helper()
-	return parseList(t, c.read(t, "cpuset.cpus.effective"))
+	return parseList(t, c.leaf().read(t, "cpuset.cpus.effective"))
 }
 
 // quota returns the CFS quota in microseconds, or "max".
@@ -141,7 +156,7 @@ func (c cgroup) quota(t *testing.T) string {
 // onNode runs a script as root in the guest, and returns its trimmed output.
 func onNode(t *testing.T, script string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(lasting(t), time.Minute)
 	defer cancel()
 	output, err := cluster.Guest.Run(ctx, script)
 	must(t, err)

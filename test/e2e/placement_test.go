@@ -28,7 +28,7 @@ func TestOneClaimGivesAlignedResources(t *testing.T) {
 	})
 	checkHugepages(t, seen, container, 64)
 	t.Run("a busy loop is never throttled", func(t *testing.T) {
-		for _, c := range []cgroup{container, container.parent()} {
+		for _, c := range container.upToPod() {
 			equal(t, "quota of "+string(c), c.quota(t), "max")
 		}
 		// Read the container's count. The pod's can include throttling of its sandbox,

@@ -56,6 +56,7 @@ func TestLabelledDeploymentIsAlignedAsAWhole(t *testing.T) {
 	if warnings := ns.warningsOf(t, pod.Name); strings.Contains(warnings, exceeds) {
 		t.Errorf("the pod is within its claim, yet has the warnings:\n%s", warnings)
 	}
+	ns.tamper(t, "a resize")
 	resized := ns.resizePodMemory(t, pod, 768)
 
 	t.Run("a resize of the pod's memory keeps the pinning", func(t *testing.T) {

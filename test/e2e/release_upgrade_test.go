@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,6 +44,9 @@ const (
 	ordinaryPod  = "ordinary"
 )
 
+// laterStatusFields matches the fields of a claim's status that a release may not have written.
+var laterStatusFields = regexp.MustCompile(`,"effective(CPUs|Mems)":"[^"]*"`)
+
 var upgradedPods = []string{exclusivePod, poolPod, ordinaryPod}
 
 func TestUpgradeFromAReleaseMovesNothing(t *testing.T) {
@@ -68,10 +72,12 @@ func testUpgradeFrom(t *testing.T, commit string) {
 	equal(t, "the daemon's image before the upgrade", daemonPod(t).Spec.Containers[0].Image, released.Image)
 
 	ns := newNamespace(t)
+	ns.tamper(t, "the released daemon, which takes a pod's start or end for drift")
 	held, pool := ns.startUpgradedPods(t)
 	before, containers := ns.placements(t), ns.containerIDs(t)
 
 	must(t, cluster.UpgradeTo(t.Context(), checkout))
+	ns.forbidDrift(t)
 	t.Run("the daemon and the hook are the new ones", func(t *testing.T) {
 		daemon := daemonPod(t)
 		running, err := cluster.Exec(t.Context(), daemon, daemonName, "dranuma", "--version")
@@ -109,6 +115,7 @@ func testUpgradeFrom(t *testing.T, commit string) {
 		equal(t, "records and CDI specs", onNode(t, "find "+ledgerDir+" /var/run/cdi -type f"), "")
 		ordinary := cgroupOf(t, ns.awaitPod(t, ordinaryPod), app)
 		equal(t, "released CPUs that the ordinary pod has", ordinary.cpus(t).Intersect(held), held)
+		ns.tamper(t, "the driver's retirement, which clears the pods' cpusets")
 		// The namespace's cleanup waits for slices, which a retired driver does not publish.
 		defer restoreDriver(t)
 		retireDriver(t)
@@ -172,7 +179,7 @@ func (n namespace) placements(t *testing.T) (lines []string) {
 		if len(pod.Spec.ResourceClaims) > 0 {
 			status, err := json.Marshal(placementOf(t, pod).claim.Status)
 			must(t, err)
-			add(name+" claim", string(status))
+			add(name+" claim", laterStatusFields.ReplaceAllString(string(status), ""))
 		}
 	}
 	add("ledger", onNode(t, "cd "+ledgerDir+"; grep '' *"))

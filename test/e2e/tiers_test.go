@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -38,6 +40,7 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 	t.Run("the pool grows under load", func(t *testing.T) {
 		borrowed = service.awaitCPUs(t, 4).Minus(floor)
 		equal(t, "number of borrowed CPUs", borrowed.Len(), 2)
+		checkWitness(t)
 	})
 
 	t.Run("a claim has a borrowed CPU back before its container starts", func(t *testing.T) {
@@ -62,10 +65,9 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 	})
 
 	t.Run("the values survive a reload of systemd, with no help from the daemon", func(t *testing.T) {
-		onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.freeze'", agent))
-		defer onNode(t, fmt.Sprintf("echo 0 >'%s/cgroup.freeze'", agent))
-		// systemd answers the second command after it has written the cgroups.
-		onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
+		ns.tamper(t, "a reload of systemd")
+		freezeDaemon(t)
+		reloadSystemd(t)
 		equal(t, "the batch pod's cpu.idle", batch.parent().read(t, "cpu.idle"), "1")
 		equal(t, "the batch pod's CPUs", batch.cpus(t), numaNodes[0].CPUs.Minus(held))
 		equal(t, "the service's weight", service.read(t, "cpu.weight"), "60")
@@ -83,8 +85,9 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 
 func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
 	onlyInFull(t, "TestOrdinaryPodsLeaveMemoryThatWasPromised")
-	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s}")
+	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s,--reconcile-period=1s}")
 	ns := newNamespace(t)
+	t.Run("pods come and go without a repair", ns.churn)
 	ns.createPod(t, "ordinary", func(spec *corev1.PodSpec) {
 		// Memory is taken from the NUMA node of the CPU that first touches it.
 		spec.Containers[0].Command = []string{"sh", "-c", "trap exit TERM; taskset 1 dd if=/dev/zero bs=32M count=1 | sleep infinity & wait"}
@@ -101,6 +104,7 @@ func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
 	ordinary.awaitPagesOn(t, 1, 32*mebibyte)
 	equal(t, "the ordinary pod's NUMA nodes", ordinary.read(t, "cpuset.mems.effective"), "1")
 	equal(t, "the holder's", cgroupOf(t, holder, app).read(t, "cpuset.mems.effective"), "0")
+	t.Run("they do so too while a NUMA node is closed", ns.churn)
 
 	ns.deletePod(t, "holder")
 	eventually(t, func() error {
@@ -109,6 +113,24 @@ func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// churn starts a pod of each QoS class and a holder, and deletes them.
+func (n namespace) churn(t *testing.T) {
+	some := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
+	n.createPod(t, "best-effort")
+	n.createPod(t, "burstable", func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = some })
+	n.createPod(t, "guaranteed", func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Limits = some })
+	n.createHolder(t, "pinned", amounts{"cpu": "2"})
+	names := []string{"best-effort", "burstable", "guaranteed", "pinned"}
+	for _, name := range names {
+		n.awaitPod(t, name)
+	}
+	for _, name := range names {
+		n.deletePod(t, name)
+	}
+	must(t, cluster.Client.ResourceV1().ResourceClaims(string(n)).Delete(t.Context(), "pinned", metav1.DeleteOptions{}))
+	n.checkNoDrift(t)
 }
 
 // changeValues changes the release until the test ends. Call it before newNamespace.
@@ -136,7 +158,7 @@ func printingCPUsOf(cgroups ...cgroup) podOption {
 		container, command := &spec.Containers[0], "cat"
 		container.VolumeMounts = []corev1.VolumeMount{{Name: "cgroups", MountPath: "/host" + string(rootCgroup), ReadOnly: true}}
 		for _, c := range cgroups {
-			command += fmt.Sprintf(" '/host%s/cpuset.cpus.effective'", c)
+			command += fmt.Sprintf(" '/host%s/cpuset.cpus.effective'", c.leaf())
 		}
 		container.Command[2] = command + "; " + container.Command[2]
 	}

@@ -17,7 +17,7 @@ import (
 // This follows docs/user/tasks/operating.md. It leaves no driver, and so must stay the last
 // test of the file whose name sorts last.
 func TestUninstallLeavesTheNodeAsItWas(t *testing.T) {
-	name, err := cluster.CreateNamespace(t.Context(), "e2e")
+	name, err := cluster.CreateNamespace(t.Context(), namespacePrefix)
 	must(t, err)
 	if os.Getenv(testbed.DirEnv) != "" {
 		t.Cleanup(func() {
@@ -26,6 +26,7 @@ func TestUninstallLeavesTheNodeAsItWas(t *testing.T) {
 		})
 	}
 	ns := namespace(name)
+	ns.forbidDrift(t)
 	ns.createPod(t, "ordinary")
 	holder := ns.runExample(t, "basic")
 	ordinary, held := cgroupOf(t, ns.awaitPod(t, "ordinary"), app), placementOf(t, holder).cpus
@@ -34,6 +35,7 @@ func TestUninstallLeavesTheNodeAsItWas(t *testing.T) {
 		t.Fatal("the driver has no files while it serves a claim")
 	}
 
+	ns.checkNoDrift(t)
 	must(t, cluster.BeginUpgrade(t.Context(), "--set=retire=true"))
 	t.Run("a retiring daemon offers nothing, and keeps the holder", func(t *testing.T) {
 		awaitNoDevices(t)
@@ -41,6 +43,7 @@ func TestUninstallLeavesTheNodeAsItWas(t *testing.T) {
 	})
 	ns.deletePod(t, holder.Name)
 	must(t, cluster.AwaitRollout(t.Context()))
+	ns.checkNoDrift(t)
 	must(t, cluster.UninstallDriver(t.Context()))
 
 	t.Run("every pod has all CPUs", func(t *testing.T) {
