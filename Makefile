@@ -133,7 +133,7 @@ e2e-cgroupfs: ## Run some of them on the cgroupfs driver, with isolcpus
 # The stacks are defined in test/testbed/stacks.go.
 STACK := crun linux-6.1
 STACK_CORE := TestStack|TestOneClaim|TestHolderKeeps|TestPoolFollows|TestOldContainerd|TestIsolated|TestHostWithholds
-STACK_SKIP := TestOneClaim/README|TestHolderKeeps/(its_container|upgrade|restart_of|reboot|given_out)|TestHostWithholds/outside
+STACK_SKIP := TestOneClaim/README|TestHolderKeeps/(its_container|upgrade|restart_of|reboot|given_out)|TestHostWithholds/in_a_partition
 
 e2e-stacks: ## Run a core of them on other runtimes, kernels and Kubernetes; STACK=crun or linux-6.1 picks one
 	status=0; for stack in $(STACK); do \

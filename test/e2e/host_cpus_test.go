@@ -20,10 +20,17 @@ import (
 func TestHostWithholdsHeldCPUs(t *testing.T) {
 	onlyInFullWithoutTwin(t)
 	ns := newNamespace(t)
-	ns.createClaim(t, "pair", amounts{"cpu": "2", "memory": "64Mi"})
+	ns.createClaim(t, "pair", amounts{"cpu": "2"})
 	ns.createPod(t, "pair", withClaim("pair"), withTwin)
 	held, before := placementOf(t, ns.awaitPod(t, "pair")).cpus, published(t)
 	equal(t, "the claim's NUMA node", nodesOf(held), mask.Of(0))
+	// The first container had a partition until the second started.
+	eventually(t, func() error {
+		if hasPartitions() && exclusiveCPUs(t) != "" {
+			return errors.New("the holder's CPUs are still set aside for a partition")
+		}
+		return nil
+	})
 	ns.tamper(t, "the host's cpusets")
 
 	// withhold runs a script that has the cgroup culprit keep the held CPUs from pods.
@@ -69,23 +76,30 @@ func TestHostWithholdsHeldCPUs(t *testing.T) {
 			onNode(t, undo)
 			equal(t, "CPUs at the start", startingCPUs(t, ns.awaitRestart(t, pod), app), held)
 			awaitOffer(t, before)
-			awaitWarnings(t, pod)
+			awaitStatus(t, pod, func(status v1alpha1.DeviceStatus) bool {
+				return !warns(status, v1alpha1.ReasonNotPinned) && !warns(status, v1alpha1.ReasonStartRefused)
+			})
 			checkWitness(t)
 		})
 	}
 	t.Run("in a partition", func(t *testing.T) {
+		if !hasPartitions() {
+			t.Skip("this kernel cannot make a partition of CPUs that the kubelet's cgroup lists")
+		}
+		// The kubelet's cgroup lists all CPUs, so a partition right beside it would be invalid.
 		const dir = rootCgroup + "/hostrt"
-		withhold(t, "hostrt",
-			fmt.Sprintf("mkdir %s; cd %[1]s; echo %s >cpuset.cpus; echo root >cpuset.cpus.partition", dir, held),
-			fmt.Sprintf("[ ! -d %s ] || { echo member >%[1]s/cpuset.cpus.partition; rmdir %[1]s; }", dir))
+		withhold(t, "hostrt/loop",
+			fmt.Sprintf(`mkdir -p %s/loop; cd %[1]s; echo +cpuset >cgroup.subtree_control
+				echo %s | tee cpuset.cpus.exclusive loop/cpuset.cpus loop/cpuset.cpus.exclusive
+				echo root >loop/cpuset.cpus.partition`, dir, held),
+			fmt.Sprintf("[ ! -d %s ] || { echo member >%[1]s/loop/cpuset.cpus.partition; rmdir %[1]s/loop %[1]s; }", dir))
 	})
 	t.Run("outside the kubelet's cgroup", func(t *testing.T) {
-		if stack.CgroupDriver != guest.Systemd {
-			t.Skip("the kubelet's cgroup is no slice")
+		culprit, allow := "kubepods.slice", "systemctl set-property --runtime kubepods.slice AllowedCPUs=%s"
+		if stack.CgroupDriver == guest.Cgroupfs {
+			culprit, allow = "kubepods", "echo %s >/sys/fs/cgroup/kubepods/cpuset.cpus"
 		}
-		// The kernel refuses to empty the list of a cgroup that has processes.
-		const allow = "systemctl set-property --runtime kubepods.slice AllowedCPUs="
-		withhold(t, "kubepods.slice", allow+allCPUs.Minus(held).String(), allow+allCPUs.String()+"; "+allow)
+		withhold(t, culprit, fmt.Sprintf(allow, allCPUs.Minus(held)), fmt.Sprintf(allow, allCPUs))
 	})
 }
 
@@ -134,20 +148,31 @@ func TestOfflineCPUsAreNoPartition(t *testing.T) {
 		awaitOffer(t, before)
 	})
 
-	for _, offline := range []mask.Set{mask.Of(held.First()), held} {
-		t.Run(fmt.Sprintf("with %d of 2 offline", offline.Len()), func(t *testing.T) {
-			setOnline(t, offline, 0)
-			awaitOffer(t, before.plus(offer{"numa0/cpu": -int64(offline.Len())}))
-			awaitStatus(t, pod, func(status v1alpha1.DeviceStatus) bool {
-				return warns(status, v1alpha1.ReasonCPUOffline) && status.Fence == v1alpha1.FenceCPUSet &&
-					strings.Contains(status.FenceReason, "offline") && status.EffectiveCPUs == container.cpus(t).String()
-			})
+	awaitTold := func(t *testing.T, offline int64) {
+		awaitOffer(t, before.plus(offer{"numa0/cpu": -offline}))
+		awaitStatus(t, pod, func(status v1alpha1.DeviceStatus) bool {
+			return warns(status, v1alpha1.ReasonCPUOffline) && status.Fence == v1alpha1.FenceCPUSet &&
+				strings.Contains(status.FenceReason, "offline") && status.EffectiveCPUs == container.cpus(t).String()
 		})
 	}
+
+	t.Run("when some are offline", func(t *testing.T) {
+		setOnline(t, mask.Of(held.First()), 0)
+		awaitTold(t, 1)
+	})
+	t.Run("when all are offline", func(t *testing.T) {
+		// Linux 6.12 refuses to take the last CPU of a partition offline.
+		ns.tamper(t, "a partition that is ended by hand")
+		thaw := freezeDaemon(t)
+		onNode(t, fmt.Sprintf("echo member >'%s/cpuset.cpus.partition'", container))
+		setOnline(t, held, 0)
+		thaw()
+		awaitTold(t, 2)
+	})
 	t.Run("the partition returns with them", func(t *testing.T) {
 		setOnline(t, held, 1)
 		awaitBestFence(t, pod)
-		awaitWarnings(t, pod)
+		awaitStatus(t, pod, func(status v1alpha1.DeviceStatus) bool { return !warns(status, v1alpha1.ReasonCPUOffline) })
 		checkPartition(t, container, "root", held)
 	})
 }

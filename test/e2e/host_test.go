@@ -69,12 +69,14 @@ func reloadSystemd(t *testing.T) {
 	onNode(t, "systemctl daemon-reload; systemctl show --property=Version")
 }
 
-// freezeDaemon keeps the daemon from repairing anything until the test ends.
-func freezeDaemon(t *testing.T) {
+// freezeDaemon keeps the daemon from repairing anything until thaw is called, or the test ends.
+func freezeDaemon(t *testing.T) (thaw func()) {
 	t.Helper()
 	daemon := cgroupOf(t, daemonPod(t), daemonName)
 	onNode(t, fmt.Sprintf("echo 1 >'%s/cgroup.freeze'", daemon))
-	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo 0 >'%s/cgroup.freeze'", daemon)) })
+	thaw = func() { onNode(t, fmt.Sprintf("echo 0 >'%s/cgroup.freeze'", daemon)) }
+	t.Cleanup(thaw)
+	return thaw
 }
 
 // restartContainerd returns once the daemon has connected to the new containerd.

@@ -26,7 +26,7 @@ func TestPodWhoseSpecNamesNoHugepagesGetsThoseOfItsClaim(t *testing.T) {
 
 	checkHugepages(t, seen, container, 32)
 	t.Run("the claim limits memory when the spec does not", func(t *testing.T) {
-		equal(t, "memory.max", container.read(t, "memory.max"), strconv.Itoa(128<<20))
+		equal(t, "memory.max", container.leaf().read(t, "memory.max"), strconv.Itoa(128<<20))
 	})
 }
 

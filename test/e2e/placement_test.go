@@ -24,7 +24,7 @@ func TestOneClaimGivesAlignedResources(t *testing.T) {
 	t.Run("memory is on the NUMA node of the CPUs", func(t *testing.T) {
 		equal(t, "allowed NUMA nodes", seen.Mems, nodesOf(cpus).String())
 		checkMapping(t, seen.Memory, nodesOf(cpus).First(), 16, 4)
-		equal(t, "memory.max", container.read(t, "memory.max"), "1073741824")
+		equal(t, "memory.max", container.leaf().read(t, "memory.max"), "1073741824")
 	})
 	checkHugepages(t, seen, container, 64)
 	t.Run("a busy loop is never throttled", func(t *testing.T) {
