@@ -12,6 +12,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
 // podState is what the reconciler remembers of a pod from its last sync.
@@ -115,9 +116,11 @@ func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdate
 			outdated.Insert(applied.Path)
 		}
 	}
+	// The hook of a container that shares CPUs dissolves a partition on purpose. That container may have ended again.
+	hookRan := newestHolder(now.Entry) != newestHolder(s.outcome.Entry)
 	for _, fence := range now.Fences {
 		same := func(old pinning.ContainerFence) bool { return old.Path == fence.Path && old.Fence == fence.Fence }
-		if fence.Created && slices.ContainsFunc(s.outcome.Fences, same) {
+		if fence.Created && !hookRan && slices.ContainsFunc(s.outcome.Fences, same) {
 			drifted = append(drifted, fence.Change())
 		}
 	}
@@ -125,4 +128,12 @@ func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdate
 	s.outcome, s.values = now, values
 	maps.DeleteFunc(s.inSystemd, func(path string, _ sets.Empty) bool { return values[path] == nil })
 	return drifted, outdated
+}
+
+// newestHolder returns the cgroup name of the holder that was last added to a pod's entry, or "" if there is none.
+func newestHolder(entry *roster.PodEntry) string {
+	if entry == nil || len(entry.Holders) == 0 {
+		return ""
+	}
+	return entry.Holders[len(entry.Holders)-1].Cgroup
 }

@@ -24,6 +24,8 @@ func TestOnlyAWriteTowardsUnchangedValuesIsDrift(t *testing.T) {
 		return wrote("/a", cgroup.FileQuota, desired.Values{Quota: bound})
 	}
 	partition := pinning.Outcome{Fences: []pinning.ContainerFence{{Path: "/a", Created: true}}}
+	afterSharer := partition
+	afterSharer.Entry = &roster.PodEntry{Holders: []roster.Holder{{Cgroup: "sharer"}}}
 	for _, tc := range []struct {
 		name              string
 		before, now       pinning.Outcome
@@ -35,6 +37,7 @@ func TestOnlyAWriteTowardsUnchangedValuesIsDrift(t *testing.T) {
 		{"a capped quota", quota(desired.Bound{AtMost: 500}), quota(desired.Bound{AtMost: 500}), 1, 0},
 		{"a default quota", quota(desired.Bound{Default: 500}), quota(desired.Bound{Default: 500}), 0, 0},
 		{"a partition that was there before", partition, partition, 1, 0},
+		{"a partition that the hook of a short-lived sharer dissolved", partition, afterSharer, 0, 0},
 		{"a new partition", pinning.Outcome{}, partition, 0, 0},
 	} {
 		var last podState
