@@ -54,7 +54,8 @@ func (h Host) Release(ctx context.Context, claimUID string) error {
 
 // forgetOwnerIfEnded removes the roster entry of the pod that owns a claim, and reports whether it
 // did. It does not read the entry, so a claim can be unprepared even if the entry is corrupt. It
-// removes nothing unless that pod has ended.
+// removes nothing while any process runs in that pod. It cannot wait for [cgroup.Tree.HasEnded], because CRI-O removes
+// a pod's sandbox only after the pod's claims have been unprepared.
 func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 	podUID, ownerErr := h.Roster.Owner(claimUID)
 	pods, podsErr := h.Cgroups.Pods()
@@ -65,7 +66,7 @@ func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 		if pod.UID != podUID {
 			continue
 		}
-		if ended, err := h.Cgroups.HasEnded(pod); !ended || err != nil {
+		if !h.Cgroups.IsEmpty(pod.Path) {
 			return false
 		}
 		_ = h.Cgroups.ClearExclusive(pod.Path) // See removePartitions for why a failure does not matter.

@@ -105,7 +105,7 @@ func TestRelease(t *testing.T) {
 		entries: []string{"a"},
 	}, {
 		name:   "a damaged entry goes once its pod has ended",
-		before: func(h host) { h.DamageEntry("a"); h.Stop("poda") },
+		before: func(h host) { h.DamageEntry("a"); h.AddCgroup("poda/crio-9f"); h.Stop("poda") },
 		want:   files{"poda/cpuset.cpus.exclusive": ""},
 	}, {
 		name:   "a second release succeeds",
