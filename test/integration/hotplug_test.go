@@ -47,14 +47,18 @@ func TestHolderIsToldOfALostCPUUntilItReturns(t *testing.T) {
 	n.awaitOffer("cpu", 13)
 	mentions(t, awaitHealth(t, health, device, healthpb.HealthStatus_UNHEALTHY), fmt.Sprintf("CPUs %d ", lost))
 	mentions(t, n.awaitWarning("app", v1alpha1.ReasonCPUOffline), fmt.Sprintf("CPUs %d ", lost))
-	app, held := n.restart(p, "app"), app.FirstCPUs
-	equal(t, "CPUs after a restart", app.FirstCPUs, held.Minus(mask.Of(lost)))
+	held := app.FirstCPUs
+	n.awaitReport("app", "main", func(r report) bool { return r.EffectiveCPUs == held.Minus(mask.Of(lost)).String() })
+	must(t, p.Exit(t.Context(), "app"))
+	_, err = p.Start(t.Context(), "app")
+	refused(t, err, "createRuntime hook")
+	mentions(t, n.awaitWarning("app", v1alpha1.ReasonStartRefused), fmt.Sprintf("CPUs %d are offline", lost))
 
 	must(t, n.SetCPUOnline(lost, true))
 	n.awaitOffer("cpu", 14)
 	awaitHealth(t, health, device, healthpb.HealthStatus_HEALTHY)
+	equal(t, "CPUs after a restart", n.start(p, "app").FirstCPUs, held)
 	n.awaitReport("app", "main", func(r report) bool { return r.warnsOnly(v1alpha1.ReasonUnaccounted) })
-	eventually(t, runsOn(app, held))
 	equal(t, "an ordinary pod's first CPUs", n.runOrdinary("ordinary").FirstCPUs, allCPUs.Minus(held))
 }
 

@@ -71,3 +71,17 @@ func TestContainerKeepsItsOwnLimitsWithoutExclusiveCPUs(t *testing.T) {
 	must(t, has(p.Cgroup, own)())
 	equal(t, "number of NUMA nodes", app.FirstMems.Len(), 1)
 }
+
+func TestClaimedMemoryIsNotSwapped(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.createClaim("app", request("main", amounts{"memory": "1Gi"}), request("cpus", amounts{"cpu": "2"}))
+	p, app := n.run(pod("app", container("app", "app/main"), container("worker", "app/cpus"), container("logs")))
+	noSwap, swap := files{"memory.swap.max": "0"}, files{"memory.swap.max": "max"}
+
+	must(t, has(app, noSwap)())
+	must(t, has(n.start(p, "worker"), swap)())
+	must(t, has(n.start(p, "logs"), swap)())
+	n.Daemon.Kill()
+	must(t, has(n.restart(p, "app"), noSwap)())
+}

@@ -57,9 +57,7 @@ func (n *node) runFraction(name string, tier v1alpha1.Tier) (*fakenode.Pod, *fak
 	return n.runClaim(name, claimOf(r))
 }
 
-func isSqueezed(r report) bool {
-	return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == v1alpha1.ReasonSqueezed })
-}
+func isSqueezed(r report) bool { return r.warns(v1alpha1.ReasonSqueezed) }
 
 func TestPoolBorrowsUnderLoadAndGivesBack(t *testing.T) {
 	t.Parallel()
@@ -144,6 +142,18 @@ func TestFailedSamplingReturnsToTheFloorAndOffersNothing(t *testing.T) {
 	must(t, os.Rename(pressure+".away", pressure))
 	n.awaitNoNodeWarning(v1alpha1.ReasonSamplingFailed)
 	n.awaitMetric(`dranuma_pool_cpus\{device="numa0-pool-web"\} 2$`)
+}
+
+func TestReclaimedPodIsIdle(t *testing.T) {
+	t.Parallel()
+	n, _ := loadedNode(t, nil, "reclaimed: true")
+	n.awaitOffer("cpu", 8, v1alpha1.TierReclaimed)
+	p, _ := n.runFraction("batch", v1alpha1.TierReclaimed)
+	idle := has(p.Cgroup, files{"cpu.idle": "1"})
+	must(t, idle())
+
+	// A new daemon finds the runtime's own cgroups in the pod too, and must not take them for ordinary containers.
+	n.crashKeeping(idle)
 }
 
 func TestReclaimedPodIsSqueezedWhileOthersWait(t *testing.T) {

@@ -1,7 +1,7 @@
 package integration
 
 import (
-	"slices"
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,10 +38,22 @@ func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 
 	n.resize(p, `{"cpu": "2", "memory": "128Mi"}`)
 	mentions(t, n.awaitEvent("db", v1alpha1.ReasonUnaccounted), "memory: 256Mi")
-	n.awaitReport("db", "main", func(r report) bool {
-		return !slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == v1alpha1.ReasonClaimMismatch })
-	})
+	n.awaitReport("db", "main", func(r report) bool { return !r.warns(v1alpha1.ReasonClaimMismatch) })
 	must(t, has(app, files{"memory.max": "134217728"})())
+}
+
+func TestContainerWithoutAClaimIsResized(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	for name, claimed := range map[string]amounts{"memory": {"memory": "64Mi"}, "pages": {"hugepages2Mi": "8Mi"}, "cpus": {"cpu": "2"}} {
+		n.createClaim(name, request("main", claimed))
+		p := n.admit(n.schedule(pod(name, limited(container("plain"), "500m", "64Mi"), limited(container("app", name), "2", "64Mi"))))
+		n.start(p, "app")
+		plain := n.start(p, "plain")
+
+		n.resize(p, `{"cpu": "750m", "memory": "128Mi"}`)
+		must(t, has(plain, files{"cpu.max": "75000", "memory.max": fmt.Sprint(128 << 20)})())
+	}
 }
 
 func TestLiftedPodQuotaLeavesEveryOtherContainerItsCap(t *testing.T) {

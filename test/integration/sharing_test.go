@@ -1,13 +1,13 @@
 package integration
 
 import (
-	"errors"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
 func TestEachContainerGetsTheRequestsItNames(t *testing.T) {
@@ -78,6 +78,9 @@ func TestSecondPodIsRefusedUntilTheOwnerIsGone(t *testing.T) {
 				n.Daemon.Kill()
 			}
 			inUse := "in use by pod " + n.Name + "/owner"
+			if daemonDown && runtimeOf(t) == fakenode.CRIO {
+				inUse = "createRuntime hook" // crun discards the hook's message.
+			}
 
 			_, err := successor.Start(t.Context(), "app")
 			refused(t, err, inUse)
@@ -130,12 +133,7 @@ func TestClaimThatIsAllocatedAgainWithoutAPrepareKeepsItsCPUsAndItsStatus(t *tes
 	n := startNode(t)
 	old, before := n.runHolder("shared", amounts{"cpu": "2", "memory": "1Gi"})
 	n.deletePod("shared")
-	eventually(t, func() error {
-		if n.claim("shared").Status.Allocation != nil {
-			return errors.New("the claim is still allocated")
-		}
-		return nil
-	})
+	n.awaitDeallocation("shared")
 	successor := n.admit(n.schedule(pod("successor", container("app", "shared"))))
 	must(t, old.Terminate(t.Context()))
 

@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
@@ -15,15 +19,24 @@ import (
 // status, an Event and a metric, and returns the Event's message.
 func (n *node) awaitWarning(claimName string, reason v1alpha1.Reason) string {
 	n.t.Helper()
-	r := n.awaitReport(claimName, "main", func(r report) bool {
-		return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool { return w.Reason == reason })
-	})
+	r := n.awaitReport(claimName, "main", func(r report) bool { return r.warns(reason) })
 	harmless := slices.Contains([]v1alpha1.Reason{
 		v1alpha1.ReasonDriftRepaired, v1alpha1.ReasonRecovered, v1alpha1.ReasonClaimUnused, v1alpha1.ReasonUnaccounted,
 	}, reason)
-	equal(n.t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), !harmless)
+	equal(n.t, "Degraded", r.degraded(), !harmless)
 	n.awaitMetric(`dranuma_\w+\{.*reason="` + string(reason) + `".*\} [1-9]`)
 	return n.awaitEvent(claimName, reason)
+}
+
+// warns reports whether there is a warning for that reason, whose message holds each of words.
+func (r report) warns(reason v1alpha1.Reason, words ...string) bool {
+	return slices.ContainsFunc(r.Warnings, func(w v1alpha1.Warning) bool {
+		return w.Reason == reason && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(w.Message, word) })
+	})
+}
+
+func (r report) degraded() bool {
+	return meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded)
 }
 
 // warnsOnly reports whether there is one warning, and for that reason.
@@ -37,14 +50,16 @@ func TestStatusShowsThePlacementAndItsOwner(t *testing.T) {
 	n.createClaim("database", request("main", amounts{"cpu": "4", "memory": "1Gi"}))
 	_, app := n.run(pod("database", limited(container("app", "database"), "4", "1Gi")))
 
-	r := n.awaitReport("database", "main", func(r report) bool { return r.Owner != "" })
+	r := n.awaitReport("database", "main", func(r report) bool { return r.Owner != "" && r.EffectiveCPUs != "" })
+	equal(t, "effectiveCPUs", r.EffectiveCPUs, app.FirstCPUs.String())
+	equal(t, "effectiveMems", r.EffectiveMems, app.FirstMems.String())
 	equal(t, "cpus", r.CPUs, app.FirstCPUs.String())
 	equal(t, "mems", r.Mems, app.FirstMems.String())
 	equal(t, "fence", r.Fence, v1alpha1.FenceCPUSet)
 	equal(t, "owner", r.Owner, "database")
 	equal(t, "number of warnings", len(r.Warnings), 0)
 	equal(t, "Ready", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionReady), true)
-	equal(t, "Degraded", meta.IsStatusConditionTrue(r.conditions, v1alpha1.ConditionDegraded), false)
+	equal(t, "Degraded", r.degraded(), false)
 }
 
 // The API server refuses a write that changes a byte of the allocation, and
@@ -87,7 +102,7 @@ func TestMemoryLimitAboveTheClaimIsReported(t *testing.T) {
 
 func TestDriftIsRepairedAndReported(t *testing.T) {
 	t.Parallel()
-	n := newNode(t, shared, fakenode.Options{DaemonArgs: []string{"--reconcile-period=200ms"}}).up()
+	n := newNode(t, shared, fakenode.Options{DaemonArgs: periodicPass}).up()
 	neighbour, neighbourApp := n.run(pod("neighbour", container("app")))
 	p, app := n.runHolder("app", amounts{"cpu": "2", "hugepages2Mi": "64Mi"})
 	n.awaitReport("app", "main", func(r report) bool { return r.Owner != "" })
@@ -100,4 +115,38 @@ func TestDriftIsRepairedAndReported(t *testing.T) {
 	eventually(t, has(p.Cgroup, hugetlb(64)))
 	eventually(t, runsOn(neighbourApp, allCPUs.Minus(app.FirstCPUs)))
 	n.awaitWarning("app", v1alpha1.ReasonDriftRepaired)
+}
+
+func TestStartingAndDeletingPodsIsNoDrift(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{
+		Config: nodeConfig("protectMemory: true"), PartitionFiles: true,
+		DaemonArgs: []string{"--reconcile-period=20ms", "--qos-period=" + qosPeriod.String()},
+	})
+	load := n.StartLoad()
+	t.Cleanup(func() { must(t, load.Stop()) })
+	_, holder := n.up().runHolder("holder", amounts{"cpu": "2", "memory": "1Gi"})
+	must(t, n.SetFreeMemory(holder.FirstMems.First(), 512*mebibyte))
+	n.awaitNodeWarning(v1alpha1.ReasonMemoryProtected, "kept off")
+
+	for i := range 3 {
+		name := fmt.Sprint("claimant-", i)
+		ordinary, _ := n.run(pod(fmt.Sprint("ordinary-", i), limited(container("app"), "1", "64Mi")))
+		n.createClaim(name, request("main", amounts{"cpu": "2", "hugepages2Mi": "8Mi"}))
+		claimant, _ := n.run(pod(name, limited(container("app", name), "2", "64Mi"), limited(container("logs"), "1", "64Mi")))
+		n.restart(claimant, "app")
+		n.start(claimant, "logs")
+		n.restart(ordinary, "app")
+		n.end(claimant)
+		n.end(ordinary)
+	}
+
+	settle()
+	repairs := regexp.MustCompile(`(?m)^dranuma_drift_repairs_total.* [1-9].*`).FindAllString(n.awaitMetric("dranuma_"), -1)
+	equal(t, "counted repairs", strings.Join(repairs, "\n"), "")
+	events, err := n.cluster.Client.CoreV1().Events(n.Name).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=" + string(v1alpha1.ReasonDriftRepaired)})
+	must(t, err)
+	for _, event := range events.Items {
+		t.Errorf("%s has the Event: %s", event.InvolvedObject.Name, event.Message)
+	}
 }

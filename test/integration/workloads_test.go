@@ -35,6 +35,16 @@ func (n *node) claim(name string) *resourceapi.ResourceClaim {
 	return claim
 }
 
+func (n *node) awaitDeallocation(name string) {
+	n.t.Helper()
+	eventually(n.t, func() error {
+		if n.claim(name).Status.Allocation != nil {
+			return fmt.Errorf("claim %s is still allocated", name)
+		}
+		return nil
+	})
+}
+
 // createPod creates a pod that the scheduler may put on this node only.
 func (n *node) createPod(object *corev1.Pod) {
 	n.t.Helper()
@@ -192,9 +202,15 @@ func reportOf(claim *resourceapi.ResourceClaim, requestName string) (report, err
 }
 
 // awaitEvent returns the message of an Event on a claim.
-func (n *node) awaitEvent(claimName string, reason v1alpha1.Reason) (message string) {
+func (n *node) awaitEvent(claimName string, reason v1alpha1.Reason) string {
 	n.t.Helper()
-	selector := fmt.Sprintf("involvedObject.kind=ResourceClaim,involvedObject.name=%s,reason=%s", claimName, reason)
+	return n.awaitEventOn("ResourceClaim", claimName, reason)
+}
+
+// awaitEventOn is awaitEvent for any object of the node's namespace.
+func (n *node) awaitEventOn(kind, name string, reason v1alpha1.Reason) (message string) {
+	n.t.Helper()
+	selector := fmt.Sprintf("involvedObject.kind=%s,involvedObject.name=%s,reason=%s", kind, name, reason)
 	eventually(n.t, func() error {
 		events, err := n.cluster.Client.CoreV1().Events(n.Name).List(n.t.Context(), metav1.ListOptions{FieldSelector: selector})
 		if err != nil {
