@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -119,9 +121,10 @@ func TestDriftIsRepairedAndReported(t *testing.T) {
 
 func TestStartingAndDeletingPodsIsNoDrift(t *testing.T) {
 	t.Parallel()
+	const period = 20 * time.Millisecond
 	n := newNode(t, shared, fakenode.Options{
 		Config: nodeConfig("protectMemory: true"), PartitionFiles: true,
-		DaemonArgs: []string{"--reconcile-period=20ms", "--qos-period=" + qosPeriod.String()},
+		DaemonArgs: []string{"--reconcile-period=" + period.String(), "--qos-period=" + qosPeriod.String()},
 	})
 	load := n.StartLoad()
 	t.Cleanup(func() { must(t, load.Stop()) })
@@ -137,6 +140,8 @@ func TestStartingAndDeletingPodsIsNoDrift(t *testing.T) {
 		n.restart(claimant, "app")
 		n.start(claimant, "logs")
 		n.restart(ordinary, "app")
+		must(t, errors.Join(claimant.Stop(t.Context()), ordinary.Stop(t.Context())))
+		time.Sleep(5 * period) // The kubelet removes a pod's cgroup only some time after its last process.
 		n.end(claimant)
 		n.end(ordinary)
 	}

@@ -183,10 +183,6 @@ func (c Cgroup) createPopulated(values cgroupFiles) error {
 	return c.create(files)
 }
 
-func (c Cgroup) setPopulated(populated bool) error {
-	return c.Write("cgroup.events", events(populated))
-}
-
 const (
 	controllers = "cpuset cpu io memory hugetlb pids"
 	// cfsPeriod is the kubelet's default period, in microseconds.

@@ -1,7 +1,9 @@
 package fakenode
 
 import (
+	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,4 +47,21 @@ func (d CgroupDriver) scope(pod Cgroup, prefix, id string) (cgroup Cgroup, cgrou
 		return cgroup, cgroup.Path
 	}
 	return pod.child(prefix + "-" + id + ".scope"), path.Base(pod.Path) + ":" + prefix + ":" + id
+}
+
+// setPopulated notes that a pod has got its first process, or lost its last. systemd writes its own, empty cpuset to
+// a slice when a unit starts or ends in it. The kernel refuses that only while the slice is populated.
+func (d CgroupDriver) setPopulated(pod Cgroup, populated bool) error {
+	steps := []cgroupFiles{{"cgroup.events": events(populated)}}
+	if d == Systemd {
+		steps = append(steps, cgroupFiles{"cpuset.cpus": "", "cpuset.mems": ""})
+	}
+	if populated {
+		slices.Reverse(steps)
+	}
+	var errs error
+	for _, files := range steps {
+		errs = errors.Join(errs, pod.writeAll(files))
+	}
+	return errs
 }

@@ -78,10 +78,8 @@ func (p *Pod) Exit(ctx context.Context, name string) error {
 	return p.kubelet.runtime.stopContainer(ctx, container)
 }
 
-// Terminate ends the pod's containers and sandbox, unprepares the claims that
-// no other pod uses, and removes the pod's cgroup and sandbox. It leaves the API object
-// alone. If unpreparing fails, Terminate may be called again.
-func (p *Pod) Terminate(ctx context.Context) error {
+// Stop ends the pod's containers and its sandbox.
+func (p *Pod) Stop(ctx context.Context) error {
 	for name := range p.running {
 		if err := p.Exit(ctx, name); err != nil {
 			return err
@@ -92,6 +90,16 @@ func (p *Pod) Terminate(ctx context.Context) error {
 			return err
 		}
 		p.stopped = true
+	}
+	return nil
+}
+
+// Terminate stops the pod, unprepares the claims that no other pod uses, and
+// removes the pod's cgroup and sandbox. It leaves the API object alone. If
+// unpreparing fails, Terminate may be called again.
+func (p *Pod) Terminate(ctx context.Context) error {
+	if err := p.Stop(ctx); err != nil {
+		return err
 	}
 	if err := p.kubelet.release(ctx, p); err != nil {
 		return err

@@ -25,8 +25,13 @@ func (r *Runtime) runSandbox(ctx context.Context, pod *Pod) (*api.PodSandbox, er
 	cgroup, cgroupsPath := r.sandboxCgroup(pod.Cgroup, sandbox.Id)
 	sandbox.Linux = &api.LinuxPodSandbox{CgroupParent: r.cgroupParent(pod.Cgroup), CgroupsPath: cgroupsPath}
 	return sandbox, r.operate(func(nri *adaptation.Adaptation) error {
-		pause := r.kind == Containerd
-		if err := errors.Join(cgroup.create(cgroupFiles{"cgroup.events": events(pause)}), pod.Cgroup.setPopulated(pause)); err != nil {
+		var err error
+		if r.kind == Containerd {
+			err = errors.Join(r.driver.setPopulated(pod.Cgroup, true), cgroup.createPopulated(nil))
+		} else {
+			err = cgroup.create(nil)
+		}
+		if err != nil {
 			return err
 		}
 		r.withRunning(func() { r.sandboxes[sandbox.Id] = sandbox })
@@ -40,7 +45,7 @@ func (r *Runtime) stopSandbox(ctx context.Context, pod *Pod) error {
 		var err error
 		if r.kind == Containerd {
 			pause, _ := r.sandboxCgroup(pod.Cgroup, pod.sandbox.Id)
-			err = errors.Join(pause.remove(), pod.Cgroup.setPopulated(false))
+			err = errors.Join(pause.remove(), r.driver.setPopulated(pod.Cgroup, false))
 		}
 		return errors.Join(err, nri.StopPodSandbox(ctx, &api.StopPodSandboxRequest{Pod: pod.sandbox}))
 	})

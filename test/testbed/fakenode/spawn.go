@@ -58,24 +58,24 @@ func (r *Runtime) createCgroups(c *Container) error {
 
 // startConmon starts CRI-O's monitor of a container, which may be the only process of the pod.
 func (r *Runtime) startConmon(c *Container) error {
-	pod := c.pod.Cgroup
-	// systemd writes its own, empty cpuset to a slice when a unit starts in it. The kernel refuses that only while
-	// the slice is populated.
-	if r.driver == Systemd && len(c.pod.running) == 0 {
-		if err := pod.writeAll(cgroupFiles{"cpuset.cpus": "", "cpuset.mems": ""}); err != nil {
+	if len(c.pod.running) == 0 {
+		if err := r.driver.setPopulated(c.pod.Cgroup, true); err != nil {
 			return err
 		}
 	}
-	return errors.Join(r.conmonCgroup(c).createPopulated(nil), pod.setPopulated(true))
+	return r.conmonCgroup(c).createPopulated(nil)
 }
 
 // reap undoes as much of spawn as was done.
 func (r *Runtime) reap(c *Container) error {
-	err := removeIfThere(c.Cgroup)
-	if r.kind == CRIO {
-		err = errors.Join(err, removeIfThere(r.conmonCgroup(c)), c.pod.Cgroup.setPopulated(len(c.pod.running) > 0))
+	err := errors.Join(removeIfThere(c.Cgroup), os.RemoveAll(r.procDir(c)), os.RemoveAll(r.bundle(c)))
+	if r.kind != CRIO {
+		return err
 	}
-	return errors.Join(err, os.RemoveAll(r.procDir(c)), os.RemoveAll(r.bundle(c)))
+	if err := errors.Join(err, removeIfThere(r.conmonCgroup(c))); err != nil || len(c.pod.running) > 0 {
+		return err
+	}
+	return r.driver.setPopulated(c.pod.Cgroup, false)
 }
 
 func removeIfThere(cgroup Cgroup) error {
