@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestRefusalWithoutTheDaemonIsShownWhenItReturns(t *testing.T) {
 	must(t, n.MakeHostPartition(held))
 	_, err := p.Start(t.Context(), "app")
 	refused(t, err, "createRuntime hook")
-	mentions(t, n.up().awaitWarning("app", v1alpha1.ReasonStartRefused), fakenode.HostPartition)
+	mentions(t, n.up().awaitWarning("app", v1alpha1.ReasonStartRefused), fmt.Sprintf("in place of %q", held))
 }
 
 func TestHolderThatLosesItsCPUsIsReportedUntilTheyReturn(t *testing.T) {

@@ -51,7 +51,7 @@ func TestOnCRIO(t *testing.T) {
 		TestEmptiedRunDirectoryIsRebuiltFromTheContainers,
 		TestHolderWhoseCPUsTheHostWithholdsDoesNotStart,
 		TestHolderThatLosesItsCPUsIsReportedUntilTheyReturn,
-		TestHolderWhoseHookNeverRanIsPinned,
+		TestHolderWhoseHookNeverRanIsRefusedOrPinned,
 		TestClaimedMemoryIsNotSwapped,
 		TestStartingAndDeletingPodsIsNoDrift,
 	} {

@@ -66,8 +66,10 @@ func TestUnhookedHolderThatCannotBePinnedIsKilled(t *testing.T) {
 	p := n.admit(n.schedule(pod("app", container("app", "app"), container("logs"))))
 	held := n.reportedCPUs("app", "main")
 	n.Daemon.Kill()
-	must(t, n.MakeHostPartition(held))
 	app, logs := n.start(p, "app"), n.start(p, "logs")
+	// The fake kernel lags behind a write of withheld CPUs, so make the daemon's write for it.
+	must(t, app.Cgroup.Write("cpuset.cpus", held.String()))
+	must(t, n.MakeHostPartition(held))
 
 	n.up()
 	eventually(t, killed(app))
@@ -77,14 +79,20 @@ func TestUnhookedHolderThatCannotBePinnedIsKilled(t *testing.T) {
 	spared(t, logs)
 }
 
-func TestHolderWhoseHookNeverRanIsPinned(t *testing.T) {
+func TestHolderWhoseHookNeverRanIsRefusedOrPinned(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, shared, fakenode.Options{SkipHooks: true}).up()
 	neighbour := n.runOrdinary("neighbour")
-	p, app := n.runHolder("app", amounts{"cpu": "2", "hugepages2Mi": "8Mi"})
+	n.createClaim("app", request("main", amounts{"cpu": "2", "hugepages2Mi": "8Mi"}))
+	p := n.admit(n.schedule(pod("app", container("app", "app"))))
 	held := n.reportedCPUs("app", "main")
+	_, err := p.Start(t.Context(), "app")
+	refused(t, err, "did not run the claim's createRuntime hook")
+	n.awaitWarning("app", v1alpha1.ReasonStartRefused)
 
-	n.awaitWarning("app", v1alpha1.ReasonHookNotRun)
+	n.Daemon.Kill()
+	app := n.start(p, "app")
+	n.up().awaitWarning("app", v1alpha1.ReasonHookNotRun)
 	eventually(t, runsOn(app, held))
 	eventually(t, has(p.Cgroup, hugetlb(8)))
 	must(t, runsOn(neighbour, allCPUs.Minus(held))())

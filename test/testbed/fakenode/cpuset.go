@@ -29,7 +29,8 @@ type withheld struct {
 //
 // Each is a link to the list that it derives from, and so follows the driver's writes at once. A link is wrong only
 // where an ancestor lacks some of the list. So while the host withholds CPUs, those links give way to plain files,
-// which a goroutine keeps up to date.
+// which a goroutine keeps up to date. A file can therefore lag one followTick behind a write of withheld CPUs.
+// /proc/PID/status never lags.
 type cpusets struct {
 	mu       sync.Mutex
 	withheld withheld
