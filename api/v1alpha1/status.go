@@ -159,6 +159,11 @@ const (
 	// ReasonSystemdRefused means that the host does not let the daemon set the properties of systemd's units. A
 	// daemon-reload then undoes some cgroup values until the daemon repairs them.
 	ReasonSystemdRefused Reason = "SystemdRefused"
+	// ReasonPodWatchFailed means that the daemon may not watch the node's pods, and so cannot notice a container that
+	// starts without the driver's hook.
+	ReasonPodWatchFailed Reason = "PodWatchFailed"
+	// ReasonHookUnchecked means that the daemon cannot tell whether the host is able to run the driver's hook.
+	ReasonHookUnchecked Reason = "HookUnchecked"
 	// ReasonPublishFailed means that the driver could not publish the node's ResourceSlices,
 	// which may therefore be out of date.
 	ReasonPublishFailed Reason = "PublishFailed"

@@ -87,7 +87,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	}
 	// A retiring daemon goes on without a working hook, so that the driver can be removed from such a node.
 	if err := opts.CheckHook(ctx); errors.Is(err, preflight.ErrCannotTell) || (err != nil && opts.Retire) {
-		klog.FromContext(ctx).Error(err, "The hook has not passed its check; starting all the same")
+		reporter.SetNodeWarning(ctx, v1alpha1.ReasonHookUnchecked, "the hook has not passed its check: "+err.Error())
 	} else if err != nil {
 		return nil, fmt.Errorf("preflight: %w", err)
 	}
@@ -105,7 +105,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
 	p.holders = holders.New(holders.Options{
-		NodeName: opts.NodeName, Client: reportClient, Ledger: records, Host: host, Metrics: m,
+		NodeName: opts.NodeName, Client: reportClient, Ledger: records, Host: host, Reporter: reporter, Metrics: m,
 		RequestSync: p.reconciler.RequestSync,
 	})
 	p.runtime = nri.New(nri.Options{

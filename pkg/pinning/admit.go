@@ -58,11 +58,13 @@ func (h Host) Admit(ctx context.Context, container NewContainer) error {
 	if err := h.moveOthersOff(node, pod, h.siblingCPUs(entry, holder.Cgroup, cpus)); err != nil {
 		return err
 	}
-	outcome, err := h.sync(node, pod)
-	if err != nil {
-		return err
+	outcome, err := h.pin(node, container)
+	if errors.As(err, new(*overwrittenError)) {
+		// systemd rewrites a unit's cgroup whenever one of its properties is set, which takes no lock. One such write
+		// is no reason to fail the container.
+		outcome, err = h.pin(node, container)
 	}
-	if err := h.verify(container, outcome); err != nil {
+	if err != nil {
 		return err
 	}
 	// If the container's cgroup is a partition, the kernel already keeps every other pod off its CPUs, so skip moving
@@ -75,6 +77,15 @@ func (h Host) Admit(ctx context.Context, container NewContainer) error {
 	return h.clearRefusals(container)
 }
 
+// pin syncs a holder's pod, and verifies the result for that holder.
+func (h Host) pin(node desired.NodeState, container NewContainer) (Outcome, error) {
+	outcome, err := h.sync(node, container.Pod)
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, h.verify(container, outcome)
+}
+
 // checkCurrent returns an error if one of the grants is left over from an earlier allocation of its claim.
 func (h Host) checkCurrent(grants grant.Set) error {
 	for i := range grants {
@@ -82,7 +93,7 @@ func (h Host) checkCurrent(grants grant.Set) error {
 			return err
 		} else if !current {
 			return fmt.Errorf("the container was created from the CDI spec of an earlier allocation of claim %s; "+
-				"the kubelet will create it again", grants[i].Claim)
+				"a container that is created again gets the new spec", grants[i].Claim)
 		}
 	}
 	return nil

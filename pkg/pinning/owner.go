@@ -21,12 +21,14 @@ func (e *InUseError) Error() string {
 		e.Claim, e.Owner.Namespace, e.Owner.Name)
 }
 
-// CheckOwner tells in advance whether [Host.Admit] would let a pod use these claims. It returns an
-// error if a claim is not prepared, and an [InUseError] if another running pod owns one. It changes
+// CheckGrants tells in advance whether [Host.Admit] would let a pod use these grants. It returns an error if a claim is
+// not prepared or a grant is out of date, and an [InUseError] if another running pod owns one of the claims. It changes
 // nothing and does not wait for the roster's lock.
-func (h Host) CheckOwner(podUID string, claims []grant.ClaimRef) error {
-	_, err := h.formerOwners(podUID, claims)
-	return err
+func (h Host) CheckGrants(podUID string, grants grant.Set) error {
+	if _, err := h.formerOwners(podUID, grants.Claims()); err != nil {
+		return err
+	}
+	return h.checkCurrent(grants)
 }
 
 // Release is the roster's part of unpreparing a claim. It removes the claim from the roster and from its owner's

@@ -37,7 +37,7 @@ func TestAClaimServesOnePodAtATime(t *testing.T) {
 			tc.between(h)
 			h.AddCgroup("podb/app")
 
-			h.ExpectError(h.CheckOwner("b", grants.Claims()), tc.wantErr)
+			h.ExpectError(h.CheckGrants("b", grants), tc.wantErr)
 			err := h.Admit(t.Context(), fakehost.Container("b", "app", grants...))
 			h.ExpectError(err, tc.wantErr)
 			if _, typed := errors.AsType[*pinning.InUseError](err); typed != (tc.wantErr == inUse) {

@@ -33,6 +33,14 @@ type NotPinnedError struct {
 
 func (e *NotPinnedError) Error() string { return e.Cause + "; " + e.Fix }
 
+// overwrittenError says that a cgroup file does not hold the value that was just written to it.
+type overwrittenError struct{ cgroup.Change }
+
+func (e *overwrittenError) Error() string {
+	return fmt.Sprintf("%s of cgroup %s reads %q after it was set to %q; look for another program that changes it",
+		e.File, e.Path, e.From, e.To)
+}
+
 // readBack reads the effective CPUs and NUMA nodes of each running holder of a pod. The parameter "want" is the result
 // of [desired.For] for the observed pod.
 func (h Host) readBack(
@@ -113,11 +121,9 @@ func (h Host) verify(container NewContainer, outcome Outcome) error {
 		}
 		changes, err := h.Cgroups.Diff(applied.Path, applied.Values)
 		if len(changes) > 0 {
-			c := changes[0]
-			return fmt.Errorf("%s of cgroup %s reads %q after it was set to %q; look for another program that changes it",
-				c.File, c.Path, c.From, c.To)
+			return &overwrittenError{changes[0]}
 		}
-		if !h.canIgnore(applied, err) && err != nil {
+		if err != nil && !h.canIgnore(applied, err) {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ type Applied struct {
 }
 
 // canIgnore reports whether an error from reading or writing the target's files is harmless. An inner cgroup lacks the
-// files of a controller that crun did not enable for it, and the limits of the container's cgroup then apply.
+// files of a controller that crun did not enable for it, such as hugetlb. The container's cgroup has those limits too.
 func (h Host) canIgnore(target Applied, err error) bool {
 	return target.Inner && cgroup.IsGone(err) || h.Cgroups.CanIgnore(target.Path, err)
 }

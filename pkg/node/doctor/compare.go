@@ -83,7 +83,7 @@ func (r *Report) compareRoster(records []*placement.Record, host pinning.Host, n
 	}
 	for _, record := range records {
 		if refusal, err := host.Roster.Refusal(record.UID); refusal != nil && err == nil {
-			r.add("remove the cause that the message names; the kubelet tries again by itself",
+			r.add("remove the cause that the message names, and create the pod again if its restartPolicy is Never",
 				"pod %s/%s cannot start with claim %s: %s", refusal.Namespace, refusal.PodName, record, refusal.Message)
 		}
 	}

@@ -9,24 +9,24 @@ package holders
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
-	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
 // retryPeriod is how often every pod is checked although it has not changed. It costs no call to the API server.
@@ -38,6 +38,7 @@ type Options struct {
 	Client   kubernetes.Interface
 	Ledger   *ledger.Ledger
 	Host     pinning.Host
+	Reporter *status.Reporter
 	Metrics  *metrics.Metrics
 	// RequestSync is called for a pod in which the watcher has pinned a container, so that its claims' status says so.
 	RequestSync func(cgroup.Pod)
@@ -53,6 +54,14 @@ type Watcher struct {
 func New(opts Options) *Watcher {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", opts.NodeName)
 	source := cache.NewListWatchFromClient(opts.Client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, onNode)
+	startWatch := source.WatchFuncWithContext
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		events, err := startWatch(ctx, options)
+		if err == nil {
+			opts.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonPodWatchFailed, "")
+		}
+		return events, err
+	}
 	return &Watcher{Options: opts, pods: cache.NewSharedInformer(source, &corev1.Pod{}, retryPeriod)}
 }
 
@@ -71,10 +80,21 @@ func (w *Watcher) Run(ctx context.Context) error {
 	}
 	handler := cache.ResourceEventHandlerFuncs{AddFunc: check, UpdateFunc: func(_, object any) { check(object) }}
 	_, err := w.pods.AddEventHandler(handler)
-	if err = errors.Join(err, w.pods.SetTransform(trim)); err == nil {
-		w.pods.RunWithContext(ctx)
+	if err := errors.Join(err, w.pods.SetTransform(trim), w.pods.SetWatchErrorHandlerWithContext(w.failed)); err != nil {
+		return err
 	}
-	return err
+	w.pods.RunWithContext(ctx)
+	return nil
+}
+
+// failed is called when listing or watching the pods has failed. It warns on the Node if the daemon lacks the right,
+// because unlike an outage of the API server, that shows nowhere else and does not pass by itself.
+func (w *Watcher) failed(ctx context.Context, reflector *cache.Reflector, err error) {
+	if cache.DefaultWatchErrorHandler(ctx, reflector, err); apierrors.IsForbidden(err) {
+		w.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonPodWatchFailed, "the daemon may not watch the node's pods, so a "+
+			"container that starts without the hook would run unpinned and unnoticed; "+
+			"let the daemon list and watch pods, as the chart does")
+	}
 }
 
 // Expected returns the grants that a container of a pod should have. It returns none for a pod that the watcher has
@@ -85,52 +105,4 @@ func (w *Watcher) Expected(ref status.Pod, container string) grant.Set {
 		return grantsByContainer(pod, w.Ledger.Records())[container]
 	}
 	return nil
-}
-
-// pinUnhooked pins the pod's running containers that should have grants, and that the roster does not list.
-func (w *Watcher) pinUnhooked(ctx context.Context, pod *corev1.Pod) (errs error) {
-	entry, err := w.Host.Roster.Pod(string(pod.UID))
-	if err != nil {
-		return nil // The reconciler reports a damaged entry.
-	}
-	expected := grantsByContainer(pod, w.Ledger.Records())
-	for _, container := range pod.Status.ContainerStatuses {
-		_, id, _ := strings.Cut(container.ContainerID, "://")
-		grants := expected[container.Name]
-		if running := container.State.Running != nil && id != ""; running && len(grants) > 0 && !entry.Lists(id) {
-			holder := roster.Holder{Name: container.Name, Grants: grants, Unadjusted: true, Unhooked: true}
-			errs = errors.Join(errs, w.pin(ctx, pod, id, holder))
-		}
-	}
-	return errs
-}
-
-// pin admits a container as the hook would have, given the runtime's id of the container. It does nothing if the
-// container has ended, which a pod's status shows only later.
-func (w *Watcher) pin(ctx context.Context, pod *corev1.Pod, id string, holder roster.Holder) error {
-	tree := w.Host.Cgroups
-	all, err := tree.Pods()
-	i := slices.IndexFunc(all, func(p cgroup.Pod) bool { return p.UID == string(pod.UID) })
-	if i < 0 {
-		return err
-	}
-	holder.Cgroup = tree.ContainerCgroup(all[i], id)
-	path := all[i].Container(holder.Cgroup)
-	if holder.Cgroup == "" || tree.IsEmpty(path) {
-		return nil
-	}
-	logger := klog.FromContext(ctx).WithValues("pod", klog.KObj(pod), "container", holder.Name)
-	container := pinning.NewContainer{Pod: all[i], Namespace: pod.Namespace, PodName: pod.Name, Holder: holder}
-	switch err := w.Host.Admit(ctx, container); {
-	case err == nil:
-		logger.Info("Pinned a container that started without the hook")
-		w.RequestSync(container.Pod)
-		return nil
-	case errors.As(err, new(*pinning.InUseError)) || errors.As(err, new(*pinning.NotPinnedError)):
-		logger.Error(w.Host.Refuse(container, err), "Killing a container that started without the hook")
-		return tree.Kill(path)
-	default:
-		// The fault may be the daemon's own, such as a lost roster, and that is no reason to kill a workload.
-		return err
-	}
 }

@@ -1,16 +1,24 @@
 package holders
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
@@ -25,7 +33,7 @@ var held = fakehost.Grant("a-numa-x7", grant.Resources{CPUs: mask.Of(2, 3)})
 
 // newWatcher returns a watcher that knows the pod "a". Its sidecar "app" names the prepared claim, and runs with the id
 // "4f". Its container "other" names another driver's claim, and runs with the id "5e".
-func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod) {
+func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod, chan string) {
 	t.Helper()
 	h := fakehost.New(t, false)
 	h.Must(h.Roster.SetNodeState(desired.NodeState{Online: mask.Range(0, 3), Unclaimed: mask.Of(0, 1)}))
@@ -59,13 +67,16 @@ func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod) {
 		},
 	})
 	h.Must(err)
-	w := &Watcher{Options: Options{Ledger: records, Host: h.Host, RequestSync: func(cgroup.Pod) {}}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
+	events := record.NewFakeRecorder(10)
+	reporter := status.New("node", nil, events, metrics.New())
+	reporter.Track(records.Records()[0])
+	w := &Watcher{Options: Options{Ledger: records, Host: h.Host, Reporter: reporter, RequestSync: func(cgroup.Pod) {}}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
 	h.Must(w.pods.GetStore().Add(pod))
-	return w, h, pod.(*corev1.Pod)
+	return w, h, pod.(*corev1.Pod), events.Events
 }
 
 func TestOnlyAContainerThatNamesAPreparedClaimIsExpectedToHaveGrants(t *testing.T) {
-	w, _, _ := newWatcher(t)
+	w, _, _, _ := newWatcher(t)
 	for _, tc := range []struct {
 		uid, container string
 		want           int
@@ -83,11 +94,12 @@ func TestAHolderThatTheHookNeverReachedIsPinnedOrKilled(t *testing.T) {
 		cpus, kill string
 		unhooked   bool
 		wantErr    string
+		event      string
 	}{
 		{name: "it is pinned", before: func(*fakehost.Host) {}, cpus: "2-3", unhooked: true},
 		{name: "one that the hook did reach is left alone", before: func(h *fakehost.Host) { h.Must(h.Start("a", "4f", held)) }, cpus: "2-3"},
 		{name: "so is one that has ended", before: func(h *fakehost.Host) { h.Stop("poda/4f") }},
-		{name: "it is killed if another pod owns the claim", kill: "1", before: func(h *fakehost.Host) {
+		{name: "it is killed if another pod owns the claim", kill: "1", event: "ClaimInUse", before: func(h *fakehost.Host) {
 			h.AddPod("b")
 			h.Must(h.Start("b", "app", held))
 		}},
@@ -99,14 +111,53 @@ func TestAHolderThatTheHookNeverReachedIsPinnedOrKilled(t *testing.T) {
 		}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			w, h, pod := newWatcher(t)
+			w, h, pod, events := newWatcher(t)
 			tc.before(h)
 			h.ExpectError(w.pinUnhooked(t.Context(), pod), tc.wantErr)
 			h.Expect(files{"poda/4f/cpuset.cpus": tc.cpus, "poda/4f/cgroup.kill": tc.kill, "poda/5e/cgroup.kill": ""})
+			if got := firstOf(events); !strings.Contains(got, tc.event) || (got == "") != (tc.event == "") {
+				t.Errorf("got the Event %q, want %q", got, tc.event)
+			}
 			entry, err := h.Roster.Pod("a")
 			if unhooked := entry != nil && entry.Holders[0].Unhooked; err != nil || unhooked != tc.unhooked {
 				t.Errorf("marked as unhooked: %t (error %v)", unhooked, err)
 			}
 		})
+	}
+}
+
+func firstOf(events chan string) string {
+	if len(events) == 0 {
+		return ""
+	}
+	return <-events
+}
+
+func TestAHolderWithoutACgroupIsWarnedAboutWhileItsPodRuns(t *testing.T) {
+	for _, podRuns := range []bool{true, false} {
+		w, h, pod, events := newWatcher(t)
+		if h.Remove("poda/4f"); !podRuns {
+			h.Stop("poda")
+		}
+		h.Must(w.pinUnhooked(t.Context(), pod))
+		if got := firstOf(events); strings.Contains(got, "NotPinned") != podRuns {
+			t.Errorf("pod runs: %t; got the Event %q", podRuns, got)
+		}
+	}
+}
+
+func TestADaemonThatMayNotWatchPodsSaysSo(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer server.Close()
+	events := record.NewFakeRecorder(10)
+	w := New(Options{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), Reporter: status.New("node", nil, events, metrics.New())})
+	go func() { _ = w.Run(t.Context()) }()
+	select {
+	case got := <-events.Events:
+		if !strings.Contains(got, "PodWatchFailed") {
+			t.Errorf("got the Event %q", got)
+		}
+	case <-time.After(time.Minute):
+		t.Error("there is no Event")
 	}
 }

@@ -142,9 +142,9 @@ func (p *Plugin) RemovePodSandbox(_ context.Context, sandbox *api.PodSandbox) er
 }
 
 // CreateContainer puts a container's cpuset, limits, memory policy and environment into its OCI spec. It leaves the
-// containers of ordinary pods alone. It refuses a container whose claim another pod owns. The hook would refuse that
-// container too, but cannot send an Event that tells the user why. It also refuses a container that should have the
-// hook and does not.
+// containers of ordinary pods alone. It refuses a container that should have the hook and does not, whose claim another
+// pod owns, or whose grants are out of date. The hook would refuse the last two as well, but the kubelet retries a
+// failed creation under any restartPolicy, and a failed start only if the policy allows.
 func (p *Plugin) CreateContainer(
 	_ context.Context, sandbox *api.PodSandbox, container *api.Container,
 ) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
@@ -153,7 +153,7 @@ func (p *Plugin) CreateContainer(
 		err = p.refuse(sandbox, container, expected, cmp.Or(err, errNoCDI))
 	}
 	if err == nil {
-		err = p.Host.CheckOwner(sandbox.GetUid(), grants.Claims())
+		err = p.Host.CheckGrants(sandbox.GetUid(), grants)
 	}
 	if inUse, ok := errors.AsType[*pinning.InUseError](err); ok {
 		p.Reporter.EmitClaimInUse(inUse.Claim, refOf(sandbox), inUse)
@@ -184,7 +184,10 @@ func (p *Plugin) CreateContainer(
 // StartContainer is called when a new container has its cgroup but has not run yet. If the container's pod has grants,
 // StartContainer syncs the pod. The sync sets the cgroup values that an OCI spec cannot express. A container with no
 // grant of its own depends on the sync for those values, because the hook does not run for it. If the sync fails, the
-// reconciler tries again. StartContainer refuses a container whose hook the runtime has skipped.
+// reconciler tries again.
+//
+// StartContainer refuses a container whose hook the runtime has skipped. CRI-O only logs that
+// refusal, and the container is then left to package holders.
 func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, container *api.Container) error {
 	pod, ok := podOf(sandbox)
 	if !ok {

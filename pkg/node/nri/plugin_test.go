@@ -285,6 +285,7 @@ func TestUpdateContainerLeavesAnOrdinaryPodAlone(t *testing.T) {
 func TestCreateContainerSetsInterleavingAndThePoolsPresentCPUs(t *testing.T) {
 	n := newNode(t)
 	interleaved := fakehost.Grant("memory", grant.Resources{Mems: mask.Of(0, 1), Memory: 1 << 30, Interleave: true})
+	n.Prepare(interleaved)
 	adjustment, _, err := n.plugin.CreateContainer(t.Context(), sandbox("a"), n.container("app", interleaved, pooled))
 	n.Must(err)
 	if policy := adjustment.GetLinux().GetMemoryPolicy(); policy.GetMode() != api.MpolMode_MPOL_INTERLEAVE || policy.GetNodes() != "0-1" {
@@ -313,6 +314,10 @@ func TestCreateContainerRefuses(t *testing.T) {
 		name:   "a claim that is not prepared",
 		change: func(n testNode, _ *api.Container) { n.Must(n.Roster.RemoveClaim("exclusive")) },
 		want:   "not prepared",
+	}, {
+		name:   "the grant of an earlier allocation",
+		change: func(n testNode, _ *api.Container) { n.Prepare(fakehost.Grant("exclusive", memory.Resources)) },
+		want:   "an earlier allocation",
 	}, {
 		name: "a CDI device that the runtime did not apply",
 		change: func(_ testNode, c *api.Container) {

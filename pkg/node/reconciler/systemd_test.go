@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -76,5 +77,20 @@ func TestOnlyKernelsKnownToRefuseAnEmptyCPUsetAreTrusted(t *testing.T) {
 		if got := protectsCPUsets(release); got != want {
 			t.Errorf("%q: got %t", release, got)
 		}
+	}
+}
+
+func TestResetSystemdGivesEveryPodTheWholeMachine(t *testing.T) {
+	tree := cgroup.At(t.TempDir())
+	if err := os.MkdirAll(tree.Dir("/kubepods.slice/kubepods-poda.slice"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	systemd, calls := mock(t, "")
+	r, _ := newReconciler(Options{PodCPUsetsInSystemd: true, Systemd: systemd, Host: pinning.Host{Cgroups: tree}})
+	if err := r.ResetSystemd(t.Context(), desired.Cpuset{CPUs: mask.Range(0, 7)}); err != nil || len(calls) != 1 {
+		t.Fatalf("got %v after %d calls", err, len(calls))
+	}
+	if got, want := fmt.Sprint((<-calls).Body), "[kubepods-poda.slice true [[AllowedCPUs @ay [0xff]]]]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
