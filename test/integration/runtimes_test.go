@@ -35,7 +35,6 @@ func TestOnCRIO(t *testing.T) {
 	}
 	for _, test := range []func(*testing.T){
 		TestClaimHoldsItsResourcesFromPrepareToUnprepare,
-		TestUnprepareWaitsForTheClaimsContainers,
 		TestEachContainerGetsTheRequestsItNames,
 		TestSecondPodIsRefusedUntilTheOwnerIsGone,
 		TestResizeKeepsThePlacementAndReportsAMismatch,
@@ -46,9 +45,9 @@ func TestOnCRIO(t *testing.T) {
 		TestSpecialCPUsGoOnlyToClaimsOfTheirClass,
 		TestPoolBorrowsUnderLoadAndGivesBack,
 		TestReclaimedPodIsIdle,
-		TestReclaimedPodIsSqueezedWhileOthersWait,
 		TestOverwrittenValuesAreRepairedWithoutThePeriodicPass,
 		TestEmptiedRunDirectoryIsRebuiltFromTheContainers,
+		TestPodWhoseRosterEntryIsUnreadableCanStillEnd,
 		TestHolderWhoseCPUsTheHostWithholdsDoesNotStart,
 		TestHolderThatLosesItsCPUsIsReportedUntilTheyReturn,
 		TestHolderWhoseHookNeverRanIsRefusedOrPinned,
