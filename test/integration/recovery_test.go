@@ -97,7 +97,7 @@ func (n *node) stillHolds(p *fakenode.Pod, app *fakenode.Container) {
 	}
 	equal(t, "CPUs after a restart", again.FirstCPUs, held)
 	equal(t, "NUMA nodes after a restart", again.FirstMems, app.FirstMems)
-	must(t, has(again.Cgroup, hugetlb(64))())
+	must(t, has(again, hugetlb(64))())
 	n.end(p)
 	eventually(t, runsOn(ordinary, allCPUs.Minus(rest)))
 }
