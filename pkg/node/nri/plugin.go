@@ -165,7 +165,7 @@ func (p *Plugin) CreateContainer(
 		return nil, nil, nil
 	}
 	adjustment := &api.ContainerAdjustment{}
-	setResources(adjustment, values, container.GetLinux().GetResources())
+	setResources(adjustment, values, container.GetLinux().GetResources(), quotaUnset)
 	if !values.Interleave.IsZero() {
 		adjustment.SetLinuxMemoryPolicy(api.MpolMode_MPOL_INTERLEAVE, values.Interleave.String())
 	}
@@ -249,7 +249,11 @@ func (p *Plugin) UpdateContainer(
 		return nil, nil
 	}
 	update := &api.ContainerUpdate{ContainerId: container.GetId()}
-	if setResources(update, values, requested); update.GetLinux() == nil {
+	var noQuota int64 = quotaUnset
+	if container.GetLinux().GetResources().GetCpu().GetQuota().GetValue() > 0 {
+		noQuota = quotaLifted
+	}
+	if setResources(update, values, requested, noQuota); update.GetLinux() == nil {
 		// NRI would take an update that sets nothing for empty resources, and drop those that the kubelet requested.
 		return nil, nil
 	}

@@ -108,7 +108,10 @@ func sandbox(uid string) *api.PodSandbox {
 func filesOf(resources *api.LinuxResources) files {
 	out := files{"cpuset.cpus": resources.GetCpu().GetCpus(), "cpuset.mems": resources.GetCpu().GetMems()}
 	if quota := resources.GetCpu().GetQuota(); quota != nil {
-		out["cpu.max"] = strings.Replace(strconv.FormatInt(quota.GetValue(), 10), "-1", "max", 1) + " 100000"
+		out["cpu.max"] = strconv.FormatInt(quota.GetValue(), 10) + " 100000"
+		if quota.GetValue() <= 0 {
+			out["cpu.max"] = "max 100000"
+		}
 	}
 	if limit := resources.GetMemory().GetLimit(); limit != nil {
 		out["memory.max"] = strconv.FormatInt(limit.GetValue(), 10)

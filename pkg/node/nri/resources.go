@@ -19,14 +19,22 @@ type resourceSetter interface {
 	AddLinuxUnified(key, value string)
 }
 
+// A CFS quota of either value means no limit in a new container. In an update, quotaUnset leaves the quota as it is.
+// quotaUnset is used wherever it is enough, because crun 1.21 passes quotaLifted to systemd as a number so large that
+// systemd overflows, and throttles the container to a hundredth of a CPU.
+const (
+	quotaUnset  = 0
+	quotaLifted = -1
+)
+
 // setResources writes a container's desired cgroup values into NRI's ContainerAdjustment or ContainerUpdate.
 //
 // The "requested" parameter has the CPU quota and the memory limit that the kubelet asked for. setResources changes
 // either of them only if it is outside the bounds in the desired values. It also removes the quota if
-// values.Unthrottled is set.
+// values.Unthrottled is set, by setting it to noQuota.
 //
 // setResources does not set values.HugepagesAtMost, cpu.idle or the ration. The hook and the reconciler set those.
-func setResources(to resourceSetter, values *desired.Values, requested *api.LinuxResources) {
+func setResources(to resourceSetter, values *desired.Values, requested *api.LinuxResources, noQuota int64) {
 	if !values.CPUs.IsZero() {
 		to.SetLinuxCPUSetCPUs(values.CPUs.String())
 	}
@@ -38,7 +46,7 @@ func setResources(to resourceSetter, values *desired.Values, requested *api.Linu
 	quotaRemoved := bounded == desired.Unlimited && quota != bounded
 	switch {
 	case values.Unthrottled || quotaRemoved:
-		to.SetLinuxCPUQuota(-1)
+		to.SetLinuxCPUQuota(noQuota)
 	case bounded != quota:
 		to.SetLinuxCPUQuota(cgroup.Microseconds(bounded))
 		to.SetLinuxCPUPeriod(cgroup.QuotaPeriod)

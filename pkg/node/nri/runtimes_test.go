@@ -86,3 +86,25 @@ func TestARuntimeThatNamesNoPodsCgroupIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// crun makes a tiny quota of -1, so -1 is sent only to replace a quota that the container's spec has.
+func TestAQuotaIsLiftedWithoutANegativeNumberWherePossible(t *testing.T) {
+	n := newNode(t)
+	container := n.container("app", exclusive)
+	limited := &api.LinuxResources{Cpu: &api.LinuxCPU{Quota: api.Int64(200_000), Period: api.UInt64(100_000)}}
+	container.Linux = &api.LinuxContainer{Resources: limited}
+	adjustment, _, err := n.plugin.CreateContainer(t.Context(), sandbox("a"), container)
+	adjusted := adjustment.GetLinux().GetResources()
+	if quota := adjusted.GetCpu().GetQuota(); err != nil || quota == nil || quota.GetValue() != 0 {
+		t.Errorf("a new container gets the quota %v (error %v)", quota, err)
+	}
+	n.Must(n.Start("a", "app", exclusive))
+	for want, inSpec := range map[int64]*api.LinuxResources{0: adjusted, -1: limited} {
+		container.Linux.Resources = inSpec
+		updates, err := n.plugin.UpdateContainer(t.Context(), sandbox("a"), container, limited)
+		n.Must(err)
+		if quota := updates[0].GetLinux().GetResources().GetCpu().GetQuota(); quota == nil || quota.GetValue() != want {
+			t.Errorf("an update has the quota %v, want %d", quota, want)
+		}
+	}
+}

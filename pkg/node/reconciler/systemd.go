@@ -32,6 +32,8 @@ func (r *Reconciler) updateSystemd(
 	for _, applied := range outcome.Cgroups {
 		path, values := applied.Path, applied.Values
 		lacks, stale := systemdLacks(outcome.Entry, path, drifted, outdated)
+		// crun may have given systemd a wrong quota in place of none.
+		lacks = lacks || values.Unthrottled && r.Host.Cgroups.HasInner(path)
 		if stale {
 			inSystemd.Delete(path)
 		}
