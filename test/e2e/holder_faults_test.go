@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,14 @@ func (h *holder) startContainersWithoutDaemon(t *testing.T) {
 // resize resizes the pod in place. The kubelet then zeroes the pod's hugetlb limit, and
 // sets a quota on pod and container. The daemon must undo both.
 func (h *holder) resize(t *testing.T) {
+	if stack.Kubernetes == "1.36" {
+		// Before 1.37, the API server takes a container's resources.claims for a change.
+		if err := resizeCPU(t, h.pod, app, "3"); err == nil || !strings.Contains(err.Error(), "only cpu and memory") {
+			t.Fatalf("got the error %v, want the API server's refusal", err)
+		}
+		h.check(t)
+		return
+	}
 	const repairs = `dranuma_drift_repairs_total{file="hugetlb.2MB.max"}`
 	must(t, cluster.UpgradeDriver(t.Context(), withoutPeriodicPass))
 	h.tamper(t, "a resize")
@@ -98,7 +107,7 @@ func (h *holder) resize(t *testing.T) {
 	pod := container.parent()
 	repaired, weight := metric(t, repairs), pod.read(t, "cpu.weight")
 
-	resizeCPU(t, h.pod, app, "3")
+	must(t, resizeCPU(t, h.pod, app, "3"))
 	eventually(t, func() error {
 		// The kubelet shrinks the pod's cgroup after its containers', so a new weight
 		// there means that it has finished.

@@ -174,12 +174,13 @@ func (n namespace) awaitRestart(t *testing.T, old *corev1.Pod) *corev1.Pod {
 	})
 }
 
-// deletePod returns once the pod is gone, and so its claims are unprepared. The
-// witness sees the pod first.
-func (n namespace) deletePod(t *testing.T, name string) {
+// deletePod returns once the pods are gone, and so their claims are unprepared. The
+// witness sees the pods first.
+func (n namespace) deletePod(t *testing.T, names ...string) {
 	t.Helper()
 	checkWitness(t)
-	_, err := cluster.Kubectl(t.Context(), "delete", "pod", name, "--namespace", string(n), "--timeout", testbed.Patience.String())
+	command := []string{"delete", "pod", "--namespace", string(n), "--timeout", testbed.Patience.String()}
+	_, err := cluster.Kubectl(t.Context(), append(command, names...)...)
 	must(t, err)
 }
 

@@ -28,7 +28,7 @@ func TestContainerWithoutAClaimIsResized(t *testing.T) {
 	equal(t, "the quota before", container.quota(t), "20000")
 
 	ns.tamper(t, "a resize")
-	resizeCPU(t, pod, twin, "400m")
+	must(t, resizeCPU(t, pod, twin, "400m"))
 	ns.awaitPodState(t, "holder", func(pod *corev1.Pod) error {
 		if container.quota(t) != "40000" {
 			return fmt.Errorf("the container's quota is %s, want 40000", container.quota(t))
@@ -41,9 +41,8 @@ func TestContainerWithoutAClaimIsResized(t *testing.T) {
 }
 
 // resizeCPU asks for a new CPU request and limit for a running container.
-func resizeCPU(t *testing.T, pod *corev1.Pod, container, cpu string) {
-	t.Helper()
+func resizeCPU(t *testing.T, pod *corev1.Pod, container, cpu string) error {
 	patch := fmt.Appendf(nil, `{"spec": {"containers": [{"name": %q, "resources": {"requests": {"cpu": %q}, "limits": {"cpu": %[2]q}}}]}}`, container, cpu)
 	_, err := cluster.Client.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
-	must(t, err)
+	return err
 }

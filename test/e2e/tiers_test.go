@@ -85,7 +85,7 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 
 func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
 	onlyInFull(t, "TestOrdinaryPodsLeaveMemoryThatWasPromised")
-	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s,--reconcile-period=1s}")
+	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s,--reconcile-period=3s}")
 	ns := newNamespace(t)
 	t.Run("pods come and go without a repair", ns.churn)
 	ns.createPod(t, "ordinary", func(spec *corev1.PodSpec) {
@@ -126,9 +126,7 @@ func (n namespace) churn(t *testing.T) {
 	for _, name := range names {
 		n.awaitPod(t, name)
 	}
-	for _, name := range names {
-		n.deletePod(t, name)
-	}
+	n.deletePod(t, names...)
 	must(t, cluster.Client.ResourceV1().ResourceClaims(string(n)).Delete(t.Context(), "pinned", metav1.DeleteOptions{}))
 	n.checkNoDrift(t)
 }

@@ -21,11 +21,9 @@ type Stack struct {
 
 // stacks are those of "make e2e-stacks". Each changes several parts, because a boot is slow.
 var stacks = map[string]Stack{
-	"crun": {
-		Kubernetes: "1.36", Containerd: "2.2", Kernel: guest.Linux612, Runtime: guest.Crun, CgroupDriver: guest.Systemd,
-		IsolCPUs: "12-15",
-	},
-	"linux-6.1": {Containerd: "2.2", Kernel: guest.Linux61, Runtime: guest.Runc, CgroupDriver: guest.Cgroupfs},
+	"crun": {Containerd: "2.2", Kernel: guest.Linux612, Runtime: guest.Crun, CgroupDriver: guest.Systemd, IsolCPUs: "12-15"},
+	// Kubernetes 1.36 is here because it cannot resize a holder, and a resize matters most under crun.
+	"linux-6.1": {Kubernetes: "1.36", Containerd: "2.2", Kernel: guest.Linux61, Runtime: guest.Runc, CgroupDriver: guest.Cgroupfs},
 }
 
 // StackNamed returns a stack of "make e2e-stacks".
