@@ -33,6 +33,7 @@ func (p *Plugin) Run(ctx context.Context) error {
 		err := p.serveConnection(ctx)
 		wasConnected := p.connected.Swap(false)
 		p.Metrics.NRIConnected.Set(0)
+		p.Reconciler.SetGuarded(false)
 		if unsupported := p.unsupported.Load(); unsupported != nil {
 			return *unsupported
 		}

@@ -110,6 +110,7 @@ func (p *Plugin) Synchronize(
 	})
 	p.connected.Store(true)
 	p.Metrics.NRIConnected.Set(1)
+	p.Reconciler.SetGuarded(true)
 	p.Reconciler.RequestPass()
 	return nil, nil
 }

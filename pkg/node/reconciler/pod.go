@@ -57,6 +57,10 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	drifted = slices.DeleteFunc(drifted, func(c cgroup.Change) bool {
 		return !last.lifecycle.ranThroughout(c.Path, pod, outcome.Entry, isPopulated, now)
 	})
+	// The cpuset of a starting pod may be open for a while, which is harmless if the NRI plugin closes it in time.
+	if !r.isGuarded() || len(drifted) > 0 {
+		r.reportIntrusion(pod, outcome)
+	}
 	last.lifecycle = last.lifecycle.next(children, now)
 	last.failed = err != nil
 	r.watcher.unwatch(last.watched, last.values)
@@ -70,7 +74,6 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 		r.Metrics.DriftRepairs.WithLabelValues(c.File).Inc()
 		logger.Info("Repaired drift", "cgroup", c.Path, "file", c.File, "found", c.From, "restored", c.To)
 	}
-	r.reportIntrusion(pod, outcome)
 	// The pod's cpuset comes first, because setting any other property makes systemd write the cpuset that it knows.
 	toldCPUset := r.updatePodCPUset(ctx, pod, outcome, last)
 	if toldCPUset {

@@ -69,6 +69,9 @@ type Reconciler struct {
 	// lastProgress is when the reconciler last finished a pass, or one pod within a pass. The liveness probe checks it.
 	lastProgress atomic.Pointer[time.Time]
 
+	// guardedSince is when the NRI plugin connected, or nil while it is not connected.
+	guardedSince atomic.Pointer[time.Time]
+
 	// Only Run's goroutine uses the fields below.
 	watcher watcher
 	// pods has what is remembered of each pod, by UID.
@@ -76,6 +79,8 @@ type Reconciler struct {
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
 	// pod may be running on held CPUs.
 	unconfined map[string]error
+	// lastPass is when the last complete pass began.
+	lastPass time.Time
 	// refused has the UIDs of the claims that had a refusal in the roster at the last pass.
 	refused []string
 	// systemdFailed is when a call to systemd last failed.
@@ -108,6 +113,21 @@ func (r *Reconciler) RequestSync(pod cgroup.Pod) {
 	default:
 		r.RequestPass()
 	}
+}
+
+// SetGuarded says whether the NRI plugin is connected, and so confines every pod before its containers run.
+func (r *Reconciler) SetGuarded(connected bool) {
+	var since *time.Time
+	if connected {
+		since = new(time.Now())
+	}
+	r.guardedSince.Store(since)
+}
+
+// isGuarded reports whether the NRI plugin has seen the start of every container that no pass has seen yet.
+func (r *Reconciler) isGuarded() bool {
+	since := r.guardedSince.Load()
+	return since != nil && since.Before(r.lastPass)
 }
 
 // Healthy returns an error if the reconciler has made no progress for much longer than its period.
@@ -160,6 +180,7 @@ func (r *Reconciler) Run(ctx context.Context) error {
 // pass syncs every pod, and cleans up after the pods that have ended. The errors of single pods
 // are logged and reported by syncPod, and not returned.
 func (r *Reconciler) pass(ctx context.Context) error {
+	began := time.Now()
 	// List the roster's pods before the cgroups. With this order, a pod that is in the roster but has no cgroup has
 	// certainly ended. With the opposite order, such a pod might have started between the two listings.
 	uids, err := r.Host.Roster.PodUIDs()
@@ -197,5 +218,6 @@ func (r *Reconciler) pass(ctx context.Context) error {
 			delete(r.unconfined, uid)
 		}
 	}
+	r.lastPass = began
 	return errors.Join(r.reportRefusals(), r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...))
 }

@@ -27,8 +27,8 @@ type withheld struct {
 
 // cpusets keeps the files cpuset.cpus.effective and cpuset.mems.effective.
 //
-// Each is a link to the list that it derives from, and so follows the driver's writes at once. A link is wrong only
-// where an ancestor lacks some of the list. So while the host withholds CPUs, those links give way to plain files,
+// Each is a link to the list that it derives from, and so follows the driver's writes at once. A link is wrong
+// where the host withholds some of the list. Those links give way to plain files,
 // which a goroutine keeps up to date. A file can therefore lag one followTick behind a write of withheld CPUs.
 // /proc/PID/status never lags.
 type cpusets struct {
@@ -135,8 +135,8 @@ func (c Cgroup) settleBelow(w withheld) error {
 	return errs
 }
 
-// settle makes cpuset.cpus.effective a link if that tells the truth, and otherwise a plain file. An empty list keeps
-// its link, which the driver reads as no restriction.
+// settle makes cpuset.cpus.effective a plain file if the cgroup lists a withheld CPU, and otherwise a link. An empty
+// list keeps its link, which the driver reads as no restriction.
 func (c Cgroup) settle(w withheld) error {
 	const list, name = "cpuset.cpus", "cpuset.cpus" + effectiveSuffix
 	own, ownErr := c.readList(list)
@@ -146,7 +146,7 @@ func (c Cgroup) settle(w withheld) error {
 		return err
 	}
 	isLink := !info.Mode().IsRegular()
-	if w != (withheld{}) && !own.IsZero() && own != effective {
+	if own.Overlaps(w.offline.Union(w.inPartition).Union(w.outsideKubepods)) {
 		if shown, err := c.readList(name); err != nil || shown == effective {
 			return err
 		}
