@@ -139,13 +139,7 @@ func changeValues(t *testing.T, helmArgs ...string) {
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, undo(context.Background()))
-		must(t, testbed.Eventually(context.Background(), func(ctx context.Context) error {
-			devices, err := cluster.Kubectl(ctx, "get", "resourceslices", "--output=jsonpath={.items[*].spec.devices[*].capacity.cpu.value}")
-			if want := fmt.Sprint(before["numa0/cpu"], before["numa1/cpu"]); err == nil && devices != want {
-				return fmt.Errorf("the devices offer %s CPUs, want %s again", devices, want)
-			}
-			return err
-		}))
+		awaitOffer(t, before)
 	})
 }
 
