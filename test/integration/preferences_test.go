@@ -28,6 +28,8 @@ func TestThreadsAreLaidOverCoresAsAsked(t *testing.T) {
 func interleavedClaim() resourceapi.DeviceClaim {
 	claim := claimOf(request("main", amounts{"cpu": "2", "memory": "1Gi"}))
 	claim.Requests[0].Exactly.Count = 2
+	// Without this, a scheduler before 1.36 takes the first device twice.
+	claim.Constraints = []resourceapi.DeviceConstraint{{DistinctAttribute: new(resourceapi.FullyQualifiedName(v1alpha1.AttributeNUMANode))}}
 	claim.Config = []resourceapi.DeviceClaimConfiguration{claimConfig(`"memoryPolicy": "Interleave"`)}
 	return claim
 }

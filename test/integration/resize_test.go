@@ -13,6 +13,11 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
+func needsResize(t *testing.T) {
+	t.Helper()
+	needsKubernetes(t, 37, "resizing a pod in which a container names a claim")
+}
+
 // resize gives a pod's first container other requests and limits, in place.
 func (n *node) resize(p *fakenode.Pod, amounts string) {
 	n.t.Helper()
@@ -24,6 +29,7 @@ func (n *node) resize(p *fakenode.Pod, amounts string) {
 
 func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 	t.Parallel()
+	needsResize(t)
 	n := startNode(t)
 	n.createClaim("db", request("main", amounts{"cpu": "2", "memory": "256Mi", "hugepages2Mi": "8Mi"}))
 	p, app := n.run(pod("db", limited(container("app", "db"), "2", "256Mi")))
@@ -44,6 +50,7 @@ func TestResizeKeepsThePlacementAndReportsAMismatch(t *testing.T) {
 
 func TestContainerWithoutAClaimIsResized(t *testing.T) {
 	t.Parallel()
+	needsResize(t)
 	n := startNode(t)
 	for name, claimed := range map[string]amounts{"memory": {"memory": "64Mi"}, "pages": {"hugepages2Mi": "8Mi"}, "cpus": {"cpu": "2"}} {
 		n.createClaim(name, request("main", claimed))
