@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,12 +65,7 @@ func TestDeviceMetadataFollowsANewAllocationWithoutAPrepare(t *testing.T) {
 	n := startNode(t)
 	old, before := n.runHolder("shared", amounts{"cpu": "4"})
 	n.deletePod("shared")
-	eventually(t, func() error {
-		if n.claim("shared").Status.Allocation != nil {
-			return errors.New("the claim is still allocated")
-		}
-		return nil
-	})
+	n.awaitDeallocation("shared")
 	n.allocate("rival", amounts{"cpu": "4"})
 	successor := n.admit(n.schedule(pod("successor", container("app", "shared"))))
 	must(t, old.Terminate(t.Context()))
@@ -86,6 +80,23 @@ func TestDeviceMetadataFollowsANewAllocationWithoutAPrepare(t *testing.T) {
 	equal(t, "the successor is on NUMA node 1", n.cpusOf(1).Contains(app.FirstCPUs), true)
 	i := slices.IndexFunc(app.Spec.Mounts, func(m oci.Mount) bool { return strings.HasSuffix(m.Destination, "metadata.json") })
 	mentions(t, string(n.read(app.Spec.Mounts[i].Source)), `"`+app.FirstCPUs.String()+`"`, `"numa1"`)
+}
+
+func TestNewPodOfAPreparedClaimGetsItsNewAllocation(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	n := startNode(t)
+	old, _ := n.runHolder("shared", amounts{"cpu": "4"})
+	n.awaitReport("shared", "main", func(r report) bool { return r.EffectiveCPUs != "" })
+	// Once the status shows the container's end, the daemon has no reason of its own to read the claim again.
+	must(t, old.Exit(t.Context(), "app"))
+	n.awaitReport("shared", "main", func(r report) bool { return r.EffectiveCPUs == "" })
+	n.deletePod("shared")
+	n.awaitDeallocation("shared")
+	n.allocate("rival", amounts{"cpu": "4"})
+
+	n.schedule(pod("successor", container("app", "shared")))
+	equal(t, "the claim is on NUMA node 1", n.cpusOf(1).Contains(n.reportedCPUs("shared", "main")), true)
 }
 
 func TestDamagedCDISpecsAreSetAside(t *testing.T) {

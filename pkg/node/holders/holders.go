@@ -78,13 +78,30 @@ func (w *Watcher) Run(ctx context.Context) error {
 			klog.FromContext(ctx).Error(err, "Failed to check that a pod's holders are pinned", "pod", klog.KObj(pod))
 		}
 	}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: check, UpdateFunc: func(_, object any) { check(object) }}
+	handler := cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, isInInitialList bool) {
+			// The daemon checks every prepared claim when it starts.
+			if pod, ok := object.(*corev1.Pod); ok && !isInInitialList {
+				w.checkAllocations(pod)
+			}
+			check(object)
+		},
+		UpdateFunc: func(_, object any) { check(object) },
+	}
 	_, err := w.pods.AddEventHandler(handler)
 	if err := errors.Join(err, w.pods.SetTransform(trim), w.pods.SetWatchErrorHandlerWithContext(w.failed)); err != nil {
 		return err
 	}
 	w.pods.RunWithContext(ctx)
 	return nil
+}
+
+// checkAllocations has the claims that a new pod names read again, if they are prepared already. The kubelet does not
+// prepare such a claim a second time, although it may have been allocated anew since a pod was deleted by force.
+func (w *Watcher) checkAllocations(pod *corev1.Pod) {
+	for _, grants := range grantsByContainer(pod, w.Ledger.Records()) {
+		w.Reporter.CheckPodSpecs(grants.Claims())
+	}
 }
 
 // failed is called when listing or watching the pods has failed. It warns on the Node if the daemon lacks the right,

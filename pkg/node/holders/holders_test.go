@@ -106,7 +106,7 @@ func TestAHolderThatTheHookNeverReachedIsPinnedOrKilled(t *testing.T) {
 		{name: "it is killed if the host withholds its CPUs", cpus: "2-3", kill: "1", unhooked: true, before: func(h *fakehost.Host) {
 			h.Override(files{"poda/4f/cpuset.cpus.effective": "0-1"})
 		}},
-		{name: "it is not killed because the roster was lost", wantErr: "node.json", before: func(h *fakehost.Host) {
+		{name: "it is only warned about if the roster was lost", wantErr: "node.json", event: "NotPinned", before: func(h *fakehost.Host) {
 			h.Must(os.Remove(filepath.Join(h.RunDir, "node.json")))
 		}},
 	} {

@@ -44,7 +44,8 @@ func (w *Watcher) pinUnhooked(ctx context.Context, pod *corev1.Pod) (errs error)
 			unhooked := pinning.NewContainer{Pod: all[i], Namespace: pod.Namespace, PodName: pod.Name, Holder: holder}
 			errs = errors.Join(errs, w.pin(ctx, unhooked))
 		case holder.Cgroup == "" && entry == nil && !tree.IsEmpty(all[i].Path):
-			w.warnNoCgroup(pod, holder)
+			w.warnNotPinned(pod.Name, holder, "has no cgroup on the host that the daemon could pin; "+
+				"use a RuntimeClass that runs runc or crun, and create the pod again")
 		}
 	}
 	return errs
@@ -63,18 +64,17 @@ func (w *Watcher) pin(ctx context.Context, c pinning.NewContainer) error {
 		w.Reporter.EmitClaimInUse(inUse.Claim, status.Pod{UID: c.Pod.UID, Namespace: c.Namespace, Name: c.PodName}, inUse)
 	case !errors.As(err, new(*pinning.NotPinnedError)):
 		// The fault may be the daemon's own, such as a lost roster, and that is no reason to kill a workload.
+		w.warnNotPinned(c.PodName, c.Holder, "the daemon has failed to pin it: "+err.Error())
 		return err
 	}
 	logger.Error(w.Host.Refuse(c, err), "Killing a container that started without the hook")
 	return w.Host.Cgroups.Kill(c.Pod.Container(c.Holder.Cgroup))
 }
 
-// warnNoCgroup warns about a container that can be neither pinned nor killed, because it has no cgroup on the host. The
-// reconciler removes the warning if a holder is later pinned in that pod.
-func (w *Watcher) warnNoCgroup(pod *corev1.Pod, holder roster.Holder) {
-	message := fmt.Sprintf("container %q of pod %s started without the driver's hook, and has no cgroup on the host "+
-		"that the daemon could pin; use a RuntimeClass that runs runc or crun, and create the pod again",
-		holder.Name, pod.Name)
+// warnNotPinned warns about a container that has been neither pinned nor killed. The reconciler removes the warning if
+// a holder is later pinned in that pod.
+func (w *Watcher) warnNotPinned(podName string, holder roster.Holder, why string) {
+	message := fmt.Sprintf("container %q of pod %s started without the driver's hook, and %s", holder.Name, podName, why)
 	for _, claim := range holder.Grants.Claims() {
 		w.Reporter.SetWarning(claim.UID, v1alpha1.ReasonNotPinned, message)
 	}

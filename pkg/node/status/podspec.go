@@ -15,8 +15,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
-// CheckPodSpecs makes the Reporter compare the claims with the spec of their pod again, in the background. Call it
-// when the pod may have been resized.
+// CheckPodSpecs makes the Reporter read the claims again in the background, and compare each with its record and with
+// the spec of its pod. Call it when the pod may have been resized or replaced.
 func (r *Reporter) CheckPodSpecs(claims []grant.ClaimRef) {
 	for _, claim := range claims {
 		r.update(claim.UID, func(s *claimState) bool {
