@@ -139,6 +139,14 @@ func TestTheHookReadsBackTheProcess(t *testing.T) {
 	}
 }
 
+func TestTheHookNamesTheCgroupThatTookCPUsFromTheProcess(t *testing.T) {
+	h := newHost(t, withoutPartitions)
+	h.SetOnline("0-7")
+	h.Write(files{"cpuset.cpus": "0-2,4-7"})
+	err := h.runHook(func(c *hookCall) { c.procStatus = "Cpus_allowed_list:\t2\nMems_allowed_list:\t1\n" })
+	h.ExpectError(err, `the process of container "4f2a" has CPUs "2" in place of "2-3", because CPUs 3 are outside the cpuset of cgroup /kubepods`)
+}
+
 func TestTheHookNotesThatTheRuntimeDroppedTheMemoryPolicy(t *testing.T) {
 	interleaved := memory
 	interleaved.Interleave = true

@@ -1,6 +1,7 @@
 package pinning
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -64,7 +65,10 @@ func (h Host) readBack(
 			errs = errors.Join(errs, fmt.Errorf("read back the cpuset of container %q: %w", r.Container, err))
 			continue
 		case deviation != "":
-			r.Problem = h.explain(r.Path, r.Expected.Lacking(r.Effective))
+			r.Problem = cmp.Or(h.explain(r.Path, r.Expected.Lacking(r.Effective)), &NotPinnedError{
+				Cause: "for a reason that the host's cgroups do not show",
+				Fix:   "look for another program that changes the cpusets of pods",
+			})
 			r.Problem.Cause = fmt.Sprintf("container %q %s, %s", r.Container, deviation, r.Problem.Cause)
 		}
 		readings = append(readings, r)
@@ -73,7 +77,7 @@ func (h Host) readBack(
 }
 
 // explain looks for the reason why the container whose cgroup is at path lacks some CPUs or NUMA nodes. The result's
-// Cause is only the end of a sentence.
+// Cause is only the end of a sentence. The result is nil if the host shows no reason.
 func (h Host) explain(path string, lacking desired.Cpuset) *NotPinnedError {
 	var causes []string
 	if online, err := h.Cgroups.OnlineCPUs(); err == nil {
@@ -96,8 +100,7 @@ func (h Host) explain(path string, lacking desired.Cpuset) *NotPinnedError {
 		causes = append(causes, fmt.Sprintf("NUMA nodes %s are outside the cpuset of cgroup %s", lacking.Mems, holder))
 	}
 	if len(causes) == 0 {
-		const fix = "look for another program that changes the cpusets of pods"
-		return &NotPinnedError{Cause: "for a reason that the host's cgroups do not show", Fix: fix}
+		return nil
 	}
 	const fix = "give them back to the kubelet's pods, or delete the pod to have others"
 	return &NotPinnedError{Cause: "because " + strings.Join(causes, " and "), Fix: fix}
@@ -134,11 +137,15 @@ func (h Host) verify(container NewContainer, outcome Outcome) error {
 	if err != nil {
 		return fmt.Errorf("read back the CPUs of the container's process: %w", err)
 	}
-	if deviation := reading.Expected.Deviation(effective); deviation != "" {
-		return &NotPinnedError{
-			Cause: fmt.Sprintf("the process of container %q %s, although its cgroup has them", reading.Container, deviation),
-			Fix:   "remove the CPU affinity that it inherits from the container runtime, such as systemd's CPUAffinity",
-		}
+	deviation := reading.Expected.Deviation(effective)
+	if deviation == "" {
+		return nil
 	}
-	return nil
+	// The host may have taken CPUs since the cgroup was read.
+	problem := cmp.Or(h.explain(path, reading.Expected.Lacking(effective)), &NotPinnedError{
+		Cause: "although its cgroup has them",
+		Fix:   "remove the CPU affinity that it inherits from the container runtime, such as systemd's CPUAffinity",
+	})
+	problem.Cause = fmt.Sprintf("the process of container %q %s, %s", reading.Container, deviation, problem.Cause)
+	return problem
 }
