@@ -130,9 +130,9 @@ const (
 	// ReasonWeakFence means that a container's exclusive CPUs are not a cpuset partition. It
 	// appears only in Events; the claim's status has [DeviceStatus.FenceReason] instead.
 	ReasonWeakFence Reason = "WeakFence"
-	// ReasonAllocationChanged means that the claim was allocated different devices while a
-	// container was still running with the old devices. It appears only in Events, because the
-	// claim's status has no entry for the old devices.
+	// ReasonAllocationChanged means that the claim was allocated different devices while it was
+	// prepared, and cannot move to them yet, as when a container still runs with the old devices.
+	// It appears only in Events, because the claim's status has no entry for the old devices.
 	ReasonAllocationChanged Reason = "AllocationChanged"
 	// ReasonClaimInUse means that a container was refused because another pod owns the claim. It
 	// appears only in Events, because the pod that owns the claim is not affected.

@@ -24,6 +24,9 @@ type Record struct {
 	// Member says which AppGroup and workload the claim's pod belongs to, so that later peers can be
 	// placed near it. It is nil unless the claim has exclusive CPUs and its pod is in an AppGroup.
 	Member *Member `json:"member,omitempty"`
+	// Vacated means that the claim has given up its placement for a new allocation, and is yet to be placed again. The
+	// shares then hold nothing, and no container may start with them.
+	Vacated bool `json:"vacated,omitempty"`
 }
 
 // Member says which AppGroup of its namespace a pod belongs to, and which of that AppGroup's workloads.
@@ -70,6 +73,16 @@ func (r *Record) CPUs() (cpus mask.Set) {
 		cpus = cpus.Union(r.Shares[i].CPUs)
 	}
 	return cpus
+}
+
+// Vacate returns a vacated record of the same claim. Its shares only name the requests and devices of this record.
+func (r *Record) Vacate() *Record {
+	vacated := &Record{ClaimRef: r.ClaimRef, PreparedAt: r.PreparedAt, Vacated: true}
+	for i := range r.Shares {
+		share := &r.Shares[i]
+		vacated.Shares = append(vacated.Shares, Share{Request: share.Request, Device: share.Device, ShareID: share.ShareID})
+	}
+	return vacated
 }
 
 // IsRecovered reports whether the record was rebuilt from grants and has not been refitted yet. Such a record lacks

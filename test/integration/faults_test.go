@@ -65,7 +65,7 @@ func TestSuccessorOfAForceDeletedPodWaitsForItsProcesses(t *testing.T) {
 	// The first refusal starts a garbage collection, which must free nothing.
 	for range 3 {
 		_, err := n.Kubelet.Admit(t.Context(), successor)
-		refused(t, err, n.Name+"/old", "the kubelet will try again")
+		refused(t, err, n.Name+"/old", "will be tried again")
 		refused(t, n.Kubelet.Unprepare(t.Context(), old.Claims["old"]), "still runs")
 		n.crash()
 	}

@@ -99,6 +99,36 @@ func TestNewPodOfAPreparedClaimGetsItsNewAllocation(t *testing.T) {
 	equal(t, "the claim is on NUMA node 1", n.cpusOf(1).Contains(n.reportedCPUs("shared", "main")), true)
 }
 
+func TestClaimThatCannotMoveYetMovesLater(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	n := startNode(t)
+	old, before := n.runHolder("shared", amounts{"cpu": "4"})
+	blocker, _ := n.runHolder("blocker", amounts{"cpu": "6"})
+	must(t, old.Exit(t.Context(), "app"))
+	n.Daemon.Kill()
+	for _, name := range []string{"shared", "blocker"} {
+		n.deletePod(name)
+		n.awaitDeallocation(name)
+	}
+	n.createClaim("rival", request("main", amounts{"cpu": "4"}))
+	rival := n.schedule(pod("rival", container("app", "rival")))
+	n.schedule(pod("successor", container("app", "shared")))
+
+	// The blocker's container still runs on the CPUs that the claim needs.
+	n.up()
+	mentions(t, n.awaitEvent("shared", v1alpha1.ReasonAllocationChanged), "cannot be placed anew", "blocker")
+	n.crash()
+	if _, err := os.Stat(n.spec("shared")); !os.IsNotExist(err) {
+		t.Errorf("a restart brought back the CDI spec of the earlier placement: %v", err)
+	}
+	equal(t, "the rival has the earlier CPUs", n.start(n.admit(rival), "app").FirstCPUs.Overlaps(before.FirstCPUs), true)
+
+	must(t, blocker.Terminate(t.Context()))
+	n.crash()
+	equal(t, "the claim is on NUMA node 1", n.cpusOf(1).Contains(n.reportedCPUs("shared", "main")), true)
+}
+
 func TestDamagedCDISpecsAreSetAside(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)

@@ -30,6 +30,13 @@ func compare(paths node.Paths) (r Report) {
 	for _, damage := range damaged {
 		r.add(fixRestart, "ledger record %s is damaged: %v", damage.Path, damage.Err)
 	}
+	isVacated := func(record *placement.Record) bool { return record.Vacated }
+	for _, record := range records {
+		if isVacated(record) {
+			r.add("see the claim's AllocationChanged Event", "claim %s waits for room on its new devices", record)
+		}
+	}
+	records = slices.DeleteFunc(records, isVacated)
 	specs, err := paths.CDI().Read()
 	if err != nil {
 		r.add(fixRestart, "a CDI spec is damaged: %v", err)

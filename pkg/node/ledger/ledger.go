@@ -68,9 +68,9 @@ func (l *Ledger) Held() mask.Set {
 // function runs with the ledger locked, so that two claims cannot choose the same CPUs. It must be quick, and must not
 // call the ledger.
 //
-// Add fails if the function fails, if the claim has a record already, if another record holds any of the CPUs, or if
-// the file cannot be written. After a failed write the CPUs are free again, unless a file was left that cannot be
-// removed.
+// Add fails if the function fails, if the claim has a record already that is not vacated, if another record holds any
+// of the CPUs, or if the file cannot be written. After a failed write the CPUs are free again, unless a file was left
+// that cannot be removed.
 func (l *Ledger) Add(place Place) (*placement.Record, error) {
 	record, err := l.reserve(place)
 	if err != nil {
@@ -89,10 +89,11 @@ func (l *Ledger) Add(place Place) (*placement.Record, error) {
 	return record, nil
 }
 
-// Replace stores a record in place of the claim's current record. It fails if the claim has no record, or if the two
-// records hold different CPUs.
+// Replace stores a record in place of the claim's current record. It fails if the claim has no record, or if the new
+// record has CPUs that the current one lacks. CPUs that only the current record has are freed once the new one is on
+// disk.
 func (l *Ledger) Replace(record *placement.Record) error {
-	if old := l.Get(record.UID); old == nil || old.CPUs() != record.CPUs() {
+	if old := l.Get(record.UID); old == nil || !old.CPUs().Contains(record.CPUs()) {
 		return fmt.Errorf("claim %s does not hold CPUs %s", record, record.CPUs())
 	}
 	if err := l.write(record); err != nil {
@@ -127,9 +128,9 @@ func (l *Ledger) reserve(place Place) (*placement.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	cpus := record.CPUs()
+	cpus, earlier := record.CPUs(), l.records[record.UID]
 	switch {
-	case l.records[record.UID] != nil:
+	case earlier != nil && !earlier.Vacated:
 		return nil, fmt.Errorf("claim %s is recorded already", record)
 	case cpus.Overlaps(l.held):
 		return nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", record, cpus.Intersect(l.held))

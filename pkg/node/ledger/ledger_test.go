@@ -155,6 +155,31 @@ func TestFailedAddHoldsNothing(t *testing.T) {
 	}
 }
 
+func TestVacatedRecordHoldsNothingAndGivesWayToANewOne(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir)
+	first := must(l.Add(holding("a", mask.Of(1, 2))))
+	if _, err := l.Add(holding("a", mask.Of(3))); err == nil {
+		t.Error("a record that is not vacated was overwritten")
+	}
+	if err := l.Replace(first.Vacate()); err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range []*Ledger{l, open(t, dir)} {
+		if !l.Get("a").Vacated || !l.Held().IsZero() {
+			t.Errorf("the record is %+v, and CPUs %s are held; want it vacated, and none", l.Get("a"), l.Held())
+		}
+	}
+	if l.Replace(first) == nil {
+		t.Error("Replace took CPUs that another claim could have by now")
+	}
+
+	second := must(l.Add(holding("a", mask.Of(2, 3))))
+	if reopened := open(t, dir); !reflect.DeepEqual(reopened.Get("a"), second) || l.Held() != mask.Of(2, 3) {
+		t.Errorf("stored %+v, and CPUs %s are held; want %+v", reopened.Get("a"), l.Held(), second)
+	}
+}
+
 func TestGrantsJoinTheSharesOfARequest(t *testing.T) {
 	want := grant.Set{{Claim: sample.ClaimRef, Request: "main", Resources: grant.Resources{
 		CPUs: mask.Of(2, 4, 10, 12), Mems: mask.Of(0, 1), Memory: 2 << 30, Hugepages: sample.Shares[0].Hugepages,

@@ -56,6 +56,6 @@ func (p *Plugin) checkHugepagePool(numaNode int, size hugepage.Size, want int64)
 	}
 	return fmt.Errorf("the claim needs %d pages of %s on NUMA node %d, where %d of %d are free and "+
 		"other claims are owed %d of those; something outside the driver uses the rest, "+
-		"so stop it or reserve its pages in the NodeConfig, and the kubelet will try again",
+		"so stop it or reserve its pages in the NodeConfig, and the claim will be tried again",
 		want, size, numaNode, free, total, owed)
 }

@@ -4,6 +4,7 @@ package prepare
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // Options are the settings of a [Plugin], and the parts of the daemon that it uses.
@@ -77,6 +79,9 @@ func (p *Plugin) PrepareResourceClaims(
 		record, err := p.prepare(ctx, claim)
 		unlock()
 		p.Metrics.ObserveOperation(metrics.Prepare, start, err)
+		if errors.As(err, new(*placement.FullError)) {
+			p.requestGC() // A claim that has ended without an unprepare may have the CPUs.
+		}
 		result := kubeletplugin.PrepareResult{Err: err}
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Failed to prepare", "claim", klog.KObj(claim))

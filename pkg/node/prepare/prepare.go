@@ -10,7 +10,6 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -26,22 +25,17 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	p.addAppGroup(ctx, &allocation, claim)
 
 	// 2. If the ledger already has a record for the claim, keep that placement where possible.
-	if record, err := p.reuse(ctx, allocation); record != nil || err != nil {
-		return record, err
+	if earlier := p.Ledger.Get(allocation.Claim.UID); earlier != nil {
+		if record, err := p.reuse(ctx, allocation, earlier); record != nil || err != nil {
+			return record, err
+		}
+		return p.move(ctx, allocation, earlier, claim.Status.ReservedFor)
 	}
 
-	// 3. Choose the CPUs, and store the record durably. The ledger passes in the held CPUs, and the records of the claims
-	// that a new claim may want to be near to or away from.
-	if err := p.checkHugepages(allocation); err != nil {
-		return nil, err
-	}
-	withheld := p.addWithheld(ctx, &allocation)
-	record, err := p.Ledger.Add(func(held mask.Set, grouped []*placement.Record) (*placement.Record, error) {
-		allocation.Grouped = grouped
-		return p.State.Placer().Place(allocation, held, time.Now())
-	})
+	// 3. Choose the CPUs, and store the record durably.
+	record, err := p.place(ctx, allocation)
 	if err != nil {
-		return nil, p.explainFull(err, withheld)
+		return nil, err
 	}
 
 	// 4. Hand the record's grants to the hook, so that containers can start.
@@ -51,6 +45,20 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	p.Reporter.TrackPrepared(record, claim.Status.ReservedFor)
 	klog.FromContext(ctx).Info("Prepared", "claim", klog.KObj(claim), "cpus", record.CPUs().String())
 	return record, nil
+}
+
+// place chooses a claim's CPUs, and adds its record to the ledger. The ledger passes in the held CPUs, and the records
+// of the claims that this claim may want to be near to or away from.
+func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (*placement.Record, error) {
+	if err := p.checkHugepages(allocation); err != nil {
+		return nil, err
+	}
+	withheld := p.addWithheld(ctx, &allocation)
+	record, err := p.Ledger.Add(func(held mask.Set, grouped []*placement.Record) (*placement.Record, error) {
+		allocation.Grouped = grouped
+		return p.State.Placer().Place(allocation, held, time.Now())
+	})
+	return record, p.explainFull(err, withheld)
 }
 
 // expose lets containers start with a claim that is in the ledger. It takes the claim's CPUs away from ordinary pods by
@@ -74,10 +82,7 @@ func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
 // container could use the claim. The caller holds the claim's lock.
 func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
 	record := p.Ledger.Get(claimUID)
-	if err := p.Host.Release(ctx, claimUID); err != nil {
-		return err
-	}
-	if err := p.CDI.Remove(claimUID); err != nil {
+	if err := p.withdraw(ctx, claimUID); err != nil {
 		return err
 	}
 	if err := p.Ledger.Remove(claimUID); err != nil {
@@ -91,49 +96,34 @@ func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
 	return p.State.Commit()
 }
 
-// reuse returns the claim's existing record if that record was made for this allocation. Otherwise it tries to replace
-// the record with one that has the allocation's devices and the same grants, and returns the replacement. If the
-// allocation cannot give those grants, reuse unprepares the claim. It returns nil if the claim must be placed anew.
-func (p *Plugin) reuse(ctx context.Context, allocation placement.Allocation) (*placement.Record, error) {
-	record := p.Ledger.Get(allocation.Claim.UID)
-	if record == nil {
-		return nil, nil
+// withdraw takes a claim off the roster and removes its CDI spec, so that no container can start with the claim. It
+// fails while a container is running with the claim.
+func (p *Plugin) withdraw(ctx context.Context, claimUID string) error {
+	if err := p.Host.Release(ctx, claimUID); err != nil {
+		return err
 	}
-	if allocation.Matches(record) {
-		return record, p.restore(ctx, record)
-	}
-	// The record does not match the allocation, for one of two reasons. It may be a recovered record, which names no
-	// devices yet. Or the claim was allocated again without an unprepare, as when its pod is deleted by force and another
-	// pod names the claim. In both cases, keep the same CPUs if they fit the allocation.
-	if refitted, err := p.refit(ctx, allocation, record); refitted != nil || err != nil {
-		return refitted, err
-	}
-	err := p.unprepare(ctx, record.UID)
-	if err != nil {
-		err = fmt.Errorf("the claim was allocated again, and differently, but its earlier placement cannot end: %w", err)
-		p.Reporter.SetWarning(record.UID, v1alpha1.ReasonAllocationChanged, err.Error())
-	}
-	return nil, err
+	return p.CDI.Remove(claimUID)
 }
 
-// restore puts a record that is already in the ledger into effect. It lets containers start with the claim (see
-// [Plugin.expose]), and has p.Reporter keep the claim's status up to date.
+// restore puts a record that is already in the ledger into effect. It has p.Reporter keep the claim's status up to
+// date, and lets containers start with the claim (see [Plugin.expose]) unless the record is vacated.
 func (p *Plugin) restore(ctx context.Context, record *placement.Record) error {
 	p.Reporter.Track(record)
+	if record.Vacated {
+		return nil
+	}
 	p.reportOfflineCPUs(record)
 	return p.expose(ctx, record)
 }
 
 // explainFull extends a [placement.FullError] with its possible causes, and returns any other error as it is. The
 // scheduler never allocates more than a device has. So either the host has withheld CPUs since then, or a claim on the
-// device has ended and is still waiting for its unprepare. explainFull also asks for a garbage collection, to free such
-// a claim.
+// device has ended and is still waiting for its unprepare.
 func (p *Plugin) explainFull(err error, withheld []string) error {
 	full, ok := errors.AsType[*placement.FullError](err)
 	if !ok {
 		return err
 	}
-	p.requestGC()
 	var holders []string
 	for _, record := range p.Ledger.Records() {
 		if record.CPUs().Overlaps(full.Device.CPUs) {
@@ -148,5 +138,5 @@ func (p *Plugin) explainFull(err error, withheld []string) error {
 		}
 	}
 	return fmt.Errorf("%w; a claim that has ended keeps its CPUs until its containers have stopped, "+
-		"and the kubelet will try again (holders: %.500s)", err, strings.Join(holders, ", "))
+		"and this claim will be tried again (holders: %.500s)", err, strings.Join(holders, ", "))
 }
