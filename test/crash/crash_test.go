@@ -200,7 +200,7 @@ func leftovers(t *testing.T, paths fakenode.Paths) (left []string) {
 	for root, expected := range map[string][]string{
 		paths.Plugin(): {".", "bin", "bin/dranuma-hook", "claims", "daemon.lock", "dra-device-metadata", "offer.json"},
 		paths.CDI:      {"."},
-		paths.Run:      {".", "claims", "lock", "node.json", "pods", "queue"},
+		paths.Run:      {".", "claims", "grants", "lock", "node.json", "pods", "queue", "refusals"},
 	} {
 		must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
 			if !slices.Contains(expected, name) {

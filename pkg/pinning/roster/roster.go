@@ -55,7 +55,8 @@ func (r Roster) Create() error {
 	for _, dir := range []string{r.claimsDir(), r.grantsDir(), r.RefusalsDir(), r.podsDir()} {
 		errs = errors.Join(errs, os.MkdirAll(dir, 0o700))
 	}
-	return errors.Join(errs, safefile.Tidy(r.dir))
+	// The other directories cannot be tidied, because a hook may be writing to them.
+	return errors.Join(errs, safefile.Tidy(r.dir), safefile.Tidy(r.grantsDir()))
 }
 
 // NodeState returns what [Roster.SetNodeState] last stored, or an error if no node state is stored.
