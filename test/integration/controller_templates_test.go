@@ -56,8 +56,10 @@ func (c *controlled) testRestoration(t *testing.T) {
 	n.createPod(alignedPod("waiting", "2"))
 	first := n.awaitTemplates(1)[0]
 	must(t, c.Client.ResourceV1().ResourceClaimTemplates(n.Name).Delete(t.Context(), first.Name, metav1.DeleteOptions{}))
-	must(t, c.Client.ResourceV1().ResourceClaims(n.Name).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	equal(t, "template", n.awaitTemplates(1)[0].Name, first.Name)
+	restored := n.awaitTemplates(1)[0]
+	equal(t, "name", restored.Name, first.Name)
+	equal(t, "a new object", restored.UID != first.UID, true)
+	equal(t, "spec", restored.Spec.String(), first.Spec.String())
 	n.up().awaitScheduler("waiting", corev1.ConditionTrue)
 }
 
