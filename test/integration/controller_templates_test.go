@@ -24,7 +24,7 @@ func (c *controlled) testDeployment(t *testing.T) {
 	_, err := c.Client.AppsV1().Deployments(n.Name).Create(t.Context(), &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
 		Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(3)),
+			Replicas: new(int32(2)),
 			Selector: &metav1.LabelSelector{MatchLabels: model.Labels},
 			Template: corev1.PodTemplateSpec{ObjectMeta: model.ObjectMeta, Spec: model.Spec},
 		},
@@ -33,8 +33,8 @@ func (c *controlled) testDeployment(t *testing.T) {
 
 	var pods *corev1.PodList
 	eventually(t, func() (err error) {
-		if pods, err = c.Client.CoreV1().Pods(n.Name).List(t.Context(), metav1.ListOptions{}); err == nil && len(pods.Items) != 3 {
-			return fmt.Errorf("there are %d pods, want 3", len(pods.Items))
+		if pods, err = c.Client.CoreV1().Pods(n.Name).List(t.Context(), metav1.ListOptions{}); err == nil && len(pods.Items) != 2 {
+			return fmt.Errorf("there are %d pods, want 2", len(pods.Items))
 		}
 		return err
 	})
