@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	oci "github.com/opencontainers/runtime-spec/specs-go"
@@ -88,7 +89,9 @@ func TestNewPodOfAPreparedClaimGetsItsNewAllocation(t *testing.T) {
 	n := startNode(t)
 	old, _ := n.runHolder("shared", amounts{"cpu": "4"})
 	n.awaitReport("shared", "main", func(r report) bool { return r.EffectiveCPUs != "" })
-	// Once the status shows the container's end, the daemon has no reason of its own to read the claim again.
+	// The daemon reads a claim a second after its prepare. Once that has passed and the status shows the container's end,
+	// it has no reason of its own to read the claim again.
+	time.Sleep(2 * time.Second)
 	must(t, old.Exit(t.Context(), "app"))
 	n.awaitReport("shared", "main", func(r report) bool { return r.EffectiveCPUs == "" })
 	n.deletePod("shared")
