@@ -118,6 +118,9 @@ func (r *Record) Grants() (grants grant.Set) {
 func UsageOf(records []*Record) transition.Usage {
 	usage := transition.Usage{Held: map[string]mask.Set{}, Allocated: map[string]transition.Load{}}
 	for _, record := range records {
+		if record.Vacated {
+			continue
+		}
 		for i := range record.Shares {
 			share := &record.Shares[i]
 			if share.Device == "" {

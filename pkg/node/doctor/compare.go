@@ -33,7 +33,8 @@ func compare(paths node.Paths) (r Report) {
 	isVacated := func(record *placement.Record) bool { return record.Vacated }
 	for _, record := range records {
 		if isVacated(record) {
-			r.add("see the claim's AllocationChanged Event", "claim %s waits for room on its new devices", record)
+			const fix = "start the daemon if it is down, or else read the claim's AllocationChanged Event"
+			r.add(fix, "claim %s was allocated again, and is yet to be placed on its new devices", record)
 		}
 	}
 	records = slices.DeleteFunc(records, isVacated)

@@ -70,16 +70,19 @@ func (l *Ledger) Held() mask.Set {
 //
 // Add fails if the function fails, if the claim has a record already that is not vacated, if another record holds any
 // of the CPUs, or if the file cannot be written. After a failed write the CPUs are free again, unless a file was left
-// that cannot be removed.
+// that cannot be removed, and a vacated record stays.
 func (l *Ledger) Add(place Place) (*placement.Record, error) {
-	record, err := l.reserve(place)
+	record, vacated, err := l.reserve(place)
 	if err != nil {
 		return nil, err
 	}
 	if err := l.write(record); err != nil {
-		// The write can fail after the file has been created, in the fsync of the directory. The file must then be removed
-		// before the record's CPUs are freed.
-		if _, statErr := os.Stat(l.file(record.UID)); statErr != nil {
+		// The write can fail after the file has been created, in the fsync of the directory. The file must then be put
+		// back as it was before the record's CPUs are freed.
+		if vacated != nil {
+			err = errors.Join(err, l.write(vacated))
+			l.swap(vacated)
+		} else if _, statErr := os.Stat(l.file(record.UID)); statErr != nil {
 			l.forget(record.UID)
 		} else {
 			err = errors.Join(err, l.Remove(record.UID))
@@ -99,10 +102,7 @@ func (l *Ledger) Replace(record *placement.Record) error {
 	if err := l.write(record); err != nil {
 		return fmt.Errorf("record the placement: %w", err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.drop(record.UID)
-	l.insert(record)
+	l.swap(record)
 	return nil
 }
 
@@ -120,23 +120,30 @@ func (l *Ledger) Remove(uid string) error {
 }
 
 // reserve calls the given [Place] function, and adds the resulting record to the ledger in memory. That keeps other
-// claims off the CPUs while the file is written.
-func (l *Ledger) reserve(place Place) (*placement.Record, error) {
+// claims off the CPUs while the file is written. It also returns the vacated record that the claim had, if any.
+func (l *Ledger) reserve(place Place) (record, vacated *placement.Record, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	record, err := place(l.held, l.grouped)
-	if err != nil {
-		return nil, err
+	if record, err = place(l.held, l.grouped); err != nil {
+		return nil, nil, err
 	}
 	cpus, earlier := record.CPUs(), l.records[record.UID]
 	switch {
 	case earlier != nil && !earlier.Vacated:
-		return nil, fmt.Errorf("claim %s is recorded already", record)
+		return nil, nil, fmt.Errorf("claim %s is recorded already", record)
 	case cpus.Overlaps(l.held):
-		return nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", record, cpus.Intersect(l.held))
+		return nil, nil, fmt.Errorf("claim %s has CPUs %s, which another claim holds", record, cpus.Intersect(l.held))
 	}
 	l.insert(record)
-	return record, nil
+	return record, earlier, nil
+}
+
+// swap puts a record in place of its claim's current record in memory, and leaves the file alone.
+func (l *Ledger) swap(record *placement.Record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.drop(record.UID)
+	l.insert(record)
 }
 
 // forget removes a record from the ledger in memory, and leaves its file alone.

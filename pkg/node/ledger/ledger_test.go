@@ -156,7 +156,7 @@ func TestFailedAddHoldsNothing(t *testing.T) {
 }
 
 func TestVacatedRecordHoldsNothingAndGivesWayToANewOne(t *testing.T) {
-	dir := t.TempDir()
+	dir := filepath.Join(t.TempDir(), "claims")
 	l := open(t, dir)
 	first := must(l.Add(holding("a", mask.Of(1, 2))))
 	if _, err := l.Add(holding("a", mask.Of(3))); err == nil {
@@ -172,6 +172,16 @@ func TestVacatedRecordHoldsNothingAndGivesWayToANewOne(t *testing.T) {
 	}
 	if l.Replace(first) == nil {
 		t.Error("Replace took CPUs that another claim could have by now")
+	}
+
+	if err := os.Rename(dir, dir+".away"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := l.Add(holding("a", mask.Of(3))); err == nil || l.Get("a") == nil || !l.Held().IsZero() {
+		t.Errorf("a failed write gave %v, and left %+v; want an error, and the vacated record", err, l.Get("a"))
+	}
+	if err := os.Rename(dir+".away", dir); err != nil {
+		t.Fatal(err)
 	}
 
 	second := must(l.Add(holding("a", mask.Of(2, 3))))

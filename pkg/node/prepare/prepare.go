@@ -24,7 +24,7 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	}
 	p.addAppGroup(ctx, &allocation, claim)
 
-	// 2. If the ledger already has a record for the claim, keep that placement where possible.
+	// 2. If the ledger already has a record for the claim, keep that placement where possible, or else move the claim.
 	if earlier := p.Ledger.Get(allocation.Claim.UID); earlier != nil {
 		if record, err := p.reuse(ctx, allocation, earlier); record != nil || err != nil {
 			return record, err

@@ -58,10 +58,7 @@ func (p *Plugin) move(
 
 // vacate frees what a record holds, and leaves the claim in the ledger.
 func (p *Plugin) vacate(ctx context.Context, record *placement.Record) error {
-	if record.Vacated {
-		return nil
-	}
-	if err := p.withdraw(ctx, record.UID); err != nil {
+	if err := p.withdraw(ctx, record.UID); err != nil || record.Vacated {
 		return err
 	}
 	if err := p.Ledger.Replace(record.Vacate()); err != nil {

@@ -19,9 +19,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
-// Run first writes the CDI spec of each claim in the ledger, and lists the claim in the roster, because a reboot
-// removes the specs and the roster. It then waits for the node's offer to be published, completes the recovered
-// records, and serves the kubelet until ctx ends or the gRPC server fails.
+// Run first calls [Plugin.restore] for each record in the ledger, because a reboot removes the CDI specs and the
+// roster. It then waits for the node's offer to be published, completes the recovered records, and serves the kubelet
+// until ctx ends or the gRPC server fails.
 func (p *Plugin) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
