@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,6 +65,22 @@ func TestHolderIsPinnedWhileTheDaemonIsDown(t *testing.T) {
 	eventually(t, runsOn(late, allCPUs.Minus(held)))
 	must(t, runsOn(app, held)())
 	mentions(t, n.awaitEvent("app", v1alpha1.ReasonDriftRepaired), "could run on CPUs "+held.String())
+}
+
+func TestPodOnTheCPUsOfAnEndedHolderIsNoIntruder(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	ended, _ := n.runHolder("ended", amounts{"cpu": "2"})
+	n.runHolder("running", amounts{"cpu": "2"})
+	n.Daemon.Stop()
+	must(t, ended.Stop(t.Context()))
+	n.runOrdinary("late")
+	n.up()
+
+	n.awaitEvent("running", v1alpha1.ReasonDriftRepaired)
+	// One sync would warn both claims.
+	time.Sleep(settleTime)
+	equal(t, "a warning", n.awaitReport("ended", "main", func(report) bool { return true }).warns(v1alpha1.ReasonDriftRepaired), false)
 }
 
 func TestDaemonThatStartsWithoutTheAPIServerStillConfinesPods(t *testing.T) {

@@ -132,8 +132,8 @@ func (r *Reconciler) reportRefusals() error {
 }
 
 // reportIntrusion checks whether a sync has just moved the given pod off CPUs that another pod's claim holds. If so, it
-// puts a warning on that claim, unless a partition protected the CPUs. The hook moved all other pods off those CPUs
-// when their holder started, so this pod must have got onto them afterwards.
+// puts a warning on that claim, unless a partition protected the CPUs or the claim's pod has ended. The hook moved all
+// other pods off those CPUs when their holder started, so this pod must have got onto them afterwards.
 func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pinning.Outcome) {
 	removed := removedCPUs(pod, outcome, r.State.NodeState().Online)
 	if removed.IsZero() {
@@ -148,7 +148,7 @@ func (r *Reconciler) reportIntrusion(pod cgroup.Pod, outcome pinning.Outcome) {
 			exposed := g.CPUs.Overlaps(removed) && fenceOf(g, other.Fences).Kind == v1alpha1.FenceCPUSet
 			// Do not warn about a pod that has only its sandbox. A new pod's cpuset has all CPUs until the driver narrows it,
 			// and that is harmless so early.
-			if exposed && r.hasContainers(pod) {
+			if exposed && r.hasContainers(pod) && !r.Host.Cgroups.IsEmpty(other.Entry.Path) {
 				r.Reporter.EmitWarning(g.Claim.UID, v1alpha1.ReasonDriftRepaired, fmt.Sprintf(
 					"the pod with UID %s could run on CPUs %s, and was moved off them", pod.UID, g.CPUs.Intersect(removed)))
 			}
