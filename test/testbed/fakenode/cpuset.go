@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -71,6 +72,9 @@ func (c Cgroup) readList(name string) (mask.Set, error) {
 	if err != nil {
 		return mask.Set{}, err
 	}
+	// The kernel keeps only the last of two writes that come at once. A plain file keeps the end of the other too, after
+	// the first line, if that one was longer.
+	list, _, _ = strings.Cut(list, "\n")
 	return mask.Parse(list)
 }
 
