@@ -50,6 +50,14 @@ func TestStackRunsThePartsThatItNames(t *testing.T) {
 	}
 }
 
+// The tests of memory pressure depend on which process the kernel would kill.
+func TestStackShieldsItsDaemonsFromTheOOMKiller(t *testing.T) {
+	for _, unit := range []string{"containerd", "kubelet"} {
+		score := onNode(t, fmt.Sprintf("cat /proc/$(systemctl show --value --property=MainPID %s)/oom_score_adj", unit))
+		equal(t, "oom_score_adj of "+unit, score, "-999")
+	}
+}
+
 // onlyWithOldContainerd skips a case unless containerd is from before 2.3.
 func onlyWithOldContainerd(t *testing.T) {
 	t.Helper()
