@@ -121,7 +121,7 @@ bench-node: ## Measure starts and reclaimed time in a VM, and merge those figure
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 
-.PHONY: e2e-cgroupfs e2e-stacks e2e-full
+.PHONY: e2e-cgroupfs e2e-gigantic e2e-stacks e2e-full
 
 e2e: ## Run the end-to-end tests in a VM; FULL=1 adds the slow ones, RUN=regexp picks from all
 	$(E2E) $(if $(RUN),-run='$(RUN)') $(if $(RUN)$(filter-out 0,$(FULL)),-full)
@@ -131,6 +131,9 @@ e2e-cgroupfs: ## Run some of them on the cgroupfs driver, with isolcpus
 		-cgroup-driver=cgroupfs -isolcpus=12-15
 
 # The stacks are defined in test/testbed/stacks.go.
+e2e-gigantic: ## Run the test of 1Gi pages, on a node that boots with some
+	$(E2E) -full -stack=gigantic -run='$(or $(RUN),TestGigantic)'
+
 STACK := crun linux-6.1
 STACK_CORE := TestStack|TestOneClaim|TestHolderKeeps|TestPoolFollows|TestOldContainerd|TestIsolated|TestHostWithholds
 STACK_SKIP := TestOneClaim/README|TestHolderKeeps/(its_container|upgrade|restart_of|reboot|given_out)|TestHostWithholds/in_a_partition
@@ -143,6 +146,7 @@ e2e-stacks: ## Run a core of them on other runtimes, kernels and Kubernetes; STA
 e2e-full: ## Run all of e2e, the other e2e targets and the other test-integration targets, one at a time
 	$(MAKE) e2e FULL=1
 	$(MAKE) e2e-cgroupfs
+	$(MAKE) e2e-gigantic
 	$(MAKE) e2e-stacks
 	$(MAKE) test-integration-1.34
 	$(MAKE) test-integration-1.35

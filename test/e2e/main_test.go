@@ -30,7 +30,7 @@ var stack = testbed.Stack{CgroupDriver: guest.Systemd}
 func init() {
 	flag.StringVar((*string)(&stack.CgroupDriver), "cgroup-driver", string(stack.CgroupDriver), "systemd or cgroupfs")
 	flag.StringVar(&stack.IsolCPUs, "isolcpus", "", "CPUs for the kernel to isolate")
-	flag.Func("stack", `a stack of "make e2e-stacks", in place of those two flags`, func(name string) (err error) {
+	flag.Func("stack", `a stack of "make e2e-stacks", or "gigantic", in place of those two flags`, func(name string) (err error) {
 		stack, err = testbed.StackNamed(name)
 		return err
 	})

@@ -21,7 +21,8 @@ var (
 	memoryMiB    = flag.Int("memory", 0, "MiB of ordinary memory to touch")
 	hugepagesMiB = flag.Int("hugepages", 0, "MiB of hugepages to touch, anonymous and then in a file")
 	excessMiB    = flag.Int("excess", 0, "MiB of hugepages to try after those, in both ways")
-	hugetlbfs    = flag.String("hugetlbfs", "/run/dranuma/hugepages-2Mi", "directory for hugepage files")
+	pageMiB      = flag.Int("page", 2, "MiB in one of those hugepages")
+	hugetlbfs    = flag.String("hugetlbfs", "/run/dranuma/hugepages-2Mi", "directory for hugepage files, with pages of that size")
 	spinTime     = flag.Duration("spin", 0, "how long to keep every allowed CPU busy")
 )
 

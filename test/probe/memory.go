@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"strings"
 
@@ -31,7 +32,9 @@ func mapMemory(size int) ([]byte, error) {
 }
 
 func mapAnonymousHugepages(size int) ([]byte, error) {
-	return mmap(-1, size, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_HUGETLB)
+	// The flags carry the binary logarithm of the page size.
+	pageSize := bits.TrailingZeros(uint(*pageMiB<<20)) << unix.MAP_HUGE_SHIFT
+	return mmap(-1, size, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_HUGETLB|pageSize)
 }
 
 func mapFileHugepages(size int) ([]byte, error) {

@@ -79,6 +79,9 @@ type Options struct {
 	// KubeletConfig is YAML with KubeletConfiguration fields, which override
 	// the testbed's own.
 	KubeletConfig string
+	// GiganticPages is the number of 1Gi pages on each NUMA node. The machine gets that much
+	// more memory, so its ordinary memory stays about the same.
+	GiganticPages int
 	// KernelArgs are added to the kernel's command line.
 	KernelArgs []string
 	// FeatureGates are the kubelet's.

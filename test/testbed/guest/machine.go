@@ -41,6 +41,9 @@ const (
 	// Guest kernels crash at boot under multi-threaded emulation.
 	emulation       = "tcg,thread=single,tb-size=1024"
 	kvmProbeTimeout = 10 * time.Second
+	// The kernel reads the topology differently for each CPU vendor, and under KVM the
+	// vendor would otherwise be the host's.
+	baseCPU = "Nehalem,vendor=GenuineIntel"
 )
 
 // machine is everything that defines one run of a guest.
@@ -68,9 +71,10 @@ func (m machine) registerNode(ctx context.Context) error {
 }
 
 func (m machine) command(ctx context.Context) *exec.Cmd {
-	args := append(m.system.bootArgs(m.system.accelerator(ctx), m.kernelArgs()),
+	gibPerNode := gibPerSocket + m.GiganticPages
+	args := append(m.system.bootArgs(m.system.accelerator(ctx), m.cpuModel(), m.kernelArgs()),
 		"-smp", fmt.Sprintf("sockets=%d,cores=%d,threads=%d", sockets, coresPerSocket, threadsPerCore),
-		"-m", fmt.Sprintf("%dG", sockets*gibPerSocket),
+		"-m", fmt.Sprintf("%dG", sockets*gibPerNode),
 		"-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(m.system.rootDisk()),
 		"-drive", "if=virtio,format=raw,readonly=on,file="+diskFile,
 		"-netdev", m.network(),
@@ -80,7 +84,7 @@ func (m machine) command(ctx context.Context) *exec.Cmd {
 	const cpus = coresPerSocket * threadsPerCore
 	for node := range sockets {
 		args = append(args,
-			"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dG", node, gibPerSocket),
+			"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dG", node, gibPerNode),
 			"-numa", fmt.Sprintf("node,nodeid=%d,memdev=ram%[1]d,cpus=%d-%d", node, node*cpus, (node+1)*cpus-1),
 		)
 	}
@@ -106,7 +110,7 @@ func (m machine) network() string {
 func (m machine) kernelArgs() []string {
 	return append([]string{
 		"systemd.unit=testbed.target",
-		fmt.Sprintf("hugepagesz=2M hugepages=0:%d,1:%[1]d", hugepagesPerNode),
+		m.hugepageArgs(),
 		// Fixed addresses let the emulator reuse the code that it has translated.
 		"nokaslr norandmaps",
 		// These save emulated CPU time, or keep the kernel from taking slowness for a
@@ -117,13 +121,29 @@ func (m machine) kernelArgs() []string {
 	}, m.KernelArgs...)
 }
 
-func (s system) bootArgs(accelerator string, kernelArgs []string) []string {
+// hugepageArgs has the kernel set the pages aside at boot. Later it would seldom find a
+// free gibibyte in one piece.
+func (m machine) hugepageArgs() string {
+	const pool = "hugepagesz=%s hugepages=0:%d,1:%[2]d"
+	args := fmt.Sprintf(pool, "2M", hugepagesPerNode)
+	if m.GiganticPages > 0 {
+		args += " " + fmt.Sprintf(pool, "1G", m.GiganticPages)
+	}
+	return args
+}
+
+func (m machine) cpuModel() string {
+	if m.GiganticPages > 0 {
+		return baseCPU + ",pdpe1gb=on"
+	}
+	return baseCPU
+}
+
+func (s system) bootArgs(accelerator, cpu string, kernelArgs []string) []string {
 	return []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
 		"-machine", "q35,sata=off,smbus=off", "-accel", accelerator,
-		// The kernel reads the topology differently for each CPU vendor, and under KVM the
-		// vendor would otherwise be the host's.
-		"-cpu", "Nehalem,vendor=GenuineIntel",
+		"-cpu", cpu,
 		"-kernel", s.kernel(), "-initrd", s.initramfs(),
 		"-append", "console=ttyS0 loglevel=4 " + strings.Join(kernelArgs, " "),
 	}
@@ -142,7 +162,7 @@ func (s system) accelerator(ctx context.Context) string {
 func (s system) bootsWithKVM(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, kvmProbeTimeout)
 	defer cancel()
-	args := append(s.bootArgs("kvm", []string{"testbed.probe", "panic=-1"}), "-m", "512M", "-no-reboot")
+	args := append(s.bootArgs("kvm", baseCPU, []string{"testbed.probe", "panic=-1"}), "-m", "512M", "-no-reboot")
 	console, err := exec.CommandContext(ctx, qemu, args...).Output()
 	return err == nil && strings.Contains(string(console), "testbed.probe passed")
 }

@@ -62,7 +62,7 @@ func upCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&options.Guest.CgroupDriver), "cgroup-driver", "systemd", "systemd or cgroupfs")
 	cmd.Flags().StringVar(&options.Guest.KubeletConfig, "kubelet-config", "", "KubeletConfiguration fields, as YAML")
 	cmd.Flags().StringArrayVar(&options.Guest.KernelArgs, "kernel-arg", nil, "addition to the kernel's command line")
-	cmd.Flags().StringVar(&stack, "stack", "", `a stack of "make e2e-stacks", in place of the other options`)
+	cmd.Flags().StringVar(&stack, "stack", "", `a stack of "make e2e-stacks", or "gigantic", in place of the other options`)
 	for _, other := range []string{"cgroup-driver", "kubelet-config", "kernel-arg"} {
 		cmd.MarkFlagsMutuallyExclusive("stack", other)
 	}
