@@ -61,6 +61,18 @@ const (
 	CPULimitKeep CPULimit = "Keep"
 )
 
+// HugepagesSharing says which containers see the same files in a request's hugetlbfs.
+type HugepagesSharing string
+
+// The values of [HugepagesSharing]. An empty value means HugepagesSharingContainer.
+const (
+	// HugepagesSharingContainer gives each container a hugetlbfs of its own, which ends with the container.
+	HugepagesSharingContainer HugepagesSharing = "Container"
+	// HugepagesSharingPod gives the containers that name the request one hugetlbfs for each page size. Its files outlast
+	// the restart of a container, and are freed with the pod.
+	HugepagesSharingPod HugepagesSharing = "Pod"
+)
+
 // ContainerLimit is the maximum CPU time and memory that one container may use. A nil field leaves the container with
 // the limit that the kubelet gave it.
 type ContainerLimit struct {
@@ -86,6 +98,10 @@ type ClaimConfig struct {
 	// hugetlbfs in the container, such as "/dev/hugepages".
 	HugepagesMounts map[string]string `json:"hugepagesMounts,omitempty"`
 
+	// HugepagesSharing says whether each container has its own hugetlbfs, or the pod's containers share
+	// one. The default is [HugepagesSharingContainer].
+	HugepagesSharing HugepagesSharing `json:"hugepagesSharing,omitempty"`
+
 	// CPULimit says whether a container with exclusive CPUs keeps its CFS quota. The default,
 	// [CPULimitLift], removes the quota.
 	CPULimit CPULimit `json:"cpuLimit,omitempty"`
@@ -109,10 +125,11 @@ type ClaimConfig struct {
 // DefaultClaimConfig returns the configuration of a claim that was given none.
 func DefaultClaimConfig() ClaimConfig {
 	return ClaimConfig{
-		TypeMeta:     metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind},
-		Threads:      ThreadsPack,
-		MemoryPolicy: MemoryPolicyLocal,
-		CPULimit:     CPULimitLift,
+		TypeMeta:         metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind},
+		Threads:          ThreadsPack,
+		MemoryPolicy:     MemoryPolicyLocal,
+		HugepagesSharing: HugepagesSharingContainer,
+		CPULimit:         CPULimitLift,
 	}
 }
 
@@ -134,6 +151,10 @@ func (c ClaimConfig) Validate() error {
 	if !slices.Contains([]MemoryPolicy{"", MemoryPolicyLocal, MemoryPolicyInterleave}, c.MemoryPolicy) {
 		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s",
 			c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
+	}
+	if !slices.Contains([]HugepagesSharing{"", HugepagesSharingContainer, HugepagesSharingPod}, c.HugepagesSharing) {
+		errs = append(errs, fmt.Errorf("hugepagesSharing: found %.40q; write %s or %s",
+			c.HugepagesSharing, HugepagesSharingContainer, HugepagesSharingPod))
 	}
 	if !slices.Contains([]CPULimit{"", CPULimitLift, CPULimitKeep}, c.CPULimit) {
 		errs = append(errs, fmt.Errorf("cpuLimit: found %.40q; write %s or %s", c.CPULimit, CPULimitLift, CPULimitKeep))

@@ -101,6 +101,8 @@ const (
 	// ReasonClaimMismatch means that the pod or a container requests a different number of CPUs
 	// than it is pinned to, for example after an in-place resize.
 	ReasonClaimMismatch Reason = "ClaimMismatch"
+	// ReasonVolumeHidden means that the claim's hugetlbfs covers one of a container's own volumes.
+	ReasonVolumeHidden Reason = "VolumeHidden"
 	// ReasonSqueezed means that the claim gets less reclaimed CPU time than it asked for, because
 	// other pods need the CPUs.
 	ReasonSqueezed Reason = "Squeezed"
@@ -114,7 +116,8 @@ const (
 	ReasonEnforcementFailed Reason = "EnforcementFailed"
 	// ReasonNotPinned means that the kernel gives a running container other CPUs or NUMA nodes than the claim holds.
 	ReasonNotPinned Reason = "NotPinned"
-	// ReasonStartRefused means that the driver keeps a container from starting, because it would not be pinned.
+	// ReasonStartRefused means that the driver keeps a container from starting, because it would not be pinned,
+	// or would not have the right hugetlbfs.
 	ReasonStartRefused Reason = "StartRefused"
 	// ReasonHookNotRun means that the runtime started a container without the driver's hook. The container ran
 	// unpinned until the daemon pinned it.

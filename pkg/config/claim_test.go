@@ -78,6 +78,8 @@ func TestPreferencesMergeFieldByField(t *testing.T) {
 		{name: "wrong case", configs: configs{class, opaque(fromClaim, `"threads":"spread"`)}, want: "Pack Local", wantErr: `threads: found "spread"; write Pack or Spread`},
 		{name: "an unknown policy", configs: configs{opaque(fromClaim, `"memoryPolicy":"Bind"`)}, want: "Pack Local", wantErr: "write Local or Interleave"},
 		{name: "an unknown word for the CPU limit", configs: configs{opaque(fromClaim, `"cpuLimit":"keep"`)}, want: "Pack Local", wantErr: "write Lift or Keep"},
+		{name: "sharing of hugepages", configs: configs{class, opaque(fromClaim, `"hugepagesSharing":"Pod"`)}, want: "Spread Interleave"},
+		{name: "an unknown word for sharing", configs: configs{opaque(fromClaim, `"hugepagesSharing":"Node"`)}, want: "Pack Local", wantErr: "write Container or Pod"},
 		{name: "limits of containers", configs: configs{class, opaque(fromClaim, `"containerLimits":{"app":{"cpu":0.5,"memory":"1Gi"}}`)}, want: "Spread Interleave"},
 		{name: "a limit of no CPU", configs: configs{opaque(fromClaim, `"containerLimits":{"app":{"cpu":0}}`)}, want: "Pack Local", wantErr: "containerLimits.app.cpu: 0 is not between"},
 		{name: "a limit without a unit", configs: configs{opaque(fromClaim, `"containerLimits":{"app":{"memory":512}}`)}, want: "Pack Local", wantErr: "such as 512Mi"},

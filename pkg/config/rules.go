@@ -44,6 +44,8 @@ func readValue(v decode.Value, t reflect.Type) (any, error) {
 		return oneOf(v, v1alpha1.ThreadsPack, v1alpha1.ThreadsSpread)
 	case "memoryPolicy":
 		return oneOf(v, v1alpha1.MemoryPolicyLocal, v1alpha1.MemoryPolicyInterleave)
+	case "hugepagesSharing":
+		return oneOf(v, v1alpha1.HugepagesSharingContainer, v1alpha1.HugepagesSharingPod)
 	case "cpuLimit":
 		return oneOf(v, v1alpha1.CPULimitLift, v1alpha1.CPULimitKeep)
 	case "name", "namespace", "group", "awayFrom":

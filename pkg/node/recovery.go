@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -100,8 +101,8 @@ func (r *recovery) notef(format string, args ...any) {
 	r.findings = append(r.findings, fmt.Sprintf(format, args...))
 }
 
-// recordsOf returns a record for each claim that has any of the given grants. Grants do not say where hugepages are
-// mounted, so the records have the default mount points.
+// recordsOf returns a record for each claim that has any of the given grants. Grants say only where a shared hugetlbfs
+// is mounted, so any other hugetlbfs gets the default mount point.
 func recordsOf(grants grant.Set) []*placement.Record {
 	var records []*placement.Record
 	for _, id := range grants.Claims() {
@@ -111,6 +112,7 @@ func recordsOf(grants grant.Set) []*placement.Record {
 			for size := range g.Hugepages {
 				share.HugepagesMounts[size] = v1alpha1.DefaultClaimConfig().HugepagesMount(size.String())
 			}
+			maps.Copy(share.HugepagesMounts, g.SharedMounts)
 			record.Shares = append(record.Shares, share)
 		}
 		records = append(records, record)

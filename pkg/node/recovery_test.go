@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/tools/record"
 
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
@@ -66,6 +67,15 @@ func TestRequestsOfSeveralContainersMakeOneRecord(t *testing.T) {
 	}
 	if got := r.Ledger.Get("app"); got == nil || len(got.Shares) != 2 || got.CPUs().String() != "2-3,6" {
 		t.Errorf("got %#v, want two shares with CPUs 2-3,6", got)
+	}
+}
+
+func TestRecordFromGrantsKeepsThePathOfASharedHugetlbfs(t *testing.T) {
+	record := recordsOf(grant.Set{{Request: "main", Resources: grant.Resources{
+		Hugepages: hugepage.Amounts{hugepage.Size2Mi: 2 << 20}, SharedMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/pages"},
+	}}})[0]
+	if got := record.HugepagesMounts("main")[hugepage.Size2Mi]; got != "/pages" {
+		t.Errorf("the hugetlbfs is at %q", got)
 	}
 }
 

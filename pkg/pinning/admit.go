@@ -12,6 +12,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/hugetlbfs"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
@@ -22,13 +23,15 @@ type NewContainer struct {
 	Holder             roster.Holder
 	// PID is the container's first process, or 0 if the caller cannot see the host's processes.
 	PID int
+	// Mounts has the changes to the container's hugetlbfs mounts. Only the hook can make them, so others leave it zero.
+	Mounts hugetlbfs.Container
 }
 
 // Admit readies a holder to run. It makes the container's pod the owner of the container's claims,
 // pins the container, reads the result back from the kernel, and moves every other pod off the container's exclusive
 // CPUs. The container must not run unless Admit succeeds. The error is an [InUseError] if another pod owns one of the
 // claims, and a [NotPinnedError] if the kernel gives the container other CPUs or NUMA nodes than it was granted.
-// Admitting the same container again changes nothing.
+// Admit also corrects the container's hugetlbfs mounts. Admitting the same container again changes nothing.
 func (h Host) Admit(ctx context.Context, container NewContainer) error {
 	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
@@ -73,6 +76,9 @@ func (h Host) Admit(ctx context.Context, container NewContainer) error {
 		if err := h.moveOthersOff(node, pod, cpus); err != nil {
 			return err
 		}
+	}
+	if err := container.Mounts.Apply(h.shared(), pod.UID); err != nil {
+		return err
 	}
 	return h.clearRefusals(container)
 }

@@ -34,6 +34,7 @@
 //   - grant defines grants, and their encoding in the hook's arguments.
 //   - desired decides the values of cgroups. It does no I/O.
 //   - cgroup finds pods in the cgroup tree, and reads and writes their files.
+//   - hugetlbfs gives a container its pod's shared hugetlbfs, and uncovers its own volumes.
 //   - roster reads, writes and locks the roster.
 //
 // To manage another cgroup file, add a field in desired/values.go, a rule in

@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/hugetlbfs"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
@@ -28,11 +30,24 @@ type ociSpec struct {
 	Hooks       struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
 	} `json:"hooks"`
-	Linux struct {
+	Root struct {
+		Path string `json:"path"`
+	} `json:"root"`
+	Mounts []hugetlbfs.Mount `json:"mounts"`
+	Linux  struct {
+		MountLabel   string `json:"mountLabel"`
 		MemoryPolicy struct {
 			Mode string `json:"mode"`
 		} `json:"memoryPolicy"`
 	} `json:"linux"`
+}
+
+// rootDir returns the directory that will become the container's root. The spec may give it relative to the bundle.
+func (s *ociSpec) rootDir(bundle string) string {
+	if filepath.IsAbs(s.Root.Path) {
+		return s.Root.Path
+	}
+	return filepath.Join(bundle, s.Root.Path)
 }
 
 // RunHook is the body of dranuma-hook, an OCI createRuntime hook. It reads a container's OCI state
@@ -50,7 +65,7 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 	}
 	host := Host{Cgroups: cgroup.At(hostRoot), Roster: roster.At(input.RunDir)}
 	container := NewContainer{Holder: roster.Holder{Grants: grant.Set{input.Grant}}}
-	if err = container.identify(host.Cgroups, stdin); err == nil {
+	if err = container.identify(hostRoot, stdin); err == nil {
 		err = host.Admit(ctx, container)
 	}
 	if err != nil {
@@ -59,9 +74,9 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 	return nil
 }
 
-// identify fills in the pod, cgroup, names and further grants of the container whose OCI state is on stdin. If it
-// fails, c has what was learnt until then.
-func (c *NewContainer) identify(tree cgroup.Tree, stdin io.Reader) error {
+// identify fills in the pod, cgroup, names, mounts and further grants of the container whose OCI state is on stdin.
+// If it fails, c has what was learnt until then.
+func (c *NewContainer) identify(hostRoot string, stdin io.Reader) error {
 	var state ociState
 	if err := json.NewDecoder(stdin).Decode(&state); err != nil {
 		return fmt.Errorf("read the OCI state on standard input: %w", err)
@@ -78,7 +93,7 @@ func (c *NewContainer) identify(tree cgroup.Tree, stdin io.Reader) error {
 	if err != nil {
 		return err
 	}
-	path, err := tree.OfProcess(state.PID)
+	path, err := cgroup.At(hostRoot).OfProcess(state.PID)
 	if err != nil {
 		return fmt.Errorf("find the container's cgroup: %w", err)
 	}
@@ -95,6 +110,12 @@ func (c *NewContainer) identify(tree cgroup.Tree, stdin io.Reader) error {
 			Grants:         grants,
 			Unadjusted:     a[roster.AdjustedAnnotation] == "",
 			NoMemoryPolicy: grants.Total().Interleave && spec.Linux.MemoryPolicy.Mode != "MPOL_INTERLEAVE",
+		},
+		Mounts: hugetlbfs.Container{
+			Namespace: filepath.Join(hostRoot, "proc", strconv.Itoa(state.PID), "ns", "mnt"),
+			Root:      spec.rootDir(state.Bundle),
+			Label:     spec.Linux.MountLabel,
+			Changes:   hugetlbfs.Plan(spec.Mounts, grants),
 		},
 	}
 	switch own := pod.Container(child); {

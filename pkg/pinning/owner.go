@@ -73,11 +73,11 @@ func (h Host) forgetOwnerIfEnded(claimUID string) bool {
 		}
 		_ = h.Cgroups.ClearExclusive(pod.Path) // See removePartitions for why a failure does not matter.
 	}
-	return h.Roster.RemovePod(podUID) == nil
+	return h.forgetPod(podUID) == nil
 }
 
-// takeClaims makes a pod the owner of the claims, and removes the entries and
-// partitions of former owners. It takes no claim if a running pod owns one of them.
+// takeClaims makes a pod the owner of the claims, and removes the entries, partitions and
+// shared hugetlbfs of former owners. It takes no claim if a running pod owns one of them.
 func (h Host) takeClaims(podUID string, claims []grant.ClaimRef) error {
 	former, err := h.formerOwners(podUID, claims)
 	if err != nil {
@@ -85,7 +85,7 @@ func (h Host) takeClaims(podUID string, claims []grant.ClaimRef) error {
 	}
 	for _, entry := range former {
 		h.removePartitions(entry.Pod, entry.Holders, entry.Grants.Total().CPUs)
-		if err := h.Roster.RemovePod(entry.UID); err != nil {
+		if err := h.forgetPod(entry.UID); err != nil {
 			return err
 		}
 	}
@@ -164,7 +164,7 @@ func (h Host) removeGrants(entry *roster.PodEntry, claimUID string) error {
 	h.removePartitions(entry.Pod, stopped, entry.Grants.Of(claimUID).Total().CPUs)
 	entry.Holders, entry.Grants = others, entry.Grants.Without(claimUID)
 	if len(entry.Grants) == 0 {
-		return h.Roster.RemovePod(entry.UID)
+		return h.forgetPod(entry.UID)
 	}
 	return h.Roster.SetPod(entry)
 }

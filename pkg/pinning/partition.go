@@ -87,8 +87,9 @@ func (h Host) removePartitions(pod cgroup.Pod, holders []roster.Holder, cpus mas
 }
 
 // Tidy removes what ended pods have left behind. First it removes the roster entries of the given pods, even
-// unreadable entries; the caller must know that those pods' cgroups are gone. Then it takes the [StaleCPUs]
-// out of cpuset.cpus.exclusive, where they would block a later partition. Tidy waits for the roster's lock.
+// unreadable entries; the caller must know that those pods' cgroups are gone. Then it frees the shared hugetlbfs
+// of any pod that is gone, and takes the [StaleCPUs] out of cpuset.cpus.exclusive, where they would block a later
+// partition. Tidy waits for the roster's lock.
 func (h Host) Tidy(ctx context.Context, endedPodUIDs ...string) error {
 	unlock, err := h.Roster.Lock(ctx)
 	if err != nil {
@@ -98,6 +99,7 @@ func (h Host) Tidy(ctx context.Context, endedPodUIDs ...string) error {
 	for _, uid := range endedPodUIDs {
 		err = errors.Join(err, h.Roster.RemovePod(uid))
 	}
+	err = errors.Join(err, h.freeOrphans())
 	stale, readErr := h.StaleExclusive()
 	for _, s := range stale {
 		// A conflict with a cgroup of the host is no failure of the driver. doctor reports the CPUs that stay listed.

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -73,6 +74,17 @@ func (r *Record) CPUs() (cpus mask.Set) {
 		cpus = cpus.Union(r.Shares[i].CPUs)
 	}
 	return cpus
+}
+
+// HugepagesMounts returns, for each page size, the path at which the containers that name a request get a hugetlbfs.
+func (r *Record) HugepagesMounts(request string) map[hugepage.Size]string {
+	paths := map[hugepage.Size]string{}
+	for i := range r.Shares {
+		if r.Shares[i].BaseRequest() == request {
+			maps.Copy(paths, r.Shares[i].HugepagesMounts)
+		}
+	}
+	return paths
 }
 
 // Vacate returns a vacated record of the same claim. Its shares only name the requests and devices of this record.

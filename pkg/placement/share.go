@@ -111,6 +111,9 @@ func (s *Share) takeMemory(numaNode int, result Result) {
 		}
 		s.HugepagesMounts[size] = result.Config.HugepagesMount(size.String())
 	}
+	if result.Config.HugepagesSharing == v1alpha1.HugepagesSharingPod {
+		s.SharedMounts = s.HugepagesMounts
+	}
 }
 
 // capsOf returns the ClaimConfig's containerLimits by container name, or nil if it has none.

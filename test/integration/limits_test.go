@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"testing"
 
@@ -14,7 +15,7 @@ import (
 func hugetlbfsMounts(c *fakenode.Container) (destinations []string) {
 	for _, mount := range c.Spec.Mounts {
 		if mount.Type == "hugetlbfs" {
-			destinations = append(destinations, mount.Destination)
+			destinations = append(destinations, path.Clean(mount.Destination))
 		}
 	}
 	return destinations
@@ -34,7 +35,7 @@ func TestHugetlbLimitsAreRaisedOnContainerAndPod(t *testing.T) {
 	must(t, has(p.Cgroup, hugetlb(64+16))())
 	equal(t, "first CPUs without a cpu request", a.FirstCPUs, allCPUs)
 
-	i := slices.IndexFunc(a.Spec.Mounts, func(m oci.Mount) bool { return m.Destination == "/run/dranuma/hugepages-2Mi" })
+	i := slices.IndexFunc(a.Spec.Mounts, func(m oci.Mount) bool { return path.Clean(m.Destination) == "/run/dranuma/hugepages-2Mi" })
 	if i < 0 {
 		t.Fatalf("no hugetlbfs among the mounts %+v", a.Spec.Mounts)
 	}

@@ -24,6 +24,7 @@ var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonEnforcementFailed:      "read the log of the driver's pod on the node",
 	v1alpha1.ReasonCPUOffline:             "bring the CPU back online, or create the pod again",
 	v1alpha1.ReasonNotPinned:              "create the pod again, or run dranuma doctor on the node",
+	v1alpha1.ReasonVolumeHidden:           "create the pod again, with the volume or the hugetlbfs at another path",
 	v1alpha1.ReasonStartRefused:           "remove the cause on the node; with restartPolicy Never, create the pod again",
 	v1alpha1.ReasonHookNotRun:             "correct the runtime's configuration, and restart the container",
 	v1alpha1.ReasonMemoryPolicyNotApplied: "restart the container, on containerd 2.3 or later",

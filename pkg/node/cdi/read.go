@@ -13,6 +13,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/hugetlbfs"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -72,8 +73,8 @@ func (d Dir) readRecord(path string) (*placement.Record, error) {
 		g, mounts := input.Grant, map[hugepage.Size]string{}
 		for size := range g.Hugepages {
 			for _, mount := range edits.Mounts {
-				if mount != nil && slices.Contains(mount.Options, pageSizeOption(size)) {
-					mounts[size] = mount.ContainerPath
+				if mount != nil && slices.Contains(mount.Options, hugetlbfs.PageSizeOption(size)) {
+					mounts[size] = filepath.Clean(mount.ContainerPath)
 				}
 			}
 		}

@@ -7,9 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"tags.cncf.io/container-device-interface/pkg/cdi"
+
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/hugetlbfs"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -17,7 +21,7 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 	dir := Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"}
 	mounts := map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}
 	record := &placement.Record{ClaimRef: grant.ClaimRef{UID: "whole", Namespace: "default", Name: "app"}, Shares: []placement.Share{
-		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(2), Mems: mask.Of(0), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}}, HugepagesMounts: mounts},
+		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(2), Mems: mask.Of(0), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}, SharedMounts: mounts}, HugepagesMounts: mounts},
 		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(9), Mems: mask.Of(1), Memory: 1 << 30}},
 		{Request: "side", Resources: grant.Resources{CPUs: mask.Of(3)}},
 	}}
@@ -56,5 +60,28 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 	}
 	if records, err := dir.Read(); len(records) != 1 || err != nil {
 		t.Errorf("with the damaged specs set aside, got %v, %v", records, err)
+	}
+}
+
+func TestInjectionKeepsAVolumeAtThePathOfTheHugetlbfs(t *testing.T) {
+	dir := Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"}
+	share := placement.Share{Request: "main", HugepagesMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}}
+	if err := dir.Write(&placement.Record{ClaimRef: grant.ClaimRef{UID: "uid"}, Shares: []placement.Share{share}}); err != nil {
+		t.Fatal(err)
+	}
+	cache, err := cdi.NewCache(cdi.WithSpecDirs(dir.Path), cdi.WithAutoRefresh(false))
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := &oci.Spec{Mounts: []oci.Mount{{Destination: "/pages", Type: "bind", Source: "/volume"}}}
+	if _, err := cache.InjectDevices(spec, DeviceID("uid", "main")); err != nil {
+		t.Fatal(err)
+	}
+	var mounts []hugetlbfs.Mount
+	for _, m := range spec.Mounts {
+		mounts = append(mounts, hugetlbfs.Mount{Destination: m.Destination, Type: m.Type, Source: m.Source})
+	}
+	if got := hugetlbfs.Plan(mounts, nil); !reflect.DeepEqual(got, []hugetlbfs.Change{{Path: "/pages", Volume: "/volume"}}) {
+		t.Errorf("for the mounts %+v the hook plans %+v, and not to uncover the volume", mounts, got)
 	}
 }

@@ -13,8 +13,8 @@ import (
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/hugetlbfs"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -74,25 +74,18 @@ func (d Dir) spec(record *placement.Record) (*specs.Spec, error) {
 	return spec, nil
 }
 
-// hugetlbfsMounts returns a hugetlbfs mount for each hugepage size of a request. The mounts have no size option,
-// because the limit is set on the container's cgroup, where it can cover all of the container's requests.
+// hugetlbfsMounts returns a private hugetlbfs for each hugepage size of a request. The hook replaces it where the pod
+// shares a hugetlbfs, or the container has a volume at the same path.
 func hugetlbfsMounts(record *placement.Record, request string) []*specs.Mount {
-	paths := map[hugepage.Size]string{}
-	for i := range record.Shares {
-		if record.Shares[i].BaseRequest() == request {
-			maps.Copy(paths, record.Shares[i].HugepagesMounts)
-		}
-	}
+	paths := record.HugepagesMounts(request)
 	var mounts []*specs.Mount
 	for _, size := range slices.Sorted(maps.Keys(paths)) {
 		mounts = append(mounts, &specs.Mount{
-			Type:          "hugetlbfs",
-			HostPath:      "hugetlbfs",
-			ContainerPath: paths[size],
-			Options:       []string{"nosuid", "nodev", "mode=1777", pageSizeOption(size)},
+			Type:          hugetlbfs.Type,
+			HostPath:      hugetlbfs.Type,
+			ContainerPath: hugetlbfs.Destination(paths[size]),
+			Options:       hugetlbfs.Options(size),
 		})
 	}
 	return mounts
 }
-
-func pageSizeOption(size hugepage.Size) string { return "pagesize=" + size.MountOption() }

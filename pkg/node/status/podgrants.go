@@ -14,6 +14,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // memoryRounding is the maximum amount that the scheduler adds to the memory of one request on one NUMA node. It rounds
@@ -23,12 +24,15 @@ const memoryRounding = 1 << 20
 // podSpecWarnings compares a claim with the spec of its pod. It always returns one warning for each reason that it
 // checks, with an empty message if nothing is wrong. The given grants must include those of all the pod's claims; any
 // other grants are ignored.
-func podSpecWarnings(pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClaim) []v1alpha1.Warning {
+func podSpecWarnings(
+	pod *corev1.Pod, grants grant.Set, claim *resourceapi.ResourceClaim, record *placement.Record,
+) []v1alpha1.Warning {
 	p := newPodGrants(pod, grants)
 	return []v1alpha1.Warning{
 		{Reason: v1alpha1.ReasonClaimUnused, Message: p.unused(string(claim.UID))},
 		{Reason: v1alpha1.ReasonUnaccounted, Message: p.unaccounted()},
 		{Reason: v1alpha1.ReasonClaimMismatch, Message: p.mismatch(claim)},
+		{Reason: v1alpha1.ReasonVolumeHidden, Message: p.hiddenVolumes(record)},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 func TestPodSpecWarnings(t *testing.T) {
@@ -84,7 +85,7 @@ func TestPodSpecWarnings(t *testing.T) {
 			if err := yaml.UnmarshalStrict([]byte("{"+tc.claim+" metadata: {uid: uid}}"), &object); err != nil {
 				t.Fatal(err)
 			}
-			for _, warning := range podSpecWarnings(&pod, grants, &object) {
+			for _, warning := range podSpecWarnings(&pod, grants, &object, &placement.Record{ClaimRef: claim}) {
 				if wanted := warning.Reason == tc.reason; wanted != (warning.Message != "") || wanted && !strings.Contains(warning.Message, tc.words) {
 					t.Errorf("%s: %q; want only %s, with %q", warning.Reason, warning.Message, tc.reason, tc.words)
 				}

@@ -37,6 +37,10 @@ func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.Resource
 	}
 	// Compare the claim with its owner's spec or, until it has an owner, with that of the first pod it is reserved for.
 	ref := pods[max(slices.Index(pods, owner), 0)]
+	r.update(string(claim.UID), func(s *claimState) bool {
+		s.compared = ref
+		return false
+	})
 	pod, err := r.client.CoreV1().Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	recreated := err == nil && string(pod.UID) != ref.UID
 	switch {
@@ -50,7 +54,7 @@ func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.Resource
 		return fmt.Errorf("compare claim %s with its pod: %w", klog.KObj(claim), err)
 	}
 	r.update(string(claim.UID), func(s *claimState) bool {
-		for _, warning := range podSpecWarnings(pod, r.candidateGrants(pod, s.record), claim) {
+		for _, warning := range podSpecWarnings(pod, r.candidateGrants(pod, s.record), claim, s.record) {
 			r.putAndEmit(s, warning, ref)
 		}
 		return false // queue no status write, because checkPodSpec's caller is about to make one

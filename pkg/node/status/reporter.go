@@ -68,6 +68,8 @@ type claimState struct {
 	warnings []v1alpha1.Warning
 	// podSpecDue is true while the claim has yet to be compared with the current spec of its pod.
 	podSpecDue bool
+	// compared is the pod whose spec was last read for that comparison.
+	compared Pod
 }
 
 // New returns a Reporter for the named node. It sends Events from the start, but writes the status of claims only
@@ -122,11 +124,12 @@ func (r *Reporter) Forget(claimUID string) {
 func (r *Reporter) Reallocated() <-chan struct{} { return r.reallocated }
 
 // SetOwner sets the pod that a claim serves. The claim's status names that pod, and later warnings about the claim
-// are sent to it as Events.
+// are sent to it as Events. If the claim was last compared with the spec of another pod, it is compared again.
 func (r *Reporter) SetOwner(claimUID string, owner Pod) {
 	r.update(claimUID, func(s *claimState) bool {
 		changed := s.owner != owner
 		s.owner = owner
+		s.podSpecDue = s.podSpecDue || changed && owner != s.compared
 		return changed
 	})
 }

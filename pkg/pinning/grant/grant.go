@@ -40,6 +40,9 @@ type Resources struct {
 	Memory int64 `json:"memory,omitempty"`
 	// Hugepages has the claimed bytes of each page size.
 	Hugepages hugepage.Amounts `json:"hugepages,omitempty"`
+	// SharedMounts has, for each page size, the path at which the pod's containers share a hugetlbfs. It is empty unless
+	// the ClaimConfig's hugepagesSharing is Pod.
+	SharedMounts map[hugepage.Size]string `json:"sharedMounts,omitempty"`
 	// Interleave spreads memory over Mems page by page.
 	Interleave bool `json:"interleave,omitempty"`
 	// KeepQuota keeps the CFS quota of a container with exclusive CPUs. By default the driver removes that quota.
@@ -55,23 +58,30 @@ type Cap struct {
 	Memory   int64 `json:"memory,omitempty"`
 }
 
-// Plus returns the sum of r and o, and changes neither. If both have a [Cap] for the same container, r's is used.
+// Plus returns the sum of r and o, and changes neither. If both have a [Cap] for the same container, or a
+// shared mount for the same page size, r's is used.
 func (r Resources) Plus(o Resources) Resources {
-	caps := r.Caps
-	if len(o.Caps) > 0 {
-		caps = maps.Clone(o.Caps)
-		maps.Copy(caps, r.Caps)
-	}
 	return Resources{
-		CPUs:       r.CPUs.Union(o.CPUs),
-		Fractions:  slices.Concat(r.Fractions, o.Fractions),
-		Mems:       r.Mems.Union(o.Mems),
-		Memory:     r.Memory + o.Memory,
-		Hugepages:  r.Hugepages.Plus(o.Hugepages),
-		Interleave: r.Interleave || o.Interleave,
-		KeepQuota:  r.KeepQuota || o.KeepQuota,
-		Caps:       caps,
+		CPUs:         r.CPUs.Union(o.CPUs),
+		Fractions:    slices.Concat(r.Fractions, o.Fractions),
+		Mems:         r.Mems.Union(o.Mems),
+		Memory:       r.Memory + o.Memory,
+		Hugepages:    r.Hugepages.Plus(o.Hugepages),
+		SharedMounts: merged(r.SharedMounts, o.SharedMounts),
+		Interleave:   r.Interleave || o.Interleave,
+		KeepQuota:    r.KeepQuota || o.KeepQuota,
+		Caps:         merged(r.Caps, o.Caps),
 	}
+}
+
+// merged returns the entries of both maps, and changes neither. The first map's value wins.
+func merged[K comparable, V any](first, second map[K]V) map[K]V {
+	if len(second) == 0 {
+		return first
+	}
+	both := maps.Clone(second)
+	maps.Copy(both, first)
+	return both
 }
 
 // Grant is what one request of a claim gives to the containers that name the request.

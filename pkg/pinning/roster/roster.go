@@ -42,6 +42,9 @@ type Roster struct {
 // At returns the roster in dir.
 func At(dir string) Roster { return Roster{dir: dir} }
 
+// Dir returns the roster's directory, which is the driver's run directory.
+func (r Roster) Dir() string { return r.dir }
+
 // Create makes the roster's directories, and keeps what they already hold. If the pods directory is
 // missing, the pods' entries have been lost, and Create also removes the node state. [Roster.NodeState]
 // then fails, which tells the daemon to rebuild the roster from the running containers.
