@@ -8,7 +8,8 @@
 //   - A container has its own CPUs if it asks for a whole number of CPUs, and its requests equal its limits.
 //   - The members are the containers that name the claim. With a budget, every container is a member, and the
 //     containers without their own CPUs share the rest of the budget. Without a budget, only the containers with their
-//     own CPUs are members.
+//     own CPUs and the sharers are members.
+//   - A sharer has no CPUs of the claim, but mounts a hugepage volume that another member mounts too (volumes.go).
 //   - A CPU set is a number of CPUs to claim, without CPU ids. The containers that run on those CPUs are the set's
 //     users.
 //   - A part is a group of the claim's requests that must be on one NUMA node. A claim has one part, unless an

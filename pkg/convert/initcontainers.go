@@ -28,7 +28,7 @@ func (p *plan) lendToInitContainers(own map[string]*cpuSet, shared *cpuSet) {
 		if isSidecar(c) && own[c.Name] == nil {
 			sharingSidecars = append(sharingSidecars, c.Name)
 		}
-		if isSidecar(c) || !slices.Contains(p.members, c.Name) {
+		if isSidecar(c) || !slices.Contains(p.members, c.Name) || slices.Contains(p.sharers, c.Name) {
 			continue
 		}
 		apps, sidecars := setsOf(own, p.spec.Containers), setsOf(own, p.spec.InitContainers[i:])

@@ -20,7 +20,7 @@ import (
 //
 // A container normally uses one request for its CPUs and another for memory. So oneRequestOrAll removes the request for
 // memory, and spreads its amounts over the requests for CPUs. The memory is still on one NUMA node, and still under the
-// pod-level limit.
+// pod-level limit. A smaller request for memory remains if the pod has sharers, because they use no request for CPUs.
 func oneRequestOrAll(p plan, requests []request, s settings) ([]request, error) {
 	name, found := namesSeveral(p, requests)
 	if !found {
@@ -40,6 +40,9 @@ func oneRequestOrAll(p plan, requests []request, s settings) ([]request, error) 
 	var memory corev1.ResourceList
 	if last := len(requests) - 1; requests[last].name == memoryRequest {
 		requests, memory = requests[:last], requests[last].amounts
+		if len(p.sharers) > 0 {
+			requests = append(requests, request{name: memoryRequest, users: p.sharers, amounts: corev1.ResourceList{}})
+		}
 	}
 	adjustInitContainers(p, requests)
 	if name, found = namesSeveral(p, requests); found {
@@ -74,7 +77,7 @@ func usedBy(container string, requests []request) []*request {
 // adjustInitContainers tries to make each init container use either one of the claim's requests or all of them, for the
 // reason given at [oneRequestOrAll]. It changes only the init containers that use several requests.
 //
-// Such a container normally gets all requests. But if a sidecar that uses the claim has started earlier, the init
+// Such a container normally gets all requests. But if a sidecar on the claim's CPUs has started earlier, the init
 // container keeps only its largest request. If that request has too few CPUs for it, the init container is left
 // unchanged.
 func adjustInitContainers(p plan, requests []request) {
@@ -82,7 +85,7 @@ func adjustInitContainers(p plan, requests []request) {
 	for i := range p.spec.InitContainers {
 		c := &p.spec.InitContainers[i]
 		used := usedBy(c.Name, requests)
-		sidecarRuns = sidecarRuns || isSidecar(c) && len(used) > 0
+		sidecarRuns = sidecarRuns || isSidecar(c) && len(used) > 0 && !slices.Contains(p.sharers, c.Name)
 		switch {
 		case isSidecar(c) || len(used) < 2:
 		case !sidecarRuns:
@@ -121,7 +124,7 @@ func spreadMemory(p plan, requests []request, memory corev1.ResourceList) {
 	}
 	for _, r := range used {
 		limit := p.container(r.users[0]).Resources.Limits.Memory()
-		if r.name == sharedRequest || r.name == initRequest || limit.IsZero() {
+		if r.name == sharedRequest || r.name == initRequest || r.name == memoryRequest || limit.IsZero() {
 			open = append(open, r)
 		} else {
 			give(r, limit.Value()/mebibyte-1)

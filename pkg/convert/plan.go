@@ -32,6 +32,8 @@ type plan struct {
 	memory corev1.ResourceList
 	// members are the containers that name the claim.
 	members []string
+	// sharers are the members that use none of the claim's CPUs, and name the claim for its memory and hugepages alone.
+	sharers []string
 	// limits holds, by container name, the CPU and memory limits that the driver must enforce in place of the kubelet.
 	// They go into the ClaimConfig's containerLimits.
 	limits map[string]v1alpha1.ContainerLimit
@@ -148,16 +150,17 @@ func (p *plan) ownedWhileRunning(index int) int64 {
 }
 
 // claimContainers fills in p.memory for a pod without pod-level resources. It counts only the memory of the containers
-// that get CPUs to themselves (see [ownCPUs]). It returns an error if the pod is not Guaranteed, or if no container
-// gets CPUs to itself.
+// that get CPUs to themselves (see [ownCPUs]), and of those that share a hugepage volume with them. It returns an error
+// if the pod is not Guaranteed, or if no container gets CPUs to itself.
 func (p *plan) claimContainers() error {
+	p.addSharers()
 	members := p.spec.DeepCopy()
 	for _, c := range containersOf(members) {
 		if err := checkGuaranteed(c.Resources); err != nil {
 			return fmt.Errorf("the pod is not Guaranteed: container %q %w; give every container equal requests "+
 				"and limits for cpu and memory, or give them to the pod in spec.resources", c.Name, err)
 		}
-		if ownCPUs(c) == 0 {
+		if !slices.Contains(p.members, c.Name) {
 			c.Resources.Requests = nil
 		}
 	}

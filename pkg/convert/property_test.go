@@ -38,11 +38,14 @@ func randomSpec(r *rand.Rand) string {
 			default:
 				fields += fmt.Sprintf(", resources: {limits: {cpu: %s, memory: %dMi}}", cpu, memory)
 			}
+			if r.IntN(3) == 0 {
+				fields += ", volumeMounts: [{name: huge, mountPath: /huge}]"
+			}
 			all = append(all, "{"+fields+"}")
 		}
 		return "[" + strings.Join(all, ", ") + "]"
 	}
-	spec := "initContainers: " + some("i", r.IntN(5)) + ", containers: " + some("a", 1+r.IntN(3))
+	spec := "volumes: [{name: huge, emptyDir: {medium: HugePages}}], initContainers: " + some("i", r.IntN(5)) + ", containers: " + some("a", 1+r.IntN(3))
 	if budget {
 		spec += fmt.Sprintf(", resources: {requests: {cpu: %d, memory: 4Gi}, limits: {cpu: %[1]d, memory: 4Gi}}", 6+r.IntN(6))
 	}

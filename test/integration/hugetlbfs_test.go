@@ -7,8 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/convert"
 	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
@@ -99,4 +101,25 @@ func (n *node) admitOwnerAndSuccessor() (owner, successor *fakenode.Pod) {
 	successor = n.admit(n.schedule(withVolumesAt(pod("successor", container("app", "app")), "/pages", "/pages/x")))
 	n.awaitReport("app", "main", func(r report) bool { return r.Owner == "owner" })
 	return owner, successor
+}
+
+func TestSidecarThatSharesAHugepageVolumeIsOnTheClaimsNUMANode(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	object := pod("dpdk", limited(container("app"), "2", "256Mi"), limited(container("dump"), "500m", "128Mi"))
+	source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumHugePages}}
+	object.Spec.Volumes = []corev1.Volume{{Name: "huge", VolumeSource: source}}
+	for i := range object.Spec.Containers {
+		c := &object.Spec.Containers[i]
+		c.VolumeMounts = []corev1.VolumeMount{{Name: "huge", MountPath: "/dev/hugepages"}}
+		c.Resources.Limits["hugepages-2Mi"] = resource.MustParse("8Mi")
+	}
+	p := n.admitConverted(object, convert.Options{})
+	app, dump := n.start(p, "app"), n.start(p, "dump")
+
+	equal(t, "number of NUMA nodes", app.FirstMems.Len(), 1)
+	equal(t, "the sidecar's NUMA nodes", dump.FirstMems, app.FirstMems)
+	equal(t, "the sidecar's CPUs", dump.FirstCPUs, allCPUs.Minus(app.FirstCPUs))
+	must(t, has(dump, files{"cpu.max": "50000", "memory.max": fmt.Sprint(128 << 20)})())
+	must(t, has(dump, hugetlb(16))())
 }
