@@ -32,23 +32,24 @@ func TestContainersShareAHugetlbfs(t *testing.T) {
 		equal(t, "files", inContainer(t, pod, twin, "ls "+sharedDir), "map")
 		equal(t, "free pages", untouchedPages(t), idle-4)
 	})
+	ns.createPod(t, "second", withClaim("shared"), withEmptyDir("below", sharedDir+"/below", corev1.StorageMediumDefault))
+	ns.awaitEvent(t, "second", v1alpha1.ReasonClaimInUse, "")
+
+	must(t, cluster.StopDriver(t.Context()))
 	t.Run("the file outlasts both containers while the daemon is down", func(t *testing.T) {
-		must(t, cluster.StopDriver(t.Context()))
-		// The daemon that starts here is younger than the mount, and has to free it later.
-		defer func() { must(t, cluster.StartDriver(t.Context())) }()
 		onNode(t, fmt.Sprintf("echo 1 | tee '%s/cgroup.kill' '%s/cgroup.kill'", cgroupOf(t, pod, app), cgroupOf(t, pod, twin)))
 		pod = ns.awaitRestart(t, pod)
 		equal(t, "files", inContainer(t, pod, app, "ls "+sharedDir), "map")
 		equal(t, "free pages", untouchedPages(t), idle-4)
 	})
-	t.Run("a pod that takes the claim over starts without files", func(t *testing.T) {
-		ns.createPod(t, "second", withClaim("shared"), withEmptyDir("below", sharedDir+"/below", corev1.StorageMediumDefault))
-		ns.awaitEvent(t, "second", v1alpha1.ReasonClaimInUse, "")
+	t.Run("a pod that takes the claim over while the daemon is down starts without files", func(t *testing.T) {
 		ns.deletePod(t, "first")
 		pod = ns.awaitPod(t, "second")
 		equal(t, "files", inContainer(t, pod, app, "ls "+sharedDir), "")
 		equal(t, "free pages", untouchedPages(t), idle)
 	})
+
+	must(t, cluster.StartDriver(t.Context()))
 	t.Run("a volume below the shared hugetlbfs is reported as hidden", func(t *testing.T) {
 		ns.awaitEvent(t, "second", v1alpha1.ReasonVolumeHidden, sharedDir+"/below")
 	})
@@ -56,6 +57,7 @@ func TestContainersShareAHugetlbfs(t *testing.T) {
 		inContainer(t, pod, app, "fallocate -l 8M "+sharedDir+"/map")
 		t.Cleanup(func() { must(t, cluster.UpgradeDriver(lasting(t), "--set", "partitions=true")) })
 		must(t, cluster.UpgradeDriver(t.Context(), "--set", "partitions=false"))
+		equal(t, "files after the daemon's restart", inContainer(t, pod, app, "ls "+sharedDir), "map")
 		equal(t, "free pages before", untouchedPages(t), idle-4)
 		ns.deletePod(t, "second")
 		equal(t, "free pages", untouchedPages(t), idle)
