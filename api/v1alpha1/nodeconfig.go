@@ -60,9 +60,9 @@ type NodeConfig struct {
 	// different kinds of work on different NUMA nodes.
 	Roles []Role `json:"roles,omitempty"`
 
-	// ProtectMemory keeps ordinary pods off the memory of a NUMA node when they would otherwise
-	// use memory that claims were promised. It applies only while other NUMA nodes have room for
-	// those pods.
+	// ProtectMemory keeps ordinary pods off the memory of a NUMA node when they could otherwise
+	// use memory that claims were promised, as far as other NUMA nodes have room for those pods. It
+	// also protects claimed memory from reclaim. The Helm chart sets it unless it is set to false.
 	ProtectMemory bool `json:"protectMemory,omitempty"`
 
 	// NodeAgents select the pods that run only on the reserved CPUs.

@@ -93,6 +93,11 @@ const (
 	// ReasonMemoryExceedsClaim means that the pod's limits let it use more
 	// memory than it claimed.
 	ReasonMemoryExceedsClaim Reason = "MemoryExceedsClaim"
+	// ReasonHugepagesAtRisk means that others use some of the hugepages that the claim holds, or can take them, and that
+	// the driver cannot prevent it.
+	ReasonHugepagesAtRisk Reason = "HugepagesAtRisk"
+	// ReasonMemoryAtRisk is the same for memory. It is reported only with [NodeConfig.ProtectMemory].
+	ReasonMemoryAtRisk Reason = "MemoryAtRisk"
 	// ReasonClaimUnused means that the claim has a request that no container of the pod uses.
 	ReasonClaimUnused Reason = "ClaimUnused"
 	// ReasonUnaccounted means that the pod's resource requests are lower than what its claims

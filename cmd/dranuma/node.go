@@ -56,7 +56,7 @@ func newNodeCommand() *cobra.Command {
 	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second,
 		"time for which the scheduler may still allocate from slices that have been replaced")
 	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second,
-		"time between samples of the load, on a node with pools, reclaimed or protectMemory")
+		"time between samples of the load, and between checks that promised memory and hugepages are free")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
 	flags.BoolVar(&opts.PodCPUsetsInSystemd, "pod-cpusets-in-systemd", reconciler.KernelLetsSystemdClearCPUsets(),
 		"tell systemd every pod's cpuset, so that a daemon-reload keeps it; the default is true from Linux 7.0")

@@ -138,12 +138,15 @@ func parseHexMask(text string) (mask.Set, error) {
 }
 
 // parseMemTotal returns the MemTotal, in bytes, of /proc/meminfo or of a NUMA node's meminfo.
-func parseMemTotal(text string) (int64, error) {
-	_, rest, _ := strings.Cut(text, "MemTotal:")
+func parseMemTotal(text string) (int64, error) { return parseMeminfo(text, "MemTotal") }
+
+// parseMeminfo returns the named amount of a meminfo file, in bytes.
+func parseMeminfo(text, name string) (int64, error) {
+	_, rest, _ := strings.Cut(text, name+":")
 	digits, _, _ := strings.Cut(rest, "kB")
 	kB, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 40)
 	if err != nil {
-		return 0, errors.New(`no line such as "MemTotal: 1024 kB"`)
+		return 0, fmt.Errorf(`no line such as "%s: 1024 kB"`, name)
 	}
 	return int64(kB) << 10, nil
 }

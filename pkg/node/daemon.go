@@ -54,6 +54,8 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 		if err := p.restoreRoster(ctx); err != nil {
 			return err
 		}
+		p.guard.Start(ctx)
+		start(p.guard.Run)
 		start(p.reconciler.Run)
 		start(p.holders.Run)
 		start(p.kubelet.Run)

@@ -7,6 +7,7 @@
 //	inventory ── the offer ────────┐            ┌─► node.json ─► the hook
 //	prepare ──── the held CPUs ────┤            │
 //	qos ──────── the adjustment ───┼─► state ───┼─► reconciler ─► running pods
+//	protection ─ pods' NUMA nodes ─┤            │
 //	nri ──────── the node agents ──┘            └─► nri ────────► new pods
 //
 // These parts run in the background:
@@ -22,8 +23,10 @@
 //   - holders watches the node's pods, to find a container that names a claim but that the hook
 //     has not reached.
 //   - qos samples the load, and has a policy decide the adjustment: the CPUs that pools
-//     borrow, the rations of reclaimed time, and the memory that ordinary pods may use.
+//     borrow, and the rations of reclaimed time.
 //     Below it, package sample reads the kernel's counters, and package policy decides.
+//   - protection decides which NUMA nodes each pod may use, so that the memory and hugepages
+//     of claims stay available. prepare and nri wait for it. Below it, package plan decides.
 //   - status writes each claim's status, and sends Events.
 //
 // The running parts use these packages:

@@ -23,6 +23,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/nri"
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/node/prepare"
+	"github.com/dranuma/dranuma/pkg/node/protection"
 	"github.com/dranuma/dranuma/pkg/node/qos"
 	"github.com/dranuma/dranuma/pkg/node/reconciler"
 	"github.com/dranuma/dranuma/pkg/node/state"
@@ -42,6 +43,7 @@ type parts struct {
 	reconciler *reconciler.Reconciler
 	kubelet    *prepare.Plugin
 	holders    *holders.Watcher
+	guard      *protection.Guard
 	runtime    *nri.Plugin
 	qos        *qos.Loop
 }
@@ -91,7 +93,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	} else if err != nil {
 		return nil, fmt.Errorf("preflight: %w", err)
 	}
-	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records})
+	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records}, reporter)
 
 	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}
 	p.recovery = &recovery{Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter}
@@ -99,17 +101,21 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		Period: opts.ReconcilePeriod, PodCPUsetsInSystemd: opts.PodCPUsetsInSystemd,
 		Systemd: reconciler.SystemdAt(opts.HostRoot), State: store, Host: host, Reporter: reporter, Metrics: m,
 	})
-	p.kubelet = prepare.New(prepare.Options{
-		NodeName: opts.NodeName, HostRoot: opts.HostRoot, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
-		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware,
-		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
-	})
 	p.holders = holders.New(holders.Options{
 		NodeName: opts.NodeName, Client: reportClient, Ledger: records, Host: host, Reporter: reporter, Metrics: m,
 		RequestSync: p.reconciler.RequestSync,
 	})
+	p.guard = protection.New(protection.Options{
+		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Specs: p.holders.Specs, AwaitCgroups: p.reconciler.AwaitPass,
+		State: store, Ledger: records, Host: host, Reporter: reporter,
+	})
+	p.kubelet = prepare.New(prepare.Options{
+		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
+		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware, AdmitClaim: p.guard.AdmitClaim,
+		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
+	})
 	p.runtime = nri.New(nri.Options{
-		Socket: opts.NRISocket, Expected: p.holders.Expected,
+		Socket: opts.NRISocket, Expected: p.holders.Expected, AdmitPod: p.guard.AdmitPod,
 		State: store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
 	})
 	p.qos = qos.New(qos.Options{

@@ -129,3 +129,23 @@ func (b *builder) keepWithinHugepageBudget(accounts []*Account, size hugepage.Si
 		account.Allocatable += counted[i]
 	}
 }
+
+// WithHugepagesAtMost returns a copy of the offer with no more hugepages than the given bytes, by NUMA node and page
+// size. Pools that are not listed stay as they are. It keeps every device, even one that has nothing left, because a
+// claim that was allocated earlier may still have to be prepared on it.
+func (o *Offer) WithHugepagesAtMost(most map[int]hugepage.Amounts) *Offer {
+	offer := *o
+	offer.Devices = slices.Clone(o.Devices)
+	for i := range offer.Devices {
+		device := &offer.Devices[i]
+		for size, bytes := range most[device.NUMANode] {
+			if device.Hugepages[size] > bytes {
+				device.Hugepages = maps.Clone(device.Hugepages)
+				if device.Hugepages[size] = bytes; bytes == 0 {
+					delete(device.Hugepages, size)
+				}
+			}
+		}
+	}
+	return &offer
+}

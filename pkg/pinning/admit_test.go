@@ -34,10 +34,23 @@ func TestAdmit(t *testing.T) {
 		grants: grant.Set{hugepages},
 		want:   files{"poda/hugetlb.2MB.max": "4194304", "poda/app/hugetlb.2MB.rsvd.max": "4194304", "poda/sandbox/hugetlb.2MB.max": "0"},
 	}, {
-		name:   "a pod with hugepages gets every NUMA node at once under protectMemory",
+		name:   "a pod that is kept off the NUMA node of its claim gets it for the holder alone",
 		before: func(h host) { h.changeNode(protectMemory) },
 		grants: grant.Set{hugepages},
-		want:   files{"poda/cpuset.mems": "0-1", "poda/sandbox/cpuset.mems": "0-1", "poda/app/cpuset.mems": "1"},
+		want:   files{"poda/cpuset.mems": "0-1", "poda/sandbox/cpuset.mems": "0", "poda/app/cpuset.mems": "1"},
+	}, {
+		name:   "a pod's hugetlb limit is what it claims and what its other containers request",
+		before: func(h host) { h.setHugetlb("16777216", 2<<20) },
+		grants: grant.Set{hugepages},
+		want:   files{"poda/hugetlb.2MB.max": "6291456", "poda/hugetlb.2MB.rsvd.max": "6291456", "poda/sandbox/hugetlb.2MB.max": "2097152"},
+	}, {
+		name: "a hugetlb limit is not set below what is in use",
+		before: func(h host) {
+			h.setHugetlb("16777216", 0)
+			h.Write(files{"poda/hugetlb.2MB.current": "8388608"})
+		},
+		grants: grant.Set{hugepages},
+		want:   files{"poda/hugetlb.2MB.max": "8388608", "poda/hugetlb.2MB.rsvd.max": "4194304"},
 	}, {
 		name:   "a pod that lists no CPUs is moved off the holder's",
 		grants: grant.Set{cpus23},

@@ -55,7 +55,9 @@ func (h host) changeNode(change func(*desired.NodeState)) desired.NodeState {
 	return changed
 }
 
-func protectMemory(n *desired.NodeState) { n.OrdinaryMems, n.AllMems = mask.Of(0), mask.Of(0, 1) }
+func protectMemory(n *desired.NodeState) {
+	n.PodMems, n.AllMems = map[string]mask.Set{"a": mask.Of(0), "b": mask.Of(0)}, mask.Of(0, 1)
+}
 
 func squeeze(n *desired.NodeState) { n.Rations = map[int]int64{0: 250} }
 
@@ -91,4 +93,12 @@ func (h host) expectOwner(claimUID, podUID string) {
 	if got, err := h.Roster.Owner(claimUID); err != nil || got != podUID {
 		h.t.Errorf("the owner of %s is %q (error %v), want %q", claimUID, got, err, podUID)
 	}
+}
+
+// setHugetlb gives the pod "a" the kubelet's hugetlb limit, of which its containers without claims request the given bytes.
+func (h host) setHugetlb(limit string, unclaimed int64) {
+	h.Write(files{"poda/hugetlb.2MB.max": limit, "poda/hugetlb.2MB.rsvd.max": limit})
+	h.changeNode(func(n *desired.NodeState) {
+		n.UnclaimedHugepages = map[string]hugepage.Amounts{"a": {hugepage.Size2Mi: unclaimed}}
+	})
 }

@@ -34,7 +34,7 @@ func (h Host) ContainerValues(node desired.NodeState, pod cgroup.Pod, c desired.
 	// Ignore the error: the hook calls addGrants again, and reports the error if it persists.
 	_ = h.addGrants(entry, c.Grants)
 	h.readSpecQuotas(entry)
-	observed, err := h.observe(node, entry.Pod, entry)
+	observed, err := h.observe(entry.Pod, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +52,8 @@ func (h Host) ContainerValues(node desired.NodeState, pod cgroup.Pod, c desired.
 //
 // For an ordinary pod, pass a nil entry. The result then lists no containers, because the driver does not touch the
 // containers of an ordinary pod.
-func (h Host) observe(node desired.NodeState, pod cgroup.Pod, entry *roster.PodEntry) (desired.Pod, error) {
-	observed := desired.Pod{UID: pod.UID, HasHugepages: !node.OrdinaryMems.IsZero() && h.Cgroups.HasHugepages(pod.Path)}
+func (h Host) observe(pod cgroup.Pod, entry *roster.PodEntry) (desired.Pod, error) {
+	observed := desired.Pod{UID: pod.UID}
 	if entry == nil {
 		return observed, nil
 	}

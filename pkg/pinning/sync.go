@@ -96,7 +96,7 @@ func (h Host) sync(node desired.NodeState, pod cgroup.Pod) (Outcome, error) {
 		}
 		outcome.Size = PodSize{Weight: h.Cgroups.Weight(pod.Path), Quota: entry.SpecQuota, Memory: h.memoryLimit(pod.Path)}
 	}
-	observed, err := h.observe(node, pod, entry)
+	observed, err := h.observe(pod, entry)
 	if err != nil {
 		return outcome, err
 	}
@@ -135,7 +135,7 @@ func (h Host) Check(node desired.NodeState, pod cgroup.Pod) ([]cgroup.Change, []
 	if err != nil {
 		return nil, nil, err
 	}
-	observed, err := h.observe(node, pod, entry)
+	observed, err := h.observe(pod, entry)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -191,14 +191,13 @@ func (h Host) plan(pod cgroup.Pod, observed desired.Pod, want desired.PodState) 
 // kernel moves the pod's pages during it. Call Migrate before [Host.Sync], which would otherwise make the write under
 // the lock and keep hooks waiting. Migrate returns no error, because Sync retries a failed write and reports it.
 func (h Host) Migrate(node desired.NodeState, pod cgroup.Pod) {
-	if node.OrdinaryMems.IsZero() {
+	if node.AllMems.IsZero() {
 		return
 	}
 	// Write only if the pod has no roster entry. A hook may be writing the cgroups of a pod that has one, and a write
 	// without the roster's lock could undo the hook's.
 	if entry, err := h.Roster.Pod(pod.UID); entry == nil && err == nil {
-		observed, _ := h.observe(node, pod, nil) // With a nil entry, observe never fails.
-		_, _ = h.Cgroups.Apply(pod.Path, desired.Values{Mems: desired.For(node, observed).Pod.Mems})
+		_, _ = h.Cgroups.Apply(pod.Path, desired.Values{Mems: node.UnclaimedMems(pod.UID)})
 	}
 }
 
@@ -213,7 +212,7 @@ func (h Host) ConfineNew(pod cgroup.Pod, nodeState func() desired.NodeState) err
 	// A claim may be prepared between reading the node state and writing the cgroup, so repeat until
 	// the node state that was applied is still the latest.
 	for applied, node := (desired.NodeState{}), nodeState(); !node.Equal(applied); applied, node = node, nodeState() {
-		observed, err := h.observe(node, pod, entry)
+		observed, err := h.observe(pod, entry)
 		if err == nil {
 			_, err = h.Cgroups.Apply(pod.Path, desired.For(node, observed).Pod)
 		}

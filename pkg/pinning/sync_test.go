@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
@@ -265,17 +264,4 @@ func TestResetGivesEveryPodTheWholeMachine(t *testing.T) {
 		"cpuset.cpus.exclusive": "",
 		"poda/cpuset.cpus":      "", "poda/cpuset.mems": "0-1", "podb/cpuset.cpus": "", "podb/cpuset.mems": "",
 	})
-}
-
-func TestHugepagesInUseCountsOnlyPodsThatClaimThem(t *testing.T) {
-	h := newHost(t, withoutPartitions)
-	h.Must(h.Start("a", "app", hugepages))
-	h.Must(h.Start("b", "app", memory))
-	const stat = "total=2097152 N0=0 N1=2097152"
-	h.Write(files{"poda/hugetlb.2MB.numa_stat": stat, "podb/hugetlb.2MB.numa_stat": stat})
-	for numaNode, want := range []int64{0, 2 << 20} {
-		if got, err := h.HugepagesInUse(numaNode, hugepage.Size2Mi); err != nil || got != want {
-			t.Errorf("NUMA node %d: got %d, %v; want %d", numaNode, got, err, want)
-		}
-	}
 }

@@ -13,6 +13,7 @@ fullnameOverride: ""
 #   pools: [{name: web, cpusPerNUMANode: 2}]
 # The chart installs a DeviceClass for each pool and role named here or in
 # nodeGroups, and the class reclaimed.dra.numa if any config sets "reclaimed".
+# protectMemory is true here and in nodeGroups, unless a config sets it to false.
 nodeConfig: {}
 
 # Configs for groups of nodes. A node uses the first group whose nodeSelector it

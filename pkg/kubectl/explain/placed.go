@@ -16,6 +16,8 @@ var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonNothingRequested:       "add capacity.requests to the request",
 	v1alpha1.ReasonPlacementNotIdeal:      "claim whole cores, or use a less fragmented node",
 	v1alpha1.ReasonMemoryExceedsClaim:     "lower the pod's memory limits, or claim more",
+	v1alpha1.ReasonHugepagesAtRisk:        "free the pages, or create the pod again on another NUMA node or node",
+	v1alpha1.ReasonMemoryAtRisk:           "free the memory, or create the pod again on another NUMA node or node",
 	v1alpha1.ReasonClaimUnused:            "name the claim in a container's resources.claims",
 	v1alpha1.ReasonUnaccounted:            "repeat the claim's amounts in the pod's resources",
 	v1alpha1.ReasonClaimMismatch:          "ask for as many CPUs in the pod's resources as in the claim",

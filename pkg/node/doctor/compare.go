@@ -15,6 +15,7 @@ import (
 
 const (
 	fixRestart = "restart the daemon, which rebuilds it and disturbs no pod"
+	fixAccess  = "run doctor in the daemon's pod, or as root on the node"
 	fixDaemon  = "the daemon repairs this within seconds; start it if it is down, or else read its log"
 )
 
@@ -111,7 +112,6 @@ func (r *Report) compareRoster(records []*placement.Record, host pinning.Host, n
 // compareCgroups reports each cgroup value that the daemon would change to bring the node to nodeState, and each holder
 // to which the kernel gives other CPUs or NUMA nodes than it was granted.
 func (r *Report) compareCgroups(host pinning.Host, nodeState desired.NodeState) {
-	const fixAccess = "run doctor in the daemon's pod, or as root on the node"
 	pods, err := host.Cgroups.Pods()
 	if err != nil {
 		r.add(fixAccess, "the pods' cgroups cannot be listed: %v", err)

@@ -123,3 +123,15 @@ func (w *Watcher) Expected(ref status.Pod, container string) grant.Set {
 	}
 	return nil
 }
+
+// Specs returns the pods that the watcher has heard of, by UID. They have only their names, claims and emptyDirs,
+// and their requests of memory and hugepages. Specs never waits, and the caller must not change the pods.
+func (w *Watcher) Specs() map[string]*corev1.Pod {
+	pods := map[string]*corev1.Pod{}
+	for _, object := range w.pods.GetStore().List() {
+		if pod, ok := object.(*corev1.Pod); ok {
+			pods[string(pod.UID)] = pod
+		}
+	}
+	return pods
+}

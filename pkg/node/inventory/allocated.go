@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/transition"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -42,16 +43,18 @@ func (inv *Inventory) shouldListAllocated(usage transition.Usage) bool {
 
 // settleUsage lists the cluster's ResourceClaims, and returns how much of each device is taken by all allocated claims,
 // prepared or not. If the listing fails, or [listSchedule] does not allow one yet, it returns the usage that it was
-// given, which covers only the prepared claims. The first listing is due SettleTime after the current offer has been
+// given, which covers only the prepared claims. The first listing is due SettleTime after the given offer has been
 // seen in the API.
-func (inv *Inventory) settleUsage(ctx context.Context, unsettled transition.Usage) (transition.Usage, error) {
+func (inv *Inventory) settleUsage(
+	ctx context.Context, offered *offer.Offer, unsettled transition.Usage,
+) (transition.Usage, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	next := &inv.listing
 	if next.due.IsZero() {
 		// Devices of the reclaimed tier are ignored. Their capacity changes with the headroom, so the published slices might
 		// never match the offer.
-		published, err := inv.publisher.isPublished(ctx, inv.state.Offer, v1alpha1.TierReclaimed)
+		published, err := inv.publisher.isPublished(ctx, offered, v1alpha1.TierReclaimed)
 		if published {
 			*next = listSchedule{due: time.Now().Add(inv.SettleTime), backoff: inv.SettleTime}
 		}

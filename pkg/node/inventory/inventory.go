@@ -62,8 +62,8 @@ type Inventory struct {
 	// stored is the content of StateFile.
 	stored stored
 	// state has the current offer and the retiring devices. Its devices for reclaimed time have the capacity of an idle
-	// machine. The real headroom is filled in only for publishing, so that a change of headroom does not change this
-	// field.
+	// machine. The real headroom is filled in only for publishing, and the hugepages that others use are taken off only
+	// then, so that a change of either does not change this field.
 	state  transition.State
 	target target
 	// machineErr is the error from reading the machine's sysfs, if the last attempt failed. The
@@ -142,6 +142,7 @@ func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
+		case <-store.OfferableChanged():
 		}
 	}
 }
@@ -153,7 +154,7 @@ func (inv *Inventory) advance(ctx context.Context, store *state.Store) error {
 	t, usage := &inv.target, inv.usage()
 	var listErr error
 	if inv.shouldListAllocated(usage) {
-		if usage, listErr = inv.settleUsage(ctx, usage); usage.Settled {
+		if usage, listErr = inv.settleUsage(ctx, store.Placer().Offer, usage); usage.Settled {
 			inv.resizePools(ctx, usage)
 		}
 	}
@@ -165,7 +166,8 @@ func (inv *Inventory) advance(ctx context.Context, store *state.Store) error {
 	if changed {
 		inv.state, inv.listing = next, listSchedule{}
 	}
-	offered := next.Offer.WithHeadroom(store.Inputs().Adjustment.Headroom)
+	in := store.Inputs()
+	offered := next.Offer.WithHeadroom(in.Adjustment.Headroom).WithHugepagesAtMost(in.Protection.Offerable)
 	if changed || !reflect.DeepEqual(offered, store.Placer().Offer) {
 		if err := inv.publishOffer(ctx, offered, store); err != nil {
 			return err

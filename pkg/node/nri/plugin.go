@@ -6,7 +6,7 @@
 // plugin for its CPUs, NUMA nodes, limits or partition, nor for its pod being the claim's only owner. The hook enforces
 // all of those, or the holder does not start. These things do depend on the plugin:
 //
-//   - A new ordinary pod is kept off held CPUs, pools and closed NUMA nodes from its start. Likewise, a sidecar is
+//   - A new ordinary pod is kept off held CPUs, pools and promised memory from its start. Likewise, a sidecar is
 //     kept off the CPUs that its own pod holds. Without the plugin, only partitions keep such containers off until
 //     the reconciler's next pass.
 //   - Memory is interleaved if the claim asks for that. Only the runtime can set a memory policy, so a holder that
@@ -19,7 +19,7 @@
 //   - A container's environment variables list the CPUs of all its requests together.
 //
 // The runtime disconnects a plugin that takes two seconds to answer. So no handler calls the API server or waits for a
-// disk. Only StartContainer waits for the roster's lock, and only briefly.
+// disk. Only StartContainer waits for the roster's lock, and RunPodSandbox for other pods to be moved, both briefly.
 //
 // The plugin updates a container only when the runtime asks about that container. An update that the runtime did not
 // ask for can deadlock older runtimes.
@@ -55,13 +55,18 @@ import (
 // cgroups for the reconciler to set.
 const lockTimeout = 500 * time.Millisecond
 
+// admitTimeout is how long RunPodSandbox waits for the pod's NUMA nodes to be decided.
+const admitTimeout = time.Second
+
 // Options holds the parts of the daemon that a [Plugin] uses. All are required.
 type Options struct {
 	// Socket is the path of the runtime's NRI socket.
 	Socket string
 	// Expected returns the grants that a container should have according to its pod's spec, as far as that is known.
 	// It must not wait.
-	Expected   func(pod status.Pod, container string) grant.Set
+	Expected func(pod status.Pod, container string) grant.Set
+	// AdmitPod puts a new pod's NUMA nodes into the node state. It fails if the pod may not start yet.
+	AdmitPod   func(ctx context.Context, pod cgroup.Pod) error
 	Host       pinning.Host
 	State      *state.Store
 	Reconciler *reconciler.Reconciler
@@ -115,15 +120,21 @@ func (p *Plugin) Synchronize(
 	return nil, nil
 }
 
-// RunPodSandbox keeps a new pod off held CPUs, before any of its containers exists. If it
+// RunPodSandbox keeps a new pod off held CPUs and promised memory, before any of its containers exists. If it
 // cannot, its error makes the runtime fail the sandbox, and the kubelet tries again.
-func (p *Plugin) RunPodSandbox(_ context.Context, sandbox *api.PodSandbox) error {
+func (p *Plugin) RunPodSandbox(ctx context.Context, sandbox *api.PodSandbox) error {
 	pod, ok := podOf(sandbox)
 	if !ok {
 		return nil
 	}
 	p.State.AddSandbox(sandbox.GetId(), identityOf(sandbox))
-	if err := p.confine(pod); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, admitTimeout)
+	defer cancel()
+	err := p.AdmitPod(ctx, pod)
+	if err == nil {
+		err = p.confine(pod)
+	}
+	if err != nil {
 		p.State.RemoveSandbox(sandbox.GetId())
 		return err
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -72,13 +73,14 @@ func newNode(t *testing.T) testNode {
 	h.AddPod("a")
 	return testNode{Host: h, events: events.Events, plugin: New(Options{
 		Host: h.Host, State: store, Metrics: m, Expected: func(status.Pod, string) grant.Set { return nil },
+		AdmitPod:   func(context.Context, cgroup.Pod) error { return nil },
 		Reconciler: reconciler.New(reconciler.Options{}), Reporter: status.New("node", nil, events, m),
 	})}
 }
 
 // protectMemory closes NUMA node 1 to memory that no claim covers.
 func (n testNode) protectMemory() {
-	n.Must(n.plugin.State.SetAdjustment(state.Adjustment{OrdinaryMems: mask.Of(0)}))
+	n.Must(n.plugin.State.SetProtection(state.Protection{PodMems: map[string]mask.Set{"a": mask.Of(0)}, HasConfined: true}))
 }
 
 // lockRoster holds the roster's lock until the test ends.
@@ -170,15 +172,6 @@ func TestCreateContainerSetsWhatTheHookAndTheReconcilerKeep(t *testing.T) {
 		before: func(n testNode) { n.protectMemory(); n.Must(n.Start("a", "holder", memory)) },
 		want:   files{"cpuset.mems": "0"},
 	}, {
-		name:   "protectMemory closes none to a sidecar in a pod that claims hugepages",
-		before: func(n testNode) { n.protectMemory(); n.Must(n.Start("a", "holder", hugepages)) },
-		want:   files{"cpuset.mems": "0-1"},
-	}, {
-		name:   "protectMemory closes none to a holder whose pod has hugepages in its spec",
-		before: func(n testNode) { n.protectMemory(); n.Write(files{"poda/hugetlb.2MB.max": "2097152"}) },
-		grants: grant.Set{pooled},
-		want:   files{"cpuset.cpus": "1", "cpuset.mems": "0-1", "cpu.weight": "20"},
-	}, {
 		name:   "reclaimed time in an idle pod includes the pools",
 		grants: grant.Set{reclaimed},
 		want:   files{"cpuset.cpus": "0-1", "cpu.weight": "40"},
@@ -229,7 +222,7 @@ func TestUpdateContainerSetsWhatTheReconcilerKeeps(t *testing.T) {
 		name:      "a holder keeps its CPUs, and gets no quota",
 		grants:    grant.Set{exclusive},
 		requested: &api.LinuxResources{Cpu: &api.LinuxCPU{Quota: api.Int64(200_000), Period: api.UInt64(100_000)}},
-		want:      files{"cpuset.cpus": "2-3", "cpuset.mems": "0-1", "cpu.max": "max 100000"},
+		want:      files{"cpuset.cpus": "2-3", "cpuset.mems": "0", "cpu.max": "max 100000"},
 	}, {
 		name:   "a cap lowers what the kubelet asks for",
 		grants: grant.Set{capped},
@@ -247,11 +240,6 @@ func TestUpdateContainerSetsWhatTheReconcilerKeeps(t *testing.T) {
 		others:  grant.Set{exclusive},
 		resized: files{"poda/cpu.max": "400000 100000"},
 		want:    files{"cpuset.cpus": "0-1,4-7", "cpuset.mems": "0", "cpu.max": "400000 100000"},
-	}, {
-		name:    "a sidecar keeps every NUMA node while the kubelet has zeroed the pod's hugetlb limit",
-		others:  grant.Set{hugepages},
-		resized: files{"poda/hugetlb.2MB.max": "0", "poda/hugetlb.2MB.rsvd.max": "0"},
-		want:    files{"cpuset.mems": "0-1"},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {
 			n := newNode(t)

@@ -61,6 +61,10 @@ func setResources(to resourceSetter, values *desired.Values, requested *api.Linu
 	if bounded := values.Memory.Apply(memory); bounded != memory {
 		to.SetLinuxMemoryLimit(bounded)
 	}
+	// With MemoryQoS, the kubelet may have asked for more protection.
+	if low, _ := strconv.ParseInt(requested.GetUnified()[cgroup.FileLow], 10, 64); values.MemoryLow > low {
+		to.AddLinuxUnified(cgroup.FileLow, strconv.FormatInt(values.MemoryLow, 10))
+	}
 	// The kubelet sets a swap limit whenever the kernel has the file, and the runtime fails on a file that is missing.
 	if _, hasSwapLimit := requested.GetUnified()[cgroup.FileSwap]; values.NoSwap && hasSwapLimit {
 		to.AddLinuxUnified(cgroup.FileSwap, "0")

@@ -27,8 +27,6 @@ import (
 // Options are the settings of a [Plugin], and the parts of the daemon that it uses.
 type Options struct {
 	NodeName string
-	// HostRoot is the directory that holds the machine's sys and proc.
-	HostRoot string
 	// RegistrarDir is where the kubelet looks for plugins.
 	RegistrarDir string
 	// DataDir is the driver's own directory below the kubelet's plugins directory.
@@ -38,6 +36,8 @@ type Options struct {
 	GCDelay time.Duration
 	// NetworkAware places a claim's CPUs near those of the pods that its pod talks to.
 	NetworkAware bool
+	// AdmitClaim makes room for a claim's memory and hugepages, and then calls record. It fails if there is none.
+	AdmitClaim func(ctx context.Context, allocation placement.Allocation, record func() error) error
 
 	Client   kubernetes.Interface
 	State    *state.Store

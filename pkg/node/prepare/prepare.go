@@ -32,7 +32,7 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 		return p.move(ctx, allocation, earlier, claim.Status.ReservedFor)
 	}
 
-	// 3. Choose the CPUs, and store the record durably.
+	// 3. Make room for the memory, choose the CPUs, and store the record durably.
 	record, err := p.place(ctx, allocation)
 	if err != nil {
 		return nil, err
@@ -47,18 +47,18 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	return record, nil
 }
 
-// place chooses a claim's CPUs, and adds its record to the ledger. The ledger passes in the held CPUs, and the records
-// of the claims that this claim may want to be near to or away from.
-func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (*placement.Record, error) {
-	if err := p.checkHugepages(allocation); err != nil {
-		return nil, err
-	}
-	withheld := p.addWithheld(ctx, &allocation)
-	record, err := p.Ledger.Add(func(held mask.Set, grouped []*placement.Record) (*placement.Record, error) {
-		allocation.Grouped = grouped
-		return p.State.Placer().Place(allocation, held, time.Now())
+// place makes room for a claim's memory and hugepages, chooses its CPUs, and adds its record to the ledger. The ledger
+// passes in the held CPUs, and the records of the claims that this claim may want to be near to or away from.
+func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (record *placement.Record, err error) {
+	err = p.AdmitClaim(ctx, allocation, func() (err error) {
+		withheld := p.addWithheld(ctx, &allocation)
+		record, err = p.Ledger.Add(func(held mask.Set, grouped []*placement.Record) (*placement.Record, error) {
+			allocation.Grouped = grouped
+			return p.State.Placer().Place(allocation, held, time.Now())
+		})
+		return p.explainFull(err, withheld)
 	})
-	return record, p.explainFull(err, withheld)
+	return record, err
 }
 
 // expose lets containers start with a claim that is in the ledger. It takes the claim's CPUs away from ordinary pods by

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/node/qos/policy"
@@ -21,11 +20,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
-
-// maxFailedPeriods limits how many periods a NUMA node stays closed while sampling fails. Closed NUMA nodes are not
-// opened at the first failure, because closing them again migrates pages. They cannot stay closed for ever, because the
-// open NUMA nodes may be running out of memory unnoticed.
-const maxFailedPeriods = 12
 
 // Options configure a [Loop]. All but Policy are required.
 type Options struct {
@@ -44,7 +38,7 @@ type Options struct {
 	Metrics  *metrics.Metrics
 }
 
-// Loop samples the load of one node at intervals, and adjusts its pools, reclaimed time and protected memory.
+// Loop samples the load of one node at intervals, and adjusts its pools and reclaimed time.
 type Loop struct {
 	opts    Options
 	evictor *evictor
@@ -56,8 +50,6 @@ type Loop struct {
 	// reading holds the kernel's counters from the latest period, to be subtracted from those of the next. It is nil if
 	// they were not read in that period.
 	reading *sample.Reading
-	// failures counts the periods in a row in which sampling has failed.
-	failures int
 	// headroomChanged is when the headroom on offer last changed.
 	headroomChanged time.Time
 }
@@ -100,26 +92,19 @@ func (l *Loop) Run(ctx context.Context) error {
 // and puts that decision in force.
 func (l *Loop) step(ctx context.Context, now time.Time) {
 	in := l.opts.State.Inputs()
-	layout := sample.Layout{Placer: in.Placer, Node: in.NodeState(), Records: l.opts.Ledger.Records()}
-	reading, err := l.read(&layout, now)
+	layout := sample.Layout{Placer: in.Placer, Node: in.NodeState()}
+	records := l.opts.Ledger.Records()
+	reading, err := l.read(&layout, records, now)
 	s, sampled := reading.Since(l.reading)
 	l.reading = reading
 	l.sample.Store(&s)
 	l.reportSampling(ctx, err)
-	if l.failures++; err == nil {
-		l.failures = 0
-	}
 
 	var decision policy.Decision
 	if sampled {
 		decision, l.policy = l.policy.Decide(s)
 	} else {
 		decision, l.policy = l.withoutSample(layout), l.opts.Policy
-	}
-	closable := sample.NodesWithCPUsAndMemory(in.Placer.Machine)
-	if decision.Closed.Contains(closable) {
-		// Ordinary pods need memory somewhere, so a decision to close every NUMA node closes none.
-		decision.Closed = mask.Set{}
 	}
 	headroom := headroomOffer{milli: in.Adjustment.Headroom, changed: l.headroomChanged}
 	if in.Placer.Offer.Reclaimed && err == nil {
@@ -133,19 +118,14 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 		Borrowed: lend(in.Placer, in.Held, in.Adjustment.Borrowed, decision.Sizes),
 		Headroom: headroom.milli, Rations: decision.Rations,
 	}
-	// An empty OrdinaryMems leaves the ordinary pods' cpuset.mems as it is, and so would not reopen a closed NUMA node.
-	// Once any NUMA node has been closed, OrdinaryMems therefore always lists the open ones, even if all are open.
-	if !decision.Closed.IsZero() || !in.Adjustment.OrdinaryMems.IsZero() {
-		next.OrdinaryMems = closable.Minus(decision.Closed)
-	}
 	if !reflect.DeepEqual(next, in.Adjustment) {
 		klog.FromContext(ctx).V(2).Info("Adjusting the node",
-			"borrowed", next.Borrowed, "headroom", next.Headroom, "rations", next.Rations, "ordinaryMems", next.OrdinaryMems)
+			"borrowed", next.Borrowed, "headroom", next.Headroom, "rations", next.Rations)
 	}
 	if err := l.opts.State.SetAdjustment(next); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot put an adjustment in force; trying again")
 	}
-	l.report(ctx, layout.Records, decision)
+	l.report(records, decision)
 	if decision.Evict {
 		l.evictor.request(layout.Entries)
 	}
@@ -153,8 +133,7 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 
 // withoutSample returns the decision for a period in which the node's CPU and memory use is unknown. If the kernel's
 // counters were read but there is no earlier reading to compare them with, as after a restart, the decision keeps the
-// node as it is. If the counters were not read, the result is the zero Decision, except that closed NUMA nodes stay
-// closed for up to maxFailedPeriods.
+// node as it is. If the counters were not read, the result is the zero Decision.
 func (l *Loop) withoutSample(layout sample.Layout) (d policy.Decision) {
 	node := layout.Node
 	if l.reading != nil {
@@ -163,22 +142,21 @@ func (l *Loop) withoutSample(layout sample.Layout) (d policy.Decision) {
 			d.Sizes[device] = node.Pools[device].CPUs.Len()
 		}
 	}
-	if layout.Placer.Offer.ProtectMemory && l.failures < maxFailedPeriods && !node.OrdinaryMems.IsZero() {
-		d.Closed = sample.NodesWithCPUsAndMemory(layout.Placer.Machine).Minus(node.OrdinaryMems)
-	}
 	return d
 }
 
 // read fills in layout.Entries from the roster, and reads the kernel's CPU and memory counters. It returns nil and no
-// error if the node has no pools, reclaimed time or protectMemory, because the policy then has nothing to decide.
-func (l *Loop) read(layout *sample.Layout, now time.Time) (_ *sample.Reading, err error) {
+// error if the node has neither pools nor reclaimed time, because the policy then has nothing to decide.
+func (l *Loop) read(
+	layout *sample.Layout, records []*placement.Record, now time.Time,
+) (_ *sample.Reading, err error) {
 	// Keep reading the counters while any claim has pool time or reclaimed time, because such a claim can outlast the
 	// NodeConfig that offered the time.
-	fractional := slices.ContainsFunc(layout.Records, func(r *placement.Record) bool {
+	fractional := slices.ContainsFunc(records, func(r *placement.Record) bool {
 		return len(r.Grants().Total().Fractions) > 0
 	})
 	offer := layout.Placer.Offer
-	configured := offer.Reclaimed || offer.ProtectMemory || len(layout.Node.Pools) > 0
+	configured := offer.Reclaimed || len(layout.Node.Pools) > 0
 	if !configured && !fractional {
 		return nil, nil
 	}

@@ -114,6 +114,9 @@ func properties(values desired.Values) []property {
 	if limit := values.Memory.Apply(desired.Unlimited); limit != desired.Unlimited {
 		props = append(props, property{"MemoryMax", dbus.MakeVariant(uint64(limit))})
 	}
+	if values.MemoryLow > 0 {
+		props = append(props, property{"MemoryLow", dbus.MakeVariant(uint64(values.MemoryLow))})
+	}
 	if values.NoSwap {
 		props = append(props, property{"MemorySwapMax", dbus.MakeVariant(uint64(0))})
 	}

@@ -109,9 +109,10 @@ func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdate
 		if before := s.values[applied.Path]; before.Equal(values[applied.Path]) {
 			// A changed CFS quota counts as drift only if a claim caps the quota or removes the quota. The driver sets other
 			// quotas too, such as a default for the pod's sandbox, but systemd is expected to undo those at every daemon-reload.
+			// Nor does memory.low count, which the kubelet's MemoryQoS owns as well.
 			quotaCounts := applied.Values.Quota.AtMost != 0 || applied.Values.Unthrottled
 			for _, change := range applied.Changes {
-				if change.File != cgroup.FileQuota || quotaCounts {
+				if (change.File != cgroup.FileQuota || quotaCounts) && !isOfMemoryLow(change) {
 					drifted = append(drifted, change)
 				}
 			}

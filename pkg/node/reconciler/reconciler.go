@@ -72,27 +72,38 @@ type Reconciler struct {
 	// guardedSince is when the NRI plugin connected, or nil while it is not connected.
 	guardedSince atomic.Pointer[time.Time]
 
+	// passed is the last complete pass. It is never nil.
+	passed atomic.Pointer[pass]
+
 	// Only Run's goroutine uses the fields below.
 	watcher watcher
 	// pods has what is remembered of each pod, by UID.
 	pods map[string]*podState
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
-	// pod may be running on held CPUs.
+	// pod may be running on held CPUs, or using promised memory.
 	unconfined map[string]error
-	// lastPass is when the last complete pass began.
-	lastPass time.Time
+	// lowAbove has, by path, the memory.low that the reconciler last gave a cgroup above the pods.
+	lowAbove map[string]int64
 	// refused has the UIDs of the claims that had a refusal in the roster at the last pass.
 	refused []string
 	// systemdFailed is when a call to systemd last failed.
 	systemdFailed time.Time
 }
 
+// pass is a complete pass over all pods.
+type pass struct {
+	began time.Time
+	// superseded is closed when a later pass is complete.
+	superseded chan struct{}
+}
+
 // New returns a reconciler that does nothing until [Reconciler.Run] is called.
 func New(opts Options) *Reconciler {
 	r := &Reconciler{
 		Options: opts, passRequests: make(chan struct{}, 1), syncRequests: make(chan cgroup.Pod, 64),
-		pods: map[string]*podState{}, unconfined: map[string]error{},
+		pods: map[string]*podState{}, unconfined: map[string]error{}, lowAbove: map[string]int64{},
 	}
+	r.passed.Store(&pass{superseded: make(chan struct{})})
 	r.lastProgress.Store(new(time.Now()))
 	return r
 }
@@ -103,6 +114,20 @@ func (r *Reconciler) RequestPass() {
 	case r.passRequests <- struct{}{}:
 	default:
 	}
+}
+
+// AwaitPass returns once a pass that began no earlier than the given time is complete. The kernel has then migrated the
+// pages of the pods that lost NUMA nodes in that pass. AwaitPass fails only if ctx ends first.
+func (r *Reconciler) AwaitPass(ctx context.Context, since time.Time) error {
+	for last := r.passed.Load(); last.began.Before(since); last = r.passed.Load() {
+		r.RequestPass()
+		select {
+		case <-last.superseded:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // RequestSync asks for a sync of one pod, and does not wait for the sync. If too many requests
@@ -127,7 +152,7 @@ func (r *Reconciler) SetGuarded(connected bool) {
 // isGuarded reports whether the NRI plugin has seen the start of every container that no pass has seen yet.
 func (r *Reconciler) isGuarded() bool {
 	since := r.guardedSince.Load()
-	return since != nil && since.Before(r.lastPass)
+	return since != nil && since.Before(r.passed.Load().began)
 }
 
 // Healthy returns an error if the reconciler has made no progress for much longer than its period.
@@ -218,6 +243,7 @@ func (r *Reconciler) pass(ctx context.Context) error {
 			delete(r.unconfined, uid)
 		}
 	}
-	r.lastPass = began
-	return errors.Join(r.reportRefusals(), r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...))
+	close(r.passed.Swap(&pass{began: began, superseded: make(chan struct{})}).superseded)
+	return errors.Join(r.reportRefusals(), r.protectAbovePods(ctx),
+		r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...))
 }

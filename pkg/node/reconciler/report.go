@@ -34,11 +34,11 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 		var failure string
 		if err != nil {
 			failure = err.Error()
-		} else if len(r.unconfined) > 0 && !held.CPUs.IsZero() {
+		} else if resources := exposedTo(r.State.NodeState, held, r.unconfined); resources != "" {
 			// The warning names one of the pods that could not be kept off held CPUs. It is always the one with the lowest UID,
 			// so that the message stays the same from sync to sync.
 			uid := slices.Min(slices.Collect(maps.Keys(r.unconfined)))
-			failure = "another pod may be on the claim's CPUs: " + r.unconfined[uid].Error()
+			failure = "another pod may be on the claim's " + resources + ": " + r.unconfined[uid].Error()
 		}
 		reporter.SetWarning(claim.UID, v1alpha1.ReasonEnforcementFailed, failure)
 		if err == nil && held.Memory > 0 {
@@ -54,6 +54,19 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 			reporter.EmitWarning(claim.UID, v1alpha1.ReasonDriftRepaired, driftWarning(drifted[0]))
 		}
 	}
+}
+
+// exposedTo names what a claim holds that the unconfined pods should have been kept off, or returns "" if nothing.
+func exposedTo(nodeState func() desired.NodeState, held grant.Resources, unconfined map[string]error) string {
+	for uid := range unconfined {
+		if !held.CPUs.IsZero() {
+			return "CPUs"
+		}
+		if mems, isConfined := nodeState().PodMems[uid]; isConfined && !mems.Contains(held.Mems) {
+			return "NUMA nodes"
+		}
+	}
+	return ""
 }
 
 // fenceOf returns the fence in force around a grant's CPUs, as the claim's status shows it. While no

@@ -34,14 +34,17 @@ func (r *Reconciler) updateSystemd(
 		lacks, stale := systemdLacks(outcome.Entry, path, drifted, outdated)
 		// crun may have given systemd a wrong quota in place of none.
 		lacks = lacks || values.Unthrottled && r.Host.Cgroups.HasInner(path)
-		if stale {
+		if stale = stale || slices.ContainsFunc(applied.Changes, isOfMemoryLow); stale {
 			inSystemd.Delete(path)
 		}
 		if needed := stale || lacks && !inSystemd.Has(path); !needed {
 			continue
 		}
+		if low, err := r.Host.Cgroups.Limit(path, cgroup.FileLow); values.MemoryLow > 0 && err == nil {
+			values.MemoryLow = max(values.MemoryLow, low) // The kubelet may have set a higher one.
+		}
 		if path == outcome.Entry.Path {
-			values = desired.Values{Unthrottled: values.Unthrottled, Priority: values.Priority}
+			values = desired.Values{Unthrottled: values.Unthrottled, Priority: values.Priority, MemoryLow: values.MemoryLow}
 		} else if limit, _ := r.Host.Cgroups.Limit(path, cgroup.FileMemory); limit != values.Memory.Apply(desired.Unlimited) {
 			values.Memory = desired.Bound{} // the limit comes from the pod's spec, so systemd has it already
 		}
@@ -52,6 +55,8 @@ func (r *Reconciler) updateSystemd(
 	}
 	return updated
 }
+
+func isOfMemoryLow(change cgroup.Change) bool { return change.File == cgroup.FileLow }
 
 // updatePodCPUset tells systemd the cpuset of a pod's own cgroup, if [Options.PodCPUsetsInSystemd] is set and the
 // cpuset has changed. It reports whether it told systemd.

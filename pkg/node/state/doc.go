@@ -6,6 +6,7 @@
 //	the offer, as a Placer     inventory    offer.json, the config and sysfs
 //	the held CPUs              prepare      the ledger
 //	the Adjustment             qos          node.json
+//	the Protection             protection   node.json
 //	the node agents            nri          node.json
 //
 // [Inputs.NodeState] is the pure function that turns these inputs into a

@@ -15,6 +15,7 @@ type Inputs struct {
 	// Held are the exclusive CPUs of all prepared claims.
 	Held       mask.Set
 	Adjustment Adjustment
+	Protection Protection
 	// Agents are the sorted UIDs of the pods that the NodeConfig's nodeAgents select.
 	Agents []string
 	// NoPartitions is set if the admin has turned cpuset partitions off.
@@ -22,8 +23,8 @@ type Inputs struct {
 }
 
 // Adjustment is what the QoS policy has decided from the node's load. With the zero
-// Adjustment every pool is at its floor, no idle time is offered or rationed, and
-// ordinary pods may use all memory. Its maps are never changed once it is in use.
+// Adjustment every pool is at its floor, and no idle time is offered or rationed.
+// Its maps are never changed once it is in use.
 type Adjustment struct {
 	// Borrowed has the CPUs that each pool has beyond its floor, by device name. [Inputs.NodeState] ignores a borrowed CPU
 	// if a claim holds it, or if it is not among the CPUs from [placement.Placer.Lendable].
@@ -32,9 +33,6 @@ type Adjustment struct {
 	Headroom map[int]int64
 	// Rations is the CPU time that a rationed container may use, in thousandths of what it has claimed, by NUMA node.
 	Rations map[int]int64
-	// OrdinaryMems are the NUMA nodes whose memory ordinary pods may use. Ordinary pods may also use every NUMA node that
-	// has no CPUs. If OrdinaryMems is empty, the cpuset.mems of ordinary pods is left alone.
-	OrdinaryMems mask.Set
 }
 
 // adjustmentOf recovers the [Adjustment] from a node state, so that a restarted daemon can continue from the node state
@@ -44,7 +42,7 @@ func adjustmentOf(node desired.NodeState) Adjustment {
 	for device := range node.Pools {
 		borrowed[device] = node.Pools[device].CPUs.Minus(node.Pools[device].Floor)
 	}
-	return Adjustment{Borrowed: borrowed, Headroom: node.Headroom, Rations: node.Rations, OrdinaryMems: node.OrdinaryMems}
+	return Adjustment{Borrowed: borrowed, Headroom: node.Headroom, Rations: node.Rations}
 }
 
 // NodeState computes the node state from the inputs. It leaves held CPUs out of every pool. So a pool loses a borrowed
@@ -55,9 +53,9 @@ func (in Inputs) NodeState() desired.NodeState {
 	node := desired.NodeState{
 		Online: machine.CPUs, Isolated: machine.Isolated, Unclaimed: unheld, AlwaysMems: offer.AlwaysMems,
 		Headroom: in.Adjustment.Headroom, Rations: in.Adjustment.Rations, Pools: map[string]desired.CPUPool{},
-		Agents: in.Agents, NoPartitions: in.NoPartitions,
+		Agents: in.Agents, NoPartitions: in.NoPartitions, ProtectMemory: offer.ProtectMemory,
 	}
-	node.OrdinaryMems, node.AllMems = in.mems()
+	in.Protection.addTo(&node, machine)
 	if len(offer.NodeAgents) > 0 {
 		node.AgentCPUs = offer.Reserved.Intersect(machine.CPUs).Minus(machine.Isolated).Minus(in.Held)
 	}
@@ -72,21 +70,4 @@ func (in Inputs) NodeState() desired.NodeState {
 		node.Unclaimed = cmp.Or(unheld, mask.Of(offer.Ordinary.First()))
 	}
 	return node
-}
-
-// mems returns the NUMA nodes whose memory ordinary pods may use, and all NUMA nodes that have memory. Both are empty
-// if the policy has never closed a NUMA node, and cpuset.mems is then left alone.
-func (in Inputs) mems() (ordinary, all mask.Set) {
-	if ordinary = in.Adjustment.OrdinaryMems; ordinary.IsZero() {
-		return ordinary, all
-	}
-	for _, numaNode := range in.Placer.Machine.NUMANodes {
-		if numaNode.Memory > 0 {
-			all.Add(numaNode.ID)
-			if numaNode.CPUs.IsZero() {
-				ordinary.Add(numaNode.ID)
-			}
-		}
-	}
-	return ordinary, all
 }

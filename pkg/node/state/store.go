@@ -17,6 +17,8 @@ type Store struct {
 	roster    roster.Roster
 	ledger    *ledger.Ledger
 	published chan struct{}
+	// offerableChanged has a value after [Protection.Offerable] has changed.
+	offerableChanged chan struct{}
 
 	// mu is never held during I/O. Nor is it held during a call to the ledger: [Store.Placer] is called with the ledger
 	// locked, so the two locks could deadlock.
@@ -32,14 +34,18 @@ type Store struct {
 	watchers  []chan struct{}
 }
 
-// Restore returns a store that continues with the adjustment and the node agents that the previous daemon left in
-// node.json. The given placer supplies the machine and the offer. After a reboot there is no node.json, and the store
-// starts with the zero [Adjustment]. Restore writes nothing.
+// Restore returns a store that continues with the adjustment, the protection and the node agents that the previous
+// daemon left in node.json. The given placer supplies the machine and the offer. After a reboot there is no node.json,
+// and the store starts with zero values. Restore writes nothing.
 func Restore(r roster.Roster, l *ledger.Ledger, placer *placement.Placer, partitions bool) *Store {
 	last, _ := r.NodeState() // the first commit replaces a missing or damaged file
 	return &Store{
 		roster: r, ledger: l, published: make(chan struct{}), sandboxes: map[string]Sandbox{},
-		inputs: Inputs{Placer: placer, Adjustment: adjustmentOf(last), Agents: last.Agents, NoPartitions: !partitions},
+		offerableChanged: make(chan struct{}, 1),
+		inputs: Inputs{
+			Placer: placer, Adjustment: adjustmentOf(last), Protection: protectionOf(last), Agents: last.Agents,
+			NoPartitions: !partitions,
+		},
 	}
 }
 

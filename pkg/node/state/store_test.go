@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
@@ -31,7 +32,7 @@ var (
 	})
 	busy = Adjustment{
 		Borrowed: map[string]mask.Set{web: mask.Of(2, 3)}, Headroom: map[int]int64{1: 2500},
-		Rations: map[int]int64{0: 0}, OrdinaryMems: mask.Of(1),
+		Rations: map[int]int64{0: 0},
 	}
 )
 
@@ -77,9 +78,12 @@ func TestRestartRestoresTheWholeState(t *testing.T) {
 	first.AddSandbox("s1", Sandbox{PodUID: "agent", Namespace: "kube-system"})
 	hold(t, first, mask.Of(2))
 	must(t, first.SetAdjustment(busy))
+	podMems, unclaimed := map[string]mask.Set{"a": mask.Of(1)}, map[string]hugepage.Amounts{"b": {hugepage.Size2Mi: 0}}
+	must(t, first.SetProtection(Protection{PodMems: podMems, HasConfined: true, UnclaimedHugepages: unclaimed}))
 
 	want := desired.NodeState{
-		Online: mask.Range(0, 7), Unclaimed: mask.MustParse("0,4-7"), OrdinaryMems: mask.Of(1), AllMems: mask.Of(0, 1),
+		Online: mask.Range(0, 7), Unclaimed: mask.MustParse("0,4-7"), OrdinaryMems: mask.Of(0, 1), AllMems: mask.Of(0, 1),
+		PodMems: podMems, UnclaimedHugepages: unclaimed,
 		Pools:    map[string]desired.CPUPool{web: {Floor: mask.Of(1), CPUs: mask.Of(1, 3)}},
 		Headroom: busy.Headroom, Rations: busy.Rations, Agents: []string{"agent"}, AgentCPUs: mask.Of(0),
 	}

@@ -21,7 +21,7 @@ func (p *podGrants) mismatch(claim *resourceapi.ResourceClaim) string {
 		if message := p.containerMismatch(c, claim); message != "" {
 			return message + "; " + mismatchFix
 		}
-		allPinned = allPinned && onlyExclusiveCPUs(c.grants)
+		allPinned = allPinned && onlyExclusiveCPUs(c.Grants)
 	}
 	// Pod-level resources are shared by all containers. A pod-level CPU request above the claimed CPUs is a mismatch only
 	// if every container is pinned to exclusive CPUs, so that none could use the excess.
@@ -36,20 +36,20 @@ func (p *podGrants) mismatch(claim *resourceapi.ResourceClaim) string {
 }
 
 // containerMismatch says which request or limit of one container the claim overrides, or returns "" if none.
-func (p *podGrants) containerMismatch(c container, claim *resourceapi.ResourceClaim) string {
-	fromClaim, limits := c.grants.Of(string(claim.UID)), c.Resources.Limits
+func (p *podGrants) containerMismatch(c Container, claim *resourceapi.ResourceClaim) string {
+	fromClaim, limits := c.Grants.Of(string(claim.UID)), c.Resources.Limits
 	allowed := fromClaim.Total().Caps[c.Name]
 	aboveCPUCap := allowed.MilliCPU > 0 && limits.Cpu().MilliValue() > allowed.MilliCPU
 	aboveMemoryCap := allowed.Memory > 0 && limits.Memory().Value() > allowed.Memory
 	switch {
-	case !c.longRunning:
+	case !c.LongRunning:
 		return ""
 	case aboveCPUCap || aboveMemoryCap:
 		return fmt.Sprintf("container %q has a higher limit than the claim's containerLimits allow", c.Name)
-	case p.schedulerCounts || fromClaim.Total().CPUs.IsZero() || !onlyExclusiveCPUs(c.grants):
+	case p.schedulerCounts || fromClaim.Total().CPUs.IsZero() || !onlyExclusiveCPUs(c.Grants):
 		return ""
 	}
-	held := c.grants.Total()
+	held := c.Grants.Total()
 	cpus := int64(held.CPUs.Len())
 	if asked := c.Resources.Requests.Cpu(); asked.CmpInt64(cpus) > 0 {
 		return fmt.Sprintf("container %q asks for %s CPUs but is pinned to %d", c.Name, asked, cpus)
@@ -57,8 +57,8 @@ func (p *podGrants) containerMismatch(c container, claim *resourceapi.ResourceCl
 	// The driver removes the CFS quota of a pinned container, so a CPU limit below its number of CPUs has no effect. That
 	// gets a warning, unless the low limit is to be expected: where several containers share the CPUs, or where the
 	// scheduler rounded the claim up.
-	sharesCPUs := slices.ContainsFunc(p.containers, func(other container) bool {
-		return other.longRunning && other.Name != c.Name && other.grants.Total().CPUs.Overlaps(held.CPUs)
+	sharesCPUs := slices.ContainsFunc(p.containers, func(other Container) bool {
+		return other.LongRunning && other.Name != c.Name && other.Grants.Total().CPUs.Overlaps(held.CPUs)
 	})
 	lowLimit := !limits.Cpu().IsZero() && limits.Cpu().MilliValue() < cpus*1000-roundedUp(claim, fromClaim)
 	if lowLimit && !sharesCPUs && !held.KeepQuota {

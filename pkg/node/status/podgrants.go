@@ -39,8 +39,8 @@ func podSpecWarnings(
 // OnlyReclaimed reports whether all the app containers and sidecars in a pod's spec run on reclaimed CPU time alone,
 // given the grants of the pod's claims. Init containers that run to completion are not considered.
 func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
-	return !slices.ContainsFunc(newPodGrants(pod, grants).containers, func(c container) bool {
-		return c.longRunning && !c.grants.Total().OnlyReclaimed()
+	return !slices.ContainsFunc(newPodGrants(pod, grants).containers, func(c Container) bool {
+		return c.LongRunning && !c.Grants.Total().OnlyReclaimed()
 	})
 }
 
@@ -49,9 +49,27 @@ func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
 func GrantsByContainer(pod *corev1.Pod, grants grant.Set) map[string]grant.Set {
 	byName := map[string]grant.Set{}
 	for _, c := range newPodGrants(pod, grants).containers {
-		byName[c.Name] = c.grants
+		byName[c.Name] = c.Grants
 	}
 	return byName
+}
+
+// Containers returns a pod's init containers and then its other containers, given the grants of the pod's claims.
+func Containers(pod *corev1.Pod, grants grant.Set) []Container {
+	return newPodGrants(pod, grants).containers
+}
+
+// RecordsOf returns those of the records that belong to a pod's claims.
+func RecordsOf(pod *corev1.Pod, all []*placement.Record) (records []*placement.Record) {
+	for _, ref := range pod.Spec.ResourceClaims {
+		name, _, _ := resourceclaim.Name(pod, &ref) // nil if no claim has been created from the template
+		for _, record := range all {
+			if name != nil && record.Name == *name && record.Namespace == pod.Namespace && !slices.Contains(records, record) {
+				records = append(records, record)
+			}
+		}
+	}
+	return records
 }
 
 // podGrants is a pod, with the grants of its claims matched to the containers that name them.
@@ -61,18 +79,18 @@ type podGrants struct {
 	all grant.Set
 	// claimNames maps a claim's UID to the name that the claim has in the pod's spec.resourceClaims.
 	claimNames map[string]string
-	containers []container
+	containers []Container
 	// schedulerCounts is true if the scheduler adds the claims to the pod's requests by itself, as it does on a node whose
 	// NodeConfig sets nodeAllocatableMapping. The pod's own requests then need not cover the claims.
 	schedulerCounts bool
 }
 
-// container is a container's spec, with the grants that its resources.claims name.
-type container struct {
+// Container is a container's spec, with the grants that its resources.claims name.
+type Container struct {
 	*corev1.Container
-	grants grant.Set
-	// longRunning is true for app containers and sidecars, and false for init containers that run to completion.
-	longRunning bool
+	Grants grant.Set
+	// LongRunning is true for app containers and sidecars, and false for init containers that run to completion.
+	LongRunning bool
 }
 
 func newPodGrants(pod *corev1.Pod, grants grant.Set) *podGrants {
@@ -89,11 +107,11 @@ func newPodGrants(pod *corev1.Pod, grants grant.Set) *podGrants {
 	}
 	for i, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		sidecar := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-		c := container{Container: &spec, longRunning: sidecar || i >= len(pod.Spec.InitContainers)}
+		c := Container{Container: &spec, LongRunning: sidecar || i >= len(pod.Spec.InitContainers)}
 		for _, ref := range spec.Resources.Claims {
 			for _, g := range byName[ref.Name] {
 				if ref.Request == "" || ref.Request == g.Request {
-					c.grants = c.grants.With(g)
+					c.Grants = c.Grants.With(g)
 				}
 			}
 		}
@@ -107,7 +125,7 @@ func (p *podGrants) unused(claimUID string) string {
 	var idle []string
 	requests := p.all.Of(claimUID)
 	for _, g := range requests {
-		namesRequest := func(c container) bool { return hasRequest(c.grants.Of(claimUID), g.Request) }
+		namesRequest := func(c Container) bool { return hasRequest(c.Grants.Of(claimUID), g.Request) }
 		if !slices.ContainsFunc(p.containers, namesRequest) {
 			idle = append(idle, g.Request)
 		}
@@ -137,7 +155,7 @@ func (p *podGrants) unaccounted() string {
 	var short []string
 	cpus := resource.NewQuantity(int64(held.CPUs.Len()), resource.DecimalSI)
 	for _, c := range p.containers {
-		if c.longRunning && c.grants.Total().CPUs.IsZero() {
+		if c.LongRunning && c.Grants.Total().CPUs.IsZero() {
 			cpus.Add(*c.Resources.Requests.Cpu())
 		}
 	}

@@ -166,11 +166,14 @@ func (r *Reporter) SetRefusal(claimUID string, pod Pod, message string) {
 }
 
 // SetWarning sets the claim's warning for a reason, or removes that warning if message is empty. It is meant for a
-// problem that lasts: repeating a call changes nothing, and only a new message sends an Event.
-func (r *Reporter) SetWarning(claimUID string, reason v1alpha1.Reason, message string) {
+// problem that lasts: repeating a call changes nothing, and only a new message sends an Event. It reports whether the
+// claim's warnings have changed.
+func (r *Reporter) SetWarning(claimUID string, reason v1alpha1.Reason, message string) (changed bool) {
 	r.update(claimUID, func(s *claimState) bool {
-		return r.putAndEmit(s, v1alpha1.Warning{Reason: reason, Message: message}, s.owner)
+		changed = r.putAndEmit(s, v1alpha1.Warning{Reason: reason, Message: message}, s.owner)
+		return changed
 	})
+	return changed
 }
 
 // EmitWarning reports an incident that has just happened to a claim. Unlike [Reporter.SetWarning], every call sends an

@@ -37,6 +37,8 @@ type setting struct {
 	// want is a function that is given the file's content. It returns the value to write, and whether the content is
 	// already right. Nothing is written if the content is right.
 	want func(current string) (value string, met bool)
+	// floor, if set, names the file with the use that a limit applies to. The limit is not set below that use.
+	floor string
 }
 
 // settings returns a [setting] for each cgroup file that v affects, in the order in which to write the files.
@@ -50,7 +52,7 @@ func settings(v desired.Values) []setting {
 		out = append(out, textSetting(FileMems, v.Mems.String()))
 	}
 	if v.Unthrottled {
-		out = append(out, setting{FileQuota, func(current string) (string, bool) {
+		out = append(out, setting{file: FileQuota, want: func(current string) (string, bool) {
 			return "max", strings.HasPrefix(current, "max")
 		}})
 	}
@@ -70,24 +72,27 @@ func settings(v desired.Values) []setting {
 	if v.Memory != (desired.Bound{}) {
 		out = append(out, limitSetting(FileMemory, v.Memory.Apply))
 	}
+	if v.MemoryLow > 0 {
+		out = append(out, limitSetting(FileLow, func(n int64) int64 { return max(n, v.MemoryLow) }))
+	}
 	if v.NoSwap {
 		out = append(out, textSetting(FileSwap, "0"))
 	}
 	for _, size := range v.Hugepages.Sizes() {
 		for _, file := range HugetlbFiles(size) {
-			out = append(out, limitSetting(file, func(int64) int64 { return v.Hugepages[size] }))
+			out = append(out, hugetlbSetting(file, func(int64) int64 { return v.Hugepages[size] }))
 		}
 	}
 	for _, size := range v.HugepagesAtMost.Sizes() {
 		for _, file := range HugetlbFiles(size) {
-			out = append(out, limitSetting(file, func(n int64) int64 { return min(n, v.HugepagesAtMost[size]) }))
+			out = append(out, hugetlbSetting(file, func(n int64) int64 { return min(n, v.HugepagesAtMost[size]) }))
 		}
 	}
 	return out
 }
 
 func textSetting(file, want string) setting {
-	return setting{file, func(current string) (string, bool) { return want, current == want }}
+	return setting{file: file, want: func(current string) (string, bool) { return want, current == want }}
 }
 
 // quotaSetting returns the [setting] for cpu.max. The desired quota is the kubelet's quota, adjusted by
@@ -96,7 +101,7 @@ func textSetting(file, want string) setting {
 // The kubelet's quota is normally read from cpu.max. While that file holds a ration, ration.Spec is used as the
 // kubelet's quota.
 func quotaSetting(bound desired.Bound, ration desired.Ration) setting {
-	return setting{FileQuota, func(current string) (string, bool) {
+	return setting{file: FileQuota, want: func(current string) (string, bool) {
 		have, rationed := parseQuota(current)
 		if rationed {
 			have = cmp.Or(ration.Spec, desired.Unlimited)
@@ -117,7 +122,7 @@ func quotaSetting(bound desired.Bound, ration desired.Ration) setting {
 // limitSetting returns the [setting] for a file that holds a limit in bytes, such as memory.max. The function
 // adjust is given the present limit, and returns the desired one.
 func limitSetting(file string, adjust func(int64) int64) setting {
-	return setting{file, func(current string) (string, bool) {
+	return setting{file: file, want: func(current string) (string, bool) {
 		have, ok := parseLimit(current)
 		if !ok {
 			have = desired.Unlimited
@@ -128,6 +133,14 @@ func limitSetting(file string, adjust func(int64) int64) setting {
 		}
 		return strconv.FormatInt(want, 10), ok && have == want
 	}}
+}
+
+// hugetlbSetting is [limitSetting] for a hugetlb limit. The kernel refuses such a limit if the cgroup uses more, and
+// that must not keep the pod's holders from starting. So the limit only follows the use down.
+func hugetlbSetting(file string, adjust func(int64) int64) setting {
+	s := limitSetting(file, adjust)
+	s.floor = strings.TrimSuffix(file, "max") + "current"
+	return s
 }
 
 // parseQuota parses the content of cpu.max, and returns the quota. The second result is true if the period is

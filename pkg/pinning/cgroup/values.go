@@ -3,10 +3,7 @@ package cgroup
 import (
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
@@ -23,6 +20,7 @@ const (
 	FileIdle   = "cpu.idle"
 	FileMemory = "memory.max"
 	FileSwap   = "memory.swap.max"
+	FileLow    = "memory.low"
 )
 
 // HugetlbFiles returns the names of the two cgroup files that limit hugepages of one size: first
@@ -52,10 +50,28 @@ func (t Tree) Diff(path string, values desired.Values) ([]Change, error) {
 		if err != nil {
 			errs = errors.Join(errs, err)
 		} else if value, met := s.want(current); !met {
-			changes = append(changes, Change{Path: path, File: s.file, From: current, To: value})
+			if value = t.notBelow(path, s.floor, value); value != current {
+				changes = append(changes, Change{Path: path, File: s.file, From: current, To: value})
+			}
 		}
 	}
 	return changes, errs
+}
+
+// notBelow returns a limit that is to be written, or the amount in the named file if that is higher. The name may be
+// empty.
+func (t Tree) notBelow(path, file, limit string) string {
+	if bytes, ok := parseLimit(limit); ok && file != "" {
+		if floor, err := t.Limit(path, file); err == nil && floor > bytes {
+			return strconv.FormatInt(floor, 10)
+		}
+	}
+	return limit
+}
+
+// SetMemoryLow sets the memory.low of the cgroup at path.
+func (t Tree) SetMemoryLow(path string, bytes int64) error {
+	return t.write(path, FileLow, strconv.FormatInt(bytes, 10))
 }
 
 // Apply writes the given values to the cgroup at path, and returns what it changed. It writes only the files that
@@ -124,21 +140,6 @@ func (t Tree) Weight(path string) int64 {
 	return weight
 }
 
-// HasHugepages reports whether the cgroup at path has a hugetlb limit above 0 for any
-// page size, or has pages reserved. It reports false for a cgroup that is gone.
-func (t Tree) HasHugepages(path string) bool {
-	entries, _ := os.ReadDir(t.Dir(path)) // The list is empty if the cgroup is gone.
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		size, file, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "hugetlb."), ".")
-		isLimitOrReservation := file == "max" || file == "rsvd.current"
-		if !strings.HasSuffix(size, "B") || !isLimitOrReservation {
-			return false
-		}
-		bytes, _ := t.Limit(path, entry.Name())
-		return bytes > 0
-	})
-}
-
 // ResetMems lets the cgroup at path use the memory of all NUMA nodes. It leaves an empty
 // cpuset.mems alone, because that restricts nothing.
 func (t Tree) ResetMems(path string) error {
@@ -150,16 +151,4 @@ func (t Tree) ResetMems(path string) error {
 		return err
 	}
 	return t.write(path, FileMems, all)
-}
-
-// HugepagesOn returns how many bytes of one NUMA node's hugepages of one size the cgroup
-// at path uses, together with its descendants. It needs Linux 5.17.
-func (t Tree) HugepagesOn(path string, size hugepage.Size, numaNode int) (int64, error) {
-	text, err := t.read(path, "hugetlb."+size.CgroupName()+".numa_stat")
-	for field := range strings.FieldsSeq(text) {
-		if bytes, ok := strings.CutPrefix(field, fmt.Sprintf("N%d=", numaNode)); ok {
-			return strconv.ParseInt(bytes, 10, 64)
-		}
-	}
-	return 0, err
 }

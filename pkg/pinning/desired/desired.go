@@ -31,9 +31,6 @@ type Pod struct {
 	// SpecWeight is the cpu.weight that the kubelet first gave the pod. It is set only for a pod with
 	// a fraction, because the driver replaces no other pod's weight.
 	SpecWeight int64
-	// HasHugepages says that the pod's cgroup allows hugepages, or has some reserved. Such a pod may use closed NUMA
-	// nodes too. The field matters only if [NodeState.OrdinaryMems] is not empty, and callers need not set it otherwise.
-	HasHugepages bool
 	// Containers has one element for each cgroup directly below the pod's cgroup. That includes the sandbox's cgroup.
 	Containers []Container
 }
@@ -68,24 +65,22 @@ type PodState struct {
 // For returns the cgroup values that a pod and its containers should have, and the containers' fences.
 func For(node NodeState, pod Pod) PodState {
 	held := pod.Grants.Total()
-	// Count claimed hugepages too, because the pod's cgroup does not always show them: its hugetlb
-	// limit is 0 until the driver raises it, and again for a moment during an in-place resize.
-	pod.HasHugepages = pod.HasHugepages || len(held.Hugepages) > 0
 	priority := podPriority(pod, held)
 	state := PodState{Pod: Values{
 		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, priority.Idle)),
-		Priority: priority,
+		Priority: priority, MemoryLow: node.memoryLow(held),
 		// Remove the pod's CFS quota if the pod has exclusive CPUs. That quota would throttle a container on those CPUs,
 		// even after the container's own quota has been removed.
 		Unthrottled: !held.CPUs.IsZero(),
 	}}
-	if !node.OrdinaryMems.IsZero() {
-		state.Pod.Mems = unclaimedMems(node, pod, held).Union(held.Mems)
+	if unclaimed := node.UnclaimedMems(pod.UID); !unclaimed.IsZero() {
+		state.Pod.Mems = unclaimed.Union(held.Mems)
 	}
 	for size, bytes := range held.Hugepages {
-		// The pod's spec and its claims ask for the same hugepages, so the limit is the larger of the two
-		// amounts and not their sum.
-		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: max(bytes, pod.SpecHugepages[size])})
+		// The spec of a holder repeats what it claims, and so does that of each container that shares the claim. So the
+		// limit is not the spec's, but what is claimed and what the other containers request.
+		limit := max(bytes, min(pod.SpecHugepages[size], bytes+unclaimedHugepages(node, pod, size)))
+		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: limit})
 	}
 	for i, container := range pod.Containers {
 		state.Fences = append(state.Fences, fenceOf(node, pod, i))
@@ -115,18 +110,13 @@ func containerCPUs(node NodeState, podHolds, own grant.Resources, idlePod bool) 
 	return mask.Set{}
 }
 
-// unclaimedMems returns the NUMA nodes on which a pod or container may allocate memory that it has not claimed. The
-// last argument is the total of that pod's or container's grants. Call it only if node.OrdinaryMems is not empty.
-//
-// Normally the result is the NUMA nodes that are not closed. In two cases it is all NUMA nodes with memory:
-//
-//   - The grants have exclusive CPUs. If the NUMA node of those CPUs were left out, all memory would be remote.
-//   - The pod has hugepages. A process gets SIGBUS if it touches a reserved page on a NUMA node that it may not use.
-func unclaimedMems(node NodeState, pod Pod, holds grant.Resources) mask.Set {
-	if pod.HasHugepages || !holds.CPUs.IsZero() {
-		return node.AllMems
+// unclaimedHugepages returns how many bytes of one page size are for those of a pod's containers that claim no such
+// pages. Until the daemon has seen the pod's spec, that can be the whole limit that the kubelet gave the pod.
+func unclaimedHugepages(node NodeState, pod Pod, size hugepage.Size) int64 {
+	if requested, known := node.UnclaimedHugepages[pod.UID]; known {
+		return min(requested[size], pod.SpecHugepages[size])
 	}
-	return node.OrdinaryMems
+	return pod.SpecHugepages[size]
 }
 
 // containerQuota returns the [Bound] for a container's CFS quota, or reports that the quota is to be removed.
@@ -162,7 +152,7 @@ func containerValues(node NodeState, pod Pod, podHolds grant.Resources, containe
 		CPUs: containerCPUs(node, podHolds, own, idlePod), Priority: containerPriority(own, idlePod),
 		Memory: Bound{Default: own.Memory, AtMost: limit.Memory}, Hugepages: own.Hugepages,
 		// With LimitedSwap the kubelet lets Burstable pods swap, but claimed memory is promised to be on its NUMA node.
-		NoSwap: own.Memory > 0,
+		NoSwap: own.Memory > 0, MemoryLow: node.memoryLow(own),
 	}
 	values.Quota, values.Unthrottled = containerQuota(pod, podHolds, own, limit.MilliCPU)
 	if own.OnlyReclaimed() {
@@ -170,18 +160,18 @@ func containerValues(node NodeState, pod Pod, podHolds grant.Resources, containe
 	}
 	if !own.Mems.IsZero() {
 		values.Mems = own.Mems.Union(node.AlwaysMems)
-	} else if len(pod.Grants) > 0 && !node.OrdinaryMems.IsZero() {
-		values.Mems = unclaimedMems(node, pod, own)
+	} else if len(pod.Grants) > 0 {
+		values.Mems = node.UnclaimedMems(pod.UID)
 	}
 	if own.Interleave {
 		values.Interleave = own.Mems
 	}
 	for size := range podHolds.Hugepages {
 		if own.Hugepages[size] == 0 {
-			// This container claims no hugepages of this size, so cap its limit at the one that the kubelet gave the pod.
+			// This container claims no hugepages of this size, so cap its limit at what such containers request.
 			// containerd sets no hugetlb limit on containers by default, so the container could otherwise use the pages that
 			// another container of the pod has claimed.
-			values.HugepagesAtMost = values.HugepagesAtMost.Plus(hugepage.Amounts{size: pod.SpecHugepages[size]})
+			values.HugepagesAtMost = values.HugepagesAtMost.Plus(hugepage.Amounts{size: unclaimedHugepages(node, pod, size)})
 		}
 	}
 	return values

@@ -31,7 +31,7 @@ func TestForOnSharedCPUs(t *testing.T) {
 		pod.SpecWeight = 313
 		return pod
 	}
-	closed := with(func(n *NodeState) { n.OrdinaryMems, n.AllMems = list("0"), list("0-1") })
+	closed := with(func(n *NodeState) { n.PodMems, n.AllMems = map[string]mask.Set{"": list("0")}, list("0-1") })
 	agents := with(func(n *NodeState) { n.Agents, n.AgentCPUs = []string{"a", "b"}, list("0") })
 
 	for _, tc := range []struct {
@@ -105,12 +105,12 @@ func TestForOnSharedCPUs(t *testing.T) {
 			Containers: []Values{{CPUs: list("0-1"), Priority: Priority{Weight: 80, WasIdle: true}, Ration: Ration{Squeezed: 10, Spec: Unlimited}}},
 		},
 	}, {
-		name: "no NUMA node is closed to hugepages", node: closed, pod: Pod{HasHugepages: true}, want: PodState{Pod: Values{CPUs: pooled.Unclaimed, Mems: list("0-1")}},
+		name: "a pod that is not listed gets all NUMA nodes", node: closed, pod: Pod{UID: "other"}, want: PodState{Pod: Values{CPUs: pooled.Unclaimed, Mems: list("0-1")}},
 	}, {
-		name: "no NUMA node is closed to exclusive CPUs", node: closed, pod: podOf(grant.Set{cpuOnly}, nil),
+		name: "a pod's NUMA nodes apply to each container that claims no memory", node: closed, pod: podOf(grant.Set{cpuOnly}, nil),
 		want: PodState{
-			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Mems: list("0-1"), Unthrottled: true},
-			Containers: []Values{{CPUs: list("6-7"), Mems: list("0-1"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Mems: list("0")}},
+			Pod:        Values{CPUs: list("0-1,6-7,10-12"), Mems: list("0"), Unthrottled: true},
+			Containers: []Values{{CPUs: list("6-7"), Mems: list("0"), Unthrottled: true}, {CPUs: list("0-5,8-15"), Mems: list("0")}},
 		},
 	}, {
 		name: "a node agent gets the reserved CPUs", node: agents, pod: Pod{UID: "b"}, want: PodState{Pod: Values{CPUs: list("0")}},
@@ -119,12 +119,13 @@ func TestForOnSharedCPUs(t *testing.T) {
 	}, {
 		name: "protected memory is left to the container that claimed it",
 		node: with(func(n *NodeState) {
-			n.OrdinaryMems, n.AllMems, n.AlwaysMems = list("0,250"), list("0-1,250"), list("250")
+			n.PodMems, n.AllMems, n.AlwaysMems = map[string]mask.Set{"": list("0,250")}, list("0-1,250"), list("250")
+			n.ProtectMemory = true
 		}),
 		pod: podOf(grant.Set{grantOf("memory", grant.Resources{Mems: list("1"), Memory: mi})}, nil),
 		want: PodState{
-			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250")},
-			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}, NoSwap: true}, {Mems: list("0,250")}},
+			Pod:        Values{CPUs: pooled.Unclaimed, Mems: list("0-1,250"), MemoryLow: mi},
+			Containers: []Values{{Mems: list("1,250"), Memory: Bound{Default: mi}, NoSwap: true, MemoryLow: mi}, {Mems: list("0,250")}},
 		},
 	}} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -22,6 +22,9 @@ type Values struct {
 	Quota Bound
 	// Memory gives the memory limit a default and a ceiling, in bytes.
 	Memory Bound
+	// MemoryLow is the least memory.low, in bytes. Up to that amount, the kernel reclaims the cgroup's memory only when
+	// there is nothing else to reclaim. memory.min would have it kill a process instead, even to spare a page cache.
+	MemoryLow int64
 	// NoSwap keeps the cgroup's memory out of swap.
 	NoSwap bool
 	// Ration lowers the CFS quota of a reclaimed container while it is rationed, and restores the quota afterwards.
@@ -54,6 +57,7 @@ type Fingerprint struct {
 	sets        [3]string
 	unthrottled bool
 	noSwap      bool
+	memoryLow   int64
 	bounds      [2]Bound
 	ration      Ration
 	priority    Priority
@@ -63,7 +67,7 @@ type Fingerprint struct {
 // Fingerprint returns a compact copy of v for later comparison. The copy shares v's hugepage maps.
 func (v Values) Fingerprint() *Fingerprint {
 	return &Fingerprint{
-		[...]string{v.CPUs.String(), v.Mems.String(), v.Interleave.String()}, v.Unthrottled, v.NoSwap,
+		[...]string{v.CPUs.String(), v.Mems.String(), v.Interleave.String()}, v.Unthrottled, v.NoSwap, v.MemoryLow,
 		[...]Bound{v.Quota, v.Memory}, v.Ration, v.Priority, [...]hugepage.Amounts{v.Hugepages, v.HugepagesAtMost},
 	}
 }

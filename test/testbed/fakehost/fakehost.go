@@ -37,7 +37,7 @@ func New(t *testing.T, partitions bool) *Host {
 	t.Helper()
 	h := &Host{Root: t.TempDir(), RunDir: t.TempDir(), t: t, defaults: Files{
 		"cgroup.events": "populated 1", "cpuset.cpus": "", "cpuset.mems": "", "memory.max": "max",
-		"memory.swap.max": "max", "cgroup.kill": "",
+		"memory.swap.max": "max", "memory.low": "0", "cgroup.kill": "",
 		"cpu.max": "max 100000", "cpu.weight": "100", "cpu.idle": "0",
 		"hugetlb.2MB.max": "max", "hugetlb.2MB.rsvd.max": "max",
 	}}

@@ -49,6 +49,7 @@ func (t *cgroupTree) defaults() cgroupFiles {
 		"cpu.weight":         "100",
 		"cpu.idle":           "0",
 		"memory.max":         "max",
+		"memory.low":         "0",
 		"memory.swap.max":    "max",
 		"cgroup.kill":        "",
 	}
@@ -57,6 +58,9 @@ func (t *cgroupTree) defaults() cgroupFiles {
 	}
 	maps.Copy(files, counters())
 	maps.Copy(files, t.hugetlb(func(hugepage.Size) string { return "max" }))
+	for _, size := range t.machine.PageSizes {
+		files["hugetlb."+size.CgroupName()+".current"], files["hugetlb."+size.CgroupName()+".numa_stat"] = "0", "total=0"
+	}
 	return files
 }
 

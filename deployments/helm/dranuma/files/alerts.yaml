@@ -58,6 +58,15 @@ groups:
       summary: The status of claims cannot be written.
       description: Claims on {{ $labels.node }} may show an old placement, or none.
       runbook_url: https://github.com/dranuma/dranuma/blob/main/docs/user/tasks/troubleshooting.md#a-claim-has-no-status
+  - alert: DranumaClaimDegraded
+    expr: dranuma_degraded_claims{reason=~"HugepagesAtRisk|MemoryAtRisk|NotPinned"} > 0
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: A claim may not get what it was promised.
+      description: Claims on {{ $labels.node }} have the warning {{ $labels.reason }}.
+      runbook_url: https://github.com/dranuma/dranuma/blob/main/docs/user/tasks/troubleshooting.md#a-claim-is-degraded
   - alert: DranumaNodeDegraded
     expr: dranuma_node_warning{reason=~"InvalidConfig|PublishFailed|HugepagesNotProvisioned|SamplingFailed"} == 1
     for: 15m

@@ -1,5 +1,7 @@
 {{- include "dranuma.validateNodeConfigs" . }}
 {{- $kind := dict "apiVersion" "dra.numa/v1alpha1" "kind" "NodeConfig" }}
+{{- /* A config's own protectMemory wins over this default, even if it is false. */}}
+{{- $defaults := dict "protectMemory" true }}
 {{- $groups := list -}}
 apiVersion: v1
 kind: ConfigMap
@@ -10,7 +12,7 @@ metadata:
     {{- include "dranuma.labels" . | nindent 4 }}
 data:
   config.yaml: |
-    {{- merge (dict) $kind (.Values.nodeConfig | default dict) | toYaml | nindent 4 }}
+    {{- mergeOverwrite (deepCopy $defaults) (.Values.nodeConfig | default dict) $kind | toYaml | nindent 4 }}
   {{- range .Values.nodeGroups }}
   {{- $group := dict "nodeSelector" .nodeSelector "config" (printf "group-%s.yaml" .name) }}
   {{- range $groups }}
@@ -18,7 +20,7 @@ data:
   {{- end }}
   {{- $groups = append $groups $group }}
   {{ $group.config }}: |
-    {{- merge (dict) $kind .nodeConfig | toYaml | nindent 4 }}
+    {{- mergeOverwrite (deepCopy $defaults) .nodeConfig $kind | toYaml | nindent 4 }}
   {{- end }}
   groups.yaml: |
     {{- toYaml $groups | nindent 4 }}

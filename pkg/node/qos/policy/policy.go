@@ -1,5 +1,5 @@
 // Package policy makes these decisions from a node's load: how many CPUs each pool has, how much idle time is offered
-// as reclaimed, when reclaimed containers are rationed or evicted, and which NUMA nodes are closed to ordinary pods.
+// as reclaimed, and when reclaimed containers are rationed or evicted.
 // Package qos defines those terms. A policy does no I/O and has no clock: it counts time in periods, and gets one
 // [Sample] in each period.
 //
@@ -8,13 +8,9 @@
 // information (PSI) reports it. The pressure of several containers or pods is the highest of their pressures.
 package policy
 
-import (
-	"time"
+import "time"
 
-	"github.com/dranuma/dranuma/pkg/machine/mask"
-)
-
-// Policy decides pool sizes, headroom, rations, evictions and closed NUMA nodes from a node's CPU and memory use. A
+// Policy decides pool sizes, headroom, rations and evictions from a node's CPU and memory use. A
 // Policy is an immutable value that includes what it remembers of earlier samples, so a test can replay any series of
 // [Sample] values through it.
 type Policy interface {
@@ -24,14 +20,12 @@ type Policy interface {
 }
 
 // Sample describes a node's CPU and memory use during one period. Only what the node's features need is measured. The
-// Pools and CPUs maps are empty if the node has neither pools nor reclaimed time. The Memory map is empty unless
-// protectMemory is on.
+// Pools and CPUs maps are empty if the node has neither pools nor reclaimed time.
 type Sample struct {
 	// Elapsed is the length of the period.
 	Elapsed time.Duration
 	Pools   map[string]PoolLoad // by device name
 	CPUs    map[int]CPUs        // by NUMA node
-	Memory  map[int]Memory      // by NUMA node
 	// MemoryPressure is the highest memory pressure (PSI, from 0 to 1) among the pods that are not reclaimed. It is 0 if
 	// no pod has reclaimed time, because there is then no pod to evict.
 	MemoryPressure float64
@@ -80,24 +74,8 @@ type CPUs struct {
 // Others returns the CPU time that was used by everything but reclaimed containers.
 func (c CPUs) Others() float64 { return max(0, float64(c.Count)-c.Idle-c.Reclaimed) }
 
-// Memory describes the memory of one NUMA node that has CPUs. Amounts are in bytes, and exclude hugepages.
-type Memory struct {
-	// Total is the size of the NUMA node's memory.
-	Total int64
-	// Available is the part of Total that is free, or is cache that the kernel can drop.
-	Available int64
-	// Promised is the memory that claims hold.
-	Promised int64
-	// Unused is the part of Promised that the claims' containers do not use yet.
-	Unused int64
-	// Ordinary is the memory that pods use on the NUMA node, not counting the containers that have claimed memory.
-	Ordinary int64
-	// Closed is true if ordinary pods were kept off this NUMA node's memory during the sample.
-	Closed bool
-}
-
 // Decision is the state that a policy wants the node to have. It replaces the previous decision entirely. With the zero
-// Decision every pool is at its floor, no reclaimed time is offered, and nothing is rationed, evicted or closed.
+// Decision every pool is at its floor, no reclaimed time is offered, and nothing is rationed or evicted.
 type Decision struct {
 	// Sizes has the number of CPUs that each pool should have, by device name. A pool gets fewer if there are not
 	// enough CPUs to borrow.
@@ -109,16 +87,11 @@ type Decision struct {
 	Rations map[int]int64
 	// Evict asks for the eviction of one reclaimed pod.
 	Evict bool
-	// Closed are the NUMA nodes whose memory ordinary pods must not use.
-	Closed mask.Set
-	// Exposed are the NUMA nodes that are short of memory, but stay open because the other NUMA nodes have no room for the
-	// memory of ordinary pods. Listing a NUMA node here only causes a warning.
-	Exposed mask.Set
 }
 
 // Default is the policy that the daemon uses. Its zero value is ready for the first sample.
 //
-// Default makes five independent decisions: pool sizes, headroom, rations, evictions and closed NUMA nodes. Its five
+// Default makes four independent decisions: pool sizes, headroom, rations and evictions. Its four
 // fields hold what it remembers for those decisions, in the same order. Each decision is made by a method named "next",
 // such as [poolState.next].
 type Default struct {
@@ -126,18 +99,17 @@ type Default struct {
 	headroom map[int]headroom
 	squeezes map[int]squeeze
 	shortage shortage
-	memory   protection
 }
 
 // Decide implements [Policy].
 func (p Default) Decide(s Sample) (Decision, Policy) {
 	next := Default{
 		pools: map[string]poolState{}, headroom: map[int]headroom{}, squeezes: map[int]squeeze{},
-		shortage: p.shortage.next(s), memory: p.memory.next(s.Memory),
+		shortage: p.shortage.next(s),
 	}
 	d := Decision{
 		Sizes: map[string]int{}, Headroom: map[int]int64{}, Rations: map[int]int64{},
-		Evict: next.shortage.evict, Closed: next.memory.closed, Exposed: next.memory.exposed,
+		Evict: next.shortage.evict,
 	}
 	for device, pool := range s.Pools {
 		next.pools[device] = p.pools[device].next(pool)

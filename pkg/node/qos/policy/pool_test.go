@@ -132,9 +132,8 @@ func TestPoolGrowsOnlyWhenBusyAndWaiting(t *testing.T) {
 func TestDecideLeavesItsReceiverAlone(t *testing.T) {
 	s := Sample{
 		Elapsed: period, MemoryPressure: 1,
-		Pools:  map[string]PoolLoad{"web": {Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}},
-		CPUs:   map[int]CPUs{0: {Count: 4, Reclaimed: 2, Claimed: 2, Pressure: 0.2}},
-		Memory: map[int]Memory{0: {Total: 100, Promised: 50, Unused: 50}, 1: {Total: 100, Available: 100}},
+		Pools: map[string]PoolLoad{"web": {Floor: 2, Size: 2, Max: 8, Use: 2, Pressure: 0.2}},
+		CPUs:  map[int]CPUs{0: {Count: 4, Reclaimed: 2, Claimed: 2, Pressure: 0.2}},
 	}
 	var p Policy = Default{}
 	for range 10 {

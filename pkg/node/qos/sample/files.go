@@ -98,25 +98,3 @@ func readStall(file string) (time.Duration, error) {
 	}
 	return time.Duration(micros) * time.Microsecond, nil
 }
-
-// addResident parses a cgroup's memory.numa_stat, and adds the cgroup's bytes on each NUMA node to the given map. It
-// counts only memory that the kernel cannot drop, and so leaves out the page cache.
-func addResident(resident map[int]int64, file string) error {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(string(data)) {
-		switch kind, amounts, _ := strings.Cut(line, " "); kind {
-		case "anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable":
-			for amount := range strings.FieldsSeq(amounts) {
-				numbers, err := parseNumbers(strings.Split(strings.TrimPrefix(amount, "N"), "="))
-				if err != nil || len(numbers) != 2 {
-					return fmt.Errorf("%s has an amount of %s that is not like N0=4096", file, kind)
-				}
-				resident[int(numbers[0])] += numbers[1]
-			}
-		}
-	}
-	return nil
-}

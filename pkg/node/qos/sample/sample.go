@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dranuma/dranuma/pkg/node/qos/policy"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
@@ -26,8 +25,6 @@ type Layout struct {
 	Placer *placement.Placer
 	// Node is the current node state, which has the unclaimed CPUs and the CPUs of each pool.
 	Node desired.NodeState
-	// Records are the prepared claims, from the ledger.
-	Records []*placement.Record
 	// Entries are the pods that have started a container with a claim, from the roster.
 	Entries []*roster.PodEntry
 }
@@ -46,9 +43,6 @@ type Reading struct {
 	// available is the fraction of the machine's memory that is available. It is not a cumulative counter, so it is copied
 	// into the [policy.Sample] as it is.
 	available float64
-	// memory is the memory use of each NUMA node. It is not a cumulative counter, so it is copied into the [policy.Sample]
-	// as it is.
-	memory map[int]policy.Memory
 }
 
 // container holds the CPU counters of one running container.
@@ -86,7 +80,7 @@ func Read(hostRoot string, layout Layout, now time.Time) (*Reading, error) {
 
 	var pods []cgroup.Pod
 	var err error
-	if reclaiming || offer.ProtectMemory {
+	if reclaiming {
 		pods, err = r.cgroups.Pods()
 	}
 	sharesCPUs := reclaiming || offer.Reclaimed || len(r.Node.Pools) > 0
@@ -98,9 +92,6 @@ func Read(hostRoot string, layout Layout, now time.Time) (*Reading, error) {
 	}
 	if err == nil && reclaiming {
 		err = r.readOthers(pods)
-	}
-	if err == nil && offer.ProtectMemory {
-		err = r.readMemory(pods)
 	}
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -178,31 +177,13 @@ func TestWhosePressureCountsAgainstReclaimedContainers(t *testing.T) {
 	}
 }
 
-func TestMemory(t *testing.T) {
-	const nodes = "sys/devices/system/node/node"
-	holds := grant.Resources{Mems: mask.Of(0), Memory: 4096}
-	s := layout(entry("small", holds), entry("large", holds), batch)
-	s.Placer.Offer.ProtectMemory, s.Node.OrdinaryMems = true, mask.Of(1)
-	for _, uid := range []string{"small", "large", "waiting"} {
-		s.Records = append(s.Records, &placement.Record{ClaimRef: grant.ClaimRef{UID: uid}, Shares: []placement.Share{{Resources: holds}}})
-	}
-	small, large := "anon N0=1000 N1=0\nfile N0=3000 N1=0\nshmem N0=24 N1=0\n", "anon N0=9000 N1=0\n"
-	tree := host(0).with(app("small", 0, 0), app("large", 0, 0), app("plain", 0, 0), app("batch", 0, 0), files{
-		pods + "small/memory.numa_stat": small, pods + "small/app/memory.numa_stat": small,
-		pods + "large/memory.numa_stat": large, pods + "large/app/memory.numa_stat": large,
-		pods + "batch/cpu.idle":         "1\n",
-		pods + "plain/memory.numa_stat": "anon N0=100 N1=200\n", pods + "batch/memory.numa_stat": "anon N0=0 N1=50\n",
-		nodes + "0/meminfo": "Node 0 MemTotal:  64 kB\nNode 0 MemFree:  1 kB\nNode 0 Inactive(file):  2 kB\nNode 0 HugePages_Total:  0\n",
-		nodes + "1/meminfo": "Node 1 MemTotal:  64 kB\nNode 1 MemFree:  32 kB\n",
-		"proc/meminfo":      "MemTotal: 128 kB\nMemAvailable: 25 kB\nHugetlb: 28 kB\n",
+func TestMemoryPressureLeavesOutReclaimedPods(t *testing.T) {
+	tree := host(0).with(app("plain", 0, 0), app("batch", 0, 0), files{
+		pods + "batch/cpu.idle": "1\n", "proc/meminfo": "MemTotal: 128 kB\nMemAvailable: 25 kB\nHugetlb: 28 kB\n",
 	})
-	got := measure(t, s, tree, tree.with(files{pods + "plain/memory.pressure": stall(0.5), pods + "batch/memory.pressure": stall(1)}))
-	want := map[int]policy.Memory{
-		0: {Total: 64 << 10, Available: 3 << 10, Promised: 3 * 4096, Unused: 3072 + 4096, Ordinary: 100, Closed: true},
-		1: {Total: 64 << 10, Available: 32 << 10, Ordinary: 250},
-	}
-	if !reflect.DeepEqual(got.Memory, want) || got.MemoryPressure != 0.5 || got.MemoryAvailable != 0.25 {
-		t.Errorf("got %+v, want %+v, a pressure of 0.5 and 0.25 available", got, want)
+	got := measure(t, layout(batch), tree, tree.with(files{pods + "plain/memory.pressure": stall(0.5), pods + "batch/memory.pressure": stall(1)}))
+	if got.MemoryPressure != 0.5 || got.MemoryAvailable != 0.25 {
+		t.Errorf("got %+v, want a pressure of 0.5 and 0.25 available", got)
 	}
 }
 

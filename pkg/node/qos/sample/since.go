@@ -20,7 +20,7 @@ func (r *Reading) Since(earlier *Reading) (policy.Sample, bool) {
 		return policy.Sample{}, false
 	}
 	span := span{from: earlier, to: r}
-	s := policy.Sample{Elapsed: r.at.Sub(earlier.at), Memory: r.memory, MemoryAvailable: r.available}
+	s := policy.Sample{Elapsed: r.at.Sub(earlier.at), MemoryAvailable: r.available}
 	for path, stall := range r.memoryStalls {
 		if before, ok := earlier.memoryStalls[path]; ok {
 			s.MemoryPressure = max(s.MemoryPressure, min(1, span.rate(stall-before)))

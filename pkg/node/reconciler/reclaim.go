@@ -1,0 +1,45 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+)
+
+// protectAbovePods gives kubepods and the cgroups of the QoS classes a memory.low that covers the memory claimed below
+// them. The kernel protects a holder from reclaim only as far as all its ancestors are protected. A higher memory.low is
+// lowered only if the reconciler has set it, because the kubelet's MemoryQoS may set that file too.
+func (r *Reconciler) protectAbovePods(ctx context.Context) error {
+	protects := r.State.Placer().Offer.ProtectMemory
+	if !protects && len(r.lowAbove) == 0 {
+		return nil
+	}
+	paths, errs := r.Host.Cgroups.AbovePods()
+	for _, path := range paths {
+		var want int64
+		for _, pod := range r.pods {
+			if entry := pod.outcome.Entry; protects && entry != nil && strings.HasPrefix(entry.Path, path+"/") {
+				want += entry.Grants.Total().Memory
+			}
+		}
+		have, err := r.Host.Cgroups.Limit(path, cgroup.FileLow)
+		if err == nil && (have < want || have > want && have == r.lowAbove[path]) {
+			// systemd comes first, because it would otherwise undo the write whenever the kubelet changes the unit. One
+			// byte stands for none: a zero would leave the property as it is, and the kernel rounds down to whole pages.
+			r.tellSystemd(ctx, path, desired.Values{MemoryLow: max(want, 1)})
+			have, err = want, r.Host.Cgroups.SetMemoryLow(path, want)
+		}
+		switch {
+		case err != nil && !cgroup.IsGone(err):
+			errs = errors.Join(errs, err)
+		case have == want && want > 0:
+			r.lowAbove[path] = want
+		default:
+			delete(r.lowAbove, path)
+		}
+	}
+	return errs
+}
