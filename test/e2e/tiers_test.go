@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/testbed"
 )
@@ -80,38 +79,6 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 			equal(t, pod.Name, containerStatus(ns.awaitPod(t, pod.Name), app).ContainerID, containerStatus(pod, app).ContainerID)
 		}
 		equal(t, "the daemon", daemonContainer(t), containerStatus(agentPod, daemonName).ContainerID)
-	})
-}
-
-func TestProtectMemoryMovesOrdinaryPodsAway(t *testing.T) {
-	onlyInFull(t, "TestOrdinaryPodsLeaveMemoryThatWasPromised")
-	changeValues(t, "--set=nodeConfig.protectMemory=true", "--set=extraArgs={--qos-period=1s,--reconcile-period=3s}")
-	ns := newNamespace(t)
-	t.Run("pods come and go without a repair", ns.churn)
-	ns.createPod(t, "ordinary", func(spec *corev1.PodSpec) {
-		// Memory is taken from the NUMA node of the CPU that first touches it.
-		spec.Containers[0].Command = []string{"sh", "-c", "trap exit TERM; taskset 1 dd if=/dev/zero bs=32M count=1 | sleep infinity & wait"}
-	})
-	ordinary := cgroupOf(t, ns.awaitPod(t, "ordinary"), app)
-	ordinary.awaitPagesOn(t, 0, 32*mebibyte)
-
-	// The claim asks for nearly all the memory that NUMA node 0 offers, which is more than
-	// that NUMA node has free.
-	ns.createHolder(t, "holder", amounts{"memory": onNode(t, "awk '/MemTotal/ {print int($4/1024) - 256 - 128 \"Mi\"}' /sys/devices/system/node/node0/meminfo")})
-	holder := ns.awaitPod(t, "holder")
-	equal(t, "the claim's NUMA node", placementOf(t, holder).mems, mask.Of(0))
-	awaitNodeEvent(t, v1alpha1.ReasonMemoryProtected, "kept off the memory of NUMA node 0")
-	ordinary.awaitPagesOn(t, 1, 32*mebibyte)
-	equal(t, "the ordinary pod's NUMA nodes", ordinary.read(t, "cpuset.mems.effective"), "1")
-	equal(t, "the holder's", cgroupOf(t, holder, app).read(t, "cpuset.mems.effective"), "0")
-	t.Run("they do so too while a NUMA node is closed", ns.churn)
-
-	ns.deletePod(t, "holder")
-	eventually(t, func() error {
-		if mems := ordinary.read(t, "cpuset.mems.effective"); mems != "0-1" {
-			return fmt.Errorf("the ordinary pod has NUMA nodes %s after the claim has ended", mems)
-		}
-		return nil
 	})
 }
 

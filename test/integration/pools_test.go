@@ -35,12 +35,12 @@ func TestPrepareWaitsForPagesThatOthersHaveUsedUp(t *testing.T) {
 	t.Parallel()
 	n := startPoolNode(t)
 	n.runHolder("earlier", amounts{"hugepages2Mi": "32Mi"})
-	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 10))
 	n.createClaim("app", request("main", amounts{"hugepages2Mi": "64Mi"}))
 	bound := n.schedule(pod("app", container("app", "app")))
+	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 10))
 
 	_, err := n.Kubelet.Admit(t.Context(), bound)
-	refused(t, err, "32 pages of 2Mi", "NUMA node 0", "10 of 128")
+	refused(t, err, "76Mi of the 96Mi of hugepages-2Mi", "NUMA node 0", "has 256Mi, processes outside pods use 236Mi")
 	equal(t, "files of the refused claim", len(n.traces(n.claim("app"))), 0)
 
 	must(t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 16+32))

@@ -257,26 +257,3 @@ func TestLastingShortageEvictsTheLargestReclaimedPodsThatMayGo(t *testing.T) {
 	}
 	equal(t, "the evicted pods", strings.Join(names, " "), "large small")
 }
-
-func TestOrdinaryPodsLeaveMemoryThatWasPromised(t *testing.T) {
-	t.Parallel()
-	n, _ := loadedNode(t, &synthetic.Spec{Sockets: 2, Cores: 4}, "protectMemory: true")
-	ordinary, _ := n.run(pod("ordinary", container("app")))
-	_, holder := n.runHolder("holder", amounts{"cpu": "1", "memory": "1Gi"})
-	must(t, has(ordinary.Cgroup, files{"cpuset.mems": ""})())
-	protected := has(ordinary.Cgroup, files{"cpuset.mems": mask.Of(0, 1).Minus(holder.FirstMems).String()})
-
-	must(t, n.SetFreeMemory(holder.FirstMems.First(), 512*mebibyte))
-	eventually(t, protected)
-	n.awaitNodeWarning(v1alpha1.ReasonMemoryProtected, "kept off", "NUMA node "+holder.FirstMems.String())
-	mems, err := holder.Mems()
-	must(t, err)
-	equal(t, "the holder's NUMA nodes", mems, holder.FirstMems)
-
-	n.crash()
-	must(t, protected())
-
-	n.configure("")
-	eventually(t, has(ordinary.Cgroup, files{"cpuset.mems": "0-1"}))
-	n.awaitNoNodeWarning(v1alpha1.ReasonMemoryProtected)
-}

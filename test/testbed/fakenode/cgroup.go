@@ -128,11 +128,14 @@ func (c Cgroup) writeAll(files cgroupFiles) error {
 	return errs
 }
 
-func (c Cgroup) String() string           { return c.Path }
-func (c Cgroup) dir() string              { return filepath.Join(c.tree.paths.Cgroup, c.Path) }
-func (c Cgroup) file(name string) string  { return filepath.Join(c.dir(), name) }
-func (c Cgroup) parent() Cgroup           { return Cgroup{Path: path.Dir(c.Path), tree: c.tree} }
+func (c Cgroup) String() string          { return c.Path }
+func (c Cgroup) dir() string             { return filepath.Join(c.tree.paths.Cgroup, c.Path) }
+func (c Cgroup) file(name string) string { return filepath.Join(c.dir(), name) }
+
 func (c Cgroup) child(name string) Cgroup { return Cgroup{Path: path.Join(c.Path, name), tree: c.tree} }
+
+// Parent returns the cgroup above c.
+func (c Cgroup) Parent() Cgroup { return Cgroup{Path: path.Dir(c.Path), tree: c.tree} }
 
 // create makes the cgroup, with values in place of the kernel's defaults.
 func (c Cgroup) create(values cgroupFiles) error {

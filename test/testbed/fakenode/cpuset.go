@@ -53,7 +53,7 @@ func (c Cgroup) effective(name string) (mask.Set, error) {
 	if c.Path == "/" {
 		return c.readList(name + effectiveSuffix)
 	}
-	inherited, err := c.parent().effective(name)
+	inherited, err := c.Parent().effective(name)
 	if err != nil {
 		return mask.Set{}, err
 	}
