@@ -117,6 +117,20 @@ tests:
     eval_time: 20m
     exp_samples:
     - {labels: '{alertname="DranumaNodeDegraded", node="a", reason="InvalidConfig"}', value: 1}
+- name: a claim whose promise stays at risk fires, and a brief or lesser warning does not
+  interval: 1m
+  input_series:
+  - series: dranuma_degraded_claims{node="a", reason="HugepagesAtRisk"}
+    values: 1+0x10
+  - series: dranuma_degraded_claims{node="b", reason="MemoryAtRisk"}
+    values: 0+0x3 1 0+0x5
+  - series: dranuma_degraded_claims{node="c", reason="PlacementNotIdeal"}
+    values: 1+0x10
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 4m
+    exp_samples:
+    - {labels: '{alertname="DranumaClaimDegraded", node="a", reason="HugepagesAtRisk"}', value: 1}
 - name: the controller is down only when every replica is
   interval: 1m
   input_series:

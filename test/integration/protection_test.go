@@ -26,7 +26,7 @@ const (
 // protectedNode returns a running node with two NUMA nodes, each of 4Gi with 128 pages of 2Mi.
 func protectedNode(t *testing.T, config, period string) *node {
 	t.Helper()
-	machine := &synthetic.Spec{Sockets: 2, Cores: 4, Memory: 4 * gibibyte, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 256 * mebibyte}}
+	machine := &synthetic.Spec{Sockets: 2, Cores: 4, Memory: 8 * gibibyte, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 256 * mebibyte}}
 	return newNode(t, shared, fakenode.Options{Machine: machine, Config: nodeConfig(config), DaemonArgs: []string{period}}).up()
 }
 
