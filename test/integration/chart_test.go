@@ -117,6 +117,22 @@ func TestChartMakesClassesAndRightsFromEveryConfig(t *testing.T) {
 	}
 }
 
+func TestChartProtectsMemoryUnlessAConfigSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	for fields, want := range map[string]bool{``: true, `"protectMemory": null`: true, `"protectMemory": false`: false, `"protectMemory": "Off"`: false} {
+		rendered, err := render(t, "--show-only=templates/configmap.yaml", "--set-json=nodeConfig={"+fields+"}",
+			`--set-json=nodeGroups=[{"name": "a", "nodeSelector": {"a": "b"}, "nodeConfig": {`+fields+"}}]")
+		must(t, err)
+		var configMap corev1.ConfigMap
+		must(t, yaml.Unmarshal([]byte(rendered), &configMap))
+		for _, file := range []string{"config.yaml", "group-a.yaml"} {
+			cfg, err := config.DecodeNode([]byte(configMap.Data[file]))
+			must(t, err)
+			equal(t, file+" from {"+fields+"}", cfg.ProtectMemory, want)
+		}
+	}
+}
+
 func areClassesOf(t *testing.T, got map[string]resourceapi.DeviceClassSpec, configs ...v1alpha1.NodeConfig) {
 	t.Helper()
 	want := map[string]resourceapi.DeviceClassSpec{}

@@ -24,12 +24,14 @@ const maxMoves = 3
 func (g *Guard) AdmitClaim(ctx context.Context, allocation placement.Allocation, record func() error) error {
 	var promises []plan.Promise
 	var hasHugepages, hasMemory bool
+	newcomer := plan.Newcomer{Promised: map[int]int64{}}
 	uid, placer := allocation.Claim.UID, g.State.Placer()
 	for _, result := range allocation.Results {
 		if device, ok := placer.Device(result.Device); ok {
 			amounts := plan.AmountsOf(result.Amounts.Memory, result.Amounts.Hugepages)
 			promises = append(promises, plan.Promise{ClaimUID: uid, NUMANode: device.NUMANode, Amounts: amounts})
 			hasHugepages, hasMemory = hasHugepages || amounts.HasHugepages(), hasMemory || amounts[plan.Memory] > 0
+			newcomer.Promised[device.NUMANode] += amounts[plan.Memory]
 		}
 	}
 	if hasHugepages {
@@ -44,6 +46,9 @@ func (g *Guard) AdmitClaim(ctx context.Context, allocation placement.Allocation,
 	}
 	g.locked(func() { g.pending[uid] = promises })
 	defer g.locked(func() { delete(g.pending, uid) })
+	if !hasHugepages && g.fitsLeeway(newcomer) {
+		return record()
+	}
 
 	r, err := g.makeRoom(ctx)
 	if err != nil {
@@ -55,6 +60,16 @@ func (g *Guard) AdmitClaim(ctx context.Context, allocation placement.Allocation,
 		}
 	}
 	return record()
+}
+
+// fitsLeeway admits a newcomer without a round, if the last round has left room for it.
+func (g *Guard) fitsLeeway(newcomer plan.Newcomer) (fits bool) {
+	g.locked(func() {
+		if fits = g.leeway != nil && !g.leewayNeeds.After(g.applied) && g.leeway.Take(newcomer); fits {
+			g.newcomers, g.isIdle = append(g.newcomers, newcomer), false
+		}
+	})
+	return fits
 }
 
 // makeRoom runs rounds until one finds the pods where it wants them, and returns that round.
@@ -91,19 +106,26 @@ func (r round) checkHugepages(claimUID string) error {
 // the node state. If ctx ends first, a pod without hugepages is left to the next round. For a pod with hugepages
 // AdmitPod then fails, because pages that such a pod has touched may be impossible to move.
 func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
-	in := g.State.Inputs()
-	g.mu.Lock()
-	hasPending := len(g.pending) > 0
-	g.mu.Unlock()
-	scope := scopeOf(Sources{Machine: in.Placer.Machine, Node: in.NodeState(), Records: g.Ledger.Records()})
-	if len(scope.promises) == 0 && !hasPending {
+	var isIdle bool
+	if g.locked(func() { isIdle = g.isIdle && len(g.pending) == 0 }); isIdle {
+		return nil
+	}
+	placer := g.State.Placer()
+	src := Sources{Host: g.Host, Machine: placer.Machine, Specs: g.Specs()}
+	kinds := append(scopeOf(src).kinds, plan.Memory)
+	src.Records = g.Ledger.Records()
+	reading, _ := src.readPod(pod, kinds) // A round reports errors.
+	demand, _ := reading.demand()
+	_, claimed := reading.claimed()
+	hasHugepages := demand.Request.HasHugepages() || claimed.HasHugepages() || reading.limits.HasHugepages()
+	if !hasHugepages && (!placer.Offer.ProtectMemory || g.fitsLeeway(newcomerOf(demand))) {
 		return nil
 	}
 	g.locked(func() { g.starting[pod.UID] = true })
 	defer g.locked(func() { delete(g.starting, pod.UID) })
 
 	r, err := g.awaitRound(ctx)
-	if !g.requestsHugepages(pod, scope.kinds) {
+	if !demand.Request.HasHugepages() {
 		return nil
 	}
 	if err == nil {
@@ -115,12 +137,12 @@ func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 	return nil
 }
 
-// requestsHugepages reports whether a new pod may take hugepages of one of the kinds that it has not claimed.
-func (g *Guard) requestsHugepages(pod cgroup.Pod, kinds []plan.Kind) bool {
-	src := Sources{Host: g.Host, Records: g.Ledger.Records(), Specs: g.Specs()}
-	r, _ := src.readPod(pod, kinds) // A round reports errors.
-	demand, _ := r.demand()
-	return demand.Request.HasHugepages()
+func newcomerOf(pod plan.Pod) plan.Newcomer {
+	n := plan.Newcomer{Request: pod.Request[plan.Memory], Limit: pod.Limit}
+	for _, amounts := range pod.Bound {
+		n.Request += amounts[plan.Memory]
+	}
+	return n
 }
 
 func (g *Guard) isStarting(podUID string) (is bool) {

@@ -8,6 +8,7 @@
 // offer. The Guard itself writes no cgroup. It also warns the claims whose promises are at risk all the same.
 //
 // A round runs before a claim is recorded ([Guard.AdmitClaim]) and before a new pod's first container starts
-// ([Guard.AdmitPod]), so that nothing depends on a timely sample. Periodic rounds follow what cannot be foreseen:
-// processes outside pods, and pods that grow beyond their requests.
+// ([Guard.AdmitPod]), so that nothing depends on a timely sample. That round is skipped if only memory is at stake and
+// the last round has left enough of it. Periodic rounds follow what cannot be foreseen: processes outside pods, and pods
+// that grow beyond their requests.
 package protection

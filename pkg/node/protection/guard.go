@@ -60,6 +60,14 @@ type Guard struct {
 	starting map[string]bool
 	// applied is a [round.movedAt] of which the cgroups are known to reflect the moves.
 	applied time.Time
+	// isIdle says that the last round found nothing promised and no pod confined.
+	isIdle bool
+	// leeway is that of the last round's scene, less the newcomers. It is nil if the last round failed.
+	leeway *plan.Leeway
+	// leewayNeeds is the [round.movedAt] of that round. The leeway counts on those moves.
+	leewayNeeds time.Time
+	// newcomers have been admitted without a round since the latest round began, which may have missed them.
+	newcomers []plan.Newcomer
 
 	// Only Start and Run use the remaining fields.
 	last round
@@ -67,8 +75,8 @@ type Guard struct {
 	widenedAt time.Time
 	// unmovable has each pod's [plan.Pod.Unmovable], by pod UID.
 	unmovable map[string][]plan.Kind
-	// isReportDue says that the claims' warnings were not updated in the last round.
-	isReportDue bool
+	// isRoundDue says that the next round should not wait for the period to end.
+	isRoundDue bool
 	// memoryWarned has the time at which each claim's MemoryAtRisk warning was last set, by claim UID.
 	memoryWarned map[string]time.Time
 }
@@ -121,7 +129,7 @@ func (g *Guard) Run(ctx context.Context) error {
 		case <-poll.C:
 			before, pools := inUse, scopeOf(Sources{Machine: g.State.Placer().Machine})
 			_, inUse, _ = pools.readNUMANodes(g.HostRoot) // A round reports errors.
-			if reflect.DeepEqual(before, inUse) && !g.isReportDue && time.Since(g.last.at) < g.Period {
+			if reflect.DeepEqual(before, inUse) && !g.isRoundDue && time.Since(g.last.at) < g.Period {
 				continue
 			}
 		}
@@ -150,9 +158,8 @@ func (g *Guard) awaitRound(ctx context.Context) (round, error) {
 // cannot be measured, the last decision stays in force.
 func (g *Guard) runRound(ctx context.Context) {
 	// The pending promises are read before the ledger, so that a claim that is being recorded is in one of the two.
-	g.mu.Lock()
-	pending := slices.Concat(slices.Collect(maps.Values(g.pending))...)
-	g.mu.Unlock()
+	var pending []plan.Promise
+	g.locked(func() { pending, g.newcomers = slices.Concat(slices.Collect(maps.Values(g.pending))...), nil })
 	in, records := g.State.Inputs(), g.Ledger.Records()
 	now := time.Now()
 	measured, err := Measure(Sources{
@@ -163,10 +170,30 @@ func (g *Guard) runRound(ctx context.Context) {
 	if err == nil {
 		g.last.err = g.decide(ctx, in, measured)
 	}
-	// A pending claim may yet be refused, so it is no reason to warn others.
-	if g.isReportDue = len(pending) > 0; !g.isReportDue {
+	// A pending claim can be warned only once it is recorded. If it has hugepages it may yet be refused, and so is no
+	// reason to warn others.
+	g.isRoundDue = !g.renewLeeway() || len(pending) > 0
+	if !slices.ContainsFunc(pending, func(p plan.Promise) bool { return p.Amounts.HasHugepages() }) {
 		g.report(ctx, records)
 	}
+}
+
+// renewLeeway replaces the leeway with that of the last round. It reports whether the newcomers still fit.
+func (g *Guard) renewLeeway() (fit bool) {
+	leeway := g.last.scene.Leeway()
+	isIdle := len(g.last.scene.Promises)+len(g.State.Inputs().Protection.PodMems) == 0
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.last.err != nil {
+		g.isIdle, g.leeway = false, nil
+		return true
+	}
+	g.isIdle = isIdle && len(g.newcomers) == 0
+	g.leeway, g.leewayNeeds, fit = leeway, g.last.movedAt, true
+	for _, newcomer := range g.newcomers {
+		fit = leeway.Take(newcomer) && fit
+	}
+	return fit
 }
 
 // decide asks package plan for the pods' NUMA nodes, and hands them to the daemon's other parts.

@@ -21,7 +21,7 @@ func (p *podGrants) hiddenVolumes(record *placement.Record) string {
 		}
 		for _, dir := range hugetlbfsPaths(c, record) {
 			for _, mount := range c.VolumeMounts {
-				if hugetlbfs.Hides(dir, hugetlbfs.SharedAt(dir, c.grants) != 0, mount.MountPath, paths) {
+				if hugetlbfs.Hides(dir, hugetlbfs.SharedAt(dir, c.Grants) != 0, mount.MountPath, paths) {
 					hidden = append(hidden, fmt.Sprintf("in container %q of pod %s, the hugetlbfs at %s hides volume %q at %s",
 						c.Name, p.pod.Name, dir, mount.Name, mount.MountPath))
 				}
@@ -37,9 +37,9 @@ func (p *podGrants) hiddenVolumes(record *placement.Record) string {
 }
 
 // hugetlbfsPaths returns the paths at which a claim gives a container a hugetlbfs, sorted.
-func hugetlbfsPaths(c container, record *placement.Record) []string {
+func hugetlbfsPaths(c Container, record *placement.Record) []string {
 	var paths []string
-	for _, g := range c.grants.Of(record.UID) {
+	for _, g := range c.Grants.Of(record.UID) {
 		paths = slices.AppendSeq(paths, maps.Values(record.HugepagesMounts(g.Request)))
 	}
 	slices.Sort(paths)

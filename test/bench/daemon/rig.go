@@ -24,6 +24,9 @@ import (
 // bigMachine has 768 CPUs, for 250 claims of a core each and more that come and go.
 var bigMachine = synthetic.Spec{Sockets: 2, Cores: 192, Threads: 2, CoresPerL3: 8, Memory: 1 << 40}
 
+// chartConfig is the NodeConfig that the chart installs by default.
+const chartConfig = "{apiVersion: dra.numa/v1alpha1, kind: NodeConfig, protectMemory: true}"
+
 // rateLimits are out of reach. Two plugins that waited for the same limiter
 // would look alike, however slow one was.
 var rateLimits = []string{"--kube-api-qps=10000", "--kube-api-burst=10000"}
@@ -98,7 +101,9 @@ func (r *rig) tempDir(parent string) (string, error) {
 
 // bareNode returns a node on which no plugin runs yet.
 func (r *rig) bareNode(ctx context.Context, daemonArgs ...string) (*fakenode.Node, error) {
-	n, err := r.NewNode(ctx, fakenode.Options{Machine: &bigMachine, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs)})
+	n, err := r.NewNode(ctx, fakenode.Options{
+		Machine: &bigMachine, Config: chartConfig, PartitionFiles: true, DaemonArgs: slices.Concat(rateLimits, daemonArgs),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -66,3 +66,10 @@ runAsGroup: 65532
 seccompProfile:
   type: RuntimeDefault
 {{- end }}
+
+{{/* The NodeConfig with the given fields. protectMemory is true unless they set it. */}}
+{{- define "dranuma.nodeConfig" -}}
+{{- $config := merge (dict "apiVersion" "dra.numa/v1alpha1" "kind" "NodeConfig") (. | default dict) }}
+{{- if kindIs "invalid" $config.protectMemory }}{{ $_ := set $config "protectMemory" true }}{{ end }}
+{{- toYaml $config }}
+{{- end }}

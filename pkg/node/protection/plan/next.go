@@ -119,16 +119,19 @@ func (s Scene) cramped(kinds []Kind, c caution) (count int) {
 // every such pod for the smallest claim. So room is kept for growth by half of the NUMA node's memory at most. That
 // leaves time to measure the growth and react to it.
 func (s Scene) withstandsBursts(group *mask.Set, c caution) bool {
-	if s.promisedOn(group, Memory) == 0 {
-		return true
-	}
-	var burst int64
-	most := s.Total.on(group, Memory) / 2
-	for i := range s.Pods {
-		burst = min(most, burst+min(most, s.Pods[i].burst(group)))
-	}
-	return s.spare(group, Memory, c) >= burst
+	return s.promisedOn(group, Memory) == 0 || s.spare(group, Memory, c) >= s.bursts(group)
 }
+
+// bursts returns the room that is kept on the given NUMA nodes for pods that grow beyond their requests.
+func (s Scene) bursts(set *mask.Set) (bytes int64) {
+	most := s.maxBurst(set)
+	for i := range s.Pods {
+		bytes = min(most, bytes+min(most, s.Pods[i].burst(set)))
+	}
+	return bytes
+}
+
+func (s Scene) maxBurst(set *mask.Set) int64 { return s.Total.on(set, Memory) / 2 }
 
 // burst returns how much memory the pod can take on the given NUMA nodes beyond its load there.
 func (p *Pod) burst(set *mask.Set) int64 {
@@ -192,7 +195,8 @@ func (s Scene) widen() {
 				return pod.need(kind) > 0 && s.spare(&group, kind, widening) < 0 &&
 					(s.promisedOn(&group, kind) > 0 || slices.ContainsFunc(s.Pods, reliesOnGroup))
 			}
-			if slices.ContainsFunc(kinds, harms) || pod.need(Memory)+pod.Limit != 0 && !s.withstandsBursts(&group, widening) {
+			takesMemory := pod.need(Memory) > 0 || pod.Limit > 0
+			if slices.ContainsFunc(kinds, harms) || takesMemory && !s.withstandsBursts(&group, widening) {
 				pod.Mems = before
 			}
 		}

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -169,5 +170,40 @@ func TestOfferable(t *testing.T) {
 	want := map[int]hugepage.Amounts{0: {hugepage.Size2Mi: 220 * mi}, 1: {hugepage.Size2Mi: 156 * mi}, 2: {hugepage.Size2Mi: 200 * mi}}
 	if got := s.Offerable(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestNewcomerThatFitsTheLeewayMovesNoPod(t *testing.T) {
+	var fitted, moved int
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		s := sceneOf(2+r.IntN(2), nil)
+		leeway := s.Leeway()
+		for step := range 12 {
+			var n Newcomer
+			if id, bytes := r.IntN(len(s.Total)), r.Int64N(600)*mi; r.IntN(2) == 0 {
+				n.Promised, s.Promises = map[int]int64{id: bytes}, append(s.Promises, Promise{NUMANode: id, Amounts: Amounts{Memory: bytes}})
+			} else {
+				n.Request, n.Limit = bytes, []int64{bytes, 2 * bytes, math.MaxInt64}[r.IntN(3)]
+				s.Pods = append(s.Pods, Pod{UID: fmt.Sprint(step), Mems: s.All(), Request: Amounts{Memory: bytes}, Limit: n.Limit})
+			}
+			next := s.Next(false)
+			switch fits, same := leeway.Take(n), reflect.DeepEqual(next.Pods, s.Pods); {
+			case fits && !same:
+				t.Fatalf("seed %d, step %d: the newcomer fits, and %q becomes %q", seed, step, outcome(s), outcome(next))
+			case fits:
+				fitted++
+				continue
+			case !same:
+				moved++
+			}
+			for range 3 {
+				s = s.Next(false)
+			}
+			leeway = s.Leeway()
+		}
+	}
+	if fitted < 500 || moved < 200 {
+		t.Errorf("only %d newcomers fitted, and %d moved a pod", fitted, moved)
 	}
 }
