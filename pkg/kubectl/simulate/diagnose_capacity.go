@@ -41,8 +41,8 @@ func (v View) diagnoseCapacities(ctx context.Context, devices []device, option r
 			return misfitf(CauseNoCapacity, "%s; ask for it in a request of class %s", reason, other)
 		}
 		if size, ok := decode.PageSize(string(name)); ok {
-			return misfitf(CauseNoHugepagePool, "%s; provision %s pages under hugepages in the NodeConfig, or at boot",
-				reason, size)
+			return misfitf(CauseNoHugepagePool, "%s; provision %s pages under hugepages in the NodeConfig, or at boot; "+
+				"pages that pods without claims use are not offered", reason, size)
 		}
 		return &Misfit{Cause: CauseNoCapacity, Reason: reason}
 	}

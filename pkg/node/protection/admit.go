@@ -104,7 +104,7 @@ func (r round) checkHugepages(claimUID string) error {
 
 // AdmitPod decides the NUMA nodes of a pod whose sandbox has just been made. The caller then sets the pod's cgroup from
 // the node state. If ctx ends first, a pod without hugepages is left to the next round. For a pod with hugepages
-// AdmitPod then fails, because pages that such a pod has touched may be impossible to move.
+// AdmitPod then fails, because pages that have been touched may be impossible to move.
 func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 	var isIdle bool
 	if g.locked(func() { isIdle = g.isIdle && len(g.pending) == 0 }); isIdle {
@@ -125,7 +125,7 @@ func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 	defer g.locked(func() { delete(g.starting, pod.UID) })
 
 	r, err := g.awaitRound(ctx)
-	if !demand.Request.HasHugepages() {
+	if !hasHugepages {
 		return nil
 	}
 	if err == nil {

@@ -114,7 +114,7 @@ func (src Sources) readPods(kinds []plan.Kind) ([]podReading, error) {
 	return readings, err
 }
 
-// readPod reads one pod. The files of a pod without processes may be missing, and then count as 0.
+// readPod reads one pod. A missing file counts as 0, because a pod that is starting or ending can lack some.
 func (src Sources) readPod(pod cgroup.Pod, kinds []plan.Kind) (podReading, error) {
 	tree := src.Host.Cgroups
 	children, _ := tree.Children(pod.Path) // none, if the pod has ended
@@ -123,7 +123,7 @@ func (src Sources) readPod(pod cgroup.Pod, kinds []plan.Kind) (podReading, error
 		used:     plan.ByNUMANode{}, unlocated: plan.Amounts{}, isStarted: len(children) > 0,
 	}
 	for _, kind := range kinds {
-		if err := r.read(tree, pod.Path, kind); err != nil && !tree.CanIgnore(pod.Path, err) {
+		if err := r.read(tree, pod.Path, kind); err != nil && !cgroup.IsGone(err) {
 			return r, err
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	staying  caution = 2
 	moving   caution = 4
 	widening caution = 8
+	// growing is for a NUMA node that takes in pods because they may grow. They must be able to do that there.
+	growing caution = 25
 )
 
 // Next returns the scene with the NUMA nodes that each pod should have. Taking a NUMA node from a pod makes the kernel
@@ -166,7 +168,7 @@ func (s Scene) keepBurstsOff(numaNode mask.Set) {
 			}
 			before := *pod
 			pod.moveTo(pod.Mems.Minus(numaNode), target.First())
-			overloads := func(kind Kind) bool { return pod.need(kind) > 0 && s.spare(&target, kind, moving) < 0 }
+			overloads := func(kind Kind) bool { return pod.need(kind) > 0 && s.spare(&target, kind, growing) < 0 }
 			if !slices.ContainsFunc(kinds, overloads) && s.withstandsBursts(&target, moving) {
 				break
 			}

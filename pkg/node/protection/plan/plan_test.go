@@ -106,7 +106,7 @@ func TestNext(t *testing.T) {
 		{name: "a small promise moves no pod without a limit", scene: sceneOf(2, []Promise{promise(0, 500, 0)}, unlimited), want: "0-1"},
 		{name: "a large one does", scene: sceneOf(2, []Promise{promise(0, 2000, 0)}, unlimited, requesting(100, 0)), want: "1 0-1"},
 		{name: "unless no NUMA node is safer", scene: sceneOf(2, []Promise{promise(0, 2000, 0), promise(1, 2000, 0)}, unlimited), want: "0-1"},
-		{name: "or the other is full", scene: sceneOf(2, []Promise{promise(0, 2000, 0)}, unlimited, requesting(2900, 0).on(1)), want: "0-1 1"},
+		{name: "or the other leaves it little room to grow", scene: sceneOf(2, []Promise{promise(0, 2000, 0)}, unlimited, requesting(2300, 0).on(1)), want: "0-1 1"},
 		{
 			name:  "use that is spread over NUMA nodes moves nobody while it fits",
 			scene: sceneOf(2, []Promise{promise(0, 100, 0), promise(1, 100, 0)}, Pod{Used: ByNUMANode{0: amounts(2000, 0), 1: amounts(2000, 0)}}), want: "0-1",
