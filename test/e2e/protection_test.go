@@ -93,8 +93,8 @@ func TestNeighbourThatCameFirstMakesRoom(t *testing.T) {
 	t.Run("other pods come and go without a repair", ns.churn)
 
 	t.Run("the promises hold while the daemon is down", func(t *testing.T) {
-		must(t, cluster.StopDriver(t.Context()))
 		ns.tamper(t, "a reload of systemd")
+		must(t, cluster.StopDriver(t.Context()))
 		reloadSystemd(t)
 		contendForHugepages(t, holder, neighbour)
 		contendForMemory(t, holder, neighbour)
