@@ -82,13 +82,18 @@ func TestNeighbourThatCameFirstMakesRoom(t *testing.T) {
 	release := holdMemory(t, neighbour, 0, 1000)
 	ordinary := cgroupOf(t, neighbour, app)
 	ordinary.awaitPagesOn(t, 0, 1000*mebibyte)
+	offered := published(t)
+	inPod(t, neighbour, "taskset -c %s probe -hold=40 >/dev/null 2>&1 </dev/null &", cpuOn(t, 0))
+	awaitOffer(t, offered.plus(offer{"hugepages2Mi": -40 * mebibyte}))
 
 	ns.createPromised(t)
 	holder := ns.awaitPod(t, "holder")
 	equal(t, "the claim's NUMA node", placementOf(t, holder).mems, mask.Of(0))
 	equal(t, "the neighbour's NUMA nodes", ordinary.read(t, "cpuset.mems.effective"), "1")
 	ordinary.awaitPagesOn(t, 1, 1000*mebibyte)
+	equal(t, "its hugepages", ordinary.read(t, "hugetlb.2MB.numa_stat"), fmt.Sprintf("total=%d N0=0 N1=%[1]d", 40*mebibyte))
 	awaitNodeEvent(t, v1alpha1.ReasonMemoryProtected, "kept off the memory of NUMA node 0")
+	inPod(t, neighbour, "killall probe")
 	release()
 	t.Run("other pods come and go without a repair", ns.churn)
 

@@ -23,6 +23,7 @@ var (
 	excessMiB    = flag.Int("excess", 0, "MiB of hugepages to try after those, in both ways")
 	pageMiB      = flag.Int("page", 2, "MiB in one of those hugepages")
 	hugetlbfs    = flag.String("hugetlbfs", "/run/dranuma/hugepages-2Mi", "directory for hugepage files, with pages of that size")
+	holdMiB      = flag.Int("hold", 0, "MiB of anonymous hugepages to keep mapped until the probe is killed, in place of a report")
 	spinTime     = flag.Duration("spin", 0, "how long to keep every allowed CPU busy")
 )
 
@@ -35,6 +36,9 @@ func main() {
 }
 
 func run() error {
+	if *holdMiB > 0 {
+		return hold(*holdMiB)
+	}
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
 		return err

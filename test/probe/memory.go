@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -59,11 +60,24 @@ func measure(result *report.Mapping, mib int, mapper func(size int) ([]byte, err
 	if err != nil {
 		return err
 	}
+	touch(memory)
+	*result, err = locate(memory)
+	return errors.Join(err, unix.Munmap(memory))
+}
+
+// hold touches mib MiB of anonymous hugepages again and again. It returns only if it cannot map them.
+func hold(mib int) error {
+	memory, err := mapAnonymousHugepages(mib << 20)
+	for ; err == nil; time.Sleep(time.Second) {
+		touch(memory)
+	}
+	return err
+}
+
+func touch(memory []byte) {
 	for i := 0; i < len(memory); i += os.Getpagesize() {
 		memory[i] = 1
 	}
-	*result, err = locate(memory)
-	return errors.Join(err, unix.Munmap(memory))
 }
 
 func locate(memory []byte) (report.Mapping, error) {

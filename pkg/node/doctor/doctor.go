@@ -1,6 +1,6 @@
 // Package doctor implements "dranuma doctor". It runs the preflight checks on a node, and then compares the ledger
-// with the CDI specs, the roster and the live cgroups. It also checks that what claims were promised is free. It repairs
-// nothing, and works whether or not the daemon is running.
+// with the CDI specs, the roster and the live cgroups. It also checks that what claims were promised is free. It
+// repairs nothing, and works whether or not the daemon is running.
 package doctor
 
 import (

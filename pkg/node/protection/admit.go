@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
@@ -112,7 +113,7 @@ func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 	}
 	placer := g.State.Placer()
 	src := Sources{Host: g.Host, Machine: placer.Machine, Specs: g.Specs()}
-	kinds := append(scopeOf(src).kinds, plan.Memory)
+	kinds := slices.Concat(scopeOf(src).kinds, []plan.Kind{plan.Memory})
 	src.Records = g.Ledger.Records()
 	reading, _ := src.readPod(pod, kinds) // A round reports errors.
 	demand, _ := reading.demand()

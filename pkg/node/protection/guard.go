@@ -220,8 +220,8 @@ func (g *Guard) decide(ctx context.Context, in state.Inputs, measured Measuremen
 	return err
 }
 
-// recallUnmovable sets the Unmovable of the pods. Without it, a pod could be moved back and forth, each time in the hope
-// that its pages follow.
+// recallUnmovable sets the Unmovable of the pods. Without it, a pod could be moved back and forth, each time in the
+// hope that its pages follow.
 func (g *Guard) recallUnmovable(pods []plan.Pod) {
 	isMigrating := time.Since(g.last.movedAt) < g.Period
 	unmovable := map[string][]plan.Kind{}

@@ -22,7 +22,9 @@ func (g *Guard) report(ctx context.Context, records []*placement.Record) {
 	maps.DeleteFunc(g.memoryWarned, func(_ string, at time.Time) bool { return time.Since(at) > calmPeriods*g.Period })
 	for _, record := range records {
 		message := func(applies bool, isOfKind func(plan.Kind) bool) string {
-			i := slices.IndexFunc(shortfalls, func(f plan.Shortfall) bool { return f.ClaimUID == record.UID && isOfKind(f.Kind) })
+			i := slices.IndexFunc(shortfalls, func(f plan.Shortfall) bool {
+				return f.ClaimUID == record.UID && isOfKind(f.Kind)
+			})
 			switch {
 			case applies && g.last.err != nil:
 				return "the driver cannot make sure that it is free: " + g.last.err.Error()

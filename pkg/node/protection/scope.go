@@ -90,8 +90,8 @@ func (s scope) assemble(src Sources, total, inUse plan.ByNUMANode, pods []podRea
 	return m
 }
 
-// add puts a pod into a scene, with the part of its use that it has not claimed. Memory that belongs neither to a pod of
-// the scene nor to one of its promises counts as the host's.
+// add puts a pod into a scene, with the part of its use that it has not claimed. Memory that belongs neither to a pod
+// of the scene nor to one of its promises counts as the host's.
 func (s scope) add(scene *plan.Scene, pod plan.Pod, used, claimed plan.ByNUMANode) {
 	hasHugepages := pod.Request.HasHugepages()
 	for id := range scene.Total {
@@ -112,8 +112,8 @@ func (s scope) add(scene *plan.Scene, pod plan.Pod, used, claimed plan.ByNUMANod
 	}
 }
 
-// locate finds NUMA nodes for the pod's unlocated pages, among the pages in use that no pod accounts for, and takes them
-// from there. It looks in the given sets of NUMA nodes in turn.
+// locate finds NUMA nodes for the pod's unlocated pages, among the pages in use that no pod accounts for, and takes
+// them from there. It looks in the given sets of NUMA nodes in turn.
 func (r *podReading) locate(unaccounted plan.ByNUMANode, likeliestFirst ...mask.Set) {
 	for kind, rest := range r.unlocated {
 		for _, set := range likeliestFirst {

@@ -10,8 +10,8 @@ import (
 )
 
 // protectAbovePods gives kubepods and the cgroups of the QoS classes a memory.low that covers the memory claimed below
-// them. The kernel protects a holder from reclaim only as far as all its ancestors are protected. A higher memory.low is
-// lowered only if the reconciler has set it, because the kubelet's MemoryQoS may set that file too.
+// them. The kernel protects a holder from reclaim only as far as all its ancestors are protected. A higher memory.low
+// is lowered only if the reconciler has set it, because the kubelet's MemoryQoS may set that file too.
 func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 	protects := r.State.Placer().Offer.ProtectMemory
 	if !protects && len(r.lowAbove) == 0 {

@@ -63,8 +63,8 @@ func (n NodeState) Equal(o NodeState) bool {
 		maps.EqualFunc(n.UnclaimedHugepages, o.UnclaimedHugepages, maps.Equal)
 }
 
-// UnclaimedMems returns the NUMA nodes from which a pod may take memory and hugepages that it has not claimed. The result
-// is empty if the driver leaves that open.
+// UnclaimedMems returns the NUMA nodes from which a pod may take memory and hugepages that it has not claimed. The
+// result is empty if the driver leaves that open.
 func (n NodeState) UnclaimedMems(podUID string) mask.Set { return cmp.Or(n.PodMems[podUID], n.AllMems) }
 
 // memoryLow returns how many bytes to protect from reclaim in a cgroup whose grants have the given total.

@@ -22,9 +22,9 @@ const (
 )
 
 // Next returns the scene with the NUMA nodes that each pod should have. Taking a NUMA node from a pod makes the kernel
-// migrate the pod's pages, so pods keep what they have unless a promise or another pod needs the room. If widen is true,
-// pods also get back the NUMA nodes that have room for them again. The result expects the pages of moved pods to follow
-// them, which the next measurement must confirm.
+// migrate the pod's pages, so pods keep what they have unless a promise or another pod needs the room. If widen is
+// true, pods also get back the NUMA nodes that have room for them again. The result expects the pages of moved pods to
+// follow them, which the next measurement must confirm.
 //
 // Hugepages take precedence over memory. If the pods fit no other way, they get the NUMA nodes that they need although
 // that puts promises at risk.
@@ -71,8 +71,8 @@ func (s Scene) guarded(kinds []Kind) (set mask.Set) {
 	return set
 }
 
-// groups divides the NUMA nodes into the units that pods are given. Each of the guarded NUMA nodes is a group by itself.
-// The others are one group, because no promise depends on how the kernel spreads pages among them.
+// groups divides the NUMA nodes into the units that pods are given. Each of the guarded NUMA nodes is a group by
+// itself. The others are one group, because no promise depends on how the kernel spreads pages among them.
 func (s Scene) groups(guarded mask.Set) (groups []mask.Set) {
 	if others := s.All().Minus(guarded); !others.IsZero() {
 		groups = append(groups, others)

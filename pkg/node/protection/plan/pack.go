@@ -12,8 +12,8 @@ import (
 const maxSteps = 5000
 
 // pack sets the NUMA nodes of the given pods so that they fit around the promises on the guarded NUMA nodes, and beside
-// the settled pods, which stay as they are. If it finds no way, it changes nothing and returns false. It always succeeds
-// if there is only one group of NUMA nodes.
+// the settled pods, which stay as they are. If it finds no way, it changes nothing and returns false. It always
+// succeeds if there is only one group of NUMA nodes.
 func (s Scene) pack(pods, settled []*Pod, guarded mask.Set) bool {
 	groups := s.groups(guarded)
 	if len(groups) == 1 {
@@ -116,7 +116,8 @@ func (s Scene) newPacking(pods, settled []*Pod, groups []mask.Set, guarded mask.
 
 // byPreference sorts first the bin that it would cost a pod the most to lose.
 func byPreference(a, b option) int {
-	return cmp.Or(trueFirst(a.isCurrent, b.isCurrent), trueFirst(a.isLocal, b.isLocal), cmp.Compare(b.resident, a.resident))
+	return cmp.Or(trueFirst(a.isCurrent, b.isCurrent), trueFirst(a.isLocal, b.isLocal),
+		cmp.Compare(b.resident, a.resident))
 }
 
 func costliestFirst(a, b *item) int { return byPreference(a.options[0], b.options[0]) }

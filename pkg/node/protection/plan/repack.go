@@ -36,8 +36,8 @@ func (s Scene) compromise() {
 	s.packOrYield(others, withHugepages, []Kind{Memory})
 }
 
-// harm counts what is wrong with a scene, the gravest first: confined pods without room for their hugepages, claims whose
-// hugepages are at risk, and then the same two for memory.
+// harm counts what is wrong with a scene, the gravest first: confined pods without room for their hugepages, claims
+// whose hugepages are at risk, and then the same two for memory.
 func (s Scene) harm() []int {
 	var hugepages, memory int
 	for _, f := range s.Shortfalls() {

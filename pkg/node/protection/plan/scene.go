@@ -1,9 +1,9 @@
 // Package plan decides which NUMA nodes each pod may take memory and hugepages from, so that what claims were promised
 // is there when their holders touch it. It does no I/O.
 //
-// The kernel has no limit for each NUMA node, and reserves hugepages only for the machine as a whole. All that it offers
-// is cpuset.mems, and a pod may take everything that it requested from any one NUMA node in that set. So a pod counts in
-// full on every NUMA node that it may use, whether or not it has touched anything yet.
+// The kernel has no limit for each NUMA node, and reserves hugepages only for the machine as a whole. All that it
+// offers is cpuset.mems, and a pod may take everything that it requested from any one NUMA node in that set. So a pod
+// counts in full on every NUMA node that it may use, whether or not it has touched anything yet.
 //
 // A [Scene] describes a node at one moment. [Scene.Next] decides the pods' NUMA nodes. [Scene.Shortfalls] finds the
 // promises that may be broken all the same, and [Scene.Offerable] says how many hugepages are left for claims.
@@ -144,8 +144,8 @@ func (p *Pod) resident(set *mask.Set) (bytes int64) {
 }
 
 // LeftBehind returns Unmovable, and the kinds of which the pod has pages on NUMA nodes that it may not use. The kernel
-// migrates only pages that are mapped and not pinned, and so not those of a closed file or of a device's buffers. Memory
-// counts only if most of it is left behind, because the kernel's own pages for the pod always are.
+// migrates only pages that are mapped and not pinned, and so not those of a closed file or of a device's buffers.
+// Memory counts only if most of it is left behind, because the kernel's own pages for the pod always are.
 func (p *Pod) LeftBehind() []Kind {
 	stranded, used := Amounts{}, Amounts{}
 	for id, amounts := range p.Used {

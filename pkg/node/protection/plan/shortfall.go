@@ -74,7 +74,9 @@ func (s Scene) shortfall(promise Promise, kind Kind) Shortfall {
 			f.Pods = append(f.Pods, share)
 		}
 	}
-	slices.SortFunc(f.Pods, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Most, a.Most), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(f.Pods, func(a, b Share) int {
+		return cmp.Or(cmp.Compare(b.Most, a.Most), cmp.Compare(a.Name, b.Name))
+	})
 	return f
 }
 
@@ -98,7 +100,7 @@ func (f Shortfall) AtRisk() int64 {
 
 // String gives the counts, and says who has the rest.
 func (f Shortfall) String() string {
-	format := func(bytes int64) string { return machine.FormatBytes(bytes) }
+	format := machine.FormatBytes
 	others := []string{"processes outside pods use " + format(f.Host)}
 	var rest int64
 	for i, pod := range f.Pods {
