@@ -106,7 +106,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		RequestSync: p.reconciler.RequestSync,
 	})
 	p.guard = protection.New(protection.Options{
-		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Specs: p.holders.Specs, AwaitCgroups: p.reconciler.AwaitPass,
+		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Pods: p.holders.Pods, Cgroups: p.reconciler,
 		State: store, Ledger: records, Host: host, Reporter: reporter,
 	})
 	p.kubelet = prepare.New(prepare.Options{

@@ -60,7 +60,8 @@ func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
 	machine := p.state.Placer().Machine
 	allCPUs := machine.CPUs.Union(machine.Offline)
 	all := desired.Cpuset{CPUs: allCPUs, Mems: p.state.NodeState().AllMems}
-	err := errors.Join(p.inventory.Withdraw(ctx), p.reconciler.ResetSystemd(ctx, all), p.opts.Host().Reset(ctx, allCPUs))
+	err := errors.Join(p.inventory.Withdraw(ctx), p.reconciler.ResetSystemd(ctx, all), p.reconciler.ResetMemoryLow(ctx),
+		p.opts.Host().Reset(ctx, allCPUs))
 	if err != nil {
 		return err
 	}

@@ -146,6 +146,7 @@ func TestChartPassesOnEveryConfigThatTheDaemonAccepts(t *testing.T) {
 	for i, fields := range validConfigs {
 		want, err := decodeFields(fields)
 		must(t, err)
+		want.ProtectMemory = want.ProtectMemory || !strings.Contains(fields, "protectMemory")
 		got, err := config.DecodeNode([]byte(rendered[fmt.Sprintf("group-g%d.yaml", i)]))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("{%s}: error %v; config (-written +rendered):\n%s", fields, err, diff)

@@ -40,11 +40,18 @@ func asking(c corev1.Container, memory, hugepages string) corev1.Container {
 // takePages has a pod, or the host if it is nil, use the given number of the 128 pages of NUMA node 0.
 func (n *node) takePages(p *fakenode.Pod, pages int64) {
 	n.t.Helper()
-	if bytes := pages * 2 * mebibyte; p != nil {
-		must(n.t, p.Cgroup.Write("hugetlb.2MB.numa_stat", fmt.Sprintf("total=%d N0=%[1]d N1=0", bytes)))
-		must(n.t, p.Cgroup.Write("hugetlb.2MB.current", fmt.Sprint(bytes)))
+	if p != nil {
+		usePages(n.t, p.Cgroup, pages)
 	}
 	must(n.t, fakesysfs.SetFreeHugepages(n.Paths.Root, 0, hugepage.Size2Mi, 128-pages))
+}
+
+// usePages makes a cgroup show pages of NUMA node 0 as used.
+func usePages(t *testing.T, cgroup fakenode.Cgroup, pages int64) {
+	t.Helper()
+	bytes := pages * 2 * mebibyte
+	must(t, cgroup.Write("hugetlb.2MB.numa_stat", fmt.Sprintf("total=%d N0=%[1]d N1=0", bytes)))
+	must(t, cgroup.Write("hugetlb.2MB.current", fmt.Sprint(bytes)))
 }
 
 func keptOn(p *fakenode.Pod, mems string) func() error {
@@ -205,4 +212,31 @@ func TestContainersThatShareHugepagesShareTheirLimit(t *testing.T) {
 
 	eventually(t, has(p.Cgroup, hugetlb(32+4)))
 	eventually(t, has(other, hugetlb(4)))
+}
+
+func TestUntouchedClaimDoesNotHideThePagesOfItsSidecar(t *testing.T) {
+	t.Parallel()
+	n := protectedNode(t, "", quickPeriodicRounds)
+	n.createClaim("app", request("main", amounts{"hugepages2Mi": "200Mi"}))
+	p, _ := n.run(pod("app", asking(container("app", "app"), "64Mi", "200Mi"), asking(container("other"), "64Mi", "56Mi")))
+	usePages(t, n.start(p, "other").Cgroup, 28)
+	n.takePages(p, 28)
+	n.awaitOffer("hugepages2Mi", (512-56)*mebibyte)
+}
+
+func TestClaimWaitsForPagesThatWereTakenDuringAReboot(t *testing.T) {
+	t.Parallel()
+	n := protectedNode(t, "", noPeriodicRounds)
+	claim := n.allocate("app", amounts{"hugepages2Mi": "200Mi"})
+	must(t, n.prepare(claim)[0].Err)
+	n.Daemon.Kill()
+	n.empty(n.Paths.Run, n.Paths.CDI)
+	early, _ := n.run(pod("early", asking(container("app"), "64Mi", "256Mi")))
+	n.takePages(early, 100)
+	n.up()
+
+	refused(t, n.prepare(claim)[0].Err, "may be missing", "/early uses 200Mi")
+	must(t, keptOn(early, "1")())
+	n.takePages(early, 0)
+	must(t, n.prepare(claim)[0].Err)
 }

@@ -129,6 +129,7 @@ func TestStartingAndDeletingPodsIsNoDrift(t *testing.T) {
 	load := n.StartLoad()
 	t.Cleanup(func() { must(t, load.Stop()) })
 	_, holder := n.up().runHolder("holder", amounts{"cpu": "2", "memory": "1Gi"})
+	n.runOrdinary("confined")
 	must(t, n.SetFreeMemory(holder.FirstMems.First(), 512*mebibyte))
 	n.awaitNodeWarning(v1alpha1.ReasonMemoryProtected, "kept off")
 

@@ -51,9 +51,9 @@ func listPods(ctx context.Context, opts Options) (map[string]*corev1.Pod, error)
 	if err != nil {
 		return nil, err
 	}
-	pods := map[string]*corev1.Pod{}
+	pods := make([]*corev1.Pod, len(list.Items))
 	for i := range list.Items {
-		pods[string(list.Items[i].UID)] = &list.Items[i]
+		pods[i] = &list.Items[i]
 	}
-	return pods, nil
+	return protection.ByCgroupUID(pods), nil
 }

@@ -124,14 +124,15 @@ func (w *Watcher) Expected(ref status.Pod, container string) grant.Set {
 	return nil
 }
 
-// Specs returns the pods that the watcher has heard of, by UID. They have only their names, claims and emptyDirs,
-// and their requests of memory and hugepages. Specs never waits, and the caller must not change the pods.
-func (w *Watcher) Specs() map[string]*corev1.Pod {
-	pods := map[string]*corev1.Pod{}
+// Pods returns the pods that the watcher has heard of, and whether it has listed the node's pods yet. The pods have
+// only their names, claims and emptyDirs, and their requests of memory and hugepages. Pods never waits, and the caller
+// must not change the result's elements.
+func (w *Watcher) Pods() (pods []*corev1.Pod, isListed bool) {
+	isListed = w.pods.HasSynced()
 	for _, object := range w.pods.GetStore().List() {
 		if pod, ok := object.(*corev1.Pod); ok {
-			pods[string(pod.UID)] = pod
+			pods = append(pods, pod)
 		}
 	}
-	return pods
+	return pods, isListed
 }

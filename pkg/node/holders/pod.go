@@ -34,6 +34,9 @@ func trim(object any) (any, error) {
 	kept := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
 	}}
+	if uid, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; isMirror {
+		kept.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: uid}
+	}
 	if len(pod.Spec.ResourceClaims) == 0 {
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		kept.Spec.Resources = &corev1.ResourceRequirements{Requests: onlyMemory(requests)}

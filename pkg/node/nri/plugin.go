@@ -55,8 +55,12 @@ import (
 // cgroups for the reconciler to set.
 const lockTimeout = 500 * time.Millisecond
 
-// admitTimeout is how long RunPodSandbox waits for the pod's NUMA nodes to be decided.
-const admitTimeout = time.Second
+// admitTimeout is how long RunPodSandbox waits for the pod's NUMA nodes to be decided, and writeTimeout how long a
+// handler then waits for its writes to cgroups.
+const (
+	admitTimeout = 900 * time.Millisecond
+	writeTimeout = 900 * time.Millisecond
+)
 
 // Options holds the parts of the daemon that a [Plugin] uses. All are required.
 type Options struct {
@@ -215,7 +219,7 @@ func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, co
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	if _, err := p.Host.Sync(ctx, pod); err != nil {
+	if err := withinWriteTimeout(func() error { _, err := p.Host.Sync(ctx, pod); return err }); err != nil {
 		klog.FromContext(ctx).V(2).Info("Leaving a new container to the reconciler",
 			"pod", klog.KRef(sandbox.GetNamespace(), sandbox.GetName()), "err", err)
 	}
@@ -233,10 +237,23 @@ func (p *Plugin) confineAgain(pod cgroup.Pod) error {
 }
 
 func (p *Plugin) confine(pod cgroup.Pod) error {
-	if err := p.Host.ConfineNew(pod, p.State.NodeState); err != nil {
+	if err := withinWriteTimeout(func() error { return p.Host.ConfineNew(pod, p.State.NodeState) }); err != nil {
 		return fmt.Errorf("dranuma: keep the pod off exclusive CPUs: %w", err)
 	}
 	return nil
+}
+
+// withinWriteTimeout runs a function that writes cgroups, and stops waiting for it after writeTimeout. A write to any
+// cpuset can block for as long as the kernel is migrating another cgroup's pages.
+func withinWriteTimeout(write func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- write() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(writeTimeout):
+		return errors.New("the kernel is busy, as when it migrates the pages of another pod")
+	}
 }
 
 // refuse has the reason why a container may not start shown on the claims of the given grants, and returns the reason.

@@ -21,7 +21,12 @@ func (p *Plugin) reuse(
 		return nil, nil
 	}
 	if allocation.Matches(earlier) {
-		return earlier, p.restore(ctx, earlier)
+		restore := func() error { return p.restore(ctx, earlier) }
+		// If no container has started with the claim since the node booted, other pods may have got to its memory first.
+		if owner, _ := p.Host.Roster.Owner(earlier.UID); owner == "" {
+			return earlier, p.AdmitClaim(ctx, allocation, restore)
+		}
+		return earlier, restore()
 	}
 	// The record does not match the allocation, for one of two reasons. It may be a recovered record, which names no
 	// devices yet. Or the claim was allocated again without an unprepare, as when its pod is deleted by force and another

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
@@ -16,9 +15,9 @@ import (
 // the kernel cannot migrate.
 const maxMoves = 3
 
-// AdmitClaim makes room for what a claim was allocated, and then calls record, which must add the claim to the ledger.
-// When record is called, the pods that could take the claim's memory or hugepages have left its NUMA nodes, as far as
-// they fit elsewhere.
+// AdmitClaim makes room for what a claim was allocated, and then calls record, which must leave the claim in the
+// ledger. When record is called, the pods that could take the claim's memory or hugepages have left its NUMA nodes, as
+// far as they fit elsewhere.
 //
 // AdmitClaim fails, without calling record, if others are using hugepages that the claim needs. The holder would die of
 // SIGBUS or fail to map them. Claims with hugepages are admitted one at a time, so no two count on the same pages.
@@ -66,7 +65,7 @@ func (g *Guard) AdmitClaim(ctx context.Context, allocation placement.Allocation,
 // fitsLeeway admits a newcomer without a round, if the last round has left room for it.
 func (g *Guard) fitsLeeway(newcomer plan.Newcomer) (fits bool) {
 	g.locked(func() {
-		if fits = g.leeway != nil && !g.leewayNeeds.After(g.applied) && g.leeway.Take(newcomer); fits {
+		if fits = g.leeway != nil && g.isSettled(g.leewayNeeds) && g.leeway.Take(newcomer); fits {
 			g.newcomers, g.isIdle = append(g.newcomers, newcomer), false
 		}
 	})
@@ -76,16 +75,13 @@ func (g *Guard) fitsLeeway(newcomer plan.Newcomer) (fits bool) {
 // makeRoom runs rounds until one finds the pods where it wants them, and returns that round.
 func (g *Guard) makeRoom(ctx context.Context) (round, error) {
 	for moves := 0; ; moves++ {
-		var applied time.Time
-		g.locked(func() { applied = g.applied })
 		r, err := g.awaitRound(ctx)
-		if err != nil || !r.movedAt.After(applied) || moves == maxMoves {
+		if err != nil || r.wasSettled && r.movedAt.Before(r.at) || moves == maxMoves {
 			return r, err
 		}
-		if err := g.AwaitCgroups(ctx, r.movedAt); err != nil {
+		if err := g.Cgroups.AwaitPass(ctx, r.movedAt); err != nil {
 			return r, err
 		}
-		g.locked(func() { g.applied = r.movedAt })
 	}
 }
 
@@ -112,7 +108,8 @@ func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 		return nil
 	}
 	placer := g.State.Placer()
-	src := Sources{Host: g.Host, Machine: placer.Machine, Specs: g.Specs()}
+	pods, _ := g.Pods()
+	src := Sources{Host: g.Host, Machine: placer.Machine, Specs: ByCgroupUID(pods)}
 	kinds := slices.Concat(scopeOf(src).kinds, []plan.Kind{plan.Memory})
 	src.Records = g.Ledger.Records()
 	reading, _ := src.readPod(pod, kinds) // A round reports errors.
@@ -130,7 +127,7 @@ func (g *Guard) AdmitPod(ctx context.Context, pod cgroup.Pod) error {
 		return nil
 	}
 	if err == nil {
-		err = g.AwaitCgroups(ctx, r.hugepagesMovedAt)
+		err = g.Cgroups.AwaitPass(ctx, r.hugepagesMovedAt)
 	}
 	if err != nil {
 		return errors.New("dranuma: room is still being made for the pod's hugepages, and the kubelet will try again")

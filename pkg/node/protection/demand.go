@@ -11,6 +11,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -24,6 +25,10 @@ type podFacts struct {
 	records []*placement.Record
 	// limits are those of the pod's cgroup. A hugetlb limit that is not set counts as 0.
 	limits plan.Amounts
+	// isGuaranteed says that the pod's memory limit is its request too.
+	isGuaranteed bool
+	// lastUnclaimed is the pod's present entry in [desired.NodeState.UnclaimedHugepages], or nil.
+	lastUnclaimed hugepage.Amounts
 }
 
 // promisesOf returns what a claim holds on each NUMA node.
@@ -60,7 +65,7 @@ func (f podFacts) claimed() (byNUMANode plan.ByNUMANode, total plan.Amounts) {
 // demand returns what the pod may take without having claimed it. The caller fills in Mems and Used. The second result
 // is the pod's entry in [desired.NodeState.UnclaimedHugepages], or nil if it has none or that cannot be known.
 func (f podFacts) demand() (plan.Pod, hugepage.Amounts) {
-	pod := plan.Pod{UID: f.uid, Name: f.uid, Request: plan.Amounts{}, Bound: plan.ByNUMANode{}}
+	pod := plan.Pod{UID: f.uid, Name: f.uid, Request: plan.Amounts{}, Bound: plan.ByNUMANode{}, Credit: plan.ByNUMANode{}}
 	for _, record := range f.records {
 		pod.Claims = append(pod.Claims, record.UID)
 	}
@@ -71,21 +76,33 @@ func (f podFacts) demand() (plan.Pod, hugepage.Amounts) {
 		return f.withClaims(pod)
 	}
 	claimed, total := f.claimed()
+	pod.Limit = max(0, f.limits[plan.Memory]-total[plan.Memory])
 	for kind, limit := range f.limits {
-		if kind == plan.Memory {
-			pod.Limit = max(0, limit-total[kind])
-			limit = 0 // A memory limit, unlike a hugetlb limit, can be far above the request.
-		}
-		if f.spec != nil {
+		unclaimed, wasKnown := f.lastUnclaimed[hugepage.Size(kind)]
+		switch {
+		case f.spec != nil && kind == plan.Memory:
+			pod.Request[kind] = f.requested(kind)
+		case f.spec != nil:
 			// An in-place resize sets the hugetlb limits to 0, so the cgroup does not always show the request.
-			limit = max(limit, amountOf(resourcehelper.PodRequests(f.spec, resourcehelper.PodResourcesOptions{}), kind))
-		}
-		pod.Request[kind] = max(0, limit-total[kind])
-		for id, amounts := range claimed {
-			pod.Bound.Add(id, kind, max(0, limit-amounts[kind]))
+			pod.Request[kind] = max(limit, f.requested(kind))
+		case kind == plan.Memory:
+			if f.isGuaranteed && limit != desired.Unlimited {
+				pod.Request[kind] = pod.Limit
+			}
+		case wasKnown:
+			pod.Request[kind] = min(unclaimed, max(0, limit-total[kind]))
+		default:
+			// The pages beyond the claims may be for any of the containers.
+			pod.Request[kind] = max(0, limit-total[kind])
+			for id, amounts := range claimed {
+				pod.Bound.Add(id, kind, max(0, limit-amounts[kind]))
+			}
 		}
 	}
-	return pod, nil
+	if f.spec != nil {
+		return pod, nil
+	}
+	return pod, f.lastUnclaimed
 }
 
 // withClaims is [podFacts.demand] for a pod with claims whose spec is known. A container that claims any memory or
@@ -102,6 +119,8 @@ func (f podFacts) withClaims(pod plan.Pod) (_ plan.Pod, unclaimed hugepage.Amoun
 		most := func(chosen func(grant.Resources) bool) int64 { return f.most(containers, kind, total[kind], chosen) }
 		pod.Request[kind] = most(isFree)
 		others := most(func(held grant.Resources) bool { return held.Hugepages[hugepage.Size(kind)] == 0 })
+		// hugetlb is the limit that package desired gives the pod.
+		hugetlb := max(total[kind], min(max(limit, f.requested(kind)), total[kind]+others))
 		for id, amounts := range claimed {
 			bound := most(func(held grant.Resources) bool { return held.Mems.Has(id) })
 			if kind == plan.Memory {
@@ -109,9 +128,12 @@ func (f podFacts) withClaims(pod plan.Pod) (_ plan.Pod, unclaimed hugepage.Amoun
 				// one NUMA node, so a holder finds elsewhere what another has taken.
 				bound -= total[kind]
 			} else {
-				bound = min(bound, total[kind]+others) - amounts[kind]
+				bound = min(bound, hugetlb) - amounts[kind]
 			}
 			pod.Bound.Add(id, kind, max(0, bound))
+			if kind != plan.Memory && amounts[kind] > 0 {
+				pod.Credit.Add(id, kind, max(0, pod.Request[kind]-(hugetlb-total[kind])))
+			}
 		}
 		if kind != plan.Memory && total[kind] > 0 {
 			unclaimed = unclaimed.Plus(hugepage.Amounts{hugepage.Size(kind): others})
@@ -133,7 +155,10 @@ func (f podFacts) most(
 	// common is what the pod has for containers that have no request of their own.
 	var common int64
 	if podLevel := f.spec.Spec.Resources; podLevel != nil {
-		common = max(amountOf(podLevel.Requests, kind)-claimed, 0)
+		// Nothing keeps such a container from the hugepages of its pod's claims.
+		if common = amountOf(podLevel.Requests, kind); kind == plan.Memory {
+			common = max(0, common-claimed)
+		}
 	}
 	var together, largestInit, shared int64
 	for _, c := range containers {
@@ -146,7 +171,7 @@ func (f podFacts) most(
 		case !chosen(held):
 		case bytes == 0 && kind != plan.Memory && mountsHugepages(f.spec, c.Container):
 			// A runtime that sets no hugetlb limit on containers lets this one fill the volume.
-			shared = amountOf(resourcehelper.PodRequests(f.spec, resourcehelper.PodResourcesOptions{}), kind)
+			shared = f.requested(kind)
 		case bytes == 0:
 			shared = max(shared, common)
 		case c.LongRunning:
@@ -157,6 +182,11 @@ func (f podFacts) most(
 		}
 	}
 	return max(together, largestInit, shared)
+}
+
+// requested returns the request of the pod as a whole. The pod's spec must be known.
+func (f podFacts) requested(kind plan.Kind) int64 {
+	return amountOf(resourcehelper.PodRequests(f.spec, resourcehelper.PodResourcesOptions{}), kind)
 }
 
 // local returns the NUMA nodes of the pod's exclusive CPUs if it claims no memory to go with them.

@@ -37,14 +37,21 @@ func TestDemand(t *testing.T) {
 		name, spec string
 		shares     []placement.Share
 		// hugetlbMi is the limit of the pod's cgroup. Its memory limit is 500Mi.
-		hugetlbMi int64
+		hugetlbMi     int64
+		isGuaranteed  bool
+		lastUnclaimed hugepage.Amounts
 		// want has memory/hugepages in MiB, and the pod's unclaimed hugepages if they are known.
 		want string
 	}{
 		{name: "an ordinary pod", spec: "containers: [" + sidecar + "]", hugetlbMi: 4, want: "request 10/4, limit 500, bound 0/0"},
 		{name: "whose hugetlb limit a resize has zeroed", spec: "containers: [" + sidecar + "]", want: "request 10/4, limit 500, bound 0/0"},
 		{name: "a pod that is not in the API", hugetlbMi: 4, want: "request 0/4, limit 500, bound 0/0"},
+		{name: "a Guaranteed one", isGuaranteed: true, want: "request 500/0, limit 500, bound 0/0"},
 		{name: "a holder that is not in the API", shares: one, hugetlbMi: 64, want: "request 0/32, limit 400, bound 0/32"},
+		{
+			name: "a holder that was in the API before a restart", shares: one, hugetlbMi: 36, lastUnclaimed: hugepage.Amounts{hugepage.Size2Mi: 4 * mi},
+			want: "request 0/4, limit 400, bound 0/0, unclaimed 4",
+		},
 		{name: "a holder that repeats its claim", spec: "containers: [" + holder + "]", shares: one, want: "request 0/0, limit 0, bound 0/0, unclaimed 0"},
 		{name: "with a sidecar", spec: "containers: [" + holder + "," + sidecar + "]", shares: one, want: "request 10/4, limit 400, bound 0/0, unclaimed 4"},
 		{
@@ -54,14 +61,14 @@ func TestDemand(t *testing.T) {
 		{
 			name: "an init container runs beside the sidecars before it", shares: one,
 			spec: "containers: [" + holder + "], initContainers: [{restartPolicy: Always, " + sidecar[1:] + "," + sidecar + "]",
-			want: "request 10/8, limit 400, bound 0/0, unclaimed 8",
+			want: "request 10/8, limit 400, bound 0/0, unclaimed 8, credit 4",
 		},
 		{
-			name: "a container without a request can fill a volume", shares: one, want: "request 0/32, limit 400, bound 0/0, unclaimed 32",
+			name: "a container without a request can fill a volume", shares: one, want: "request 0/32, limit 400, bound 0/0, unclaimed 32, credit 32",
 			spec: "containers: [" + holder + ", {volumeMounts: [{name: v}]}], volumes: [{name: v, emptyDir: {medium: HugePages-2Mi}}]",
 		},
 		{
-			name: "or use what is left at the pod's level", shares: one, want: "request 50/8, limit 400, bound 0/0, unclaimed 8",
+			name: "or use what the pod requests as a whole", shares: one, want: "request 50/40, limit 400, bound 0/0, unclaimed 40, credit 32",
 			spec: "resources: {requests: {memory: 150Mi, hugepages-2Mi: 40Mi}}, containers: [" + holder + ", {}]",
 		},
 		{name: "a claim of memory binds the pages of the spec", spec: "containers: [" + holder + "]", shares: []placement.Share{share(0, 100, 0)}, want: "request 0/0, limit 0, bound 0/32"},
@@ -72,7 +79,7 @@ func TestDemand(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			f := podFacts{limits: plan.Amounts{plan.Memory: 500 * mi, pages: test.hugetlbMi * mi}}
+			f := podFacts{limits: plan.Amounts{plan.Memory: 500 * mi, pages: test.hugetlbMi * mi}, isGuaranteed: test.isGuaranteed, lastUnclaimed: test.lastUnclaimed}
 			if test.spec != "" {
 				f.spec = &corev1.Pod{}
 				if err := yaml.UnmarshalStrict([]byte("{resourceClaims: [{name: c, resourceClaimName: claim}], "+test.spec+"}"), &f.spec.Spec); err != nil {
@@ -87,6 +94,9 @@ func TestDemand(t *testing.T) {
 				pod.Limit/mi, pod.Bound[0][plan.Memory]/mi, pod.Bound[0][pages]/mi)
 			if unclaimed != nil {
 				got += fmt.Sprint(", unclaimed ", unclaimed[hugepage.Size2Mi]/mi)
+			}
+			if credit := pod.Credit[0][pages]; credit > 0 {
+				got += fmt.Sprint(", credit ", credit/mi)
 			}
 			if got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)

@@ -39,10 +39,19 @@ type Options struct {
 	State    *state.Store
 	Ledger   *ledger.Ledger
 	Reporter *status.Reporter
-	// Specs returns the node's pods by UID, as far as they are known. It must not wait.
-	Specs func() map[string]*corev1.Pod
-	// AwaitCgroups returns once all pods' cgroups have been set from a node state that is no older than the given time.
-	AwaitCgroups func(ctx context.Context, since time.Time) error
+	// Pods returns the node's pods as far as they are known, and whether they have been listed once. It must not wait.
+	Pods func() (pods []*corev1.Pod, isListed bool)
+	// Cgroups is the part that applies the node state.
+	Cgroups Cgroups
+}
+
+// Cgroups is what a [Guard] needs of the reconciler. A pass sets all pods' cgroups, and waits for their pages to
+// migrate.
+type Cgroups interface {
+	// LastPass returns when the last complete pass began.
+	LastPass() time.Time
+	// AwaitPass returns once a pass that began no earlier than the given time is complete.
+	AwaitPass(ctx context.Context, since time.Time) error
 }
 
 // Guard protects the promises of one node while [Guard.Run] runs. Its other methods may be called from any goroutine.
@@ -58,11 +67,10 @@ type Guard struct {
 	pending map[string][]plan.Promise
 	// starting has the UIDs of the pods that are being admitted.
 	starting map[string]bool
-	// applied is a [round.movedAt] of which the cgroups are known to reflect the moves.
-	applied time.Time
 	// isIdle says that the last round found nothing promised and no pod confined.
 	isIdle bool
-	// leeway is that of the last round's scene, less the newcomers. It is nil if the last round failed.
+	// leeway is that of the last round's scene, less the newcomers. It is nil if the last round failed, or did
+	// not know the pods' requests.
 	leeway *plan.Leeway
 	// leewayNeeds is the [round.movedAt] of that round. The leeway counts on those moves.
 	leewayNeeds time.Time
@@ -87,6 +95,10 @@ type round struct {
 	// scene has the pods with the NUMA nodes that were decided.
 	scene plan.Scene
 	err   error
+	// knewPods says that the node's pods had been listed, so that the scene has their requests.
+	knewPods bool
+	// wasSettled says that no pages were migrating when the round began.
+	wasSettled bool
 	// movedAt is when a pod last lost a NUMA node, in this round or an earlier one. hugepagesMovedAt is the same for pods
 	// with hugepages. Neither counts a pod that was being admitted.
 	movedAt, hugepagesMovedAt time.Time
@@ -129,7 +141,8 @@ func (g *Guard) Run(ctx context.Context) error {
 		case <-poll.C:
 			before, pools := inUse, scopeOf(Sources{Machine: g.State.Placer().Machine})
 			_, inUse, _ = pools.readNUMANodes(g.HostRoot) // A round reports errors.
-			if reflect.DeepEqual(before, inUse) && !g.isRoundDue && time.Since(g.last.at) < g.Period {
+			_, isListed := g.Pods()
+			if reflect.DeepEqual(before, inUse) && isListed == g.last.knewPods && !g.isRoundDue && time.Since(g.last.at) < g.Period {
 				continue
 			}
 		}
@@ -161,13 +174,13 @@ func (g *Guard) runRound(ctx context.Context) {
 	var pending []plan.Promise
 	g.locked(func() { pending, g.newcomers = slices.Concat(slices.Collect(maps.Values(g.pending))...), nil })
 	in, records := g.State.Inputs(), g.Ledger.Records()
-	now := time.Now()
+	pods, isListed := g.Pods()
+	g.last.at, g.last.knewPods, g.last.wasSettled = time.Now(), isListed, g.isSettled(g.last.movedAt)
 	measured, err := Measure(Sources{
 		HostRoot: g.HostRoot, Host: g.Host, Machine: in.Placer.Machine, Node: in.NodeState(),
-		Records: records, Pending: pending, Specs: g.Specs(),
+		Records: records, Pending: pending, Specs: ByCgroupUID(pods),
 	})
-	g.last.at, g.last.err = now, err
-	if err == nil {
+	if g.last.err = err; err == nil {
 		g.last.err = g.decide(ctx, in, measured)
 	}
 	// A pending claim can be warned only once it is recorded. If it has hugepages it may yet be refused, and so is no
@@ -178,17 +191,19 @@ func (g *Guard) runRound(ctx context.Context) {
 	}
 }
 
+// isSettled reports whether the moves that were decided up to the given time are complete.
+func (g *Guard) isSettled(movedAt time.Time) bool { return !g.Cgroups.LastPass().Before(movedAt) }
+
 // renewLeeway replaces the leeway with that of the last round. It reports whether the newcomers still fit.
 func (g *Guard) renewLeeway() (fit bool) {
 	leeway := g.last.scene.Leeway()
 	isIdle := len(g.last.scene.Promises)+len(g.State.Inputs().Protection.PodMems) == 0
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.last.err != nil {
-		g.isIdle, g.leeway = false, nil
+	if g.isIdle = isIdle && len(g.newcomers) == 0 && g.last.err == nil; g.last.err != nil || !g.last.knewPods {
+		g.leeway = nil
 		return true
 	}
-	g.isIdle = isIdle && len(g.newcomers) == 0
 	g.leeway, g.leewayNeeds, fit = leeway, g.last.movedAt, true
 	for _, newcomer := range g.newcomers {
 		fit = leeway.Take(newcomer) && fit
@@ -198,11 +213,12 @@ func (g *Guard) renewLeeway() (fit bool) {
 
 // decide asks package plan for the pods' NUMA nodes, and hands them to the daemon's other parts.
 func (g *Guard) decide(ctx context.Context, in state.Inputs, measured Measurement) error {
-	widen := time.Since(g.widenedAt) >= calmPeriods*g.Period && time.Since(g.last.movedAt) >= calmPeriods*g.Period
+	calm := calmPeriods * g.Period
+	widen := g.last.knewPods && time.Since(g.widenedAt) >= calm && time.Since(g.last.movedAt) >= calm
 	if widen {
 		g.widenedAt = time.Now()
 	}
-	g.recallUnmovable(measured.Pods)
+	g.judgeLeftBehind(measured.Scene)
 	next := measured.Next(widen)
 	err := g.State.SetProtection(protectionOf(next, measured.UnclaimedHugepages, in))
 	g.last.scene = next
@@ -220,15 +236,17 @@ func (g *Guard) decide(ctx context.Context, in state.Inputs, measured Measuremen
 	return err
 }
 
-// recallUnmovable sets the Unmovable of the pods. Without it, a pod could be moved back and forth, each time in the
-// hope that its pages follow.
-func (g *Guard) recallUnmovable(pods []plan.Pod) {
-	isMigrating := time.Since(g.last.movedAt) < g.Period
-	unmovable := map[string][]plan.Kind{}
-	for i := range pods {
-		pod := &pods[i]
-		if pod.Unmovable = g.unmovable[pod.UID]; !isMigrating {
+// judgeLeftBehind decides what to make of pages that pods have on NUMA nodes that they have left. While pods are being
+// moved, such pages are on their way. Afterwards they are unmovable, which is remembered. A pod could otherwise be
+// moved back and forth, each time in the hope that its pages follow.
+func (g *Guard) judgeLeftBehind(scene plan.Scene) {
+	all, unmovable := scene.All(), map[string][]plan.Kind{}
+	for i := range scene.Pods {
+		pod := &scene.Pods[i]
+		if pod.Unmovable = g.unmovable[pod.UID]; g.last.wasSettled {
 			pod.Unmovable = pod.LeftBehind()
+		} else {
+			pod.FinishMove(all)
 		}
 		unmovable[pod.UID] = pod.Unmovable
 	}

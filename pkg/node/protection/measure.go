@@ -2,6 +2,7 @@ package protection
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -28,8 +30,18 @@ type Sources struct {
 	Records []*placement.Record
 	// Pending are the promises of claims that are about to be recorded.
 	Pending []plan.Promise
-	// Specs has the node's pods by UID. For a pod that is missing, its cgroup and its entry in the roster have to do.
+	// Specs has the node's pods; see [ByCgroupUID]. For a pod that is missing, its cgroup and the roster have to do.
 	Specs map[string]*corev1.Pod
+}
+
+// ByCgroupUID returns pods by the UID in the name of their cgroup. The cgroup of a static pod has another UID than its
+// mirror pod in the API.
+func ByCgroupUID(pods []*corev1.Pod) map[string]*corev1.Pod {
+	byUID := make(map[string]*corev1.Pod, len(pods))
+	for _, pod := range pods {
+		byUID[cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))] = pod
+	}
+	return byUID
 }
 
 // Measurement is the result of [Measure].
@@ -102,6 +114,8 @@ type podReading struct {
 	// used is what the pod uses, claimed or not. unlocated is what it uses besides, on NUMA nodes that are not known.
 	used      plan.ByNUMANode
 	unlocated plan.Amounts
+	// usedByOthers is the part of used that belongs to containers which claim none of that kind, in a pod with claims.
+	usedByOthers plan.ByNUMANode
 }
 
 // readPods reads every pod's limits and use of the given kinds.
@@ -119,35 +133,61 @@ func (src Sources) readPod(pod cgroup.Pod, kinds []plan.Kind) (podReading, error
 	tree := src.Host.Cgroups
 	children, _ := tree.Children(pod.Path) // none, if the pod has ended
 	r := podReading{
-		podFacts: podFacts{uid: pod.UID, spec: src.Specs[pod.UID], records: src.recordsOf(pod.UID), limits: plan.Amounts{}},
-		used:     plan.ByNUMANode{}, unlocated: plan.Amounts{}, isStarted: len(children) > 0,
+		podFacts: podFacts{
+			uid: pod.UID, spec: src.Specs[pod.UID], records: src.recordsOf(pod.UID), limits: plan.Amounts{},
+			isGuaranteed: pod.IsGuaranteed(), lastUnclaimed: src.Node.UnclaimedHugepages[pod.UID],
+		},
+		used: plan.ByNUMANode{}, unlocated: plan.Amounts{}, usedByOthers: plan.ByNUMANode{}, isStarted: len(children) > 0,
 	}
+	// Containers are read one by one only where some may have a claim and others not.
+	var entry *roster.PodEntry
+	if len(r.records) == 0 || r.spec != nil && len(r.spec.Spec.InitContainers)+len(r.spec.Spec.Containers) == 1 {
+		children = nil
+	} else if entry, _ = src.Host.Roster.Pod(pod.UID); entry == nil { // The reconciler reports a damaged entry.
+		entry = &roster.PodEntry{}
+	}
+	var errs []error
 	for _, kind := range kinds {
-		if err := r.read(tree, pod.Path, kind); err != nil && !cgroup.IsGone(err) {
-			return r, err
+		var limitErr, err error
+		r.limits[kind], limitErr = readLimit(tree, pod.Path, kind)
+		r.unlocated[kind], err = addUse(r.used, tree, pod.Path, kind)
+		errs = append(errs, limitErr, err)
+		for _, name := range children {
+			held := cmp.Or(entry.Holder(name), &roster.Holder{}).Grants.Total()
+			if plan.AmountsOf(held.Memory, held.Hugepages)[kind] == 0 {
+				_, err = addUse(r.usedByOthers, tree, pod.Container(name), kind)
+				errs = append(errs, err)
+			}
 		}
 	}
-	return r, nil
+	return r, errors.Join(slices.DeleteFunc(errs, cgroup.IsGone)...)
 }
 
-// read adds the limit and the use of one kind, from the cgroup at path.
-func (r *podReading) read(tree cgroup.Tree, path string, kind plan.Kind) (err error) {
+// readLimit returns the limit of one kind that the cgroup at path has. A hugetlb limit that is not set counts as 0.
+func readLimit(tree cgroup.Tree, path string, kind plan.Kind) (int64, error) {
+	if kind == plan.Memory {
+		return tree.Limit(path, cgroup.FileMemory)
+	}
+	limit, err := tree.Limit(path, cgroup.HugetlbFiles(hugepage.Size(kind))[0])
+	if limit == desired.Unlimited {
+		return 0, err
+	}
+	return limit, err
+}
+
+// addUse adds what the cgroup at path uses of one kind, and returns the bytes of which the NUMA node is not known.
+func addUse(used plan.ByNUMANode, tree cgroup.Tree, path string, kind plan.Kind) (unlocated int64, err error) {
 	var located map[int]int64
-	var limitErr error
-	if size := hugepage.Size(kind); kind == plan.Memory {
-		r.limits[kind], limitErr = tree.Limit(path, cgroup.FileMemory)
+	if kind == plan.Memory {
 		located, err = tree.MemoryByNUMANode(path)
 	} else {
-		if r.limits[kind], limitErr = tree.Limit(path, cgroup.HugetlbFiles(size)[0]); r.limits[kind] == desired.Unlimited {
-			r.limits[kind] = 0
-		}
-		r.unlocated[kind], located, err = tree.Hugepages(path, size)
+		unlocated, located, err = tree.Hugepages(path, hugepage.Size(kind))
 	}
 	for id, bytes := range located {
-		r.used.Add(id, kind, bytes)
-		r.unlocated[kind] = max(0, r.unlocated[kind]-bytes)
+		used.Add(id, kind, bytes)
+		unlocated -= bytes
 	}
-	return cmp.Or(limitErr, err)
+	return max(0, unlocated), err
 }
 
 // recordsOf returns the records of a pod's claims.

@@ -75,9 +75,6 @@ func (s scope) assemble(src Sources, total, inUse plan.ByNUMANode, pods []podRea
 		claimed, _ := r.claimed()
 		r.locate(m.Host, mask.Of(slices.Collect(maps.Keys(claimed))...), memsOf(r.uid), all)
 		pod, unclaimed := r.demand()
-		if last, known := src.Node.UnclaimedHugepages[r.uid]; r.spec == nil && known {
-			unclaimed = last
-		}
 		if unclaimed != nil {
 			m.UnclaimedHugepages[r.uid] = unclaimed
 		}
@@ -85,18 +82,20 @@ func (s scope) assemble(src Sources, total, inUse plan.ByNUMANode, pods []podRea
 			pod.Request, pod.Limit, pod.Bound = nil, 0, nil
 		}
 		pod.Mems, pod.Local, pod.Used = memsOf(r.uid), r.local(s.numaNodesOf), plan.ByNUMANode{}
-		s.add(&m.Scene, pod, r.used, claimed)
+		s.add(&m.Scene, pod, r, claimed)
 	}
 	return m
 }
 
 // add puts a pod into a scene, with the part of its use that it has not claimed. Memory that belongs neither to a pod
 // of the scene nor to one of its promises counts as the host's.
-func (s scope) add(scene *plan.Scene, pod plan.Pod, used, claimed plan.ByNUMANode) {
-	hasHugepages := pod.Request.HasHugepages()
+func (s scope) add(scene *plan.Scene, pod plan.Pod, r podReading, claimed plan.ByNUMANode) {
+	used, hasHugepages := r.used, pod.Request.HasHugepages()
 	for id := range scene.Total {
 		for kind, bytes := range used[id] {
-			pod.Used.Add(id, kind, max(0, bytes-claimed[id][kind]))
+			// What a holder has yet to touch must not hide what the pod's other containers have taken.
+			others := min(bytes, max(0, r.usedByOthers[id][kind]-pod.Credit[id][kind]))
+			pod.Used.Add(id, kind, others+max(0, bytes-others-claimed[id][kind]))
 		}
 		hasHugepages = hasHugepages || pod.Used[id].HasHugepages() || pod.Bound[id].HasHugepages()
 	}

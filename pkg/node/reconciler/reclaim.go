@@ -14,6 +14,12 @@ import (
 // is lowered only if the reconciler has set it, because the kubelet's MemoryQoS may set that file too.
 func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 	protects := r.State.Placer().Offer.ProtectMemory
+	// What the files hold at the first pass is taken to be the previous daemon's. If it is the kubelet's, the kubelet
+	// writes it again within a minute.
+	inherits := protects && r.lowAbove == nil
+	if r.lowAbove == nil {
+		r.lowAbove = map[string]int64{}
+	}
 	if !protects && len(r.lowAbove) == 0 {
 		return nil
 	}
@@ -26,7 +32,7 @@ func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 			}
 		}
 		have, err := r.Host.Cgroups.Limit(path, cgroup.FileLow)
-		if err == nil && (have < want || have > want && have == r.lowAbove[path]) {
+		if err == nil && (have < want || have > want && (inherits || have == r.lowAbove[path])) {
 			// systemd comes first, because it would otherwise undo the write whenever the kubelet changes the unit. One
 			// byte stands for none: a zero would leave the property as it is, and the kernel rounds down to whole pages.
 			r.tellSystemd(ctx, path, desired.Values{MemoryLow: max(want, 1)})
@@ -42,4 +48,11 @@ func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 		}
 	}
 	return errs
+}
+
+// ResetMemoryLow takes back what the reconciler has given the cgroups above the pods. Call it when the driver leaves
+// the node, once [Reconciler.Run] has returned.
+func (r *Reconciler) ResetMemoryLow(ctx context.Context) error {
+	clear(r.pods)
+	return r.protectAbovePods(ctx)
 }

@@ -82,7 +82,8 @@ type Reconciler struct {
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
 	// pod may be running on held CPUs, or using promised memory.
 	unconfined map[string]error
-	// lowAbove has, by path, the memory.low that the reconciler last gave a cgroup above the pods.
+	// lowAbove has, by path, the memory.low that the reconciler last gave a cgroup above the pods. It is nil before the
+	// first pass.
 	lowAbove map[string]int64
 	// refused has the UIDs of the claims that had a refusal in the roster at the last pass.
 	refused []string
@@ -101,7 +102,7 @@ type pass struct {
 func New(opts Options) *Reconciler {
 	r := &Reconciler{
 		Options: opts, passRequests: make(chan struct{}, 1), syncRequests: make(chan cgroup.Pod, 64),
-		pods: map[string]*podState{}, unconfined: map[string]error{}, lowAbove: map[string]int64{},
+		pods: map[string]*podState{}, unconfined: map[string]error{},
 	}
 	r.passed.Store(&pass{superseded: make(chan struct{})})
 	r.lastProgress.Store(new(time.Now()))
@@ -115,6 +116,9 @@ func (r *Reconciler) RequestPass() {
 	default:
 	}
 }
+
+// LastPass returns when the last complete pass began, or the zero time.
+func (r *Reconciler) LastPass() time.Time { return r.passed.Load().began }
 
 // AwaitPass returns once a pass that began no earlier than the given time is complete. The kernel has then migrated the
 // pages of the pods that lost NUMA nodes in that pass. AwaitPass fails only if ctx ends first.
@@ -152,7 +156,7 @@ func (r *Reconciler) SetGuarded(connected bool) {
 // isGuarded reports whether the NRI plugin has seen the start of every container that no pass has seen yet.
 func (r *Reconciler) isGuarded() bool {
 	since := r.guardedSince.Load()
-	return since != nil && since.Before(r.passed.Load().began)
+	return since != nil && since.Before(r.LastPass())
 }
 
 // Healthy returns an error if the reconciler has made no progress for much longer than its period.

@@ -31,14 +31,9 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 		}
 		reporter.SetWarning(claim.UID, v1alpha1.ReasonNotPinned, notPinnedWarning(outcome.Readings, claim.UID))
 		reporter.SetWarning(claim.UID, v1alpha1.ReasonHookNotRun, unhookedWarning(entry, claim.UID))
-		var failure string
+		failure := r.unconfinedWarning(held)
 		if err != nil {
 			failure = err.Error()
-		} else if resources := exposedTo(r.State.NodeState, held, r.unconfined); resources != "" {
-			// The warning names one of the pods that could not be kept off held CPUs. It is always the one with the lowest UID,
-			// so that the message stays the same from sync to sync.
-			uid := slices.Min(slices.Collect(maps.Keys(r.unconfined)))
-			failure = "another pod may be on the claim's " + resources + ": " + r.unconfined[uid].Error()
 		}
 		reporter.SetWarning(claim.UID, v1alpha1.ReasonEnforcementFailed, failure)
 		if err == nil && held.Memory > 0 {
@@ -56,14 +51,15 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 	}
 }
 
-// exposedTo names what a claim holds that the unconfined pods should have been kept off, or returns "" if nothing.
-func exposedTo(nodeState func() desired.NodeState, held grant.Resources, unconfined map[string]error) string {
-	for uid := range unconfined {
+// unconfinedWarning returns a warning if a pod could not be kept off what a claim holds, and otherwise "". It always
+// names the one with the lowest UID, so that the message stays the same from sync to sync.
+func (r *Reconciler) unconfinedWarning(held grant.Resources) string {
+	for _, uid := range slices.Sorted(maps.Keys(r.unconfined)) {
 		if !held.CPUs.IsZero() {
-			return "CPUs"
+			return "another pod may be on the claim's CPUs: " + r.unconfined[uid].Error()
 		}
-		if mems, isConfined := nodeState().PodMems[uid]; isConfined && !mems.Contains(held.Mems) {
-			return "NUMA nodes"
+		if mems, isConfined := r.State.Inputs().Protection.PodMems[uid]; isConfined && !mems.Contains(held.Mems) {
+			return "another pod may be on the claim's NUMA nodes: " + r.unconfined[uid].Error()
 		}
 	}
 	return ""

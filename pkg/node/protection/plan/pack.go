@@ -101,7 +101,8 @@ func (s Scene) newPacking(pods, settled []*Pod, groups []mask.Set, guarded mask.
 				if slices.Contains(pod.Unmovable, kind) {
 					stranded = pod.Used.on(&b.set, kind)
 				}
-				b.free[k], o.takes = b.free[k]-stranded, append(o.takes, pod.need(kind)-stranded)
+				b.free[k] -= stranded
+				o.takes = append(o.takes, max(0, pod.need(kind)-pod.Credit.on(&b.set, kind)-stranded))
 			}
 			it.options = append(it.options, o)
 		}

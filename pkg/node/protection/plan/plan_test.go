@@ -134,6 +134,10 @@ func TestNext(t *testing.T) {
 			name:  "a holder that can exceed its claim is a risk only to others",
 			scene: sceneOf(1, []Promise{promise(0, 0, 100), {ClaimUID: "other", Amounts: amounts(0, 100)}}, spanning), want: "0 other:hugepages-2Mi:144Mi",
 		},
+		{
+			name:  "a sidecar that can only take its own pod's pages is no risk",
+			scene: sceneOf(2, []Promise{promise(0, 0, 200)}, Pod{Request: amounts(10, 200), Credit: ByNUMANode{0: amounts(0, 200)}}), want: "0-1",
+		},
 		{name: "a pod stays confined after the claim has ended", scene: sceneOf(2, nil, requesting(10, 256).on(1)), want: "1"},
 		{name: "until it is time to widen", scene: sceneOf(2, nil, requesting(10, 256).on(1)), widen: true, want: "0-1"},
 		{name: "widening needs more room than staying", scene: sceneOf(2, []Promise{promise(0, 2000, 0)}, requesting(850, 0).on(1)), widen: true, want: "1"},
@@ -165,9 +169,10 @@ func TestShortfallSaysWhoHasTheRest(t *testing.T) {
 }
 
 func TestOfferable(t *testing.T) {
-	s := sceneOf(4, []Promise{promise(2, 0, 200)}, requesting(10, 100).using(0, 5, 30), requesting(10, 100).on(1).using(1, 0, 2))
+	s := sceneOf(4, []Promise{promise(2, 0, 200)}, requesting(10, 100).using(0, 5, 30), requesting(10, 100).on(1).using(1, 0, 2),
+		Pod{Bound: ByNUMANode{1: amounts(0, 6)}}, Pod{Bound: ByNUMANode{1: amounts(0, 8), 3: amounts(0, 8)}})
 	s.Host[0], s.Host[2] = amounts(500, 6), amounts(0, 100)
-	want := map[int]hugepage.Amounts{0: {hugepage.Size2Mi: 220 * mi}, 1: {hugepage.Size2Mi: 156 * mi}, 2: {hugepage.Size2Mi: 200 * mi}}
+	want := map[int]hugepage.Amounts{0: {hugepage.Size2Mi: 220 * mi}, 1: {hugepage.Size2Mi: 150 * mi}, 2: {hugepage.Size2Mi: 200 * mi}}
 	if got := s.Offerable(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -205,5 +210,16 @@ func TestNewcomerThatFitsTheLeewayMovesNoPod(t *testing.T) {
 	}
 	if fitted < 500 || moved < 200 {
 		t.Errorf("only %d newcomers fitted, and %d moved a pod", fitted, moved)
+	}
+}
+
+func TestPagesOnTheirWayMoveNobodyElse(t *testing.T) {
+	s := sceneOf(2, []Promise{promise(0, 2000, 0)}, requesting(1500, 0).on(1).using(0, 1500, 0), requesting(400, 0).using(0, 400, 0))
+	if got, want := outcome(s.Next(false)), "1 1 claim0:memory:500Mi"; got != want {
+		t.Errorf("with pages that are left behind: got %q, want %q", got, want)
+	}
+	s.Pods[0].FinishMove(s.All())
+	if got, want := outcome(s.Next(false)), "1 0-1"; got != want {
+		t.Errorf("with pages that are migrating: got %q, want %q", got, want)
 	}
 }

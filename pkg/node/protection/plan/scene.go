@@ -102,6 +102,9 @@ type Pod struct {
 	Mems mask.Set
 	// Request is what those containers may take within their requests.
 	Request Amounts
+	// Credit is the part of Request that those containers can take only out of their pod's own claims, because all of the
+	// pod's containers share one hugetlb limit. It is listed on the claims' NUMA nodes, where it is counted already.
+	Credit ByNUMANode
 	// Limit is the most [Memory] that those containers can take.
 	Limit int64
 	// Used is what the pod uses beyond its claims.
@@ -117,7 +120,7 @@ type Pod struct {
 // load returns the most bytes of one kind that the pod has or may get on the given NUMA nodes, within its requests.
 func (p *Pod) load(set *mask.Set, kind Kind) int64 {
 	if p.Request[kind] > 0 && p.Mems.Overlaps(*set) {
-		return max(p.Request[kind], p.Used.on(set, kind))
+		return max(p.Request[kind]-p.Credit.on(set, kind), p.Used.on(set, kind))
 	}
 	return p.Used.on(set, kind)
 }
@@ -162,6 +165,13 @@ func (p *Pod) LeftBehind() []Kind {
 		}
 	}
 	return kinds
+}
+
+// FinishMove expects the pages that the pod has on NUMA nodes that it may not use to be on their way to the others.
+func (p *Pod) FinishMove(all mask.Set) {
+	mems := p.Mems
+	p.Mems = all
+	p.moveTo(mems, mems.First())
 }
 
 // moveTo gives the pod other NUMA nodes, and expects its pages on those that it leaves to migrate to the target.

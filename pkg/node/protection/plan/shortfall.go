@@ -64,7 +64,7 @@ func (s Scene) shortfall(promise Promise, kind Kind) Shortfall {
 		pod := &s.Pods[i]
 		share := Share{Name: pod.Name, Used: pod.Used.on(set, kind)}
 		if pod.Mems.Overlaps(*set) {
-			share.Most = pod.Request[kind]
+			share.Most = max(0, pod.Request[kind]-pod.Credit.on(set, kind))
 		}
 		// What a holder takes beyond its claim is no loss to that holder.
 		if !slices.Contains(pod.Claims, promise.ClaimUID) {
@@ -139,11 +139,7 @@ func (s Scene) Offerable() map[int]hugepage.Amounts {
 		for kind, bytes := range total {
 			taken := s.Host[id][kind]
 			for i := range s.Pods {
-				if pod := &s.Pods[i]; pod.Mems == set {
-					taken += pod.load(&set, kind)
-				} else {
-					taken += pod.Used[id][kind]
-				}
+				taken += s.Pods[i].takesFromOffer(&set, kind)
 			}
 			if kind != Memory && taken > 0 {
 				left := max(bytes-taken, s.promisedOn(&set, kind)) / int64(kind) * int64(kind)
@@ -152,4 +148,17 @@ func (s Scene) Offerable() map[int]hugepage.Amounts {
 		}
 	}
 	return offerable
+}
+
+// takesFromOffer returns the bytes of one kind that the pod uses on a NUMA node, or can get nowhere else. The holder of
+// a claim that spans NUMA nodes is expected to spread its pages as it claimed them.
+func (p *Pod) takesFromOffer(numaNode *mask.Set, kind Kind) int64 {
+	var certain int64
+	if p.Mems == *numaNode {
+		certain = max(0, p.Request[kind]-p.Credit.on(numaNode, kind))
+	}
+	if len(p.Bound) == 1 {
+		certain += p.Bound.on(numaNode, kind)
+	}
+	return max(certain, p.Used.on(numaNode, kind))
 }

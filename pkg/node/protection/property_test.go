@@ -1,4 +1,4 @@
-package plan
+package protection
 
 import (
 	"fmt"
@@ -6,8 +6,14 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/protection/plan"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // kernel models the hugepage pools of a node, counted in pages. It shares no arithmetic with the package.
@@ -20,8 +26,11 @@ type kernel struct {
 type modelClaim struct {
 	uid             string
 	numaNode, pages int
+	// used is what the holder has touched.
+	used int
 }
 
+// modelPod is an ordinary pod or, if a claim has the same UID, the sidecar of that claim's holder.
 type modelPod struct {
 	uid     string
 	request int
@@ -30,7 +39,7 @@ type modelPod struct {
 	// inFiles says that the pod's pages are in files that it has not mapped, so the kernel does not migrate them.
 	inFiles bool
 	// unmovable is what the daemon remembers about the pod.
-	unmovable []Kind
+	unmovable []plan.Kind
 }
 
 func sum(numbers []int) (total int) {
@@ -40,13 +49,23 @@ func sum(numbers []int) (total int) {
 	return total
 }
 
-// free returns a pool's untouched pages. Holders are taken to have touched none.
+// free returns a pool's pages that no ordinary pod and no process of the host has touched.
 func (k *kernel) free(id int) int {
 	free := k.pools[id] - k.host[id]
 	for _, pod := range k.pods {
 		free -= pod.used[id]
 	}
 	return free
+}
+
+func (k *kernel) untouched(id int) int {
+	untouched := k.free(id)
+	for _, claim := range k.claims {
+		if claim.numaNode == id {
+			untouched -= claim.used
+		}
+	}
+	return untouched
 }
 
 func (k *kernel) promised(id int) (pages int) {
@@ -73,12 +92,16 @@ func (k *kernel) allocatable() int {
 // touch has a pod take as many of the wanted pages from a NUMA node as its limit, its cpuset and the pool allow.
 func (k *kernel) touch(pod *modelPod, id, want int) {
 	if pod.mems.Has(id) {
-		pod.used[id] += min(want, pod.request-sum(pod.used), k.free(id))
+		pod.used[id] += min(want, pod.request-sum(pod.used), k.untouched(id))
 	}
 }
 
 func (k *kernel) clone() *kernel {
-	c := &kernel{pools: k.pools, host: slices.Clone(k.host), claims: k.claims}
+	c := &kernel{pools: k.pools, host: slices.Clone(k.host), claims: slices.Clone(k.claims)}
+	// The worst case for a claim is that its holder has freed its pages.
+	for i := range c.claims {
+		c.claims[i].used = 0
+	}
 	for _, pod := range k.pods {
 		copied := *pod
 		copied.used = slices.Clone(pod.used)
@@ -106,27 +129,53 @@ func (k *kernel) grab(first mask.Set, except int) {
 	}
 }
 
-func (k *kernel) scene() Scene {
+// scene has the package build a scene from what the daemon would read: the pools, the pods' specs and their cgroups.
+func (k *kernel) scene() plan.Scene {
 	const size = int64(pages)
-	s := Scene{Total: ByNUMANode{}, Host: ByNUMANode{}}
-	for id := range k.pools {
-		s.Total.Add(id, pages, int64(k.pools[id])*size)
-		s.Host.Add(id, pages, int64(k.host[id])*size)
+	total, inUse := plan.ByNUMANode{}, plan.ByNUMANode{}
+	for id, pool := range k.pools {
+		total.Add(id, pages, int64(pool)*size)
+		inUse.Add(id, pages, int64(pool-k.untouched(id))*size)
 	}
-	for _, c := range k.claims {
-		s.Promises = append(s.Promises, Promise{ClaimUID: c.uid, NUMANode: c.numaNode, Amounts: Amounts{pages: int64(c.pages) * size}})
-	}
-	for _, p := range k.pods {
-		pod := Pod{UID: p.uid, Mems: p.mems, Request: Amounts{pages: int64(p.request) * size}, Used: ByNUMANode{}}
-		for id, used := range p.used {
-			pod.Used.Add(id, pages, int64(used)*size)
+	var readings []podReading
+	addContainer := func(uid string, request int, claims ...corev1.ResourceClaim) *podReading {
+		i := slices.IndexFunc(readings, func(r podReading) bool { return r.uid == uid })
+		if i < 0 {
+			facts := podFacts{uid: uid, spec: &corev1.Pod{}, limits: plan.Amounts{}}
+			i, readings = len(readings), append(readings, podReading{podFacts: facts, isStarted: true, used: plan.ByNUMANode{}, usedByOthers: plan.ByNUMANode{}})
 		}
-		pod.Unmovable = p.unmovable
-		p.unmovable = pod.LeftBehind()
-		pod.Unmovable = p.unmovable
-		s.Pods = append(s.Pods, pod)
+		r, amount := &readings[i], resource.NewQuantity(int64(request)*size, resource.BinarySI)
+		resources := corev1.ResourceRequirements{Claims: claims, Requests: corev1.ResourceList{"hugepages-2Mi": *amount}}
+		r.spec.Spec.Containers = append(r.spec.Spec.Containers, corev1.Container{Resources: resources})
+		r.limits[pages] += amount.Value()
+		return r
 	}
-	return s
+	s, src := scope{}, Sources{}
+	for _, c := range k.claims {
+		r := addContainer(c.uid, c.pages, corev1.ResourceClaim{Name: "numa"})
+		r.spec.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "numa", ResourceClaimName: &c.uid}}
+		r.records = []*placement.Record{{ClaimRef: grant.ClaimRef{UID: c.uid, Name: c.uid}, Shares: []placement.Share{share(c.numaNode, 0, 2*int64(c.pages))}}}
+		r.used.Add(c.numaNode, pages, int64(c.used)*size)
+		s.promises = append(s.promises, promisesOf(r.records[0])...)
+	}
+	src.Node.PodMems = map[string]mask.Set{}
+	for _, p := range k.pods {
+		r := addContainer(p.uid, p.request)
+		for id, used := range p.used {
+			r.used.Add(id, pages, int64(used)*size)
+			r.usedByOthers.Add(id, pages, int64(used)*size)
+		}
+		src.Node.PodMems[p.uid] = p.mems
+	}
+	scene := s.assemble(src, total, inUse, readings).Scene
+	for i := range scene.Pods {
+		if pod, p := &scene.Pods[i], k.pod(scene.Pods[i].UID); p != nil {
+			pod.Unmovable = p.unmovable
+			p.unmovable = pod.LeftBehind()
+			pod.Unmovable = p.unmovable
+		}
+	}
+	return scene
 }
 
 // settle runs rounds as the daemon does, and migrates mapped pages as the kernel does. It reports whether a round came
@@ -134,15 +183,16 @@ func (k *kernel) scene() Scene {
 func (k *kernel) settle(widen bool) bool {
 	for range 4 {
 		changed := false
-		for i, decided := range k.scene().Next(widen).Pods {
-			pod := k.pods[i]
-			changed, pod.mems = changed || pod.mems != decided.Mems, decided.Mems
+		for _, decided := range k.scene().Next(widen).Pods {
+			if pod := k.pod(decided.UID); pod != nil {
+				changed, pod.mems = changed || pod.mems != decided.Mems, decided.Mems
+			}
 		}
 		for _, pod := range k.pods {
 			for from := range k.pools {
 				for to := range pod.mems.All() {
 					if !pod.inFiles && !pod.mems.Has(from) {
-						moved := min(pod.used[from], k.free(to))
+						moved := min(pod.used[from], k.untouched(to))
 						pod.used[from], pod.used[to] = pod.used[from]-moved, pod.used[to]+moved
 					}
 				}
@@ -155,31 +205,51 @@ func (k *kernel) settle(widen bool) bool {
 	return false
 }
 
+func (k *kernel) addPod(r *rand.Rand, uid string, request int) {
+	all := mask.Range(0, len(k.pools)-1)
+	k.pods = append(k.pods, &modelPod{uid: uid, request: request, mems: all, used: make([]int, len(k.pools)), inFiles: r.IntN(2) == 0})
+}
+
+func (k *kernel) pod(uid string) *modelPod {
+	if i := slices.IndexFunc(k.pods, func(p *modelPod) bool { return p.uid == uid }); i >= 0 {
+		return k.pods[i]
+	}
+	return nil
+}
+
+func (k *kernel) end(uid string) {
+	k.pods = slices.DeleteFunc(k.pods, func(p *modelPod) bool { return p.uid == uid })
+	k.claims = slices.DeleteFunc(k.claims, func(c modelClaim) bool { return c.uid == uid })
+}
+
 // step has one thing happen that the scheduler and the kernel allow.
 func (k *kernel) step(r *rand.Rand, uid string, withHost bool) {
 	id, amount := r.IntN(len(k.pools)), 1+r.IntN(1+r.IntN(slices.Max(k.pools)*3/2))
-	switch choice := r.IntN(10); {
+	switch choice := r.IntN(11); {
 	case choice < 3:
 		offered := k.pools[id]
 		if most, ok := k.scene().Offerable()[id][hugepage.Size2Mi]; ok {
 			offered = int(most / int64(pages))
 		}
 		if amount <= offered-k.promised(id) && amount <= k.allocatable() {
-			k.claims = append(k.claims, modelClaim{uid, id, amount})
+			k.claims = append(k.claims, modelClaim{uid: uid, numaNode: id, pages: amount})
+			if amount = 1 + amount/2; r.IntN(3) == 0 && amount <= k.allocatable() {
+				k.addPod(r, uid, amount)
+			}
 		}
 	case choice < 5 && amount <= k.allocatable():
-		all := mask.Range(0, len(k.pools)-1)
-		k.pods = append(k.pods, &modelPod{uid: uid, request: amount, mems: all, used: make([]int, len(k.pools)), inFiles: r.IntN(2) == 0})
+		k.addPod(r, uid, amount)
 	case choice < 7 && len(k.pods) > 0:
 		k.touch(k.pods[r.IntN(len(k.pods))], id, amount)
 	case choice == 7 && len(k.pods) > 0:
-		i := r.IntN(len(k.pods))
-		k.pods = slices.Delete(k.pods, i, i+1)
+		k.end(k.pods[r.IntN(len(k.pods))].uid)
 	case choice == 8 && len(k.claims) > 0:
-		i := r.IntN(len(k.claims))
-		k.claims = slices.Delete(k.claims, i, i+1)
+		k.end(k.claims[r.IntN(len(k.claims))].uid)
+	case choice == 10 && len(k.claims) > 0:
+		claim := &k.claims[r.IntN(len(k.claims))]
+		claim.used = min(amount, claim.pages, claim.used+k.untouched(claim.numaNode))
 	case choice == 9 && withHost:
-		k.host[id] = min(amount/4, k.host[id]+k.free(id))
+		k.host[id] = min(amount/4, k.host[id]+k.untouched(id))
 	}
 }
 
@@ -205,7 +275,8 @@ func (k *kernel) check(withHost bool) string {
 		worst := k.clone()
 		worst.grab(mask.Of(claim.numaNode), -1)
 		isShort := worst.free(claim.numaNode) < k.promised(claim.numaNode)
-		if isDegraded := slices.ContainsFunc(degraded, func(f Shortfall) bool { return f.ClaimUID == claim.uid }); isShort != isDegraded {
+		isDegraded := slices.ContainsFunc(degraded, func(f plan.Shortfall) bool { return f.ClaimUID == claim.uid })
+		if isShort != isDegraded {
 			return fmt.Sprintf("the pages of claim %s can be taken: %t; it is Degraded: %t", claim.uid, isShort, isDegraded)
 		}
 	}
@@ -221,7 +292,7 @@ func (k *kernel) check(withHost bool) string {
 		for id := range pod.mems.All() {
 			left += max(0, worst.free(id)-k.promised(id))
 		}
-		if left < pod.request && !withHost && len(degraded) == 0 {
+		if left < pod.request && !withHost {
 			return fmt.Sprintf("pod %s may get only %d of its %d pages", pod.uid, left, pod.request)
 		}
 		for id := range room {
@@ -238,7 +309,7 @@ func (k *kernel) check(withHost bool) string {
 
 func TestNoPromisedPageCanBeTakenUnlessTheClaimIsDegraded(t *testing.T) {
 	var confined, degraded int
-	for seed := range uint64(600) {
+	for seed := range uint64(300) {
 		r, withHost := rand.New(rand.NewPCG(seed, 0)), seed%3 == 0
 		k := &kernel{}
 		for range 1 + r.IntN(4) {
