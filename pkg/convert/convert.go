@@ -50,7 +50,9 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	if err := restoreResources(out); err != nil {
 		return Result{}, err
 	}
-	p, err := planOf(defaulted(&out.Spec))
+	// A sharer of a claim that spans NUMA nodes would name several requests but not all, which the mapping forbids.
+	withSharers := !options.NodeAllocatableMapping || settings.numaNodes <= 1
+	p, err := planOf(defaulted(&out.Spec), withSharers)
 	if err != nil {
 		return Result{}, err
 	}

@@ -53,7 +53,7 @@ type cpuSet struct {
 
 // planOf works out which CPUs and memory a pod must claim. The API server's defaults must have been filled in, with
 // [defaulted]. An error tells the pod's author what to change.
-func planOf(spec *corev1.PodSpec) (plan, error) {
+func planOf(spec *corev1.PodSpec, withSharers bool) (plan, error) {
 	p := plan{spec: spec, limits: map[string]v1alpha1.ContainerLimit{}}
 	own := map[string]*cpuSet{}
 	for i, c := range containersOf(spec) {
@@ -74,6 +74,9 @@ func planOf(spec *corev1.PodSpec) (plan, error) {
 	if hasBudget(spec) {
 		err = p.claimBudget(shared)
 	} else {
+		if withSharers {
+			p.addSharers()
+		}
 		err = p.claimContainers()
 	}
 	if err != nil {
@@ -153,7 +156,6 @@ func (p *plan) ownedWhileRunning(index int) int64 {
 // that get CPUs to themselves (see [ownCPUs]), and of those that share a hugepage volume with them. It returns an error
 // if the pod is not Guaranteed, or if no container gets CPUs to itself.
 func (p *plan) claimContainers() error {
-	p.addSharers()
 	members := p.spec.DeepCopy()
 	for _, c := range containersOf(members) {
 		if err := checkGuaranteed(c.Resources); err != nil {

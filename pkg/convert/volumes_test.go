@@ -5,7 +5,19 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 )
+
+func TestPodThatSpansNUMANodesWithTheMappingLeavesItsSharerOut(t *testing.T) {
+	pod := podOf(t, `volumes: [{name: huge, emptyDir: {medium: HugePages}}], containers: [
+		{name: a, resources: {limits: {cpu: 4, memory: 1Gi, hugepages-2Mi: 8Mi}}, volumeMounts: [{name: huge, mountPath: /huge}]},
+		{name: s, resources: {limits: {cpu: 500m, memory: 1Gi}}, volumeMounts: [{name: huge, mountPath: /huge}]}]`)
+	pod.Annotations = map[string]string{v1alpha1.AnnotationMaxNUMANodes: "2"}
+	if claims := mustConvert(t, pod, mapping).Pod.Spec.Containers[1].Resources.Claims; len(claims) > 0 {
+		t.Errorf("the sidecar names %v", claims)
+	}
+}
 
 func TestContainerThatSharesAHugepageVolumeNamesTheMemory(t *testing.T) {
 	const volumes = `volumes: [{name: huge, emptyDir: {medium: HugePages}}, {name: sized, emptyDir: {medium: HugePages-2Mi}},

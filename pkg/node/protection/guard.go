@@ -142,7 +142,8 @@ func (g *Guard) Run(ctx context.Context) error {
 			before, pools := inUse, scopeOf(Sources{Machine: g.State.Placer().Machine})
 			_, inUse, _ = pools.readNUMANodes(g.HostRoot) // A round reports errors.
 			_, isListed := g.Pods()
-			if reflect.DeepEqual(before, inUse) && isListed == g.last.knewPods && !g.isRoundDue && time.Since(g.last.at) < g.Period {
+			hasNews := !reflect.DeepEqual(before, inUse) || isListed != g.last.knewPods
+			if !hasNews && !g.isRoundDue && time.Since(g.last.at) < g.Period {
 				continue
 			}
 		}
