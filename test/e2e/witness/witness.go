@@ -13,7 +13,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
+
+// PinsItself is the annotation with which a test marks a pod whose processes narrow their own
+// affinity, as DPDK's do. A holder in such a pod may be on any part of its claims' CPUs.
+const PinsItself = "testbed/pins-itself"
 
 // Scene is the API's objects and the node's processes at about one moment.
 type Scene struct {
@@ -31,10 +36,11 @@ type Process struct {
 
 // container is a running container, with what the claims' status promises it.
 type container struct {
-	name      string
-	hasClaim  bool
-	promised  promise
-	processes []Process
+	name       string
+	hasClaim   bool
+	pinsItself bool
+	promised   promise
+	processes  []Process
 }
 
 // Check returns an error that names each misplaced container. A container that it cannot
@@ -54,6 +60,9 @@ func (s Scene) Check() error {
 	}
 	for _, c := range containers {
 		for _, p := range c.processes {
+			if c.pinsItself && len(p.CPUs.minus(c.promised.cpus)) == 0 {
+				p.CPUs = c.promised.cpus
+			}
 			if err := c.promised.check(p, held, ordinary); err != nil {
 				errs = append(errs, fmt.Errorf("%s: process %s %w", c.name, p.PID, err))
 				break
@@ -97,9 +106,10 @@ func (s Scene) containers() ([]container, error) {
 				continue
 			}
 			c := container{
-				name:      fmt.Sprintf("container %s of pod %s/%s", spec.Name, pod.Namespace, pod.Name),
-				hasClaim:  len(spec.Resources.Claims) > 0,
-				processes: s.processesOf(statuses[at].ContainerID),
+				name:       fmt.Sprintf("container %s of pod %s/%s", spec.Name, pod.Namespace, pod.Name),
+				hasClaim:   len(spec.Resources.Claims) > 0,
+				pinsItself: metav1.HasAnnotation(pod.ObjectMeta, PinsItself),
+				processes:  s.processesOf(statuses[at].ContainerID),
 			}
 			var err error
 			if c.promised, err = promiseTo(pod, spec, s.Claims); err != nil {

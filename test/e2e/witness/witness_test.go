@@ -54,6 +54,7 @@ func scene(t *testing.T, lists map[string]string) Scene {
 }
 
 func TestCheck(t *testing.T) {
+	pinsItself := func(s *Scene) { s.Pods[0].Annotations = map[string]string{PinsItself: ""} }
 	for name, test := range map[string]struct {
 		lists  map[string]string
 		change func(*Scene)
@@ -63,6 +64,8 @@ func TestCheck(t *testing.T) {
 		"a pool has borrowed":            {lists: map[string]string{"member": "4-7 0-1"}},
 		"a holder is on ordinary CPUs":   {lists: map[string]string{"holder": "0-1,8-15 0"}, want: "holder of pod ns/pod: process 0 has the CPUs [0 1 8"},
 		"a holder lacks a CPU":           {lists: map[string]string{"holder": "2 0"}, want: "has the CPUs [2], but its claims have [2 3]"},
+		"a holder has pinned itself":     {lists: map[string]string{"holder": "2 0"}, change: pinsItself},
+		"it pinned itself elsewhere":     {lists: map[string]string{"holder": "1-2 0"}, change: pinsItself, want: "has the CPUs [1 2]"},
 		"a holder has other memory":      {lists: map[string]string{"holder": "2-3 0-1"}, want: "memory nodes [0 1], but its claims have [0]"},
 		"a bystander is on held CPUs":    {lists: map[string]string{"ordinary": "0-2 0-1"}, want: "ordinary of pod ns/pod: process 2 may run on the CPUs [2]"},
 		"a member is on held CPUs":       {lists: map[string]string{"member": "3-5 0-1"}, want: "member of pod ns/pod: process 1 may run on the CPUs [3]"},
