@@ -30,6 +30,7 @@ const (
 // leftOut says why the demo does not run some of the examples.
 var leftOut = map[string]string{
 	"admin":    "it shows claims being denied, in a namespace that you label",
+	"dpdk":     `it needs an image with DPDK; "make e2e RUN=DPDK" builds one and runs it`,
 	"gpu-nic":  "it needs the drivers of a GPU and a NIC",
 	"postgres": `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
 }

@@ -27,6 +27,8 @@ unmet_setup() {
 		echo "it needs the chart installed with $example/chart/values.yaml"
 	elif grep -Eqs '^kind: (DeviceClass|Namespace|ValidatingAdmissionPolicy)' "$example"/*.yaml; then
 		echo "it changes the whole cluster"
+	elif [ -f "$example/Containerfile" ]; then
+		echo "it needs the image that $example/README.md builds"
 	elif grep -qs secretKeyRef "$example"/*.yaml; then
 		echo "it needs the Secret that $example/README.md creates"
 	fi

@@ -27,6 +27,7 @@ func TestExamplesScript(t *testing.T) {
 		{"skips what needs other values", noCluster, "tiers", "tiers/chart/values.yaml", 0},
 		{"skips what changes the cluster", noCluster, "admin", "changes the whole cluster", 0},
 		{"skips what needs a Secret", noCluster, "postgres", "needs the Secret", 0},
+		{"skips what needs an image of its own", noCluster, "dpdk", "needs the image", 0},
 		{"takes paths as a shell completes them", noCluster, "tiers/ demo/examples/admin", "Skipped: tiers admin.", 0},
 		{"refuses an unknown example", noCluster, "minimum", `no example "minimum"`, 2},
 		{"passes a pinned pod", printing("2-3", "2-3"), "minimal", "Ran: minimal. Skipped: none.", 0},

@@ -12,7 +12,7 @@ import (
 )
 
 func TestContainersGetWhatTheyName(t *testing.T) {
-	pod := newNamespace(t).runExample(t, "dpdk")
+	pod := newNamespace(t).runExample(t, "sidecar")
 	held := placementOf(t, pod).cpus
 	equal(t, "held CPUs", held.Len(), 4)
 	sidecar := cgroupOf(t, pod, "sidecar")
@@ -21,19 +21,14 @@ func TestContainersGetWhatTheyName(t *testing.T) {
 		equal(t, "init", startingCPUs(t, pod, "init").String(), held.String())
 		equal(t, "app", startingCPUs(t, pod, app).String(), held.String())
 	})
-	t.Run("the app has /dev/hugepages, and gives the EAL its CPUs", func(t *testing.T) {
-		var logs string
-		must(t, testbed.Eventually(t.Context(), func(ctx context.Context) (err error) {
-			if logs, err = cluster.Logs(ctx, pod, app); err == nil && !strings.Contains(logs, "--huge-dir") {
-				return fmt.Errorf("the app has not printed its command: %q", logs)
+	t.Run("the app has its hugetlbfs at /dev/hugepages", func(t *testing.T) {
+		must(t, testbed.Eventually(t.Context(), func(ctx context.Context) error {
+			logs, err := cluster.Logs(ctx, pod, app)
+			if err == nil && !strings.Contains(logs, " /dev/hugepages hugetlbfs ") {
+				return fmt.Errorf("the app has not printed that mount: %q", logs)
 			}
 			return err
 		}))
-		for _, want := range []string{" /dev/hugepages hugetlbfs ", fmt.Sprintf(" -l %s ", held)} {
-			if !strings.Contains(logs, want) {
-				t.Errorf("%q is missing from:\n%s", want, logs)
-			}
-		}
 	})
 	t.Run("the sidecar stays on unclaimed CPUs", func(t *testing.T) {
 		unclaimed := allCPUs.Minus(held).String()

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,16 +15,18 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/convert"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// These examples need chart values, other drivers or a policy, and so have tests of their own.
+// These examples need chart values, other drivers, a policy or real containers, and so have tests of their own.
 const (
 	tiersExample   = "tiers"
 	networkExample = "network-aware"
 	alignedExample = "gpu-nic"
 	adminExample   = "admin"
+	dpdkExample    = "dpdk"
 )
 
 // The examples select no node, so they run one at a time and before the
@@ -42,17 +45,17 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 		hugetlbfs string
 	}{
 		"basic":     {held: map[string]int{"app": 4}, total: 4, numaNodes: 1, wholeCores: true, hugetlbfs: "/run/dranuma/hugepages-2Mi"},
-		"dpdk":      {held: map[string]int{"init": 4, "sidecar": 0, "app": 4}, total: 4, numaNodes: 1, wholeCores: true, hugetlbfs: "/dev/hugepages"},
 		"minimal":   {held: map[string]int{"app": 2}, total: 2, numaNodes: 1},
 		"pod-level": {held: map[string]int{"app": 3, "logs": 2, "metrics": 2}, total: 5, numaNodes: 1, labelled: true},
 		"postgres":  {held: map[string]int{"app": 4}, total: 4, numaNodes: 1},
+		"sidecar":   {held: map[string]int{"init": 4, "sidecar": 0, "app": 4}, total: 4, numaNodes: 1, wholeCores: true, hugetlbfs: "/dev/hugepages"},
 		"spanning":  {held: map[string]int{"app": 12}, total: 12, numaNodes: 2},
 	}
 	dir := filepath.Join(programs.Root(), "demo", "examples")
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample}, entry.Name()) {
+		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample, dpdkExample}, entry.Name()) {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {
@@ -91,6 +94,21 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A made-up container cannot be given a shared hugetlbfs, so this test ends at what is prepared.
+func TestDPDKExampleIsPreparedAsItDescribes(t *testing.T) {
+	n := startNode(t)
+	must(t, n.cluster.Apply(t.Context(), n.Name, "demo/examples/"+dpdkExample))
+	n.admit(n.awaitScheduler(dpdkExample, corev1.ConditionTrue))
+	records, err := cdi.Dir{Path: n.Paths.CDI}.Read()
+	must(t, err)
+	held := records[0].Grants().Total()
+
+	equal(t, "number of held CPUs", held.CPUs.Len(), 4)
+	equal(t, "held CPUs with their siblings", n.coresOf(held.CPUs), held.CPUs)
+	equal(t, "number of NUMA nodes", held.Mems.Len(), 1)
+	equal(t, "the shared mounts", fmt.Sprint(held.SharedMounts), "map[2Mi:/dev/hugepages]")
 }
 
 func TestTiersExampleGetsWhatItDescribes(t *testing.T) {

@@ -3,8 +3,10 @@ package testbed
 import (
 	"bytes"
 	"context"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -46,15 +48,15 @@ func (c *Cluster) importBaseImages(ctx context.Context) error {
 }
 
 func workloadImage(ctx context.Context) (image.Image, error) {
-	path, err := guest.Busybox(ctx)
+	program, err := guest.Busybox(ctx)
 	if err != nil {
 		return image.Image{}, err
 	}
-	busybox, err := os.ReadFile(path)
+	busybox, err := os.ReadFile(program)
 	if err != nil {
 		return image.Image{}, err
 	}
-	applets, err := process.Output(exec.CommandContext(ctx, path, "--list"))
+	applets, err := process.Output(exec.CommandContext(ctx, program, "--list"))
 	if err != nil {
 		return image.Image{}, err
 	}
@@ -76,4 +78,25 @@ func workloadImage(ctx context.Context) (image.Image, error) {
 		Executables: map[string][]byte{"bin/busybox": busybox, "bin/probe": probe},
 		Symlinks:    links,
 	}, nil
+}
+
+// workloadImageWith adds the files below dir to [WorkloadImage]. Programs in a directory
+// named bin are put on the PATH.
+func workloadImageWith(ctx context.Context, dir string) (image.Image, error) {
+	img, err := workloadImage(ctx)
+	if err != nil {
+		return image.Image{}, err
+	}
+	files := os.DirFS(dir)
+	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if path.Base(path.Dir(name)) == "bin" {
+			img.Symlinks["bin/"+entry.Name()] = "/" + name
+		}
+		img.Executables[name], err = fs.ReadFile(files, name)
+		return err
+	})
+	return img, err
 }

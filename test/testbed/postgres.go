@@ -2,9 +2,6 @@ package testbed
 
 import (
 	"context"
-	"io/fs"
-	"os"
-	"path"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -31,21 +28,7 @@ func (c *Cluster) ImportPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	img, err := workloadImage(ctx)
-	if err != nil {
-		return err
-	}
-	files := os.DirFS(dir)
-	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		if path.Base(path.Dir(name)) == "bin" {
-			img.Symlinks["bin/"+entry.Name()] = "/" + name
-		}
-		img.Executables[name], err = fs.ReadFile(files, name)
-		return err
-	})
+	img, err := workloadImageWith(ctx, dir)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ spec:
         exactly:
           deviceClassName: dra.numa
           capacity:
-            requests: {cpu: 4, memory: 256Mi, hugepages2Mi: 64Mi}
+            requests: {cpu: 4, memory: 512Mi, hugepages2Mi: 64Mi}
       config:
       - opaque:
           driver: dra.numa
@@ -19,6 +19,8 @@ spec:
             kind: ClaimConfig
             # Both threads of each core, so that no other pod runs beside a poller.
             threads: Pack
+            # A secondary process maps the files that the primary has made.
+            hugepagesSharing: Pod
             hugepagesMounts:
               2Mi: /dev/hugepages
 ---
@@ -30,39 +32,47 @@ spec:
   resourceClaims:
   - name: numa
     resourceClaimTemplateName: dpdk
-  initContainers:
-  - name: init
-    image: busybox:stable
-    command: [grep, _allowed_list, /proc/self/status]
-    resources:
-      claims:
-      - name: numa
-      limits: {cpu: 4, memory: 256Mi, hugepages-2Mi: 64Mi}
-  - name: sidecar
-    image: busybox:stable
-    restartPolicy: Always
-    command:
-    - sh
-    - -c
-    - |
-      grep _allowed_list /proc/self/status
-      trap exit TERM; sleep infinity & wait
-    resources:
-      # No claim: it runs where ordinary pods do, within its own limits.
-      limits: {cpu: 500m, memory: 64Mi}
   containers:
   - name: app
-    image: busybox:stable
+    image: localhost/dpdk:example
+    # The first CPU has the main thread, and the next two forward.
+    command:
+    - sh
+    - -c
+    - >-
+      exec dpdk-testpmd -l "$DRANUMA_CPUS" --huge-dir /dev/hugepages
+      --no-pci --vdev net_null0 --vdev net_null1
+      -- --nb-cores 2 --total-num-mbufs 4096 --stats-period 60
+    volumeMounts:
+    - {name: runtime, mountPath: /var/run/dpdk}
+    resources:
+      claims:
+      - name: numa
+      # The limits of the two containers add up to the claim's amounts.
+      limits: {cpu: 3, memory: 256Mi, hugepages-2Mi: 64Mi}
+  - name: stats
+    image: localhost/dpdk:example
+    # A secondary needs lcore ids that the primary does not use. Both are put on the last CPU, which
+    # does not forward. It attaches anew for each report, and so outlives a restart of the primary.
     command:
     - sh
     - -c
     - |
-      grep _allowed_list /proc/self/status
-      grep hugetlbfs /proc/mounts
-      # In an image that has DPDK, put exec in place of echo.
-      echo dpdk-testpmd -l "$DRANUMA_CPUS" --huge-dir /dev/hugepages
-      trap exit TERM; sleep infinity & wait
+      trap exit TERM
+      while true; do
+        sleep 10 & wait
+        echo 'show port stats all' |
+          dpdk-testpmd --proc-type secondary --lcores "(126,127)@${DRANUMA_CPUS##*[,-]}" \
+            --huge-dir /dev/hugepages --no-pci --log-level warning -- --interactive --no-mlockall |
+          grep -e 'NIC statistics' -e X-packets
+      done
+    volumeMounts:
+    - {name: runtime, mountPath: /var/run/dpdk}
     resources:
       claims:
       - name: numa
-      limits: {cpu: 4, memory: 256Mi, hugepages-2Mi: 64Mi}
+      limits: {cpu: 1, memory: 256Mi}
+  volumes:
+  # The primary keeps its memory map and its socket here.
+  - name: runtime
+    emptyDir: {medium: Memory}
