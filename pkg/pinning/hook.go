@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -65,7 +66,8 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 	}
 	host := Host{Cgroups: cgroup.At(hostRoot), Roster: roster.At(input.RunDir)}
 	container := NewContainer{Holder: roster.Holder{Grants: grant.Set{input.Grant}}}
-	if err = container.identify(hostRoot, stdin); err == nil {
+	err = container.identify(hostRoot, stdin)
+	if err = errors.Join(err, container.Mounts.Uncover()); err == nil {
 		err = host.Admit(ctx, container)
 	}
 	if err != nil {
@@ -115,7 +117,7 @@ func (c *NewContainer) identify(hostRoot string, stdin io.Reader) error {
 			Namespace: filepath.Join(hostRoot, "proc", strconv.Itoa(state.PID), "ns", "mnt"),
 			Root:      spec.rootDir(state.Bundle),
 			Label:     spec.Linux.MountLabel,
-			Changes:   hugetlbfs.Plan(spec.Mounts, grants),
+			Changes:   hugetlbfs.Plan(spec.Mounts, grants, hugetlbfs.IsAt),
 		},
 	}
 	switch own := pod.Container(child); {

@@ -73,6 +73,13 @@ func TestHiddenVolumeIsReported(t *testing.T) {
 		n.admit(n.schedule(withVolumesAt(pod("app", container("worker", "app")), "/pages/x")))
 		mentions(t, n.awaitEventOn("Pod", "app", v1alpha1.ReasonVolumeHidden), `"worker"`, `"v0" at /pages/x`, "hugepagesMounts")
 	})
+	t.Run("at the path, if it has no hugepages", func(t *testing.T) {
+		t.Parallel()
+		n := startNode(t)
+		n.createHugepageClaim(v1alpha1.HugepagesSharingContainer)
+		n.run(withVolumesAt(pod("app", container("worker", "app")), "/pages"))
+		mentions(t, n.awaitEventOn("Pod", "app", v1alpha1.ReasonVolumeHidden), `"v0" at /pages;`)
+	})
 	t.Run("in a pod that takes the claim over while the daemon is down", func(t *testing.T) {
 		t.Parallel()
 		n := startNode(t)

@@ -240,3 +240,20 @@ func TestClaimWaitsForPagesThatWereTakenDuringAReboot(t *testing.T) {
 	n.takePages(early, 0)
 	must(t, n.prepare(claim)[0].Err)
 }
+
+func TestOnlyTheDaemonsOwnMemoryLowIsLowered(t *testing.T) {
+	t.Parallel()
+	n := protectedNode(t, "protectMemory: true", quickPeriodicRounds)
+	p, _ := n.runHolder("holder", amounts{"cpu": "1", "memory": "1Gi"})
+	class, kubepods := p.Cgroup.Parent(), p.Cgroup.Parent().Parent()
+	n.runHolder("second", amounts{"cpu": "1"})
+	eventually(t, has(class, files{"memory.low": fmt.Sprint(gibibyte)}))
+	eventually(t, has(kubepods, files{"memory.low": fmt.Sprint(gibibyte)}))
+
+	n.Daemon.Stop()
+	must(t, kubepods.Write("memory.low", fmt.Sprint(2*gibibyte)))
+	n.configure("")
+	n.up()
+	eventually(t, has(class, files{"memory.low": "0"}))
+	must(t, has(kubepods, files{"memory.low": fmt.Sprint(2 * gibibyte)})())
+}

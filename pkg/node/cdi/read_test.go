@@ -81,7 +81,7 @@ func TestInjectionKeepsAVolumeAtThePathOfTheHugetlbfs(t *testing.T) {
 	for _, m := range spec.Mounts {
 		mounts = append(mounts, hugetlbfs.Mount{Destination: m.Destination, Type: m.Type, Source: m.Source})
 	}
-	if got := hugetlbfs.Plan(mounts, nil); !reflect.DeepEqual(got, []hugetlbfs.Change{{Path: "/pages", Volume: "/volume"}}) {
+	if got := hugetlbfs.Plan(mounts, nil, func(string) bool { return true }); !reflect.DeepEqual(got, []hugetlbfs.Change{{Path: "/pages", Volume: "/volume"}}) {
 		t.Errorf("for the mounts %+v the hook plans %+v, and not to uncover the volume", mounts, got)
 	}
 }

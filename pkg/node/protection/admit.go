@@ -65,7 +65,7 @@ func (g *Guard) AdmitClaim(ctx context.Context, allocation placement.Allocation,
 // fitsLeeway admits a newcomer without a round, if the last round has left room for it.
 func (g *Guard) fitsLeeway(newcomer plan.Newcomer) (fits bool) {
 	g.locked(func() {
-		if fits = g.leeway != nil && g.isSettled(g.leewayNeeds) && g.leeway.Take(newcomer); fits {
+		if fits = g.leeway != nil && g.isSettled(g.leewayMovedAt) && g.leeway.Take(newcomer); fits {
 			g.newcomers, g.isIdle = append(g.newcomers, newcomer), false
 		}
 	})

@@ -2,7 +2,6 @@ package protection
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -107,6 +106,10 @@ func (f podFacts) demand() (plan.Pod, hugepage.Amounts) {
 
 // withClaims is [podFacts.demand] for a pod with claims whose spec is known. A container that claims any memory or
 // hugepages takes all that it uses from the claims' NUMA nodes. The other containers can be moved.
+//
+// For example, two holders share a claim of 32Mi of hugepages, and a sidecar requests 4Mi. The pod's hugetlb limit is
+// then 36Mi. The sidecar's 4Mi are the Request, and are unclaimed. Each holder's own limit is 32Mi, so together the
+// holders can reach the pod's limit, and 4Mi are Bound to the claim's NUMA node.
 func (f podFacts) withClaims(pod plan.Pod) (_ plan.Pod, unclaimed hugepage.Amounts) {
 	var grants grant.Set
 	for _, record := range f.records {
@@ -169,7 +172,7 @@ func (f podFacts) most(
 		}
 		switch {
 		case !chosen(held):
-		case bytes == 0 && kind != plan.Memory && mountsHugepages(f.spec, c.Container):
+		case bytes == 0 && kind != plan.Memory && status.MountsHugepages(f.spec, c.Container):
 			// A runtime that sets no hugetlb limit on containers lets this one fill the volume.
 			shared = f.requested(kind)
 		case bytes == 0:
@@ -202,13 +205,4 @@ func (f podFacts) local(numaNodesOf func(cpus mask.Set) mask.Set) (local mask.Se
 func amountOf(list corev1.ResourceList, kind plan.Kind) int64 {
 	amount := list[corev1.ResourceName(kind.String())]
 	return amount.Value()
-}
-
-// mountsHugepages reports whether a container mounts an emptyDir of hugepages.
-func mountsHugepages(pod *corev1.Pod, container *corev1.Container) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		return volume.EmptyDir != nil &&
-			strings.HasPrefix(string(volume.EmptyDir.Medium), string(corev1.StorageMediumHugePages)) &&
-			slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
-	})
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
@@ -102,5 +104,15 @@ func TestDemand(t *testing.T) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestMirrorPodStandsForItsStaticPodAndForNoOther(t *testing.T) {
+	pod := func(uid types.UID, mirrors string) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: mirrors}}}
+	}
+	byUID := ByCgroupUID([]*corev1.Pod{pod("a", ""), pod("b", "a"), pod("c", "static")})
+	if byUID["a"].UID != "a" || byUID["static"].UID != "c" {
+		t.Errorf("got pod %s for a, and %s for the static pod", byUID["a"].UID, byUID["static"].UID)
 	}
 }

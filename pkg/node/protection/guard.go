@@ -69,11 +69,11 @@ type Guard struct {
 	starting map[string]bool
 	// isIdle says that the last round found nothing promised and no pod confined.
 	isIdle bool
-	// leeway is that of the last round's scene, less the newcomers. It is nil if the last round failed, or did
-	// not know the pods' requests.
+	// leeway is the memory that the last round found spare, less what has been admitted since. It is nil if that round
+	// failed, or did not know the pods' requests.
 	leeway *plan.Leeway
-	// leewayNeeds is the [round.movedAt] of that round. The leeway counts on those moves.
-	leewayNeeds time.Time
+	// leewayMovedAt is that round's movedAt. The memory is spare only once those moves are complete.
+	leewayMovedAt time.Time
 	// newcomers have been admitted without a round since the latest round began, which may have missed them.
 	newcomers []plan.Newcomer
 
@@ -205,7 +205,7 @@ func (g *Guard) renewLeeway() (fit bool) {
 		g.leeway = nil
 		return true
 	}
-	g.leeway, g.leewayNeeds, fit = leeway, g.last.movedAt, true
+	g.leeway, g.leewayMovedAt, fit = leeway, g.last.movedAt, true
 	for _, newcomer := range g.newcomers {
 		fit = leeway.Take(newcomer) && fit
 	}
@@ -254,8 +254,8 @@ func (g *Guard) judgeLeftBehind(scene plan.Scene) {
 	g.unmovable = unmovable
 }
 
-// protectionOf returns the protection that gives the pods the NUMA nodes that they have in a scene, and those that the
-// scene leaves out.
+// protectionOf turns a scene into the protection that enforces it. A confined pod also gets the NUMA nodes that are not
+// in the scene, such as far memory.
 func protectionOf(scene plan.Scene, unclaimed map[string]hugepage.Amounts, in state.Inputs) state.Protection {
 	all := scene.All()
 	var outside mask.Set

@@ -39,7 +39,13 @@ type Sources struct {
 func ByCgroupUID(pods []*corev1.Pod) map[string]*corev1.Pod {
 	byUID := make(map[string]*corev1.Pod, len(pods))
 	for _, pod := range pods {
-		byUID[cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))] = pod
+		byUID[string(pod.UID)] = pod
+	}
+	// A pod's author can write the annotation, so it must not replace another pod.
+	for _, pod := range pods {
+		if uid := pod.Annotations[corev1.MirrorPodAnnotationKey]; uid != "" && byUID[uid] == nil {
+			byUID[uid] = pod
+		}
 	}
 	return byUID
 }

@@ -56,7 +56,8 @@ func scopeOf(src Sources) (s scope) {
 	return s
 }
 
-// assemble builds a measurement from what has been read. inUse becomes the scene's Host, less the pods' use.
+// assemble builds a measurement from what has been read. Whatever part of inUse no pod accounts for is
+// taken to be the host's. assemble changes inUse.
 func (s scope) assemble(src Sources, total, inUse plan.ByNUMANode, pods []podReading) Measurement {
 	m := Measurement{
 		Scene:              plan.Scene{Total: total, Host: inUse, Promises: s.promises},

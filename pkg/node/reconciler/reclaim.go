@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
@@ -11,18 +12,15 @@ import (
 
 // protectAbovePods gives kubepods and the cgroups of the QoS classes a memory.low that covers the memory claimed below
 // them. The kernel protects a holder from reclaim only as far as all its ancestors are protected. A higher memory.low
-// is lowered only if the reconciler has set it, because the kubelet's MemoryQoS may set that file too.
+// is lowered only if the reconciler has set it, because an administrator or the kubelet's MemoryQoS may set that file
+// too.
 func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 	protects := r.State.Placer().Offer.ProtectMemory
-	// What the files hold at the first pass is taken to be the previous daemon's. If it is the kubelet's, the kubelet
-	// writes it again within a minute.
-	inherits := protects && r.lowAbove == nil
-	if r.lowAbove == nil {
-		r.lowAbove = map[string]int64{}
-	}
-	if !protects && len(r.lowAbove) == 0 {
+	before, _ := r.Host.Roster.MemoryLows() // none, if no daemon has set any
+	if !protects && len(before) == 0 {
 		return nil
 	}
+	ours := map[string]int64{}
 	paths, errs := r.Host.Cgroups.AbovePods()
 	for _, path := range paths {
 		var want int64
@@ -32,20 +30,20 @@ func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 			}
 		}
 		have, err := r.Host.Cgroups.Limit(path, cgroup.FileLow)
-		if err == nil && (have < want || have > want && (inherits || have == r.lowAbove[path])) {
+		if err == nil && (have < want || have > want && have == before[path]) {
 			// systemd comes first, because it would otherwise undo the write whenever the kubelet changes the unit. One
 			// byte stands for none: a zero would leave the property as it is, and the kernel rounds down to whole pages.
 			r.tellSystemd(ctx, path, desired.Values{MemoryLow: max(want, 1)})
 			have, err = want, r.Host.Cgroups.SetMemoryLow(path, want)
 		}
-		switch {
-		case err != nil && !cgroup.IsGone(err):
+		if err != nil && !cgroup.IsGone(err) {
 			errs = errors.Join(errs, err)
-		case have == want && want > 0:
-			r.lowAbove[path] = want
-		default:
-			delete(r.lowAbove, path)
+		} else if have == want && want > 0 {
+			ours[path] = want
 		}
+	}
+	if !maps.Equal(ours, before) {
+		errs = errors.Join(errs, r.Host.Roster.SetMemoryLows(ours))
 	}
 	return errs
 }

@@ -82,9 +82,6 @@ type Reconciler struct {
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
 	// pod may be running on held CPUs, or using promised memory.
 	unconfined map[string]error
-	// lowAbove has, by path, the memory.low that the reconciler last gave a cgroup above the pods. It is nil before the
-	// first pass.
-	lowAbove map[string]int64
 	// refused has the UIDs of the claims that had a refusal in the roster at the last pass.
 	refused []string
 	// systemdFailed is when a call to systemd last failed.

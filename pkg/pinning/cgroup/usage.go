@@ -15,7 +15,8 @@ func (t Tree) MemoryByNUMANode(path string) (map[int]int64, error) {
 	bytes := map[int]int64{}
 	for line := range strings.Lines(text) {
 		switch kind, amounts, _ := strings.Cut(line, " "); kind {
-		case "anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable":
+		// The first two include shared memory, and the third includes the pages of files that are locked into memory.
+		case "active_anon", "inactive_anon", "unevictable", "kernel_stack", "pagetables", "slab_unreclaimable":
 			if !addByNUMANode(bytes, amounts) {
 				return nil, fmt.Errorf("memory.numa_stat of %s has an amount of %s that is not like N0=4096", path, kind)
 			}

@@ -41,11 +41,11 @@ func TestHugepagesAreLocatedOnlyAsFarAsTheCountsAddUp(t *testing.T) {
 }
 
 func TestMemoryByNUMANodeLeavesOutThePageCache(t *testing.T) {
-	tree := treeWithFiles(t, map[string]string{"memory.numa_stat": "anon N0=1000 N1=5\nfile N0=3000 N1=0\nshmem N0=24 N1=0"})
+	tree := treeWithFiles(t, map[string]string{"memory.numa_stat": "anon N0=1000 N1=5\nactive_anon N0=1000 N1=5\nfile N0=3024 N1=0\nunevictable N0=24 N1=0"})
 	if got, err := tree.MemoryByNUMANode("/"); fmt.Sprint(got, err) != "map[0:1024 1:5] <nil>" {
 		t.Errorf("got %v and error %v", got, err)
 	}
-	if _, err := treeWithFiles(t, map[string]string{"memory.numa_stat": "anon N0=many"}).MemoryByNUMANode("/"); err == nil {
+	if _, err := treeWithFiles(t, map[string]string{"memory.numa_stat": "active_anon N0=many"}).MemoryByNUMANode("/"); err == nil {
 		t.Error("a damaged file gave no error")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
@@ -43,6 +44,13 @@ func (c Container) Apply(store Store, podUID string) error {
 		}
 	}
 	return nil
+}
+
+// Uncover makes only the changes that uncover volumes. They must be made even for a container that is refused, because
+// a volume with bidirectional propagation has passed the private hugetlbfs on to the host.
+func (c Container) Uncover() error {
+	c.Changes = slices.DeleteFunc(slices.Clone(c.Changes), func(change Change) bool { return change.Volume == "" })
+	return c.Apply(Store{}, "")
 }
 
 func (c Change) failed(err error) error {

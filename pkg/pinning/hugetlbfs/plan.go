@@ -2,7 +2,6 @@ package hugetlbfs
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
@@ -50,29 +49,38 @@ type Change struct {
 	Shared hugepage.Size
 }
 
-// Plan returns the changes that a container with the given mounts and grants needs. Most containers need none.
-func Plan(mounts []Mount, grants grant.Set) []Change {
-	var others []string
-	for _, mount := range mounts {
-		if !mount.isPrivateHugetlbfs() {
-			others = append(others, mount.Destination)
-		}
-	}
+// Volume is a mount of a container that is not the driver's.
+type Volume struct {
+	Path string
+	// IsHugetlbfs says that the volume can stand in for the driver's hugetlbfs. Any other volume, such as one that the
+	// image declares, would leave the container without its hugepages.
+	IsHugetlbfs bool
+}
+
+// Plan returns the changes that a container with the given mounts and grants needs. Most containers need none. The
+// function isHugetlbfs is asked about the sources of mounts that are at the path of one of the driver's.
+func Plan(mounts []Mount, grants grant.Set, isHugetlbfs func(source string) bool) []Change {
 	var changes []Change
 	for i, mount := range mounts {
 		if !mount.isPrivateHugetlbfs() {
 			continue
 		}
-		dir := mount.path()
-		if !volumeWins(dir, others) {
-			if size := SharedAt(dir, grants); size != 0 {
-				changes = append(changes, Change{Path: dir, Shared: size})
+		dir, covered := mount.path(), ""
+		var volumes []Volume
+		for j, other := range mounts {
+			if !other.isPrivateHugetlbfs() {
+				volumes = append(volumes, Volume{other.Destination, other.path() == dir && isHugetlbfs(other.Source)})
 			}
-			continue
+			// A volume that comes later in the list is on top already.
+			if j < i && other.path() == dir {
+				covered = other.Source
+			}
 		}
-		// A volume that comes later in the list is on top already.
-		if at := slices.IndexFunc(mounts[:i], func(m Mount) bool { return m.path() == dir }); at >= 0 {
-			changes = append(changes, Change{Path: dir, Volume: mounts[at].Source})
+		switch wins, size := volumeWins(dir, volumes), SharedAt(dir, grants); {
+		case wins && covered != "":
+			changes = append(changes, Change{Path: dir, Volume: covered})
+		case !wins && size != 0:
+			changes = append(changes, Change{Path: dir, Shared: size})
 		}
 	}
 	return changes
@@ -91,19 +99,27 @@ func SharedAt(dir string, grants grant.Set) hugepage.Size {
 }
 
 // Hides reports whether the driver's hugetlbfs at dir hides the volume at a path, once the changes of [Plan] are made.
-// The list has the paths of all the container's volumes, and shared says whether the hugetlbfs is the pod's shared one.
-func Hides(dir string, shared bool, volume string, all []string) bool {
+// The list has all the container's volumes, and shared says whether the hugetlbfs is the pod's shared one.
+func Hides(dir string, shared bool, volume string, all []Volume) bool {
 	if isBelow(volume, dir) {
 		return shared
 	}
 	return clean(volume) == dir && !volumeWins(dir, all)
 }
 
-// volumeWins reports whether one of the volumes takes the place of the driver's hugetlbfs at dir. It cannot if another
-// volume lies below dir, because the runtime mounts that one inside the hugetlbfs, and it would be unmounted too.
-func volumeWins(dir string, volumes []string) bool {
-	return slices.ContainsFunc(volumes, func(volume string) bool { return clean(volume) == dir }) &&
-		!slices.ContainsFunc(volumes, func(volume string) bool { return isBelow(volume, dir) })
+// volumeWins reports whether the last of the volumes at dir takes the place of the driver's hugetlbfs there. It cannot
+// if another volume lies below dir, because the runtime mounts that one inside the hugetlbfs, and it would be unmounted
+// too.
+func volumeWins(dir string, volumes []Volume) (wins bool) {
+	for _, volume := range volumes {
+		if isBelow(volume.Path, dir) {
+			return false
+		}
+		if clean(volume.Path) == dir {
+			wins = volume.IsHugetlbfs
+		}
+	}
+	return wins
 }
 
 func isBelow(volume, dir string) bool { return strings.HasPrefix(clean(volume), dir+"/") }

@@ -11,6 +11,8 @@ import (
 func TestPlanAndWhatItLeavesHidden(t *testing.T) {
 	private := Mount{Destination: Destination("/pages"), Type: Type, Source: Type}
 	volume := func(dir string) Mount { return Mount{Destination: dir, Type: "bind", Source: "/host"} }
+	disk := Mount{Destination: "/pages", Type: "bind", Source: "/disk"}
+	isHugetlbfs := func(source string) bool { return source == "/host" }
 	sharing := grant.Set{
 		{Request: "a", Resources: grant.Resources{SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/other"}}},
 		{Request: "b", Resources: grant.Resources{SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/pages"}}},
@@ -28,6 +30,8 @@ func TestPlanAndWhatItLeavesHidden(t *testing.T) {
 		{name: "a volume at the path is uncovered", mounts: []Mount{volume("/pages"), private}, want: uncover},
 		{name: "its path need not be clean", mounts: []Mount{volume("pages/"), private}, want: uncover},
 		{name: "it wins over sharing", mounts: []Mount{volume("/pages"), private}, grants: sharing, want: uncover},
+		{name: "a volume without hugepages does not", mounts: []Mount{disk, private}, grants: sharing, want: share, hidden: []string{"/pages"}},
+		{name: "of two volumes, the upper is uncovered", mounts: []Mount{disk, volume("/pages/"), private}, want: uncover},
 		{name: "a volume on top is left alone", mounts: []Mount{private, volume("/pages")}, grants: sharing},
 		{name: "a volume below a private hugetlbfs is visible", mounts: []Mount{private, volume("/pages/x")}},
 		{name: "a longer name is not below", mounts: []Mount{private, volume("/pages2")}, grants: sharing, want: share},
@@ -42,16 +46,17 @@ func TestPlanAndWhatItLeavesHidden(t *testing.T) {
 		{name: "another driver's hugetlbfs is left alone", mounts: []Mount{volume("/x"), {Destination: "/x", Type: Type}}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			if got := Plan(tc.mounts, tc.grants); !slices.Equal(got, tc.want) {
+			if got := Plan(tc.mounts, tc.grants, isHugetlbfs); !slices.Equal(got, tc.want) {
 				t.Errorf("got the changes %+v, want %+v", got, tc.want)
 			}
-			var volumes []string
+			var paths []string
+			var volumes []Volume
 			for _, mount := range tc.mounts {
 				if mount.Type != Type {
-					volumes = append(volumes, mount.Destination)
+					paths, volumes = append(paths, mount.Destination), append(volumes, Volume{mount.Destination, isHugetlbfs(mount.Source)})
 				}
 			}
-			hidden := slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool {
+			hidden := slices.DeleteFunc(paths, func(volume string) bool {
 				return !Hides("/pages", SharedAt("/pages", tc.grants) != 0, volume, volumes)
 			})
 			if !slices.Equal(hidden, tc.hidden) {

@@ -2,6 +2,7 @@ package hugetlbfs
 
 import (
 	"os"
+	"path/filepath"
 	"syscall"
 	"unsafe"
 
@@ -30,6 +31,12 @@ func pageSizeOf(stat *syscall.Statfs_t) hugepage.Size {
 	return hugepage.Size(stat.Bsize)
 }
 
+// IsAt reports whether a path of the host is in a hugetlbfs.
+func IsAt(source string) bool {
+	var stat syscall.Statfs_t
+	return filepath.IsAbs(source) && syscall.Statfs(source, &stat) == nil && pageSizeOf(&stat) != 0
+}
+
 // enter moves the calling thread into a mount namespace.
 func enter(namespace *os.File) error {
 	// The kernel refuses to move a thread that shares its root and its working directory with other threads.
@@ -54,8 +61,14 @@ func openInRoot(root, dir string) (*os.File, error) {
 	how := struct{ flags, mode, resolve uint64 }{
 		flags: syscall.O_DIRECTORY | syscall.O_CLOEXEC, resolve: resolveInRoot | resolveNoMagicLinks,
 	}
-	fd, _, errno := syscall.Syscall6(sysOpenat2,
-		top.Fd(), uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), 0, 0)
+	// The kernel gives up with EAGAIN if the path leads through "..", and anything on the machine is mounted or renamed
+	// meanwhile.
+	var fd uintptr
+	errno := syscall.EAGAIN
+	for attempt := 0; errno == syscall.EAGAIN && attempt < 32; attempt++ {
+		fd, _, errno = syscall.Syscall6(sysOpenat2,
+			top.Fd(), uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), 0, 0)
+	}
 	if errno != 0 {
 		return nil, errorOf("openat2", errno)
 	}

@@ -2,6 +2,7 @@
 // share the roster as a directory of files, which last until the next reboot:
 //
 //	node.json          a [desired.NodeState]; written by the daemon
+//	memory-low.json    the memory.low that the daemon has given the cgroups above the pods
 //	claims/UID         exists while the claim is prepared; holds the UID of the pod that owns the claim
 //	grants/UID.json    the claim's current grants; written by the daemon
 //	refusals/UID.json  a [Refusal] of the claim; written by the hook and by the daemon
@@ -67,6 +68,15 @@ func (r Roster) NodeState() (desired.NodeState, error) { return load[desired.Nod
 
 // SetNodeState stores the state of the node, for the hook and for later syncs to use.
 func (r Roster) SetNodeState(node desired.NodeState) error { return store(r.nodeFile(), node) }
+
+// MemoryLows returns what [Roster.SetMemoryLows] last stored, or an error if nothing is stored.
+func (r Roster) MemoryLows() (map[string]int64, error) { return load[map[string]int64](r.lowsFile()) }
+
+// SetMemoryLows stores the memory.low that the daemon has set, by cgroup path, so that the next daemon can tell those
+// values from an administrator's.
+func (r Roster) SetMemoryLows(lows map[string]int64) error { return store(r.lowsFile(), lows) }
+
+func (r Roster) lowsFile() string { return filepath.Join(r.dir, "memory-low.json") }
 
 // AddClaim lists a claim in the roster as prepared, so that containers can start with the given grants. If the claim
 // is already listed, its owner stays the same.
