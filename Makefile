@@ -135,7 +135,7 @@ e2e-gigantic: ## Run the test of 1Gi pages, on a node that boots with some
 	$(E2E) -full -stack=gigantic -run='$(or $(RUN),TestGigantic)'
 
 STACK := crun linux-6.1
-STACK_CORE := TestStack|TestOneClaim|TestHolderKeeps|TestPoolFollows|TestOldContainerd|TestIsolated|TestHostWithholds|TestContainersShare
+STACK_CORE := TestStack|TestOneClaim|TestHolderKeeps|TestPoolFollows|TestOldContainerd|TestIsolated|TestHostWithholds|TestContainersShare|TestPromisedMemory
 STACK_SKIP := TestOneClaim/README|TestHolderKeeps/(its_container|upgrade|restart_of|reboot|given_out)|TestHostWithholds/in_a_partition
 
 e2e-stacks: ## Run a core of them on other runtimes, kernels and Kubernetes; STACK=crun or linux-6.1 picks one
