@@ -56,8 +56,9 @@ func Examine(ctx context.Context, opts Options) Report {
 	cgroups := opts.Host().Cgroups
 	cgroupsErr := preflight.Cgroups(cgroups)
 	report.addErrors(opts.CheckHost(ctx), opts.CheckHook(ctx))
-	if m, err := machine.Read(opts.HostRoot); err != nil {
-		report.addErrors(&preflight.Error{Cause: err, Fix: "point --host-root at a directory that holds sys and proc"})
+	m, machineErr := machine.Read(opts.HostRoot)
+	if machineErr != nil {
+		report.addErrors(&preflight.Error{Cause: machineErr, Fix: "point --host-root at a directory that holds sys and proc"})
 	} else if cgroupsErr == nil {
 		report.addErrors(preflight.Hugetlb(cgroups, m))
 	}
@@ -87,7 +88,9 @@ func Examine(ctx context.Context, opts Options) Report {
 			report.Findings = append(report.Findings, finding)
 		}
 	}
-	report.checkPromises(ctx, opts)
+	if machineErr == nil {
+		report.checkPromises(ctx, opts, m)
+	}
 	return report
 }
 

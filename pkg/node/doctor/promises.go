@@ -15,13 +15,12 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
 )
 
-// checkPromises reports each claim whose memory or hugepages others use or can take. It is silent about a ledger, a
-// roster or a machine that cannot be read, because the other checks report those.
-func (r *Report) checkPromises(ctx context.Context, opts Options) {
+// checkPromises reports each claim whose memory or hugepages others use or can take. It is silent about a ledger or a
+// roster that cannot be read, because the other checks report those.
+func (r *Report) checkPromises(ctx context.Context, opts Options, m *machine.Machine) {
 	records, _, ledgerErr := ledger.Read(opts.LedgerDir())
 	nodeState, rosterErr := opts.Host().Roster.NodeState()
-	m, machineErr := machine.Read(opts.HostRoot)
-	if len(records) == 0 || ledgerErr != nil || rosterErr != nil || machineErr != nil {
+	if len(records) == 0 || ledgerErr != nil || rosterErr != nil {
 		return
 	}
 	specs, specsErr := listPods(ctx, opts)

@@ -16,11 +16,11 @@ import (
 // grantsByContainer returns the grants that a pod's containers name, by container name, given the records of all
 // prepared claims.
 func grantsByContainer(pod *corev1.Pod, records []*placement.Record) map[string]grant.Set {
-	var grants grant.Set
-	for _, record := range status.RecordsOf(pod, records) {
-		grants = append(grants, record.Grants()...)
+	byName := map[string]grant.Set{}
+	for _, c := range status.Containers(pod, records) {
+		byName[c.Name] = c.Grants
 	}
-	return status.GrantsByContainer(pod, grants)
+	return byName
 }
 
 // trim is the informer's transform. It keeps only the parts of a pod that the daemon reads, to save memory. Of a pod

@@ -111,11 +111,7 @@ func (f podFacts) demand() (plan.Pod, hugepage.Amounts) {
 // then 36Mi. The sidecar's 4Mi are the Request, and are unclaimed. Each holder's own limit is 32Mi, so together the
 // holders can reach the pod's limit, and 4Mi are Bound to the claim's NUMA node.
 func (f podFacts) withClaims(pod plan.Pod) (_ plan.Pod, unclaimed hugepage.Amounts) {
-	var grants grant.Set
-	for _, record := range f.records {
-		grants = append(grants, record.Grants()...)
-	}
-	containers := status.Containers(f.spec, grants)
+	containers := status.Containers(f.spec, f.records)
 	claimed, total := f.claimed()
 	isFree := func(held grant.Resources) bool { return held.Mems.IsZero() }
 	for kind, limit := range f.limits {

@@ -119,12 +119,7 @@ func (g *Guard) judgeLeftBehind(scene plan.Scene) {
 // in the scene, such as far memory.
 func protectionOf(scene plan.Scene, unclaimed map[string]hugepage.Amounts, in state.Inputs) state.Protection {
 	all := scene.All()
-	var outside mask.Set
-	for _, node := range in.Placer.Machine.NUMANodes {
-		if node.Memory > 0 && !all.Has(node.ID) {
-			outside.Add(node.ID)
-		}
-	}
+	outside := in.Placer.Machine.NUMANodesWithMemory().Minus(all)
 	podMems := map[string]mask.Set{}
 	for i := range scene.Pods {
 		if pod := &scene.Pods[i]; pod.Mems != all {

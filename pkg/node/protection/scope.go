@@ -42,8 +42,8 @@ func scopeOf(src Sources) (s scope) {
 		}
 	}
 	for _, promise := range promises {
-		if promise.Amounts = maps.Clone(promise.Amounts); !s.guardsMemory {
-			delete(promise.Amounts, plan.Memory)
+		if !s.guardsMemory {
+			promise = promise.WithoutMemory()
 		}
 		if promise.Amounts[plan.Memory] > 0 || promise.Amounts.HasHugepages() {
 			s.promises = append(s.promises, promise)
@@ -103,12 +103,15 @@ func (s scope) add(scene *plan.Scene, pod plan.Pod, r podReading, claimed plan.B
 	if s.guardsMemory || hasHugepages {
 		scene.Pods = append(scene.Pods, pod)
 	}
+	if s.guardsMemory {
+		return
+	}
 	for id := range scene.Total {
-		if hasHugepages && !s.guardsMemory {
-			scene.Host.Add(id, plan.Memory, used[id][plan.Memory]-pod.Used[id][plan.Memory])
-		} else if !s.guardsMemory {
-			scene.Host.Add(id, plan.Memory, used[id][plan.Memory])
+		bytes := used[id][plan.Memory]
+		if hasHugepages {
+			bytes -= pod.Used[id][plan.Memory]
 		}
+		scene.Host.Add(id, plan.Memory, bytes)
 	}
 }
 

@@ -33,10 +33,8 @@ func protectionOf(node desired.NodeState) Protection {
 
 func (p Protection) addTo(node *desired.NodeState, m *machine.Machine) {
 	node.PodMems, node.UnclaimedHugepages = p.PodMems, p.UnclaimedHugepages
-	for i := range m.NUMANodes {
-		if p.HasConfined && m.NUMANodes[i].Memory > 0 {
-			node.AllMems.Add(m.NUMANodes[i].ID)
-		}
+	if p.HasConfined {
+		node.AllMems = m.NUMANodesWithMemory()
 	}
 	node.OrdinaryMems = node.AllMems
 }

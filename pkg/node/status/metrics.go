@@ -20,7 +20,7 @@ func (r *Reporter) Collect(out chan<- prometheus.Metric) {
 	for _, state := range r.claims {
 		reasons := map[v1alpha1.Reason]bool{}
 		for i := range state.record.Shares {
-			for _, warning := range state.deviceData(&state.record.Shares[i]).Warnings {
+			for _, warning := range state.warningsOf(&state.record.Shares[i]) {
 				if degrades(warning) && !reasons[warning.Reason] {
 					reasons[warning.Reason] = true
 					counts[warning.Reason]++

@@ -44,18 +44,13 @@ func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
 	})
 }
 
-// GrantsByContainer returns the grants that each of a pod's containers names, by container name, given the grants of
-// the pod's claims.
-func GrantsByContainer(pod *corev1.Pod, grants grant.Set) map[string]grant.Set {
-	byName := map[string]grant.Set{}
-	for _, c := range newPodGrants(pod, grants).containers {
-		byName[c.Name] = c.Grants
+// Containers returns a pod's init containers and then its other containers. The given records must include those of the
+// pod's claims; any others are ignored.
+func Containers(pod *corev1.Pod, records []*placement.Record) []Container {
+	var grants grant.Set
+	for _, record := range RecordsOf(pod, records) {
+		grants = append(grants, record.Grants()...)
 	}
-	return byName
-}
-
-// Containers returns a pod's init containers and then its other containers, given the grants of the pod's claims.
-func Containers(pod *corev1.Pod, grants grant.Set) []Container {
 	return newPodGrants(pod, grants).containers
 }
 

@@ -55,6 +55,11 @@ func (s *claimState) deviceStatuses(claim *resourceapi.ResourceClaim) ([]resourc
 	return devices, nil
 }
 
+// warningsOf returns the warnings about one share and about the claim as a whole, in a new slice.
+func (s *claimState) warningsOf(share *placement.Share) []v1alpha1.Warning {
+	return slices.Concat(share.Warnings, s.warnings)
+}
+
 // deviceData returns the data of the status entry for one share of the claim.
 func (s *claimState) deviceData(share *placement.Share) v1alpha1.DeviceStatus {
 	data := v1alpha1.DeviceStatus{
@@ -63,7 +68,7 @@ func (s *claimState) deviceData(share *placement.Share) v1alpha1.DeviceStatus {
 		Mems:     share.Mems.String(),
 		Owner:    s.owner.Name,
 		Peers:    share.Peers,
-		Warnings: slices.Concat(share.Warnings, s.warnings),
+		Warnings: s.warningsOf(share),
 	}
 	if !share.CPUs.IsZero() {
 		data.EffectiveCPUs = s.effective[share.BaseRequest()].CPUs

@@ -2,27 +2,10 @@ package cgroup
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 )
-
-func treeWithFiles(t *testing.T, files map[string]string) Tree {
-	t.Helper()
-	tree := At(t.TempDir())
-	err := os.MkdirAll(tree.Dir("/"), 0o700)
-	for name, text := range files {
-		if err == nil && text != "" {
-			err = os.WriteFile(filepath.Join(tree.Dir("/"), name), []byte(text+"\n"), 0o600)
-		}
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return tree
-}
 
 func TestHugepagesAreLocatedOnlyAsFarAsTheCountsAddUp(t *testing.T) {
 	for stat, want := range map[string]string{
@@ -32,8 +15,11 @@ func TestHugepagesAreLocatedOnlyAsFarAsTheCountsAddUp(t *testing.T) {
 		"total=0 N0=18446744073707454464 N1=2": "8 map[] <nil>",
 		"":                                     "8 map[] <nil>",
 	} {
-		tree := treeWithFiles(t, map[string]string{"hugetlb.2MB.current": "8", "hugetlb.2MB.numa_stat": stat})
-		total, located, err := tree.Hugepages("/", hugepage.Size2Mi)
+		files := map[string]string{"hugetlb.2MB.current": "8"}
+		if stat != "" {
+			files["hugetlb.2MB.numa_stat"] = stat
+		}
+		total, located, err := treeOf(t, files).Hugepages("/", hugepage.Size2Mi)
 		if got := fmt.Sprint(total, located, err); got != want {
 			t.Errorf("%q: got %s, want %s", stat, got, want)
 		}
@@ -41,11 +27,11 @@ func TestHugepagesAreLocatedOnlyAsFarAsTheCountsAddUp(t *testing.T) {
 }
 
 func TestMemoryByNUMANodeLeavesOutThePageCache(t *testing.T) {
-	tree := treeWithFiles(t, map[string]string{"memory.numa_stat": "anon N0=1000 N1=5\nactive_anon N0=1000 N1=5\nfile N0=3024 N1=0\nunevictable N0=24 N1=0"})
+	tree := treeOf(t, map[string]string{"memory.numa_stat": "anon N0=1000 N1=5\nactive_anon N0=1000 N1=5\nfile N0=3024 N1=0\nunevictable N0=24 N1=0"})
 	if got, err := tree.MemoryByNUMANode("/"); fmt.Sprint(got, err) != "map[0:1024 1:5] <nil>" {
 		t.Errorf("got %v and error %v", got, err)
 	}
-	if _, err := treeWithFiles(t, map[string]string{"memory.numa_stat": "active_anon N0=many"}).MemoryByNUMANode("/"); err == nil {
+	if _, err := treeOf(t, map[string]string{"memory.numa_stat": "active_anon N0=many"}).MemoryByNUMANode("/"); err == nil {
 		t.Error("a damaged file gave no error")
 	}
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -63,8 +62,7 @@ func (s Scene) podsThat(match func(*Pod) bool) (pods []*Pod) {
 func (s Scene) withoutPromisedMemory() Scene {
 	s.Promises = slices.Clone(s.Promises)
 	for i := range s.Promises {
-		s.Promises[i].Amounts = maps.Clone(s.Promises[i].Amounts)
-		delete(s.Promises[i].Amounts, Memory)
+		s.Promises[i] = s.Promises[i].WithoutMemory()
 	}
 	return s
 }

@@ -91,6 +91,13 @@ type Promise struct {
 	Amounts  Amounts
 }
 
+// WithoutMemory returns the promise of the same hugepages, and of no [Memory].
+func (p Promise) WithoutMemory() Promise {
+	p.Amounts = maps.Clone(p.Amounts)
+	delete(p.Amounts, Memory)
+	return p
+}
+
 // Pod describes the memory and hugepages that a pod takes without having claimed them.
 type Pod struct {
 	UID string
