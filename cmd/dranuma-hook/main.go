@@ -8,15 +8,16 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/dranuma/dranuma/pkg/cli/buildinfo"
 	"github.com/dranuma/dranuma/pkg/pinning"
 )
 
-// version is set at build time, with -ldflags "-X main.version=...".
-var version = "devel"
+// version can be set at build time, with -ldflags "-X main.version=...".
+var version string
 
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == "--version" {
-		fmt.Println("dranuma-hook version", version)
+		fmt.Println("dranuma-hook version", buildinfo.Version(version))
 		return
 	}
 	// The hook runs on the host, so its root is "/". Tests set HOST_ROOT to point it at a made-up machine.

@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/cli/buildinfo"
 )
 
-// version is set at build time, with -ldflags "-X main.version=...".
-var version = "devel"
+// version can be set at build time, with -ldflags "-X main.version=...".
+var version string
 
 func main() {
+	version = buildinfo.Version(version)
 	os.Exit(cli.Run(context.Background(), newRootCommand()))
 }
 

@@ -18,4 +18,8 @@
 // safe to show, and [Table] does so for every cell that it lays out. [ShortList] abridges a long list of names. These
 // three do no I/O, so packages that only compute a report can use them to format it. [WantsColor] tells a command
 // whether to ask such a package for colour.
+//
+// # The version
+//
+// Package buildinfo finds what a command prints for --version.
 package cli
