@@ -21,15 +21,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Image is a Linux image of one layer. Paths have no leading slash.
+// Image is a Linux image of one layer, on top of Base. Paths have no leading slash.
 type Image struct {
 	// Reference is the name and tag under which the archive is loaded.
 	Reference string
 	// Arch is a GOARCH.
 	Arch   string
 	Config v1.Config
-	// Executables maps paths to contents.
-	Executables map[string][]byte
+	// Base is a root file system as a tar archive. It may be empty.
+	Base []byte
+	// Executables and Files map paths to contents.
+	Executables, Files map[string][]byte
 	// Symlinks maps paths to targets.
 	Symlinks map[string]string
 }
@@ -64,24 +66,33 @@ func (i Image) assemble() (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Not compressed, so that it loads quickly. A push compresses it.
-	return mutate.AppendLayers(base, static.NewLayer(layer, types.DockerUncompressedLayer))
+	var layers []v1.Layer
+	for _, archive := range [][]byte{i.Base, layer} {
+		if len(archive) > 0 {
+			// Not compressed, so that it loads quickly. A push compresses it.
+			layers = append(layers, static.NewLayer(archive, types.DockerUncompressedLayer))
+		}
+	}
+	return mutate.AppendLayers(base, layers...)
 }
 
 func (i Image) layer() ([]byte, error) {
-	headers := map[string]tar.Header{}
-	add := func(header tar.Header) {
-		header.Mode = 0o755
-		headers[header.Name] = header
+	headers, contents := map[string]tar.Header{}, map[string][]byte{}
+	add := func(header tar.Header, content []byte) {
+		header.Size = int64(len(content))
+		headers[header.Name], contents[header.Name] = header, content
 		for dir := path.Dir(header.Name); dir != path.Dir(dir); dir = path.Dir(dir) {
 			headers[dir] = tar.Header{Typeflag: tar.TypeDir, Name: dir + "/", Mode: 0o755}
 		}
 	}
 	for file, content := range i.Executables {
-		add(tar.Header{Typeflag: tar.TypeReg, Name: file, Size: int64(len(content))})
+		add(tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: 0o755}, content)
+	}
+	for file, content := range i.Files {
+		add(tar.Header{Typeflag: tar.TypeReg, Name: file, Mode: 0o644}, content)
 	}
 	for file, target := range i.Symlinks {
-		add(tar.Header{Typeflag: tar.TypeSymlink, Name: file, Linkname: target})
+		add(tar.Header{Typeflag: tar.TypeSymlink, Name: file, Linkname: target, Mode: 0o755}, nil)
 	}
 
 	var layer bytes.Buffer
@@ -91,7 +102,7 @@ func (i Image) layer() ([]byte, error) {
 		if err := w.WriteHeader(&header); err != nil {
 			return nil, err
 		}
-		if _, err := w.Write(i.Executables[file]); err != nil {
+		if _, err := w.Write(contents[file]); err != nil {
 			return nil, err
 		}
 	}

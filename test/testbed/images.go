@@ -35,19 +35,25 @@ func (c *Cluster) ImportImage(ctx context.Context, img image.Image) error {
 // importBaseImages imports [WorkloadImage], and the same files again as the image of pods'
 // sandboxes.
 func (c *Cluster) importBaseImages(ctx context.Context) error {
-	img, err := workloadImage(ctx)
+	img, err := BuildWorkload(ctx)
 	if err != nil {
 		return err
 	}
 	if err := c.ImportImage(ctx, img); err != nil {
 		return err
 	}
-	img.Reference = guest.SandboxImage
-	img.Config.Cmd = []string{"sleep", "infinity"}
-	return c.ImportImage(ctx, img)
+	return c.ImportImage(ctx, AsSandbox(img, guest.SandboxImage))
 }
 
-func workloadImage(ctx context.Context) (image.Image, error) {
+// AsSandbox returns the image of [BuildWorkload] as one for pods' sandboxes.
+func AsSandbox(workload image.Image, reference string) image.Image {
+	workload.Reference = reference
+	workload.Config.Cmd = []string{"sleep", "infinity"}
+	return workload
+}
+
+// BuildWorkload returns the stand-in for [WorkloadImage].
+func BuildWorkload(ctx context.Context) (image.Image, error) {
 	program, err := guest.Busybox(ctx)
 	if err != nil {
 		return image.Image{}, err
@@ -80,15 +86,20 @@ func workloadImage(ctx context.Context) (image.Image, error) {
 	}, nil
 }
 
-// workloadImageWith adds the files below dir to [WorkloadImage]. Programs in a directory
-// named bin are put on the PATH.
+// workloadImageWith adds the files below dir to [WorkloadImage].
 func workloadImageWith(ctx context.Context, dir string) (image.Image, error) {
-	img, err := workloadImage(ctx)
+	img, err := BuildWorkload(ctx)
 	if err != nil {
 		return image.Image{}, err
 	}
+	return img, AddFiles(img, dir)
+}
+
+// AddFiles adds the files below dir to an image's executables. Programs in a directory named
+// bin are linked into /bin.
+func AddFiles(img image.Image, dir string) error {
 	files := os.DirFS(dir)
-	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -98,5 +109,4 @@ func workloadImageWith(ctx context.Context, dir string) (image.Image, error) {
 		img.Executables[name], err = fs.ReadFile(files, name)
 		return err
 	})
-	return img, err
 }

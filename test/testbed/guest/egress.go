@@ -40,12 +40,12 @@ func APIServerArgs(dir string) ([]string, error) {
 // serveEgress starts the proxy through which the API server reaches the guest. It connects
 // to the kubelet through QEMU's forwarded port, and to pods with toPod. It refuses every
 // other address.
-func (m machine) serveEgress(toPod tunnel.Dialer) (*http.Server, error) {
-	listener, err := net.Listen("unix", filepath.Join(m.dir, egressSocket))
+func (n node) serveEgress(dir string, toPod tunnel.Dialer) (*http.Server, error) {
+	listener, err := net.Listen("unix", filepath.Join(dir, egressSocket))
 	if err != nil {
 		return nil, err
 	}
-	kubelet, pods := fmt.Sprintf("127.0.0.1:%d", m.kubeletPort), netip.MustParsePrefix(podCIDR)
+	kubelet, pods := fmt.Sprintf("127.0.0.1:%d", n.kubeletPort), netip.MustParsePrefix(podCIDR)
 	server := &http.Server{Handler: tunnel.Handler(func(ctx context.Context, target netip.AddrPort) (net.Conn, error) {
 		switch {
 		case target.String() == kubelet:

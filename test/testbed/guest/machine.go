@@ -2,26 +2,15 @@ package guest
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/guest/shell"
-)
-
-// The hardware. Each socket is a NUMA node with an L3 cache of its own.
-const (
-	sockets          = 2
-	coresPerSocket   = 4
-	threadsPerCore   = 2
-	gibPerSocket     = 3
-	hugepagesPerNode = 128
 )
 
 // QEMU's network holds the node, its pods and controlplane.ServiceIP, so pods
@@ -46,94 +35,104 @@ const (
 	baseCPU = "Nehalem,vendor=GenuineIntel"
 )
 
-// machine is everything that defines one run of a guest.
-type machine struct {
-	Options
-	dir    string
-	system system
-	plane  *controlplane.ControlPlane
-	token  string
-	// Ports on the host's loopback. The kubelet has the same one in the guest.
-	shellPort, kubeletPort int
+const threadsPerCore = 2
+
+// hardware is the size of a machine. Each socket is a NUMA node with an L3 cache of its own.
+type hardware struct {
+	sockets, coresPerSocket, gibPerSocket int
+	// The 1Gi pages come on top of gibPerSocket.
+	hugepagesPerSocket, giganticPerSocket int
 }
 
-// registerNode creates the Node ahead of the kubelet, to give it the external
-// address at which the API server fetches logs and runs commands.
-func (m machine) registerNode(ctx context.Context) error {
-	_, err := m.plane.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: NodeName},
-		Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{
-			{Type: corev1.NodeInternalIP, Address: nodeIP},
-			{Type: corev1.NodeExternalIP, Address: "127.0.0.1"},
-		}},
-	}, metav1.CreateOptions{})
-	return err
+// machine is everything that defines one run of a guest.
+type machine struct {
+	hardware
+	dir    string
+	system system
+	token  string
+	// shellPort is on the host's loopback.
+	shellPort int
+	// disks are files in dir, which follow the system's disk.
+	disks []string
+	// forwards are further ways through QEMU's network, in its own syntax.
+	forwards   []string
+	kernelArgs []string
+}
+
+func newMachine(dir string, s system, shellPort int, h hardware) machine {
+	return machine{hardware: h, dir: dir, system: s, token: rand.Text(), shellPort: shellPort, disks: []string{diskFile}}
+}
+
+// guest returns the machine's guest, which has yet to boot.
+func (m machine) guest() *Guest {
+	return &Guest{shell: shell.Client{Address: fmt.Sprintf("127.0.0.1:%d", m.shellPort), Token: m.token}}
 }
 
 func (m machine) command(ctx context.Context) *exec.Cmd {
-	gibPerNode := gibPerSocket + m.GiganticPages
-	args := append(m.system.bootArgs(m.system.accelerator(ctx), m.cpuModel(), m.kernelArgs()),
-		"-smp", fmt.Sprintf("sockets=%d,cores=%d,threads=%d", sockets, coresPerSocket, threadsPerCore),
-		"-m", fmt.Sprintf("%dG", sockets*gibPerNode),
-		"-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(m.system.rootDisk()),
-		"-drive", "if=virtio,format=raw,readonly=on,file="+diskFile,
-		"-netdev", m.network(),
-		"-device", "virtio-net-pci,netdev=net,romfile=",
-		"-device", "virtio-rng-pci",
+	gib, cpus := m.gibPerSocket+m.giganticPerSocket, m.coresPerSocket*threadsPerCore
+	args := append(m.system.bootArgs(m.system.accelerator(ctx), m.cpuModel(), m.commandLine()),
+		"-smp", fmt.Sprintf("sockets=%d,cores=%d,threads=%d", m.sockets, m.coresPerSocket, threadsPerCore),
+		"-m", fmt.Sprintf("%dG", m.sockets*gib),
 	)
-	const cpus = coresPerSocket * threadsPerCore
-	for node := range sockets {
+	for _, disk := range append([]string{m.system.rootDisk()}, m.disks...) {
+		args = append(args, "-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(disk))
+	}
+	args = append(args, "-netdev", m.network(), "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci")
+	for node := range m.sockets {
 		args = append(args,
-			"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dG", node, gibPerNode),
+			"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dG", node, gib),
 			"-numa", fmt.Sprintf("node,nodeid=%d,memdev=ram%[1]d,cpus=%d-%d", node, node*cpus, (node+1)*cpus-1),
 		)
 	}
-	cmd := exec.Command(qemu, append(args, "-numa", "dist,src=0,dst=1,val=21")...)
+	if m.sockets > 1 {
+		args = append(args, "-numa", "dist,src=0,dst=1,val=21")
+	}
+	cmd := exec.Command(qemu, args...)
 	cmd.Dir = m.dir
 	return cmd
 }
 
 func (m machine) network() string {
-	// QEMU's guestfwd to a TCP address carries only one connection. Given a command, it
-	// runs the command for each connection.
-	relay := fmt.Sprintf("'%s' nc 127.0.0.1 %d", escape(m.system.busybox()), m.plane.Port)
-	return strings.Join([]string{
+	return strings.Join(append([]string{
 		"user,id=net,restrict=on,ipv6=off",
 		"net=" + networkCIDR,
 		"host=" + gatewayIP,
-		fmt.Sprintf("hostfwd=tcp:127.0.0.1:%d-%s:%d", m.shellPort, nodeIP, shell.GuestPort),
-		fmt.Sprintf("hostfwd=tcp:127.0.0.1:%d-%s:%[1]d", m.kubeletPort, nodeIP),
-		fmt.Sprintf("guestfwd=tcp:%s:443-cmd:%s", controlplane.ServiceIP, relay),
-	}, ",")
+		hostForward(m.shellPort, shell.GuestPort),
+	}, m.forwards...), ",")
 }
 
-func (m machine) kernelArgs() []string {
-	return append([]string{
+func hostForward(hostPort, guestPort int) string {
+	return fmt.Sprintf("hostfwd=tcp:127.0.0.1:%d-%s:%d", hostPort, nodeIP, guestPort)
+}
+
+func (m machine) commandLine() []string {
+	return slices.Concat([]string{
 		"systemd.unit=testbed.target",
-		m.hugepageArgs(),
 		// Fixed addresses let the emulator reuse the code that it has translated.
 		"nokaslr norandmaps",
 		// These save emulated CPU time, or keep the kernel from taking slowness for a
 		// fault.
-		"mitigations=off audit=0 apparmor=0 init_on_alloc=0 cryptomgr.notests numa_balancing=disable ipv6.disable=1",
+		"mitigations=off audit=0 apparmor=0 init_on_alloc=0 cryptomgr.notests numa_balancing=disable",
 		"nowatchdog no_timer_check tsc=reliable rcupdate.rcu_cpu_stall_suppress=1",
 		"systemd.setenv=GOMAXPROCS=1 systemd.setenv=GOGC=400 systemd.mask=timers.target",
-	}, m.KernelArgs...)
+	}, m.hugepageArgs("2M", m.hugepagesPerSocket), m.hugepageArgs("1G", m.giganticPerSocket), m.kernelArgs)
 }
 
-// hugepageArgs has the kernel set the pages aside at boot. Later it would seldom find a
-// free gibibyte in one piece.
-func (m machine) hugepageArgs() string {
-	const pool = "hugepagesz=%s hugepages=0:%d,1:%[2]d"
-	args := fmt.Sprintf(pool, "2M", hugepagesPerNode)
-	if m.GiganticPages > 0 {
-		args += " " + fmt.Sprintf(pool, "1G", m.GiganticPages)
+// hugepageArgs has the kernel set pages aside at boot. Later it would seldom find a free
+// gibibyte in one piece.
+func (h hardware) hugepageArgs(size string, perSocket int) []string {
+	if perSocket == 0 {
+		return nil
 	}
-	return args
+	var counts []string
+	for node := range h.sockets {
+		counts = append(counts, fmt.Sprintf("%d:%d", node, perSocket))
+	}
+	return []string{"hugepagesz=" + size, "hugepages=" + strings.Join(counts, ",")}
 }
 
-func (m machine) cpuModel() string {
-	if m.GiganticPages > 0 {
+func (h hardware) cpuModel() string {
+	if h.giganticPerSocket > 0 {
 		return baseCPU + ",pdpe1gb=on"
 	}
 	return baseCPU

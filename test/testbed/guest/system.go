@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -61,8 +62,11 @@ func (o Options) debian() (suite, kernel string, err error) {
 	return suite, kernelPackages[suite], err
 }
 
-// buildSystem returns a minimal Debian.
-func (o Options) buildSystem(ctx context.Context) (system, error) {
+// buildSystem returns a minimal Debian, with the given packages added.
+func (o Options) buildSystem(ctx context.Context, packages ...string) (system, error) {
+	if runtime.GOARCH != "amd64" {
+		return "", fmt.Errorf("the guest needs an amd64 host, not %s", runtime.GOARCH)
+	}
 	suite, kernel, err := o.debian()
 	if err != nil {
 		return "", err
@@ -70,14 +74,15 @@ func (o Options) buildSystem(ctx context.Context) (system, error) {
 	if err := installHostPackages(ctx); err != nil {
 		return "", err
 	}
-	dir, err := programs.Cached(ctx, "debian", []string{suite, kernel, buildScript, initScript}, func(dir string) error {
+	inputs := append([]string{suite, kernel, buildScript, initScript}, packages...)
+	dir, err := programs.Cached(ctx, "debian", inputs, func(dir string) error {
 		if err := os.WriteFile(filepath.Join(dir, "init"), []byte(initScript), 0o644); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(dir, "build.sh"), []byte(buildScript), 0o644); err != nil {
 			return err
 		}
-		cmd := asRoot(ctx, "sh", "build.sh", suite, kernel, fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()))
+		cmd := asRoot(ctx, append([]string{"sh", "build.sh", suite, kernel, owner()}, packages...)...)
 		cmd.Dir = dir
 		_, err := process.Output(cmd)
 		return err
@@ -85,20 +90,8 @@ func (o Options) buildSystem(ctx context.Context) (system, error) {
 	return system(dir), err
 }
 
-// extractFiles runs a script that takes files out of a Debian release's packages, and
-// returns the cached directory that holds them.
-func extractFiles(ctx context.Context, name, suite, script string) (string, error) {
-	if err := installHostPackages(ctx); err != nil {
-		return "", err
-	}
-	dir, err := programs.Cached(ctx, name, []string{suite, script}, func(dir string) error {
-		cmd := asRoot(ctx, "sh", "-c", script, "build.sh", suite, fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()))
-		cmd.Dir = dir
-		_, err := process.Output(cmd)
-		return err
-	})
-	return filepath.Join(dir, "files"), err
-}
+// owner is this process's user and group, as chown takes them.
+func owner() string { return fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()) }
 
 var codename = regexp.MustCompile(`(?m)^VERSION_CODENAME=(\w+)`)
 

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Usage: build.sh SUITE KERNEL_PACKAGE OWNER
+# Usage: build.sh SUITE KERNEL_PACKAGE OWNER [PACKAGE...]
 #
 # Runs as root, in a directory that holds the initramfs's "init". Leaves there
 # root.img, vmlinuz, initramfs and a static busybox, all belonging to OWNER.
 set -eu
 suite=$1 kernel=$2 owner=$3
+shift 3
 export PATH="$PATH:/usr/sbin:/sbin"
 trap 'rm -rf --one-file-system root kernel early; chown -R "$owner" .' EXIT
 trap 'exit 1' INT TERM
@@ -12,7 +13,7 @@ trap 'exit 1' INT TERM
 # The kernel is unpacked rather than installed, which would pull in a boot
 # loader's worth of tools. Its package only points at the real one.
 mmdebstrap --variant=apt --architectures=amd64 \
-	--include=systemd,systemd-sysv,dbus,kmod,busybox-static,procps,iproute2 \
+	--include="systemd systemd-sysv dbus kmod busybox-static procps iproute2 $*" \
 	--dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-exclude=/usr/share/man/*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \
