@@ -3,16 +3,21 @@
 #
 # Runs the given directories of demo/examples, or all, on kubectl's current
 # cluster: one at a time, each in a namespace that is then deleted. One that the
-# cluster cannot run is skipped, with the reason. "minimal" never is.
+# cluster cannot run is skipped, with the reason. "minimal" is skipped only if
+# the user's own claims may have left no room for it.
 set -eu
 cd "$(dirname "$0")/../examples"
 
 required=minimal
 timeout=300s
-# A pod is unschedulable for a moment while its claim is made.
-scheduling_timeout=15s
+# The scheduler may refuse a pod once, before it has seen the pod's claim.
+second_try=5s
 
 k() { kubectl --namespace "$namespace" "$@"; }
+has_plugin() { command -v kubectl-numa >/dev/null; }
+
+namespace=''
+trap '[ -z "$namespace" ] || kubectl delete namespace "$namespace" --ignore-not-found --wait=false >&2; exit 130' INT TERM HUP
 
 fail() {
 	echo "examples: $example: $*; namespace $namespace is kept" >&2
@@ -34,14 +39,29 @@ unmet_setup() {
 	fi
 }
 
+# Runs kubectl, with the command shown as the reader would type it.
+show() {
+	echo "\$ kubectl $*"
+	kubectl "$@"
+}
+
 # Says why pods fit no node, if there are any. "kubectl numa" knows it best.
 unschedulable() {
 	k get pods --output 'jsonpath={range .items[*]}{.metadata.name} {.status.conditions[?(@.reason=="Unschedulable")].message}{"\n"}{end}' |
 		while read -r pod message; do
 			[ -n "$message" ] || continue
-			explanation=$(kubectl numa explain --namespace "$namespace" "$pod" 2>/dev/null) || true
-			echo "${explanation:-$pod: $message}"
+			echo "pod $pod fits no node."
+			if has_plugin; then
+				# It exits with 1 for every pod that waits.
+				show numa explain --namespace "$namespace" "$pod" 2>&1 || true
+			else
+				echo "$message"
+			fi
 		done
+}
+
+others_have_claims() {
+	kubectl get resourceclaims --all-namespaces --field-selector "metadata.namespace!=$namespace" --output name | grep -q .
 }
 
 # Usage: await PATTERN KUBECTL_ARGUMENT...
@@ -75,16 +95,19 @@ run() {
 	k wait --for create serviceaccount/default --timeout $timeout >/dev/null
 	k apply --filename "$example" >/dev/null || fail "the cluster refused it"
 	await . get pods --output name || fail "it made no pod"
-	k wait --for condition=PodScheduled pods --all --timeout $scheduling_timeout >/dev/null 2>&1 || reason=$(unschedulable)
+	k wait --for 'jsonpath={.status.conditions[?(@.type=="PodScheduled")]}' pods --all --timeout $timeout >/dev/null ||
+		fail "the scheduler has not looked at its pods"
+	k wait --for condition=PodScheduled pods --all --timeout $second_try >/dev/null 2>&1 || reason=$(unschedulable)
 
 	if [ -z "$reason" ]; then
 		k wait --for condition=Ready pods --all --timeout $timeout >/dev/null || fail "a pod is not ready"
-		for pod in $(k get pods --output name); do
-			k logs "$pod" --all-containers --prefix --tail 10
-		done
 		[ "$example" != $required ] || check_pinned
-	elif [ "$example" = $required ]; then
-		fail "it fits no node: $reason"
+		for pod in $(k get pods --output name); do
+			show logs --namespace "$namespace" "$pod" --all-containers --prefix --tail 10
+		done
+		! has_plugin || show numa top
+	elif [ "$example" = $required ] && ! others_have_claims; then
+		fail "$reason"
 	fi
 	kubectl delete namespace "$namespace" --timeout $timeout >/dev/null
 }

@@ -18,6 +18,22 @@ func printing(allowed, claimed string) string {
 esac`
 }
 
+// pending is a kubectl whose only pod fits no node, and which lists these claims.
+func pending(claims string) string {
+	return `case "$*" in
+*"get pods --output name") echo pod/minimal ;;
+*condition=PodScheduled*) exit 1 ;;
+*"get pods --output jsonpath"*) echo minimal 0/1 nodes are available ;;
+"get resourceclaims"*) printf '` + claims + `' ;;
+esac`
+}
+
+// interrupted is a kubectl during whose "apply" the script is told to stop.
+const interrupted = `case "$*" in
+*apply*) kill -INT $PPID ;;
+*--wait=false) echo "$*" ;;
+esac`
+
 func TestExamplesScript(t *testing.T) {
 	const noCluster = "exit 1"
 	for _, test := range []struct {
@@ -33,13 +49,17 @@ func TestExamplesScript(t *testing.T) {
 		{"passes a pinned pod", printing("2-3", "2-3"), "minimal", "Ran: minimal. Skipped: none.", 0},
 		{"fails an unpinned pod", printing("0-7", "2-3"), "minimal", `runs on CPUs "0-7", and its claim has "2-3"`, 1},
 		{"fails a pod that got no CPUs", printing("0-7", ""), "minimal", `its claim has ""`, 1},
+		{"fails if minimal does not fit an empty cluster", pending(""), "minimal", "pod minimal fits no node", 1},
+		{"skips minimal beside the user's claims", pending("resourceclaim/mine"), "minimal", "Skipped: minimal.", 0},
+		{"deletes the example's namespace on Ctrl-C", interrupted, "minimal", "delete namespace example-minimal", 130},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			bin := t.TempDir()
 			if err := os.WriteFile(filepath.Join(bin, "kubectl"), []byte("#!/bin/sh\n"+test.kubectl+"\n"), 0o755); err != nil {
 				t.Fatal(err)
 			}
-			cmd := exec.CommandContext(t.Context(), "./examples.sh", strings.Fields(test.examples)...)
+			// A test that runs in the background has SIGINT ignored, and the script could not trap it.
+			cmd := exec.CommandContext(t.Context(), "env", strings.Fields("--default-signal=INT ./examples.sh "+test.examples)...)
 			cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
 			output, err := cmd.CombinedOutput()
 			if cmd.ProcessState.ExitCode() != test.status || !strings.Contains(string(output), test.want) {

@@ -6,25 +6,51 @@ export KIND_CLUSTER_NAME=dranuma
 export KUBECONFIG="${DRANUMA_KIND_KUBECONFIG:-$PWD/out/kind.kubeconfig}"
 export CGO_ENABLED=0
 
+# All of kind's clusters share this network, and kind never removes it. The file exists
+# if the demo was the one that had it made.
+network=kind
+network_is_ours=$KUBECONFIG.network
+
 fail() {
 	echo "kind demo: $*" >&2
 	exit 1
 }
 
-# Puts a program of test/tools first on the PATH, and builds it if need be.
+# Puts programs of test/tools first on the PATH, and builds them if need be.
 use_pinned() {
-	program=$(go run ./test/testbed/cmd/tool "$1")
-	PATH="$(dirname "$program"):$PATH"
+	programs=$(go run ./test/testbed/cmd/tool "$@")
+	PATH="$(echo "$programs" | sed 's|/[^/]*$||' | tr '\n' :)$PATH"
+}
+
+# Removes the cluster and whatever was made for it, except for the node's image.
+delete_cluster() {
+	kind delete cluster || return
+	if [ -e "$network_is_ours" ] && [ -z "$("$engine" ps --all --quiet --filter network=$network 2>/dev/null)" ]; then
+		! has_network || "$engine" network rm $network >/dev/null
+		rm "$network_is_ours"
+	fi
+	# A file that the user has named may hold other clusters.
+	[ -n "${DRANUMA_KIND_KUBECONFIG:-}" ] || rm -f "$KUBECONFIG"
+}
+
+has_network() { "$engine" network inspect $network >/dev/null 2>&1; }
+
+# Prints the first engine that answers. A "docker" that is Podman's alias does not count,
+# because kind would give it flags that only Docker knows.
+find_engine() {
+	if docker --version 2>/dev/null | grep -q ^Docker && docker info >/dev/null 2>&1; then
+		echo docker
+	elif podman info >/dev/null 2>&1; then
+		echo podman
+	else
+		fail 'neither "docker info" nor "podman info" works; start one of them, or run "make demo", which needs neither'
+	fi
 }
 
 engine=${KIND_EXPERIMENTAL_PROVIDER:-}
 if [ -z "$engine" ]; then
-	for candidate in docker podman; do
-		if "$candidate" info >/dev/null 2>&1; then
-			engine=$candidate
-			break
-		fi
-	done
+	engine=$(find_engine)
+elif ! "$engine" info >/dev/null 2>&1; then
+	fail "\"$engine info\" does not work; start $engine, or unset KIND_EXPERIMENTAL_PROVIDER"
 fi
-[ -n "$engine" ] || fail 'neither "docker info" nor "podman info" works; start one of them, or run "make demo", which needs neither'
 export KIND_EXPERIMENTAL_PROVIDER="$engine"

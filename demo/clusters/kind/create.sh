@@ -10,33 +10,87 @@ cd "$(dirname "$0")/../../.."
 min_cpus=4
 node=$KIND_CLUSTER_NAME-control-plane
 
-echo "==> Getting kind, kubectl and helm"
-use_pinned kind
-command -v kubectl >/dev/null || use_pinned kubectl
-command -v helm >/dev/null || use_pinned helm
+# cluster is what there is to clean up: "none", "unusable", "new", or "earlier" for the
+# cluster of an earlier run.
+cluster=none
 
-echo "==> Creating the cluster"
-mkdir -p out
-if kind get clusters | grep -qx "$KIND_CLUSTER_NAME"; then
-	kind export kubeconfig
+# Ctrl-C undoes this run. A failure keeps a working cluster, for its logs.
+finish() {
+	status=$?
+	trap - EXIT INT TERM HUP
+	case $status,$cluster in
+	0,*) ;;
+	130,none) echo "kind demo: interrupted; no cluster was created" >&2 ;;
+	130,new | *,unusable)
+		echo "==> Deleting the unfinished cluster" >&2
+		delete_cluster || fail 'the cluster could not be deleted; run "make demo-kind-delete"'
+		echo "kind demo: stopped; nothing is left running" >&2
+		;;
+	*,new | *,earlier) echo 'kind demo: stopped; the cluster stays up until "make demo-kind-delete"' >&2 ;;
+	esac
+	exit "$status"
+}
+trap finish EXIT
+trap 'exit 130' INT TERM HUP
+
+# The engine may run in a VM, so ask it and not this machine.
+check_engine() {
+	format='{{.CgroupVersion}} {{.NCPU}} {{.Architecture}}'
+	[ "$engine" != podman ] || format='{{.Host.CgroupsVersion}} {{.Host.CPUs}} {{.Host.Arch}}'
+	facts=$("$engine" info --format "$format")
+	read -r cgroups cpus arch <<-EOF
+		$facts
+	EOF
+	[ "${cgroups#v}" = 2 ] ||
+		fail "$engine runs on cgroup v1, and the driver needs v2; boot its machine with systemd.unified_cgroup_hierarchy=1, or run \"make demo\""
+	[ "$cpus" -ge $min_cpus ] || fail "$engine has $cpus CPUs, and the demo needs $min_cpus; give it more, or run \"make demo\""
+	case $arch in
+	x86_64) arch=amd64 ;;
+	aarch64) arch=arm64 ;;
+	esac
+}
+
+build() {
+	tools=kind
+	for tool in kubectl helm; do
+		command -v $tool >/dev/null || tools="$tools $tool"
+	done
+	# shellcheck disable=SC2086 # one argument for each
+	use_pinned $tools
+	go run ./deployments/image/cmd/image -arch="$arch" -o=out/dranuma-image.tar
+	go build -tags=grpcnotrace -o bin/ ./cmd/kubectl-numa
+	PATH="$PWD/bin:$PATH"
+}
+
+create_cluster() {
+	cluster=unusable
+	mkdir -p "$(dirname "$KUBECONFIG")"
+	has_network || touch "$network_is_ours"
+	kind create cluster --config demo/clusters/kind/cluster.yaml --image "${DRANUMA_KIND_IMAGE:-}" \
+		--kubeconfig "$KUBECONFIG" --wait 5m
+	"$engine" exec "$node" grep -qw cpuset /sys/fs/cgroup/cgroup.controllers ||
+		fail "the node lacks the cpuset controller; run $engine as root, or delegate cpuset to your user"
+	cluster=new
+}
+
+reuse_cluster() {
+	{ kind export kubeconfig && kubectl get --raw /readyz --request-timeout 1m; } >/dev/null 2>&1 ||
+		fail 'the cluster of an earlier run does not answer; run "make demo-kind-delete", and then try again'
+	cluster=earlier
+}
+
+check_engine
+echo "==> Building the driver, kind, kubectl and helm; the first time, this takes minutes"
+build
+if kind get clusters 2>/dev/null | grep -qx "$KIND_CLUSTER_NAME"; then
+	echo "==> Keeping the cluster of an earlier run, and replacing its driver"
+	reuse_cluster
 else
-	kind create cluster --config demo/clusters/kind/cluster.yaml --wait 5m
+	echo "==> Creating the cluster, with $engine"
+	create_cluster
 fi
-
-# The engine may run in a VM, so ask the node and not this machine.
-cpus=$("$engine" exec "$node" nproc)
-[ "$cpus" -ge $min_cpus ] ||
-	fail "the node has $cpus CPUs, and needs $min_cpus; run \"make demo-kind-delete\", and give $engine more"
-"$engine" exec "$node" grep -qsw cpuset /sys/fs/cgroup/cgroup.controllers ||
-	fail "the node lacks cgroup v2 with the cpuset controller; run $engine as root on a cgroup v2 host, or delegate cpuset to your user"
-arch=$(kubectl get node "$node" --output 'jsonpath={.status.nodeInfo.architecture}')
-
-echo "==> Building and loading the image"
-go run ./deployments/image/cmd/image -arch="$arch" -o=out/dranuma-image.tar
-go build -tags=grpcnotrace -o bin/ ./cmd/kubectl-numa
-PATH="$PWD/bin:$PATH"
+echo "==> Loading the driver's image"
 kind load image-archive out/dranuma-image.tar
-
 demo/clusters/install.sh
 demo/clusters/examples.sh
 

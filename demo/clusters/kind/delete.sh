@@ -6,5 +6,4 @@ cd "$(dirname "$0")/../../.."
 . demo/clusters/kind/common.sh
 
 use_pinned kind
-kind delete cluster
-rm -f out/kind.kubeconfig
+delete_cluster

@@ -1,84 +1,143 @@
-// Package kind_test runs the demo's scripts with the real kind, as far as they get
-// with a container engine that can start nothing.
+// Package kind_test runs the demo's scripts with the real kind, and a stand-in for the
+// container engine that can start nothing. "make e2e-kind" runs them with a real engine.
 package kind_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-// noContainers answers what kind asks before and after it validates a config, and
-// refuses to run the node.
-const noContainers = `case $1 in
-info) echo '{"CgroupVersion": "2"}' ;;
-run) echo "refused to run: $*, with $KUBECONFIG"; exit 1 ;;
+// engine answers what the scripts and kind ask before there is a node, and refuses to run one.
+// It keeps kind's network as a file. The variables let a test change its answers.
+const engine = `case "$*" in
+--version) echo "${VERSION:-Docker version 28.0.0}" ;;
+info) exit "${INFO_STATUS:-0}" ;;
+"info --format {{json"*) echo '{"CgroupVersion": "2"}' ;;
+"info --format {{.Host."*) echo "${FACTS:-v2 4 amd64}" ;;
+"info --format {{.Cgroup"*) echo "${FACTS:-2 4 x86_64}" ;;
+"network inspect kind") test -e "$NETWORK" ;;
+"network create"*) touch "$NETWORK" ;;
+"network rm kind") rm "$NETWORK" ;;
+*network=kind) printf %s "${ON_NETWORK:-}" ;;
+"ps -a --filter label=io.x-k8s.kind.cluster "*) printf %s "${CLUSTERS:-}" ;;
+run*) echo "refused to run: $*"; eval "${ON_RUN:-}"; exit 1 ;;
 esac`
 
-func TestCreateAsksTheEngineForOneNode(t *testing.T) {
-	output := run(t, noContainers, "./create.sh")
-	if !strings.Contains(output, "refused to run: run --name dranuma-control-plane") {
-		t.Errorf("kind did not get as far as the node:\n%s", output)
-	}
-	// After a failure kind takes the cluster out of its kubeconfig, and a real demo may be up.
-	if strings.Contains(output, "out/kind.kubeconfig") {
-		t.Errorf("kind was given the kubeconfig of the real demo:\n%s", output)
-	}
-	// kind draws a box for each node.
-	if !strings.Contains(output, "📦") || strings.Contains(output, "📦 📦") {
-		t.Errorf("kind did not prepare exactly one node:\n%s", output)
-	}
-}
+// goCommand finds kind, and prints what else it is asked to do.
+const goCommand = `case "$*" in
+*cmd/tool*) echo "$KIND" ;;
+*) echo "go $*" ;;
+esac`
 
-func TestKindRefusesABadConfigBeforeItAsksForANode(t *testing.T) {
-	kind, err := programs.Path(t.Context(), "kind")
-	must(t, err)
-	good, err := os.ReadFile("cluster.yaml")
-	must(t, err)
-	for _, test := range []struct{ name, old, new, want string }{
-		{"unknown field", "nodes:", "node:", "field node not found"},
-		{"no control plane", "role: control-plane", "role: worker", "at least one control-plane"},
+func TestScriptsEndWithAClearMessage(t *testing.T) {
+	for _, test := range []struct {
+		name, script string
+		env          []string
+		want         string
+	}{
+		{"no engine", "create.sh", []string{"INFO_STATUS=1"}, `start one of them, or run "make demo"`},
+		{"no engine to delete with", "delete.sh", []string{"INFO_STATUS=1"}, "start one of them"},
+		{"the chosen engine is down", "create.sh", []string{"INFO_STATUS=1", "KIND_EXPERIMENTAL_PROVIDER=podman"}, "start podman"},
+		{"Docker on cgroup v1", "create.sh", []string{"FACTS=1 4 x86_64"}, "docker runs on cgroup v1"},
+		{"Podman, called docker, on cgroup v1", "create.sh", []string{"VERSION=podman version 5.0.0", "FACTS=v1 4 amd64"}, "podman runs on cgroup v1"},
+		{"too few CPUs", "create.sh", []string{"FACTS=2 2 x86_64"}, "docker has 2 CPUs, and the demo needs 4"},
+		{"an earlier cluster is down", "create.sh", []string{"CLUSTERS=dranuma"}, `does not answer; run "make demo-kind-delete"`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			config := filepath.Join(t.TempDir(), "cluster.yaml")
-			must(t, os.WriteFile(config, []byte(strings.Replace(string(good), test.old, test.new, 1)), 0o644))
-			output := run(t, noContainers, "env", "KIND_EXPERIMENTAL_PROVIDER=docker", kind, "create", "cluster", "--config", config)
+			output, _ := newLaptop(t).fails(t, test.script, test.env...)
 			if !strings.Contains(output, test.want) || strings.Contains(output, "refused to run") {
-				t.Errorf("want only a complaint of %q, got:\n%s", test.want, output)
+				t.Errorf("want %q, and no attempt at a node:\n%s", test.want, output)
 			}
 		})
 	}
 }
 
-func TestScriptsSayThatNoEngineRuns(t *testing.T) {
-	for _, script := range []string{"./create.sh", "./delete.sh"} {
-		if output := run(t, "exit 1", script); !strings.Contains(output, `run "make demo"`) {
-			t.Errorf("%s does not name the way out:\n%s", script, output)
-		}
+func TestCreateAsksTheEngineForOneNode(t *testing.T) {
+	for _, test := range []struct{ name, env, want string }{
+		{"of kind's own image", "DRANUMA_KIND_IMAGE=", " kindest/node:"},
+		{"of the user's image", "DRANUMA_KIND_IMAGE=localhost/mine:1", " localhost/mine:1\n"},
+		{"after a build for the engine's architecture", "FACTS=2 4 aarch64", "-arch=arm64"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			output, _ := newLaptop(t).fails(t, "create.sh", test.env)
+			if strings.Count(output, "refused to run: run --name dranuma-control-plane") != 1 || !strings.Contains(output, test.want) {
+				t.Errorf("want one attempt at a node, and %q:\n%s", test.want, output)
+			}
+			// kind draws a box for each node.
+			if strings.Contains(output, "📦 📦") {
+				t.Errorf("kind prepared more than one node:\n%s", output)
+			}
+		})
 	}
 }
 
-// run returns the output of a command that must fail, with engine as the script of
-// docker and podman.
-func run(t *testing.T, engine, command string, args ...string) string {
-	t.Helper()
-	bin := t.TempDir()
-	for name, script := range map[string]string{"docker": engine, "podman": engine, "kubectl": "exit 1", "helm": "exit 1"} {
-		must(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+func TestAnUnfinishedClusterIsDeleted(t *testing.T) {
+	for _, test := range []struct {
+		name, env                   string
+		networkBefore, networkAfter bool
+		status                      int
+	}{
+		{name: "after a failure", env: "ON_RUN=", status: 1},
+		{name: "after Ctrl-C", env: "ON_RUN=kill -INT 0", status: 130},
+		{name: "but not a network that was there", env: "ON_RUN=", networkBefore: true, networkAfter: true, status: 1},
+		{name: "but not a network that others use", env: "ON_NETWORK=other-control-plane", networkAfter: true, status: 1},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			l := newLaptop(t)
+			if test.networkBefore {
+				must(t, os.WriteFile(l.network(), nil, 0o644))
+			}
+			output, status := l.fails(t, "create.sh", test.env)
+			if status != test.status || !strings.Contains(output, "nothing is left running") {
+				t.Errorf("got status %d, want %d and word of the cleaning:\n%s", status, test.status, output)
+			}
+			if _, err := os.Stat(l.network()); errors.Is(err, fs.ErrNotExist) == test.networkAfter {
+				t.Errorf("looking for kind's network gives error %v; should it exist: %t", err, test.networkAfter)
+			}
+		})
 	}
-	cmd := exec.CommandContext(t.Context(), command, args...)
-	kubeconfig := filepath.Join(bin, "kubeconfig")
-	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KIND_EXPERIMENTAL_PROVIDER=",
-		"KUBECONFIG="+kubeconfig, "DRANUMA_KIND_KUBECONFIG="+kubeconfig)
+}
+
+// laptop is a directory with the stand-ins, and with the kubeconfig, so that a real demo
+// that is up is not disturbed.
+type laptop string
+
+func newLaptop(t *testing.T) laptop {
+	t.Helper()
+	dir := t.TempDir()
+	for name, script := range map[string]string{"docker": engine, "podman": engine, "go": goCommand, "kubectl": "exit 1", "helm": "exit 1"} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+	}
+	return laptop(dir)
+}
+
+func (l laptop) network() string { return filepath.Join(string(l), "network") }
+
+// fails returns the output and the exit status of a script that must fail.
+func (l laptop) fails(t *testing.T, script string, env ...string) (string, int) {
+	t.Helper()
+	kind, err := programs.Path(t.Context(), "kind")
+	must(t, err)
+	// A test that runs in the background has SIGINT ignored, and the script could not trap it.
+	cmd := exec.CommandContext(t.Context(), "env", "--default-signal=INT", "./"+script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append([]string{
+		"PATH=" + string(l) + ":" + os.Getenv("PATH"), "HOME=" + string(l), "KIND=" + kind, "NETWORK=" + l.network(),
+		"DRANUMA_KIND_KUBECONFIG=" + filepath.Join(string(l), "kubeconfig"),
+	}, env...)
 	output, err := cmd.CombinedOutput()
 	if err == nil {
-		t.Fatalf("%s succeeded without a node:\n%s", command, output)
+		t.Fatalf("%s succeeded without a node:\n%s", script, output)
 	}
-	return string(output)
+	return string(output), cmd.ProcessState.ExitCode()
 }
 
 func must(t *testing.T, err error) {
