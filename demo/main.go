@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/dranuma/dranuma/test/testbed"
@@ -17,10 +18,11 @@ const exitInterrupted = 130
 
 func main() {
 	keep := flag.Bool("keep", false, "leave the cluster up afterwards, until Ctrl-C")
+	all := flag.Bool("all", false, "run every example that the node can, and not only the first three")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *keep)
+	err := run(ctx, *all, *keep)
 	interrupted := ctx.Err() != nil
 	stop()
 	switch {
@@ -33,7 +35,15 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, keep bool) (err error) {
+func run(ctx context.Context, all, keep bool) (err error) {
+	examples, err := chooseExamples(all)
+	if err != nil {
+		return err
+	}
+	// The driver compiles while the node boots, which keeps only one core busy.
+	buildDriver := sync.OnceValues(func() (testbed.Build, error) { return testbed.BuildCheckout(ctx, "") })
+	go func() { _, _ = buildDriver() }() // the call below gets the result
+
 	cluster, err := testbed.Start(ctx, testbed.Options{})
 	if err != nil {
 		return err
@@ -42,19 +52,17 @@ func run(ctx context.Context, keep bool) (err error) {
 		fmt.Fprintln(os.Stderr, "==> Cleaning up")
 		cluster.Close(err != nil && ctx.Err() == nil)
 	}()
-
-	if err := cluster.InstallDriver(ctx); err != nil {
+	driver, err := buildDriver()
+	if err != nil {
 		return err
 	}
-	if err := testbed.Step("Starting the controller", func() error { return cluster.StartController(ctx) }); err != nil {
+	if err := cluster.Install(ctx, driver); err != nil {
 		return err
 	}
-	if err := showMachine(ctx, cluster); err != nil {
+	if err := showExamples(ctx, cluster, examples); err != nil {
 		return err
 	}
-	if err := showExamples(ctx, cluster); err != nil {
-		return err
-	}
+	fmt.Fprint(os.Stderr, describeRest(all))
 	if keep {
 		return cluster.Hold(ctx)
 	}

@@ -18,23 +18,6 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
-const (
-	// examplesDir has a directory for each example. Each holds a README.md, and pods or a
-	// Deployment whose names start with the directory's name.
-	examplesDir = "demo/examples"
-	// valuesFile holds an example's Helm values, if the chart's defaults are not enough
-	// for it.
-	valuesFile = "chart/values.yaml"
-)
-
-// leftOut says why the demo does not run some of the examples.
-var leftOut = map[string]string{
-	"admin":    "it shows claims being denied, in a namespace that you label",
-	"dpdk":     `it needs an image with DPDK; "make e2e RUN=DPDK" builds one and runs it`,
-	"gpu-nic":  "it needs the drivers of a GPU and a NIC",
-	"postgres": `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
-}
-
 func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	driver, err := cluster.DriverPod(ctx)
 	if err != nil {
@@ -48,27 +31,26 @@ func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	return nil
 }
 
-// showExamples runs one example at a time, because together they do not fit.
-func showExamples(ctx context.Context, cluster *testbed.Cluster) error {
+// showExamples runs one example at a time, because together they do not fit. The controller
+// starts after the first, which does not need it, so that a pinned pod is shown sooner.
+func showExamples(ctx context.Context, cluster *testbed.Cluster, examples []string) error {
 	nodes, err := cluster.NUMANodes(ctx)
 	if err != nil {
 		return err
 	}
-	examples, err := os.ReadDir(filepath.Join(programs.Root(), examplesDir))
-	if err != nil {
-		return err
-	}
-	for _, example := range examples {
-		if !example.IsDir() {
-			continue
-		}
-		dir := filepath.Join(examplesDir, example.Name())
-		if reason, ok := leftOut[example.Name()]; ok {
-			fmt.Fprintf(os.Stderr, "==> Leaving out %s: %s\n", dir, reason)
-			continue
-		}
+	for i, example := range examples {
+		dir := filepath.Join(examplesDir, example)
 		if err := testbed.Step("Running "+dir, func() error { return showExample(ctx, cluster, nodes, dir) }); err != nil {
 			return fmt.Errorf("run %s: %w", dir, err)
+		}
+		if i > 0 {
+			continue
+		}
+		if err := showMachine(ctx, cluster); err != nil {
+			return err
+		}
+		if err := testbed.Step("Starting the controller", func() error { return cluster.StartController(ctx) }); err != nil {
+			return err
 		}
 	}
 	return nil
