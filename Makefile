@@ -121,7 +121,7 @@ bench-node: ## Measure starts and reclaimed time in a VM, and merge those figure
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 
-.PHONY: e2e-cgroupfs e2e-gigantic e2e-stacks e2e-full
+.PHONY: e2e-cgroupfs e2e-gigantic e2e-kind e2e-stacks e2e-full
 
 e2e: ## Run the end-to-end tests in a VM; FULL=1 adds the slow ones, RUN=regexp picks from all
 	$(E2E) $(if $(RUN),-run='$(RUN)') $(if $(RUN)$(filter-out 0,$(FULL)),-full)
@@ -143,19 +143,25 @@ e2e-stacks: ## Run a core of them on other runtimes, kernels and Kubernetes; STA
 		$(E2E) -full -stack=$$stack $(if $(RUN),-run='$(RUN)',-run='$(STACK_CORE)' -skip='$(STACK_SKIP)') || status=1; \
 	done; exit $$status
 
+e2e-kind: ## Run "make demo-kind" on real kind, in a VM with Docker; ENGINE=podman picks Podman
+	$(E2E)/kind $(if $(RUN),-run='$(RUN)') $(if $(ENGINE),-engine=$(ENGINE))
+
 e2e-full: ## Run all of e2e, the other e2e targets and the other test-integration targets, one at a time
 	$(MAKE) e2e FULL=1
 	$(MAKE) e2e-cgroupfs
 	$(MAKE) e2e-gigantic
 	$(MAKE) e2e-stacks
+	$(MAKE) e2e-kind
 	$(MAKE) test-integration-1.34
 	$(MAKE) test-integration-1.35
 	$(MAKE) test-integration-crio
 
-demo: ## Boot a NUMA node in a VM and run demo/examples; KEEP=1 leaves it up
-	@echo "==> Compiling the demo"
+DEMO_ALL := $(filter-out 0,$(ALL))
+
+demo: ## Boot a NUMA node in a VM and run three examples; ALL=1 runs the rest too, KEEP=1 leaves the node up
+	@echo "==> On two cores this takes $(if $(DEMO_ALL),4 to 14,2 to 6) minutes. The first run also compiles Kubernetes, for about 20."
 	@go build -o bin/demo ./demo
-	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+	@exec bin/demo $(if $(DEMO_ALL),-all) $(if $(filter-out 0,$(KEEP)),-keep)
 
 demo-kind: ## Create a kind cluster with the driver, and run the examples that fit; needs Docker or Podman
 	demo/clusters/kind/create.sh

@@ -38,6 +38,8 @@ var pinned = map[string]program{
 	"etcd":                    {module: "etcd", pkg: "go.etcd.io/etcd/server/v3"},
 	"kube-apiserver":          {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kube-apiserver"},
 	"kube-controller-manager": {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kube-controller-manager"},
+	"kube-proxy":              {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kube-proxy"},
+	"kubeadm":                 {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kubeadm"},
 	"kube-scheduler":          {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kube-scheduler"},
 	"kubectl":                 {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kubectl"},
 	"kubelet":                 {module: kubernetesModule, pkg: "k8s.io/kubernetes/cmd/kubelet"},
