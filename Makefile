@@ -102,8 +102,12 @@ lint-scripts: ## Run shellcheck on the scripts, and actionlint on the workflows
 	shellcheck --shell=sh --exclude=SC2016 $(GUEST_SYSTEM)/*
 	actionlint=$$($(TOOL) actionlint) && "$$actionlint" .github/workflows/*.yaml
 
+# What "make demo-kind" runs on the user's own machine, which may be a Mac.
+ON_LAPTOPS := ./test/testbed/cmd/tool ./deployments/image/cmd/image ./cmd/kubectl-numa
+
 lint: lint-scripts ## Run those, go vet and golangci-lint
 	go vet -tags=e2e ./...
+	GOOS=darwin GOARCH=arm64 go vet $(ON_LAPTOPS)
 	go -C $(PLACEMENT_BENCH) vet .
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(PLACEMENT_BENCH) && "$$lint" run
 
@@ -158,7 +162,7 @@ e2e-full: ## Run all of e2e, the other e2e targets and the other test-integratio
 
 DEMO_ALL := $(filter-out 0,$(ALL))
 
-demo: ## Boot a NUMA node in a VM and run three examples; ALL=1 runs the rest too, KEEP=1 leaves the node up
+demo: ## Boot a NUMA node in a VM and run three examples; ALL=1 runs all that fit, KEEP=1 leaves the node up
 	@echo "==> On two cores this takes $(if $(DEMO_ALL),4 to 14,2 to 6) minutes. The first run also compiles Kubernetes, for about 20."
 	@go build -o bin/demo ./demo
 	@exec bin/demo $(if $(DEMO_ALL),-all) $(if $(filter-out 0,$(KEEP)),-keep)

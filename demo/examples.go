@@ -48,7 +48,7 @@ func chooseExamples(all bool) ([]string, error) {
 // describeRest tells the user about the examples that chooseExamples does not return.
 func describeRest(all bool) (text string) {
 	if !all {
-		return "==> There are more examples in " + examplesDir + "; \"make demo ALL=1\" runs them too\n"
+		return "==> There are more examples in " + examplesDir + "; \"make demo ALL=1\" runs all that fit\n"
 	}
 	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
 		text += fmt.Sprintf("==> Left out %s/%s: %s\n", examplesDir, name, leftOut[name])

@@ -41,8 +41,12 @@ func run(ctx context.Context, all, keep bool) (err error) {
 		return err
 	}
 	// The driver compiles while the node boots, which keeps only one core busy.
-	buildDriver := sync.OnceValues(func() (testbed.Build, error) { return testbed.BuildCheckout(ctx, "") })
-	go func() { _, _ = buildDriver() }() // the call below gets the result
+	building, cancel := context.WithCancel(ctx)
+	buildDriver := sync.OnceValues(func() (testbed.Build, error) { return testbed.BuildCheckout(building, "") })
+	var background sync.WaitGroup
+	background.Go(func() { _, _ = buildDriver() }) // the call below gets the result
+	defer background.Wait()
+	defer cancel()
 
 	cluster, err := testbed.Start(ctx, testbed.Options{})
 	if err != nil {

@@ -10,8 +10,6 @@ cd "$(dirname "$0")/../examples"
 
 required=minimal
 timeout=300s
-# The scheduler may refuse a pod once, before it has seen the pod's claim.
-second_try=5s
 
 k() { kubectl --namespace "$namespace" "$@"; }
 has_plugin() { command -v kubectl-numa >/dev/null; }
@@ -60,8 +58,10 @@ unschedulable() {
 		done
 }
 
-others_have_claims() {
-	kubectl get resourceclaims --all-namespaces --field-selector "metadata.namespace!=$namespace" --output name | grep -q .
+# Succeeds if any claim holds a device of the driver.
+devices_are_held() {
+	kubectl get resourceclaims --all-namespaces --output 'jsonpath={..allocation.devices.results[*].driver}' |
+		tr ' ' '\n' | grep -Fqx dra.numa
 }
 
 # Usage: await PATTERN KUBECTL_ARGUMENT...
@@ -97,6 +97,9 @@ run() {
 	await . get pods --output name || fail "it made no pod"
 	k wait --for 'jsonpath={.status.conditions[?(@.type=="PodScheduled")]}' pods --all --timeout $timeout >/dev/null ||
 		fail "the scheduler has not looked at its pods"
+	# The scheduler may have refused a pod only because it had yet to see the pod's claim.
+	second_try=5s
+	[ "$example" != $required ] || second_try=30s
 	k wait --for condition=PodScheduled pods --all --timeout $second_try >/dev/null 2>&1 || reason=$(unschedulable)
 
 	if [ -z "$reason" ]; then
@@ -106,7 +109,7 @@ run() {
 			show logs --namespace "$namespace" "$pod" --all-containers --prefix --tail 10
 		done
 		! has_plugin || show numa top
-	elif [ "$example" = $required ] && ! others_have_claims; then
+	elif [ "$example" = $required ] && ! devices_are_held; then
 		fail "$reason"
 	fi
 	kubectl delete namespace "$namespace" --timeout $timeout >/dev/null

@@ -18,19 +18,19 @@ func printing(allowed, claimed string) string {
 esac`
 }
 
-// pending is a kubectl whose only pod fits no node, and which lists these claims.
-func pending(claims string) string {
+// pending is a kubectl whose only pod fits no node, and which lists these drivers of allocated devices.
+func pending(drivers string) string {
 	return `case "$*" in
 *"get pods --output name") echo pod/minimal ;;
 *condition=PodScheduled*) exit 1 ;;
 *"get pods --output jsonpath"*) echo minimal 0/1 nodes are available ;;
-"get resourceclaims"*) printf '` + claims + `' ;;
+"get resourceclaims"*) printf '` + drivers + `' ;;
 esac`
 }
 
 // interrupted is a kubectl during whose "apply" the script is told to stop.
 const interrupted = `case "$*" in
-*apply*) kill -INT $PPID ;;
+*apply*) kill -TERM $PPID ;;
 *--wait=false) echo "$*" ;;
 esac`
 
@@ -49,17 +49,16 @@ func TestExamplesScript(t *testing.T) {
 		{"passes a pinned pod", printing("2-3", "2-3"), "minimal", "Ran: minimal. Skipped: none.", 0},
 		{"fails an unpinned pod", printing("0-7", "2-3"), "minimal", `runs on CPUs "0-7", and its claim has "2-3"`, 1},
 		{"fails a pod that got no CPUs", printing("0-7", ""), "minimal", `its claim has ""`, 1},
-		{"fails if minimal does not fit an empty cluster", pending(""), "minimal", "pod minimal fits no node", 1},
-		{"skips minimal beside the user's claims", pending("resourceclaim/mine"), "minimal", "Skipped: minimal.", 0},
-		{"deletes the example's namespace on Ctrl-C", interrupted, "minimal", "delete namespace example-minimal", 130},
+		{"fails if minimal does not fit an unused node", pending("gpu.example.com"), "minimal", "pod minimal fits no node", 1},
+		{"skips minimal beside the user's claims", pending("gpu.example.com dra.numa"), "minimal", "Skipped: minimal.", 0},
+		{"deletes the example's namespace when stopped", interrupted, "minimal", "delete namespace example-minimal", 130},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			bin := t.TempDir()
 			if err := os.WriteFile(filepath.Join(bin, "kubectl"), []byte("#!/bin/sh\n"+test.kubectl+"\n"), 0o755); err != nil {
 				t.Fatal(err)
 			}
-			// A test that runs in the background has SIGINT ignored, and the script could not trap it.
-			cmd := exec.CommandContext(t.Context(), "env", strings.Fields("--default-signal=INT ./examples.sh "+test.examples)...)
+			cmd := exec.CommandContext(t.Context(), "./examples.sh", strings.Fields(test.examples)...)
 			cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
 			output, err := cmd.CombinedOutput()
 			if cmd.ProcessState.ExitCode() != test.status || !strings.Contains(string(output), test.want) {

@@ -4,12 +4,13 @@
 export KIND_CLUSTER_NAME=dranuma
 # A file of its own, so that no other cluster is ever the current one.
 export KUBECONFIG="${DRANUMA_KIND_KUBECONFIG:-$PWD/out/kind.kubeconfig}"
+[ "${KUBECONFIG#/}" != "$KUBECONFIG" ] || KUBECONFIG=$PWD/$KUBECONFIG
 export CGO_ENABLED=0
 
-# All of kind's clusters share this network, and kind never removes it. The file exists
-# if the demo was the one that had it made.
+# While there is a cluster, this file names its engine.
+engine_record=$KUBECONFIG.engine
+# All of kind's clusters share this network, and kind never removes it.
 network=kind
-network_is_ours=$KUBECONFIG.network
 
 fail() {
 	echo "kind demo: $*" >&2
@@ -26,9 +27,10 @@ use_pinned() {
 delete_cluster() {
 	kind delete cluster || return
 	if [ -e "$network_is_ours" ] && [ -z "$("$engine" ps --all --quiet --filter network=$network 2>/dev/null)" ]; then
-		! has_network || "$engine" network rm $network >/dev/null
+		! has_network || "$engine" network rm $network >/dev/null || return
 		rm "$network_is_ours"
 	fi
+	rm -f "$engine_record"
 	# A file that the user has named may hold other clusters.
 	[ -n "${DRANUMA_KIND_KUBECONFIG:-}" ] || rm -f "$KUBECONFIG"
 }
@@ -47,10 +49,12 @@ find_engine() {
 	fi
 }
 
-engine=${KIND_EXPERIMENTAL_PROVIDER:-}
+engine=${KIND_EXPERIMENTAL_PROVIDER:-$(cat "$engine_record" 2>/dev/null || true)}
 if [ -z "$engine" ]; then
 	engine=$(find_engine)
 elif ! "$engine" info >/dev/null 2>&1; then
-	fail "\"$engine info\" does not work; start $engine, or unset KIND_EXPERIMENTAL_PROVIDER"
+	fail "\"$engine info\" does not work; start $engine, or name another engine in KIND_EXPERIMENTAL_PROVIDER"
 fi
 export KIND_EXPERIMENTAL_PROVIDER="$engine"
+# This file exists if the demo created the engine's network.
+network_is_ours=$KUBECONFIG.$engine-network

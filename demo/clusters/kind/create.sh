@@ -17,13 +17,16 @@ cluster=none
 # Ctrl-C undoes this run. A failure keeps a working cluster, for its logs.
 finish() {
 	status=$?
-	trap - EXIT INT TERM HUP
+	# The cleaning must outlast a second Ctrl-C, a closed terminal and a broken pipe.
+	trap - EXIT
+	trap '' INT TERM HUP PIPE
+	set +e
 	case $status,$cluster in
 	0,*) ;;
-	130,none) echo "kind demo: interrupted; no cluster was created" >&2 ;;
+	130,none) echo "kind demo: interrupted; nothing was started" >&2 ;;
 	130,new | *,unusable)
 		echo "==> Deleting the unfinished cluster" >&2
-		delete_cluster || fail 'the cluster could not be deleted; run "make demo-kind-delete"'
+		output=$(delete_cluster 2>&1) || fail "the cluster could not be deleted; run \"make demo-kind-delete\": $output"
 		echo "kind demo: stopped; nothing is left running" >&2
 		;;
 	*,new | *,earlier) echo 'kind demo: stopped; the cluster stays up until "make demo-kind-delete"' >&2 ;;
@@ -31,7 +34,7 @@ finish() {
 	exit "$status"
 }
 trap finish EXIT
-trap 'exit 130' INT TERM HUP
+trap 'exit 130' INT TERM HUP PIPE
 
 # The engine may run in a VM, so ask it and not this machine.
 check_engine() {
@@ -50,13 +53,16 @@ check_engine() {
 	esac
 }
 
-build() {
+get_tools() {
 	tools=kind
 	for tool in kubectl helm; do
 		command -v $tool >/dev/null || tools="$tools $tool"
 	done
 	# shellcheck disable=SC2086 # one argument for each
 	use_pinned $tools
+}
+
+build_driver() {
 	go run ./deployments/image/cmd/image -arch="$arch" -o=out/dranuma-image.tar
 	go build -tags=grpcnotrace -o bin/ ./cmd/kubectl-numa
 	PATH="$PWD/bin:$PATH"
@@ -65,6 +71,7 @@ build() {
 create_cluster() {
 	cluster=unusable
 	mkdir -p "$(dirname "$KUBECONFIG")"
+	echo "$engine" >"$engine_record"
 	has_network || touch "$network_is_ours"
 	kind create cluster --config demo/clusters/kind/cluster.yaml --image "${DRANUMA_KIND_IMAGE:-}" \
 		--kubeconfig "$KUBECONFIG" --wait 5m
@@ -74,18 +81,21 @@ create_cluster() {
 }
 
 reuse_cluster() {
-	{ kind export kubeconfig && kubectl get --raw /readyz --request-timeout 1m; } >/dev/null 2>&1 ||
-		fail 'the cluster of an earlier run does not answer; run "make demo-kind-delete", and then try again'
+	output=$(kind export kubeconfig 2>&1 && kubectl get nodes --request-timeout 1m 2>&1) ||
+		fail "the cluster of an earlier run does not answer; run \"make demo-kind-delete\", and try again: $output"
 	cluster=earlier
 }
 
 check_engine
-echo "==> Building the driver, kind, kubectl and helm; the first time, this takes minutes"
-build
+echo "==> Getting kind, kubectl and helm; the first time, this takes minutes"
+get_tools
 if kind get clusters 2>/dev/null | grep -qx "$KIND_CLUSTER_NAME"; then
 	echo "==> Keeping the cluster of an earlier run, and replacing its driver"
 	reuse_cluster
-else
+fi
+echo "==> Building the driver and its kubectl plugin"
+build_driver
+if [ $cluster = none ]; then
 	echo "==> Creating the cluster, with $engine"
 	create_cluster
 fi

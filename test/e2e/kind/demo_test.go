@@ -28,7 +28,7 @@ kill -s INT -- -$!
 wait $! || echo "make ended with $?" >>/tmp/output
 cat /tmp/output`
 
-// The subtests are one day at the laptop, so each needs those before it.
+// The subtests are one day at the laptop, so each needs those before it, and none can run alone.
 func TestADayAtALaptop(t *testing.T) {
 	u := boot(t)
 	must(t, u.LoadNodeImage(running, *engine))
@@ -70,28 +70,31 @@ func TestADayAtALaptop(t *testing.T) {
 		says(t, c.kubectl(t, "logs minimal"), "Cpus_allowed_list:\t2-3\n")
 		says(t, c.kubectl(t, "get resourceclaims -o yaml"), "cpus: 2-3\n", "fence: CPUSet", "as in kind")
 		c.awaitCPUs(t, "ordinary", "0-1")
+		says(t, c.kubectl(t, "events --for pod/minimal --types Warning"), "WeakFence")
 		says(t, c.kubectl(t, "exec -n dranuma daemonset/dranuma -- dranuma doctor"), "Prepared claims: 1. Problems: 0.")
 	})
-	step("a second run replaces the driver, and keeps the user's pods", func(t *testing.T) {
-		const daemon = "get pods -n dranuma -l app.kubernetes.io/component=node -o name"
-		old := c.kubectl(t, daemon)
-		says(t, u.types(t, "make demo-kind"), "Keeping the cluster of an earlier run",
-			"Skipped: pod minimal fits no node", "The cluster stays up")
-		if c.kubectl(t, daemon) == old {
-			t.Errorf("the daemon is still %s", old)
-		}
-		c.awaitCPUs(t, "minimal", "2-3")
-		c.awaitCPUs(t, "ordinary", "0-1")
-		c.hasNoExamplesLeft(t)
+	step("the smallest example is skipped while the user's own holds the CPUs", func(t *testing.T) {
+		says(t, c.types(t, c.exports+"\ndemo/clusters/examples.sh minimal"), "Skipped: pod minimal fits no node")
 	})
 	step("the ordinary pod gets the CPUs back", func(t *testing.T) {
 		c.kubectl(t, "delete -f demo/examples/minimal")
 		c.awaitCPUs(t, "ordinary", "0-3")
 	})
+	step("a second run replaces the driver, and keeps the user's pods", func(t *testing.T) {
+		const daemon = "get pods -n dranuma -l app.kubernetes.io/component=node -o name"
+		old := c.kubectl(t, daemon)
+		says(t, u.types(t, "make demo-kind"), "Keeping the cluster of an earlier run", "DRANUMA_CPUS=2-3", "Ran: minimal.")
+		if c.kubectl(t, daemon) == old {
+			t.Errorf("the daemon is still %s", old)
+		}
+		c.awaitCPUs(t, "ordinary", "0-3")
+		c.hasNoExamplesLeft(t)
+	})
 	step("only the CPUs of the node's own cpuset are offered", func(t *testing.T) {
 		u.types(t, *engine+" update --cpuset-cpus 0-2 "+node)
 		c.awaitOutput(t, "get resourceslices -o 'jsonpath={..capacity.cpu.value}'", "1")
 		c.types(t, c.exports+"\nsed 's/cpu: 2/cpu: 1/' demo/examples/minimal/pod.yaml | kubectl apply -f -")
+		says(t, c.kubectl(t, "events --for node/"+node+" --types Warning"), "OfferAdjusted", "CPUs 3 are outside the cpuset of cgroup /")
 		c.awaitCPUs(t, "minimal", "2")
 		c.awaitCPUs(t, "ordinary", "0-1")
 	})
@@ -165,7 +168,7 @@ func (u user) state(t *testing.T) string {
 		iptables-save | grep '^-' | sort
 		findmnt --raw --noheadings --output TARGET
 		find /sys/fs/cgroup -name '*.scope' -o -name 'kubelet*'
-		ps -N --ppid 2 -o comm= | sort -u
+		ps -e -o comm= | grep -E 'kind|kube|etcd|dranuma|sleep|shim|proxy|conmon|aardvark' | sort -u
 		grep _allowed_list /proc/1/status
 		grep HugePages_ /proc/meminfo
 		find . -path './out/kind.*'

@@ -1,22 +1,15 @@
 package process
 
-import "os"
-
-// coverDirEnv tells a program that was built with -cover where to write its counters.
-const coverDirEnv = "GOCOVERDIR"
-
-// CoverDir returns the directory in which "make coverage" collects the counters of
-// child processes, or "" if coverage is not being collected.
-func CoverDir() string { return os.Getenv(coverDirEnv) }
+import "github.com/dranuma/dranuma/test/testbed/programs"
 
 // Env returns the environment for one of the driver's programs: the given NAME=value
-// pairs, and [CoverDir] if there is one. The caller's own environment is left out,
+// pairs, and [programs.CoverDir] if there is one. The caller's own environment is left out,
 // because the programs would read flags from it. The result is never nil, which
 // exec.Cmd would take to mean the caller's environment.
 func Env(variables ...string) []string {
 	env := append([]string{}, variables...)
-	if dir := CoverDir(); dir != "" {
-		env = append(env, coverDirEnv+"="+dir)
+	if dir := programs.CoverDir(); dir != "" {
+		env = append(env, programs.CoverDirEnv+"="+dir)
 	}
 	return env
 }

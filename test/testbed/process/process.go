@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
 const (
@@ -95,7 +97,7 @@ func (p *Process) Kill() {
 // Discard ends a process that a test has finished with. It is [Process.Kill], which
 // is quickest, unless coverage is collected: a killed process writes no counters.
 func (p *Process) Discard() {
-	if CoverDir() != "" {
+	if programs.CoverDir() != "" {
 		p.Stop()
 	} else {
 		p.Kill()

@@ -15,8 +15,6 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
-
-	"github.com/dranuma/dranuma/test/testbed/process"
 )
 
 // program says how to build one binary.
@@ -93,10 +91,10 @@ func PathOfRelease(ctx context.Context, name, release string) (string, error) {
 
 // Build compiles a main package of this checkout, such as "./cmd/dranuma",
 // into the static binary out. While coverage is collected, the binary counts the
-// statements that it runs, and must be given [process.Env].
+// statements that it runs, and must be given process.Env.
 func Build(ctx context.Context, pkg, out string) error {
 	flags := []string{"-ldflags=-s -w"}
-	if process.CoverDir() != "" {
+	if CoverDir() != "" {
 		flags = append(flags, "-cover")
 	}
 	return goBuild(ctx, Root(), pkg, out, false, flags...)
