@@ -18,7 +18,7 @@ const exitInterrupted = 130
 
 func main() {
 	keep := flag.Bool("keep", false, "leave the cluster up afterwards, until Ctrl-C")
-	all := flag.Bool("all", false, "run every example that the node can, and not only the first three")
+	all := flag.Bool("all", false, "run all examples that fit the node, instead of three")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -63,7 +63,7 @@ func run(ctx context.Context, all, keep bool) (err error) {
 	if err := cluster.Install(ctx, driver); err != nil {
 		return err
 	}
-	if err := showExamples(ctx, cluster, examples); err != nil {
+	if err := show(ctx, cluster, examples); err != nil {
 		return err
 	}
 	fmt.Fprint(os.Stderr, describeRest(all))

@@ -18,6 +18,21 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/programs"
 )
 
+// show runs the examples. The first needs no controller, and comes before all else, so that a
+// pinned pod is on the screen soon.
+func show(ctx context.Context, cluster *testbed.Cluster, examples []string) error {
+	if err := showExamples(ctx, cluster, examples[:1]); err != nil {
+		return err
+	}
+	if err := showMachine(ctx, cluster); err != nil {
+		return err
+	}
+	if err := testbed.Step("Starting the controller", func() error { return cluster.StartController(ctx) }); err != nil {
+		return err
+	}
+	return showExamples(ctx, cluster, examples[1:])
+}
+
 func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	driver, err := cluster.DriverPod(ctx)
 	if err != nil {
@@ -31,26 +46,16 @@ func showMachine(ctx context.Context, cluster *testbed.Cluster) error {
 	return nil
 }
 
-// showExamples runs one example at a time, because together they do not fit. The controller
-// starts after the first, which does not need it, so that a pinned pod is shown sooner.
+// showExamples runs one example at a time, because together they do not fit.
 func showExamples(ctx context.Context, cluster *testbed.Cluster, examples []string) error {
 	nodes, err := cluster.NUMANodes(ctx)
 	if err != nil {
 		return err
 	}
-	for i, example := range examples {
+	for _, example := range examples {
 		dir := filepath.Join(examplesDir, example)
 		if err := testbed.Step("Running "+dir, func() error { return showExample(ctx, cluster, nodes, dir) }); err != nil {
 			return fmt.Errorf("run %s: %w", dir, err)
-		}
-		if i > 0 {
-			continue
-		}
-		if err := showMachine(ctx, cluster); err != nil {
-			return err
-		}
-		if err := testbed.Step("Starting the controller", func() error { return cluster.StartController(ctx) }); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -8,10 +8,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/laptop"
 )
 
 const node = "dranuma-control-plane"
@@ -33,6 +35,8 @@ func TestADayAtALaptop(t *testing.T) {
 	u := boot(t)
 	must(t, u.LoadNodeImage(running, *engine))
 	t.Log(u.types(t, *engine+" --version"))
+	// For its first container Podman sets up a mount and firewall chains, which it keeps.
+	u.types(t, *engine+" run --rm --publish 127.0.0.1::80 --entrypoint true "+laptop.NodeImage)
 	before := u.state(t)
 	step := func(name string, test func(*testing.T)) {
 		if !t.Run(name, test) {
@@ -161,6 +165,7 @@ func (c cluster) hasNoExamplesLeft(t *testing.T) {
 func (u user) state(t *testing.T) string {
 	t.Helper()
 	return u.types(t, "engine="+*engine+`
+		exec 2>/dev/null # Podman warns on its first use
 		$engine ps --all --quiet
 		$engine volume ls --quiet
 		$engine network ls --format '{{.Name}}'
@@ -178,7 +183,9 @@ func (u user) state(t *testing.T) string {
 // isBackTo allows the engine a moment to finish its cleaning.
 func (u user) isBackTo(t *testing.T, before string) {
 	t.Helper()
-	must(t, testbed.Eventually(running, func(context.Context) error {
+	ctx, cancel := context.WithTimeout(running, time.Minute)
+	defer cancel()
+	must(t, testbed.Eventually(ctx, func(context.Context) error {
 		if diff := cmp.Diff(before, u.state(t)); diff != "" {
 			return fmt.Errorf("the laptop has changed (-before +now):\n%s", diff)
 		}
