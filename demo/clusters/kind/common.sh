@@ -5,6 +5,8 @@ export KIND_CLUSTER_NAME=dranuma
 # A file of its own, so that no other cluster is ever the current one.
 export KUBECONFIG="${DRANUMA_KIND_KUBECONFIG:-$PWD/out/kind.kubeconfig}"
 [ "${KUBECONFIG#/}" != "$KUBECONFIG" ] || KUBECONFIG=$PWD/$KUBECONFIG
+# kubectl and helm would keep a cache of each cluster's API under ~/.kube.
+export KUBECACHEDIR="$KUBECONFIG.cache"
 export CGO_ENABLED=0
 
 # While there is a cluster, this file names its engine.
@@ -30,7 +32,7 @@ delete_cluster() {
 		! has_network || "$engine" network rm $network >/dev/null || return
 		rm "$network_is_ours"
 	fi
-	rm -f "$engine_record"
+	rm -rf "$engine_record" "$KUBECACHEDIR"
 	# A file that the user has named may hold other clusters.
 	[ -n "${DRANUMA_KIND_KUBECONFIG:-}" ] || rm -f "$KUBECONFIG"
 }

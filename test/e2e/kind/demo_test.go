@@ -63,7 +63,8 @@ func TestADayAtALaptop(t *testing.T) {
 			"Skipped: pod basic fits no node", "$ kubectl numa explain", "NoHugepagePool",
 			"Skipped: it needs the chart installed with tiers/chart/values.yaml",
 			"Ran: minimal. Skipped: admin basic")
-		c = cluster{u, strings.Join(exports.FindAllString(output, -1), "\n")}
+		// The user's own kubectl keeps its cache elsewhere, so that what is in ~/.kube is the demo's.
+		c = cluster{u, strings.Join(append(exports.FindAllString(output, -1), "export KUBECACHEDIR=/tmp/cache"), "\n")}
 		c.hasNoExamplesLeft(t)
 	})
 	step("a holder is on exactly its CPUs, and an ordinary pod leaves them", func(t *testing.T) {
