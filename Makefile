@@ -163,7 +163,7 @@ e2e-full: ## Run all of e2e, the other e2e targets and the other test-integratio
 DEMO_ALL := $(filter-out 0,$(ALL))
 
 demo: ## Boot a NUMA node in a VM and run three examples; ALL=1 runs all that fit, KEEP=1 leaves the node up
-	@echo "==> On two cores this takes $(if $(DEMO_ALL),4 to 14,2 to 6) minutes. The first run also compiles Kubernetes, for about 20."
+	@echo "==> On two cores this takes about $(if $(DEMO_ALL),3,2) minutes. The first run takes 20 more, to compile Kubernetes."
 	@go build -o bin/demo ./demo
 	@exec bin/demo $(if $(DEMO_ALL),-all) $(if $(filter-out 0,$(KEEP)),-keep)
 
