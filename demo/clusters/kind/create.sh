@@ -89,7 +89,9 @@ reuse_cluster() {
 check_engine
 echo "==> Getting kind, kubectl and helm; the first time, this takes minutes"
 get_tools
-if kind get clusters 2>/dev/null | grep -qx "$KIND_CLUSTER_NAME"; then
+# After an error here, going on could take an earlier cluster for an unfinished one.
+clusters=$(kind get clusters 2>&1) || fail "kind cannot list the clusters: $clusters"
+if echo "$clusters" | grep -qx "$KIND_CLUSTER_NAME"; then
 	echo "==> Keeping the cluster of an earlier run, and replacing its driver"
 	reuse_cluster
 fi

@@ -25,7 +25,7 @@ info) exit "${INFO_STATUS:-0}" ;;
 "network create"*) touch "$NETWORK" ;;
 "network rm kind") [ -z "${BUSY:-}" ] && rm "$NETWORK" ;;
 *network=kind) printf %s "${ON_NETWORK:-}" ;;
-"ps -a --filter label=io.x-k8s.kind.cluster "*) printf %s "${CLUSTERS:-}" ;;
+"ps -a --filter label=io.x-k8s.kind.cluster "*) printf %s "${CLUSTERS:-}"; exit "${LIST_STATUS:-0}" ;;
 run*) echo "refused to run: $*"; eval "${ON_RUN:-}"; exit 1 ;;
 esac`
 
@@ -51,6 +51,7 @@ func TestScriptsEndWithAClearMessage(t *testing.T) {
 		{"Docker on cgroup v1", "./create.sh", []string{"FACTS=1 4 x86_64"}, "docker runs on cgroup v1"},
 		{"Podman, called docker, on cgroup v1", "./create.sh", []string{"VERSION=podman version 5.0.0", "FACTS=v1 4 amd64"}, "podman runs on cgroup v1"},
 		{"too few CPUs", "./create.sh", []string{"FACTS=2 2 x86_64"}, "docker has 2 CPUs, and the demo needs 4"},
+		{"the clusters cannot be listed", "./create.sh", []string{"LIST_STATUS=1"}, "kind cannot list the clusters"},
 		{"an earlier cluster is down", "./create.sh", []string{"CLUSTERS=dranuma"}, `does not answer; run "make demo-kind-delete"`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
