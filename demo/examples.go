@@ -28,6 +28,7 @@ var leftOut = map[string]string{
 	"dpdk":     `it needs an image with DPDK; "make e2e RUN=DPDK" builds one and runs it`,
 	"gpu-nic":  "it needs the drivers of a GPU and a NIC",
 	"postgres": `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
+	"realtime": `it needs an image with cyclictest; "make e2e RUN=Quiet" builds one and runs it`,
 }
 
 // chooseExamples returns the highlights, and with all the other examples after them.

@@ -120,6 +120,9 @@ type ClaimConfig struct {
 	// request's exclusive CPUs and those of such claims on different L3 caches, whichever claim is
 	// prepared first.
 	AwayFrom []string `json:"awayFrom,omitempty"`
+
+	// Tuning keeps interrupts, kernel work and sleep off the request's exclusive CPUs. Only a DeviceClass may set it.
+	Tuning Tuning `json:"tuning,omitzero"`
 }
 
 // DefaultClaimConfig returns the configuration of a claim that was given none.
@@ -165,7 +168,7 @@ func (c ClaimConfig) Validate() error {
 	if c.Group != "" {
 		errs = append(errs, validateGroup(c.Group, "group", nil))
 	}
-	errs = append(errs, validateList("awayFrom", c.AwayFrom, validateGroup))
+	errs = append(errs, validateList("awayFrom", c.AwayFrom, validateGroup), c.Tuning.validate())
 	sizes := slices.Sorted(maps.Keys(c.HugepagesMounts))
 	for i, size := range sizes {
 		if _, err := pageSize("hugepagesMounts", size); err != nil {

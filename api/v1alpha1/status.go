@@ -57,7 +57,7 @@ const (
 	// off the CPUs, whether or not the driver is running.
 	FencePartition Fence = "Partition"
 	// FenceIsolatedPartition is a partition without load balancing, for the CPUs
-	// of the isolated tier.
+	// of the isolated tier and for [LoadBalancingDisabled].
 	FenceIsolatedPartition Fence = "IsolatedPartition"
 )
 
@@ -65,9 +65,9 @@ const (
 const (
 	// ConditionReady is true once the claim is prepared.
 	ConditionReady = "Ready"
-	// ConditionDegraded is true while [DeviceStatus.Warnings] has a warning that affects the pod. Four kinds of warning do
+	// ConditionDegraded is true while [DeviceStatus.Warnings] has a warning that affects the pod. Five kinds of warning do
 	// not count. [ReasonDriftRepaired] and [ReasonRecovered] report faults that are already repaired. [ReasonClaimUnused]
-	// and [ReasonUnaccounted] do the pod no harm.
+	// and [ReasonUnaccounted] do the pod no harm. [ReasonInterruptsNotMoved] applies on nearly every machine.
 	ConditionDegraded = "Degraded"
 )
 
@@ -114,7 +114,7 @@ const (
 	// ReasonEvicted means that the driver is evicting a pod that runs only on reclaimed time, because the node has been
 	// short of memory for a while.
 	ReasonEvicted Reason = "Evicted"
-	// ReasonDriftRepaired means that something overwrote a cgroup value, and
+	// ReasonDriftRepaired means that something overwrote a cgroup value or a tuned setting, and
 	// the driver put it back.
 	ReasonDriftRepaired Reason = "DriftRepaired"
 	// ReasonEnforcementFailed means that the driver cannot write a cgroup value.
@@ -132,6 +132,11 @@ const (
 	// ReasonMemoryPolicyNotApplied means that a container runs without the memory policy that it asked for. Either
 	// the driver's NRI plugin was not connected when the container started, or the runtime cannot set such a policy.
 	ReasonMemoryPolicyNotApplied Reason = "MemoryPolicyNotApplied"
+	// ReasonTuningNotApplied means that a [Tuning], or one of its fields, is not in force.
+	ReasonTuningNotApplied Reason = "TuningNotApplied"
+	// ReasonInterruptsNotMoved names the interrupts that stay on a claim's CPUs in spite of [InterruptsMove], because the
+	// kernel manages their affinity itself.
+	ReasonInterruptsNotMoved Reason = "InterruptsNotMoved"
 	// ReasonRecovered means that the driver found a claim's record in the node's ledger damaged or
 	// missing. This reason is also reported on the Node.
 	ReasonRecovered Reason = "Recovered"
@@ -172,6 +177,8 @@ const (
 	ReasonPodWatchFailed Reason = "PodWatchFailed"
 	// ReasonHookUnchecked means that the daemon cannot tell whether the host is able to run the driver's hook.
 	ReasonHookUnchecked Reason = "HookUnchecked"
+	// ReasonTuningNotRestored means that the driver cannot give a setting back the value that it had before a [Tuning].
+	ReasonTuningNotRestored Reason = "TuningNotRestored"
 	// ReasonPublishFailed means that the driver could not publish the node's ResourceSlices,
 	// which may therefore be out of date.
 	ReasonPublishFailed Reason = "PublishFailed"

@@ -29,6 +29,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newControllerCommand(),
 		newDoctorCommand(),
+		newInspectCommand(),
 		newNodeCommand(),
 		newSlicesCommand(),
 		newTopologyCommand(),

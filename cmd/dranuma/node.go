@@ -50,7 +50,7 @@ func newNodeCommand() *cobra.Command {
 	flags.StringVar(&opts.NodeName, "node-name", "", "name of this Node")
 	flags.StringVar(&opts.HTTPAddress, "http-address", ":8080", "address of /healthz, /readyz and /metrics")
 	flags.DurationVar(&opts.ReconcilePeriod, "reconcile-period", 5*time.Second,
-		"time between checks of every pod's cgroups")
+		"time between checks of every pod's cgroups, and of tuned settings")
 	flags.DurationVar(&opts.RescanPeriod, "rescan-period", 2*time.Second,
 		"time between looks for changes to the machine and the config")
 	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second,
@@ -60,6 +60,8 @@ func newNodeCommand() *cobra.Command {
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
 	flags.BoolVar(&opts.PodCPUsetsInSystemd, "pod-cpusets-in-systemd", reconciler.KernelLetsSystemdClearCPUsets(),
 		"tell systemd every pod's cpuset, so that a daemon-reload keeps it; the default is true from Linux 7.0")
+	flags.BoolVar(&opts.Tuning, "tuning", false,
+		"apply the tuning of DeviceClasses, which changes the host's interrupt affinities, idle states and governors")
 	flags.BoolVar(&opts.NetworkAware, "network-aware", false,
 		"read the pod of each new claim, and place its CPUs near those of the workloads that it talks to")
 	flags.BoolVar(&opts.Retire, "retire", false,
@@ -76,7 +78,7 @@ func addPathFlags(flags *pflag.FlagSet, paths *node.Paths) {
 	flags.StringVar(&paths.ConfigFile, "config", "", "NodeConfig file; without one, the defaults apply")
 	flags.StringVar(&paths.GroupsFile, "node-groups", "",
 		"file with a list of nodeSelector and config, of which the first to match this Node replaces --config")
-	flags.StringVar(&paths.HostRoot, "host-root", "/", "directory that holds the machine's sys and proc")
+	addHostFlags(flags, paths)
 	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet",
 		"directory that holds the state files of the kubelet's managers")
 	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir,
@@ -86,8 +88,13 @@ func addPathFlags(flags *pflag.FlagSet, paths *node.Paths) {
 	flags.StringVar(&paths.CDIRoot, "cdi-root", kubeletplugin.DefaultCDIDir,
 		"directory in which the container runtime looks for CDI specs")
 	flags.StringVar(&paths.NRISocket, "nri-socket", api.DefaultSocketPath, "NRI socket of the container runtime")
-	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma",
-		"directory, on a tmpfs, that the daemon shares with the hook")
 	flags.StringVar(&paths.HookDir, "hook-dir", "",
 		"directory, not mounted noexec, in which to install the hook; without one, it is below the plugins directory")
+}
+
+// addHostFlags adds those of the path flags that lead to the cgroups and the roster.
+func addHostFlags(flags *pflag.FlagSet, paths *node.Paths) {
+	flags.StringVar(&paths.HostRoot, "host-root", "/", "directory that holds the machine's sys and proc")
+	flags.StringVar(&paths.RunDir, "run-dir", "/run/dranuma",
+		"directory, on a tmpfs, that the daemon shares with the hook")
 }

@@ -39,7 +39,7 @@ func trimSpace(node *yaml.Node) {
 
 // decodeKind decodes a YAML document into cfg, and checks that the document has this driver's apiVersion and the given
 // kind. If "implied" is true, a document that has neither apiVersion nor kind is accepted too.
-func decodeKind(root decode.Value, kind string, implied bool, cfg any) error {
+func decodeKind(d decode.Decoder, root decode.Value, kind string, implied bool, cfg any) error {
 	foundKind, err := root.Get("kind")
 	if err != nil || root.IsNull() {
 		return err
@@ -50,7 +50,7 @@ func decodeKind(root decode.Value, kind string, implied bool, cfg any) error {
 	if !foundKind.IsNull() && foundKind.Node.Value != kind {
 		return foundKind.Mismatch(kind)
 	}
-	if err := decoder.Decode(root, cfg); err != nil {
+	if err := d.Decode(root, cfg); err != nil {
 		return err
 	}
 	leftOut := implied && foundKind.IsNull() && foundVersion.IsNull()

@@ -49,7 +49,7 @@ func DecodeNode(data []byte) (v1alpha1.NodeConfig, error) {
 	cfg := v1alpha1.DefaultNodeConfig()
 	root, err := parse(data)
 	if err == nil {
-		err = cmp.Or(decodeKind(root, v1alpha1.NodeConfigKind, false, &cfg), checkRequired(root), cfg.Validate())
+		err = cmp.Or(decodeKind(decoder, root, v1alpha1.NodeConfigKind, false, &cfg), checkRequired(root), cfg.Validate())
 	}
 	if err != nil {
 		return v1alpha1.DefaultNodeConfig(), err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -46,8 +47,17 @@ func readValue(v decode.Value, t reflect.Type) (any, error) {
 		return oneOf(v, v1alpha1.MemoryPolicyLocal, v1alpha1.MemoryPolicyInterleave)
 	case "hugepagesSharing":
 		return oneOf(v, v1alpha1.HugepagesSharingContainer, v1alpha1.HugepagesSharingPod)
+	case "interrupts":
+		return oneOf(v, v1alpha1.InterruptsMove, v1alpha1.InterruptsKeep)
+	case "loadBalancing":
+		return oneOf(v, v1alpha1.LoadBalancingDisabled, v1alpha1.LoadBalancingEnabled)
 	case "cpuLimit":
 		return oneOf(v, v1alpha1.CPULimitLift, v1alpha1.CPULimitKeep)
+	case "wakeLatency":
+		if _, err := time.ParseDuration(v.Amount()); err != nil {
+			return nil, v.NotA("a time", "one with a unit, such as 20us, or 0s to forbid idle states")
+		}
+		return v.Amount(), nil
 	case "name", "namespace", "group", "awayFrom":
 		return dnsLabel(v)
 	case "cpus", "numaNodes":

@@ -63,7 +63,7 @@ func (d dir) list(name string) (mask.Set, error) { return parseFile(d, name, mas
 func (d dir) cpus(listName, hexName string) (mask.Set, error) {
 	set, err := d.list(listName)
 	if missing(err) {
-		return parseFile(d, hexName, parseHexMask)
+		return parseFile(d, hexName, mask.ParseHex)
 	}
 	return set, err
 }
@@ -115,26 +115,6 @@ func parseNumber(text string) (int, error) {
 		return 0, fmt.Errorf("%.40q is not a number", text)
 	}
 	return int(n), nil
-}
-
-// parseHexMask parses the kernel's mask format, such as "ff,00000001": words of 32 bits, with the
-// most significant word first.
-func parseHexMask(text string) (mask.Set, error) {
-	var set mask.Set
-	words := strings.Split(text, ",")
-	slices.Reverse(words)
-	for i, digits := range words {
-		word, err := strconv.ParseUint(digits, 16, 32)
-		if err != nil || (word != 0 && i*32 >= mask.Limit) {
-			return mask.Set{}, fmt.Errorf("%.40q is not a hexadecimal mask of ids below %d", text, mask.Limit)
-		}
-		for bit := range 32 {
-			if word&(1<<bit) != 0 {
-				set.Add(i*32 + bit)
-			}
-		}
-	}
-	return set, nil
 }
 
 // parseMemTotal returns the MemTotal, in bytes, of /proc/meminfo or of a NUMA node's meminfo.

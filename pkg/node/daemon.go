@@ -60,6 +60,7 @@ func (p *parts) serve(ctx context.Context, probes *probes) error {
 		start(p.holders.Run)
 		start(p.kubelet.Run)
 		start(p.qos.Run)
+		start(p.tuner.Run)
 		start(func(ctx context.Context) error { return p.inventory.Run(ctx, p.state) })
 		if p.opts.Retire {
 			probes.set(p.reconciler.Healthy, p.retiring)

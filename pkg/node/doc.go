@@ -27,15 +27,19 @@
 //     Below it, package sample reads the kernel's counters, and package policy decides.
 //   - protection decides which NUMA nodes each pod may use, so that the memory and hugepages
 //     of claims stay available. prepare and nri wait for it. Below it, package plan decides.
+//   - quiet applies the tuning of claims to the host's interrupts, idle states and governors, and restores them.
+//     prepare waits for it. Below it, package plan decides.
 //   - status writes each claim's status, and sends Events.
 //
 // The running parts use these packages:
 //
 //   - ledger stores the records durably. It is the only proof of which claim holds what.
 //   - cdi writes the CDI specs, which make the runtime run the hook with a claim's grants.
+//   - irq reads the names and counts of device interrupts.
 //   - metrics defines the Prometheus metrics.
 //   - preflight checks that a node and its cluster can run the driver.
 //
 // Package doctor implements "dranuma doctor", which compares the ledger with the CDI specs, the roster and the cgroups.
-// That command runs beside the daemon, and repairs nothing.
+// Package inspect implements "dranuma inspect" and the metrics about holders, which show what disturbs a holder.
+// Both commands run beside the daemon, and change nothing.
 package node

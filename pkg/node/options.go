@@ -31,6 +31,8 @@ type Options struct {
 	Partitions bool
 	// PodCPUsetsInSystemd tells systemd the cpuset of every pod.
 	PodCPUsetsInSystemd bool
+	// Tuning applies the tuning of DeviceClasses, which changes settings of the host.
+	Tuning bool
 	// NetworkAware places a claim's CPUs near those of the pods that its pod talks to.
 	NetworkAware bool
 	// Retire makes the daemon serve only the claims that it has, and clean the

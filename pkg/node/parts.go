@@ -17,6 +17,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/holders"
+	"github.com/dranuma/dranuma/pkg/node/inspect"
 	"github.com/dranuma/dranuma/pkg/node/inventory"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
@@ -25,6 +26,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/prepare"
 	"github.com/dranuma/dranuma/pkg/node/protection"
 	"github.com/dranuma/dranuma/pkg/node/qos"
+	"github.com/dranuma/dranuma/pkg/node/quiet"
 	"github.com/dranuma/dranuma/pkg/node/reconciler"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
@@ -46,6 +48,7 @@ type parts struct {
 	guard      *protection.Guard
 	runtime    *nri.Plugin
 	qos        *qos.Loop
+	tuner      *quiet.Tuner
 }
 
 // assemble reads the ledger, the last offer and the roster, installs the hook, and creates the daemon's parts without
@@ -93,7 +96,8 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	} else if err != nil {
 		return nil, fmt.Errorf("preflight: %w", err)
 	}
-	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records}, reporter)
+	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records}, reporter,
+		&inspect.Collector{HostRoot: opts.HostRoot, Host: host, State: store})
 
 	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}
 	p.recovery = &recovery{Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter}
@@ -109,9 +113,14 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		Period: opts.QoSPeriod, HostRoot: opts.HostRoot, Pods: p.holders.Pods, Cgroups: p.reconciler,
 		State: store, Ledger: records, Host: host, Reporter: reporter,
 	})
+	p.tuner = quiet.New(quiet.Options{
+		Enabled: opts.Tuning, Period: opts.ReconcilePeriod, HostRoot: opts.HostRoot,
+		State: store, Ledger: records, Roster: host.Roster, Reporter: reporter, Metrics: m,
+	})
 	p.kubelet = prepare.New(prepare.Options{
 		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
 		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware, AdmitClaim: p.guard.AdmitClaim,
+		Tuning: opts.Tuning, Tune: p.tuner.Sync,
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
 	p.runtime = nri.New(nri.Options{

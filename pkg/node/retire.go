@@ -61,7 +61,7 @@ func (p *parts) cleanUp(ctx context.Context, probes *probes) error {
 	allCPUs := machine.CPUs.Union(machine.Offline)
 	all := desired.Cpuset{CPUs: allCPUs, Mems: p.state.NodeState().AllMems}
 	err := errors.Join(p.inventory.Withdraw(ctx), p.reconciler.ResetSystemd(ctx, all), p.reconciler.ResetMemoryLow(ctx),
-		p.opts.Host().Reset(ctx, allCPUs))
+		p.opts.Host().Reset(ctx, allCPUs), p.tuner.Sync(ctx))
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ type ociSpec struct {
 	Hooks       struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
 	} `json:"hooks"`
+	Process struct {
+		Rlimits []ociRlimit `json:"rlimits"`
+	} `json:"process"`
 	Root struct {
 		Path string `json:"path"`
 	} `json:"root"`
@@ -68,6 +71,9 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 	container := NewContainer{Holder: roster.Holder{Grants: grant.Set{input.Grant}}}
 	err = container.identify(hostRoot, stdin)
 	if err = errors.Join(err, container.Mounts.Uncover()); err == nil {
+		if priority := container.Holder.Grants.Total().RealtimeLimit(); priority > 0 {
+			container.Holder.NoRealtime = !allowRealtime(container.PID, container.rlimits, uint64(priority))
+		}
 		err = host.Admit(ctx, container)
 	}
 	if err != nil {
@@ -103,7 +109,7 @@ func (c *NewContainer) identify(hostRoot string, stdin io.Reader) error {
 	// Of each pair of annotations, the first is containerd's and the second CRI-O's.
 	a, grants := spec.Annotations, grants.With(c.Holder.Grants...)
 	*c = NewContainer{
-		Pod: pod, PID: state.PID,
+		Pod: pod, PID: state.PID, rlimits: spec.Process.Rlimits,
 		Namespace: cmp.Or(a["io.kubernetes.cri.sandbox-namespace"], a["io.kubernetes.pod.namespace"]),
 		PodName:   cmp.Or(a["io.kubernetes.cri.sandbox-name"], a["io.kubernetes.pod.name"], pod.UID),
 		Holder: roster.Holder{

@@ -28,6 +28,8 @@ type Allocation struct {
 	MemberErr error
 	// Withheld are the CPUs that the host keeps from all pods at this moment, which the offer may not reflect yet.
 	Withheld mask.Set
+	// TuningOff says that the node applies no tuning.
+	TuningOff bool
 }
 
 // HasCPUs reports whether the claim was allocated any exclusive CPUs.
@@ -42,6 +44,8 @@ type Result struct {
 	Config                   v1alpha1.ClaimConfig
 	// ConfigErr, if set, says why the claim's config is invalid. Config then has the defaults.
 	ConfigErr error
+	// OwnTuning says that the claim's own config sets tuning, which Config leaves out.
+	OwnTuning bool
 }
 
 // AllocationOf returns what a claim was allocated from this driver's devices on the named node. Its Results are empty
@@ -65,6 +69,7 @@ func AllocationOf(claim *resourceapi.ResourceClaim, nodeName string) (Allocation
 			return Allocation{}, err
 		}
 		r.Config, r.ConfigErr = config.ForResult(devices.Config, result)
+		r.OwnTuning = config.HasOwnTuning(devices.Config, result)
 		allocation.Results = append(allocation.Results, r)
 	}
 	return allocation, nil

@@ -119,6 +119,7 @@ func (p *Placer) placeAll(allocation Allocation, now time.Time, limitsOf func(Re
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", result.Request, err)
 		}
+		share.takeTuning(result, allocation.TuningOff)
 		record.Shares = append(record.Shares, share)
 	}
 	return record, nil

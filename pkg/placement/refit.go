@@ -36,6 +36,9 @@ func (p *Placer) Refit(allocation Allocation, earlier *Record, held mask.Set) *R
 		return nil
 	}
 	keepFloors(record, grants)
+	if earlier.IsRecovered() {
+		keepTuning(record, grants)
+	}
 	if len(record.Grants()) != len(grants) || !reflect.DeepEqual(grants.With(record.Grants()...), grants) {
 		return nil
 	}

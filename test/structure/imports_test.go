@@ -136,7 +136,7 @@ type importRule struct {
 
 const (
 	standardLibrary = "std"
-	runningParts    = "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/nri pkg/node/reconciler pkg/node/holders pkg/node/protection"
+	runningParts    = "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/nri pkg/node/reconciler pkg/node/holders pkg/node/protection pkg/node/quiet"
 )
 
 var importRules = []importRule{
@@ -144,7 +144,7 @@ var importRules = []importRule{
 		name: "decisions do no I/O",
 		packages: `pkg/machine/mask pkg/machine/hugepage pkg/machine/cpumap
 			pkg/offer pkg/offer/slices pkg/offer/transition pkg/offer/deviceclass pkg/placement pkg/placement/cpus
-			pkg/pinning/grant pkg/pinning/desired pkg/node/qos/policy pkg/node/protection/plan pkg/convert
+			pkg/pinning/grant pkg/pinning/desired pkg/node/qos/policy pkg/node/protection/plan pkg/node/quiet/plan pkg/convert
 			pkg/network/cost pkg/network/appgroup pkg/network/steer
 			pkg/kubectl/simulate pkg/kubectl/snapshot pkg/kubectl/top pkg/kubectl/explain`,
 		forbidden: `os net syscall k8s.io/client-go sigs.k8s.io/controller-runtime google.golang.org/grpc
@@ -154,7 +154,7 @@ var importRules = []importRule{
 	{name: "the state knows none of its users", packages: "pkg/node/state", forbidden: runningParts + " pkg/node/status"},
 	{
 		name:     "the daemon's parts meet only in the state",
-		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/holders pkg/node/protection pkg/node/status", forbidden: runningParts,
+		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/holders pkg/node/protection pkg/node/quiet pkg/node/status", forbidden: runningParts,
 	},
 	{name: "NRI knows only the reconciler", packages: "pkg/node/nri", forbidden: runningParts, allowed: "pkg/node/reconciler"},
 	{name: "the hook needs only the standard library", packages: "cmd/dranuma-hook", onlyModules: standardLibrary},

@@ -28,6 +28,13 @@ nodeGroups: []
 # daemon has that capability only while this is true.
 partitions: true
 
+# Let DeviceClasses keep interrupts, kernel work and sleep off a claim's CPUs, and install
+# the class quiet.dra.numa, which does. The daemon then gets the host's /proc,
+# CAP_SYS_PTRACE and no AppArmor profile, and may write the settings of interrupts and CPUs.
+# Let such claims end before you turn this off, so that the daemon can restore the settings.
+quiet:
+  enabled: false
+
 # Set this to true before "helm uninstall". The daemons then take no new claims, and
 # each cleans up its node once the node's claims have ended. A daemon becomes ready
 # when its node is clean.

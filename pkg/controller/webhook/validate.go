@@ -72,7 +72,7 @@ func (v Validator) check(ctx context.Context, kind string, data []byte) (faults 
 		var class resourceapi.DeviceClass
 		if err = json.Unmarshal(data, &class); err == nil {
 			for i, c := range class.Spec.Config {
-				faults = append(faults, checkConfig(c.Opaque, spec.Child("config").Index(i))...)
+				faults = append(faults, checkConfig(c.Opaque, config.InClass, spec.Child("config").Index(i))...)
 			}
 		}
 	}
@@ -93,7 +93,7 @@ func (v Validator) checkClaim(ctx context.Context, claim resourceapi.DeviceClaim
 		}
 	}
 	for i, c := range claim.Config {
-		faults = append(faults, checkConfig(c.Opaque, path.Child("config").Index(i))...)
+		faults = append(faults, checkConfig(c.Opaque, config.InClaim, path.Child("config").Index(i))...)
 	}
 	return faults
 }
@@ -127,11 +127,11 @@ func checkCapacityNames(capacity *resourceapi.CapacityRequirements, path *field.
 	return faults
 }
 
-func checkConfig(opaque *resourceapi.OpaqueDeviceConfiguration, path *field.Path) field.ErrorList {
+func checkConfig(opaque *resourceapi.OpaqueDeviceConfiguration, in config.Source, path *field.Path) field.ErrorList {
 	if opaque == nil || opaque.Driver != v1alpha1.DriverName {
 		return nil
 	}
-	if err := config.CheckParameters(opaque.Parameters.Raw); err != nil {
+	if err := config.CheckParameters(opaque.Parameters.Raw, in); err != nil {
 		return field.ErrorList{field.Invalid(path.Child("opaque", "parameters"), field.OmitValueType{}, err.Error())}
 	}
 	return nil

@@ -37,6 +37,8 @@ type Report struct {
 	Findings  []Finding        `json:"findings"`
 	// Scheduler is the scheduler's own message about a Pending pod.
 	Scheduler string `json:"scheduler,omitempty"`
+	// Inspect is the command that shows what disturbs a running pod on its node.
+	Inspect string `json:"inspect,omitempty"`
 	// Partial means that the user may not list the claims of all namespaces. The nodes may then have less room than the
 	// report says, because unseen claims were not counted.
 	Partial bool `json:"partial"`

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,7 @@ var warningFixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonStartRefused:           "remove the cause on the node; with restartPolicy Never, create the pod again",
 	v1alpha1.ReasonHookNotRun:             "correct the runtime's configuration, and restart the container",
 	v1alpha1.ReasonMemoryPolicyNotApplied: "restart the container, on containerd 2.3 or later",
+	v1alpha1.ReasonInterruptsNotMoved:     "start no disk I/O on these CPUs, and boot the node with isolcpus=managed_irq",
 	v1alpha1.ReasonRecovered:              "check the node's disk",
 }
 
@@ -74,6 +76,19 @@ func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
 		r.addWarnings(share)
 	}
 	r.add(waitingContainers(pod)...)
+	if pod.Status.Phase == corev1.PodRunning && len(r.Shares) > 0 {
+		r.Inspect = inspectCommand(pod, cluster.Daemon)
+	}
+}
+
+// inspectCommand returns the command that runs "dranuma inspect" for a pod. If the daemon's pod is not known, the command
+// has placeholders for it.
+func inspectCommand(pod snapshot.Pod, daemon *corev1.Pod) string {
+	namespace, name := "DRIVER_NAMESPACE", "DRIVER_POD_ON_"+pod.Spec.NodeName
+	if daemon != nil {
+		namespace, name = daemon.Namespace, daemon.Name
+	}
+	return fmt.Sprintf("kubectl -n %s exec %s -- dranuma inspect %s/%s", namespace, name, pod.Namespace, pod.Name)
 }
 
 // notPrepared returns the [Finding] for a claim that is allocated but not known to be prepared: the daemon has not yet

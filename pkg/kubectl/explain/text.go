@@ -33,6 +33,9 @@ func (r *Report) Text(wide bool) string {
 	case r.State == Placed && len(r.Findings) == 0:
 		lines = append(lines, "", "Its claims hold nothing of this driver's.")
 	}
+	if r.Inspect != "" {
+		lines = append(lines, "", "To see what disturbs it on its CPUs, run:", "  "+r.Inspect)
+	}
 	for i := range lines {
 		lines[i] = cli.Printable(lines[i])
 	}

@@ -101,7 +101,7 @@ func lastSeen(event *corev1.Event) time.Time {
 }
 
 // ClusterFor reads the objects that are needed to explain a pod's claims. For a pod with a node, those are the node's
-// ResourceSlices. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If the user may
+// ResourceSlices and daemon. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If the user may
 // not list slices or classes, the result has NoDevices set, and there is no error.
 func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cluster, err error) {
 	if len(pod.Claims) == 0 {
@@ -121,6 +121,8 @@ func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cl
 	}
 	if err == nil && pod.Spec.NodeName == "" {
 		err = r.addNodesAndClaims(ctx, &c, metav1.ListOptions{})
+	} else if err == nil && pod.Status.Phase == corev1.PodRunning {
+		c.Daemon = r.daemonOn(ctx, pod.Spec.NodeName)
 	}
 	return c, err
 }

@@ -12,6 +12,7 @@ import (
 // tierHints says, for the DeviceClass of each tier, why a node may have no device of that class or how it can get one.
 var tierHints = map[string]string{
 	deviceclass.Dedicated:  "the reservations leave nothing to offer",
+	deviceclass.Quiet:      "the reservations leave nothing to offer",
 	deviceclass.L3:         "set l3Devices: true in the NodeConfig",
 	deviceclass.Efficiency: "it needs a hybrid processor with efficiency cores that are not reserved",
 	deviceclass.Isolated:   "boot the node with isolcpus, naming CPUs that are not reserved",
@@ -54,6 +55,8 @@ func (v View) describeUnknownClass(class string) string {
 	switch meant, misspelt := decode.Closest(class, known); {
 	case class == deviceclass.Reclaimed:
 		return message + "set reclaimed: true in the NodeConfig"
+	case class == deviceclass.Quiet:
+		return message + "set the chart's quiet.enabled"
 	case misspelt:
 		return message + "did you mean " + meant + "?"
 	case v.Live && (class == deviceclass.Dedicated || len(known) == 0):

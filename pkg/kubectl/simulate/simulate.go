@@ -87,7 +87,7 @@ func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error
 	n := node{placer: placer, view: View{
 		NodeName: nodeName,
 		Slices:   offerslices.List(nodeName, placer.Offer).Items,
-		Classes:  slices.Concat(in.Classes, deviceclass.ForConfigs(in.Config)),
+		Classes:  append(slices.Concat(in.Classes, deviceclass.ForConfigs(in.Config)), deviceclass.QuietClass()),
 	}}
 	result := Result{Claims: []Outcome{}}
 	for _, claim := range in.Claims {

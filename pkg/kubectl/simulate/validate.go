@@ -59,7 +59,7 @@ func validateClass(spec resourceapi.DeviceClassSpec, path *field.Path) field.Err
 	p.selectors(spec.Selectors, path.Child("selectors"))
 	p.limit(path.Child("config"), len(spec.Config), resourceapi.DeviceConfigMaxSize)
 	for i, c := range spec.Config {
-		p.config(c.DeviceConfiguration, path.Child("config").Index(i))
+		p.config(c.DeviceConfiguration, config.InClass, path.Child("config").Index(i))
 	}
 	return p.ErrorList
 }
@@ -85,7 +85,7 @@ func validateClaim(claim resourceapi.DeviceClaim, path *field.Path) field.ErrorL
 	}
 	for i, c := range claim.Config {
 		p.references(c.Requests, names, path.Child("config").Index(i))
-		p.config(c.DeviceConfiguration, path.Child("config").Index(i))
+		p.config(c.DeviceConfiguration, config.InClaim, path.Child("config").Index(i))
 	}
 	return p.ErrorList
 }
@@ -205,14 +205,14 @@ func (p *problems) constraint(c resourceapi.DeviceConstraint, path *field.Path) 
 	}
 }
 
-func (p *problems) config(c resourceapi.DeviceConfiguration, path *field.Path) {
+func (p *problems) config(c resourceapi.DeviceConfiguration, source config.Source, path *field.Path) {
 	switch path = path.Child("opaque"); {
 	case c.Opaque == nil || c.Opaque.Driver == "" || !bytes.HasPrefix(c.Opaque.Parameters.Raw, []byte("{")):
 		p.add(field.Required(path, "write a driver, and a mapping as its parameters"))
 	case len(c.Opaque.Parameters.Raw) > resourceapi.OpaqueParametersMaxLength:
 		p.add(field.TooLong(path.Child("parameters"), "", resourceapi.OpaqueParametersMaxLength))
 	case c.Opaque.Driver == v1alpha1.DriverName:
-		if err := config.CheckParameters(c.Opaque.Parameters.Raw); err != nil {
+		if err := config.CheckParameters(c.Opaque.Parameters.Raw, source); err != nil {
 			p.add(field.Invalid(path.Child("parameters"), field.OmitValueType{}, err.Error()))
 		}
 	}

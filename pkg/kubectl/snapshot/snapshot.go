@@ -19,6 +19,8 @@ type Cluster struct {
 	Slices    []*resourceapi.ResourceSlice
 	Classes   []*resourceapi.DeviceClass
 	Claims    []*resourceapi.ResourceClaim
+	// Daemon is the driver's pod on the node of the pod that is explained. It is nil if that is not known.
+	Daemon *corev1.Pod
 	// Partial means that the user may not list the claims of all namespaces. [Cluster.Claims] may then be incomplete, and
 	// devices may have less room than they seem to.
 	Partial bool

@@ -1,5 +1,5 @@
-// Package metrics declares the daemon's Prometheus metrics, apart from those of package qos. No metric has a pod or a
-// claim as a label, so the number of series does not grow with the workload.
+// Package metrics declares the daemon's Prometheus metrics, apart from those of packages qos and inspect. No metric here
+// has a pod or a claim as a label, so the number of series does not grow with the workload.
 package metrics
 
 import (
@@ -49,7 +49,7 @@ func New() *Metrics {
 		}, []string{"reason"}),
 		DriftRepairs: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "dranuma_drift_repairs_total",
-			Help: "Cgroup values that something overwrote and the driver restored, by file.",
+			Help: "Cgroup values and tuned settings that something overwrote and the driver restored, by file.",
 		}, []string{"file"}),
 		ReconcileErrors: auto.NewCounter(prometheus.CounterOpts{
 			Name: "dranuma_reconcile_errors_total", Help: "Failed attempts to read or set cgroups.",

@@ -17,6 +17,7 @@
 //   - A container with a claim is refused if the runtime does not run the hook, as when it has CDI turned off.
 //     Without the plugin, such a container runs unpinned until package holders finds it.
 //   - A container's environment variables list the CPUs of all its requests together.
+//   - A command that is run in a container later, as by "kubectl exec", gets the claim's real-time priority limit too.
 //
 // The runtime disconnects a plugin that takes two seconds to answer. So no handler calls the API server or waits for a
 // disk. Only StartContainer waits for the roster's lock, and RunPodSandbox for other pods to be moved, both briefly.
@@ -184,6 +185,9 @@ func (p *Plugin) CreateContainer(
 	setResources(adjustment, values, container.GetLinux().GetResources(), quotaUnset)
 	if !values.Interleave.IsZero() {
 		adjustment.SetLinuxMemoryPolicy(api.MpolMode_MPOL_INTERLEAVE, values.Interleave.String())
+	}
+	if priority := uint64(grants.Total().RealtimeLimit()); priority > 0 {
+		adjustment.AddRlimit(pinning.RlimitRealtime, priority, priority)
 	}
 	adjustment.AddAnnotation(roster.AdjustedAnnotation, "true")
 	for _, v := range cdi.Env(grants) {

@@ -38,6 +38,10 @@ type Options struct {
 	NetworkAware bool
 	// AdmitClaim makes room for a claim's memory and hugepages, and then calls record. It fails if there is none.
 	AdmitClaim func(ctx context.Context, allocation placement.Allocation, record func() error) error
+	// Tuning lets new claims have the tuning of their DeviceClass.
+	Tuning bool
+	// Tune gives the host's settings the values that the ledger's claims ask for, and reports its own failures.
+	Tune func(ctx context.Context) error
 
 	Client   kubernetes.Interface
 	State    *state.Store

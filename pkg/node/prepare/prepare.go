@@ -18,7 +18,7 @@ import (
 // nil if the claim has nothing on this node. The caller holds the claim's lock.
 func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) (*placement.Record, error) {
 	// 1. Read what the scheduler allocated to the claim on this node, and its pod's AppGroup.
-	allocation, err := placement.AllocationOf(claim, p.NodeName)
+	allocation, err := p.allocationOf(claim)
 	if err != nil || len(allocation.Results) == 0 {
 		return nil, err
 	}
@@ -47,6 +47,12 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	return record, nil
 }
 
+func (p *Plugin) allocationOf(claim *resourceapi.ResourceClaim) (placement.Allocation, error) {
+	allocation, err := placement.AllocationOf(claim, p.NodeName)
+	allocation.TuningOff = !p.Tuning
+	return allocation, err
+}
+
 // place makes room for a claim's memory and hugepages, chooses its CPUs, and adds its record to the ledger. The ledger
 // passes in the held CPUs, and the records of the claims that this claim may want to be near to or away from.
 func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (record *placement.Record, err error) {
@@ -62,12 +68,13 @@ func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (re
 }
 
 // expose lets containers start with a claim that is in the ledger. It takes the claim's CPUs away from ordinary pods by
-// updating the node state. It then lists the claim in the roster, and writes the CDI spec. A reboot removes everything
-// that expose writes. Calling expose again is harmless.
+// updating the node state, and tunes them. It then lists the claim in the roster, and writes the CDI spec. A reboot
+// removes everything that expose writes. Calling expose again is harmless.
 func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
 	if err := p.State.Commit(); err != nil {
 		return err
 	}
+	p.retune(ctx, record)
 	// The device metadata comes before the CDI spec, so that no container starts with new grants and old metadata.
 	if err := p.updateMetadata(ctx, record); err != nil {
 		return err
@@ -89,11 +96,20 @@ func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
 		return err
 	}
 	p.Reporter.Forget(claimUID)
+	defer p.retune(ctx, record) // This can wait for irqbalance, so other pods get the CPUs first.
 	if record != nil {
 		klog.FromContext(ctx).Info("Unprepared",
 			"claim", klog.KRef(record.Namespace, record.Name), "cpus", record.CPUs().String())
 	}
 	return p.State.Commit()
+}
+
+// retune brings the host's settings up to date after a record has entered or left the ledger. A failure keeps no claim
+// from starting or ending: it shows as a warning, and is tried again in the background.
+func (p *Plugin) retune(ctx context.Context, record *placement.Record) {
+	if record.TunesHost() {
+		_ = p.Tune(ctx)
+	}
 }
 
 // withdraw takes a claim off the roster and removes its CDI spec, so that no container can start with the claim. It

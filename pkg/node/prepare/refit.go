@@ -69,6 +69,7 @@ func (p *Plugin) vacate(ctx context.Context, record *placement.Record) error {
 	if err := p.Ledger.Replace(record.Vacate()); err != nil {
 		return err
 	}
+	p.retune(ctx, record)
 	return p.State.Commit()
 }
 
@@ -112,7 +113,7 @@ func (p *Plugin) refitRecovered(ctx context.Context) {
 		if claim == nil {
 			continue
 		}
-		if allocation, err := placement.AllocationOf(claim, p.NodeName); err == nil {
+		if allocation, err := p.allocationOf(claim); err == nil {
 			p.addAppGroup(ctx, &allocation, claim)
 			all = append(all, recovered{record, allocation})
 		}

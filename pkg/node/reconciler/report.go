@@ -45,6 +45,8 @@ func (r *Reconciler) reportClaims(outcome pinning.Outcome, drifted []cgroup.Chan
 		if held.Interleave {
 			reporter.SetWarning(claim.UID, v1alpha1.ReasonMemoryPolicyNotApplied, missedPolicyWarning(entry, claim.UID))
 		}
+		reporter.SetNotApplied(claim.UID, "loadBalancing", whyBalanced(entry.Grants.Of(claim.UID), outcome.Fences))
+		reporter.SetNotApplied(claim.UID, "realtimePriority", whyNotRealtime(entry, claim.UID))
 		if len(drifted) > 0 {
 			reporter.EmitWarning(claim.UID, v1alpha1.ReasonDriftRepaired, driftWarning(drifted[0]))
 		}

@@ -60,12 +60,16 @@ type Reporter struct {
 type claimState struct {
 	record *placement.Record
 	// owner is the pod that the claim serves. It is zero until a container has started with the claim.
-	owner     Pod
+	owner Pod
+	// consumers are the pods for which the claim was prepared. They are not known after a restart.
+	consumers []Pod
 	fences    map[string]Fence     // by request name
 	effective map[string]Effective // by request name
 	// warnings holds the warnings that arose after the claim was prepared, at most one for each reason. Warnings
 	// about the placement itself are in the record.
 	warnings []v1alpha1.Warning
+	// notApplied says, by the name of a field of the claim's tuning, why that field is not in force.
+	notApplied map[string]string
 	// podSpecDue is true while the claim has yet to be compared with the current spec of its pod.
 	podSpecDue bool
 	// compared is the pod whose spec was last read for that comparison.
@@ -91,9 +95,11 @@ func (r *Reporter) Track(record *placement.Record) { r.track(record, 0) }
 // Events, to the claim and to the pods among the given consumers. Those consumers are the claim's status.reservedFor.
 func (r *Reporter) TrackPrepared(record *placement.Record, consumers []resourceapi.ResourceClaimConsumerReference) {
 	r.track(record, firstWriteDelay)
+	pods := podsOf(record.Namespace, consumers)
+	r.update(record.UID, func(s *claimState) bool { s.consumers = pods; return false })
 	for i := range record.Shares {
 		for _, warning := range record.Shares[i].Warnings {
-			r.emit(record.ClaimRef, warning, podsOf(record.Namespace, consumers)...)
+			r.emit(record.ClaimRef, warning, pods...)
 		}
 	}
 }
@@ -102,7 +108,9 @@ func (r *Reporter) track(record *placement.Record, writeDelay time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.claims[record.UID] == nil {
-		r.claims[record.UID] = &claimState{fences: map[string]Fence{}, effective: map[string]Effective{}}
+		r.claims[record.UID] = &claimState{
+			fences: map[string]Fence{}, effective: map[string]Effective{}, notApplied: map[string]string{},
+		}
 	}
 	if state := r.claims[record.UID]; state.record != record {
 		state.record, state.podSpecDue = record, true
@@ -194,11 +202,11 @@ func (r *Reporter) EmitClaimInUse(claim grant.ClaimRef, pod Pod, why error) {
 }
 
 // putAndEmit stores a claim's warning as [claimState.putWarning] does, and reports whether anything changed. It also
-// sends a new warning as an Event, to the claim and the pod. The caller must hold r.mu.
-func (r *Reporter) putAndEmit(s *claimState, warning v1alpha1.Warning, pod Pod) bool {
+// sends a new warning as an Event, to the claim and the pods. The caller must hold r.mu.
+func (r *Reporter) putAndEmit(s *claimState, warning v1alpha1.Warning, pods ...Pod) bool {
 	changed := s.putWarning(warning)
 	if changed && warning.Message != "" {
-		r.emit(s.record.ClaimRef, warning, pod)
+		r.emit(s.record.ClaimRef, warning, pods...)
 	}
 	return changed
 }
@@ -237,7 +245,7 @@ func (r *Reporter) snapshot(claimUID string) *claimState {
 	}
 	state := *r.claims[claimUID]
 	state.fences, state.effective = maps.Clone(state.fences), maps.Clone(state.effective)
-	state.warnings = slices.Clone(state.warnings)
+	state.warnings, state.notApplied = slices.Clone(state.warnings), maps.Clone(state.notApplied)
 	return &state
 }
 

@@ -57,7 +57,7 @@ func (s *claimState) deviceStatuses(claim *resourceapi.ResourceClaim) ([]resourc
 
 // warningsOf returns the warnings about one share and about the claim as a whole, in a new slice.
 func (s *claimState) warningsOf(share *placement.Share) []v1alpha1.Warning {
-	return slices.Concat(share.Warnings, s.warnings)
+	return slices.Concat(share.Warnings, s.warnings, s.tuningWarnings())
 }
 
 // deviceData returns the data of the status entry for one share of the claim.
@@ -121,8 +121,10 @@ func setStatus(device *resourceapi.AllocatedDeviceStatus, data v1alpha1.DeviceSt
 }
 
 // degrades reports whether a warning sets its claim's Degraded condition. Most warnings do. The exceptions are warnings
-// about a problem that has been repaired, and warnings about a problem that does not harm the claim's own pod.
+// about a problem that has been repaired, about one that does not harm the claim's own pod, and about managed
+// interrupts, which nearly every machine has.
 func degrades(w v1alpha1.Warning) bool {
 	return w.Reason != v1alpha1.ReasonDriftRepaired && w.Reason != v1alpha1.ReasonRecovered &&
-		w.Reason != v1alpha1.ReasonClaimUnused && w.Reason != v1alpha1.ReasonUnaccounted
+		w.Reason != v1alpha1.ReasonClaimUnused && w.Reason != v1alpha1.ReasonUnaccounted &&
+		w.Reason != v1alpha1.ReasonInterruptsNotMoved
 }

@@ -38,6 +38,21 @@ func ForConfigs(configs ...v1alpha1.NodeConfig) (classes []*resourceapi.DeviceCl
 	return classes
 }
 
+// quietConfig is the ClaimConfig of [QuietClass].
+const quietConfig = `{"apiVersion":"` + v1alpha1.APIVersion + `","kind":"` + v1alpha1.ClaimConfigKind + `",` +
+	`"tuning":{"interrupts":"Move","loadBalancing":"Disabled","wakeLatency":"0s"}}`
+
+// QuietClass returns the DeviceClass that the chart installs with quiet.enabled.
+func QuietClass() *resourceapi.DeviceClass {
+	class := newClass(Quiet, ofTier(v1alpha1.TierDedicated))
+	opaque := &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName}
+	opaque.Parameters.Raw = []byte(quietConfig)
+	class.Spec.Config = []resourceapi.DeviceClassConfiguration{
+		{DeviceConfiguration: resourceapi.DeviceConfiguration{Opaque: opaque}},
+	}
+	return class
+}
+
 // attributes is the CEL expression for the map of a device's attributes in this driver's domain.
 const attributes = `device.attributes["` + v1alpha1.DriverName + `"]`
 

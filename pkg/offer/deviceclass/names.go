@@ -23,6 +23,9 @@ const (
 	Reclaimed  = string(v1alpha1.TierReclaimed) + suffix
 )
 
+// Quiet is the name of the DeviceClass that selects the dedicated tier, and has tuning; see [QuietClass].
+const Quiet = "quiet" + suffix
+
 // Pool returns the name of the class that selects the devices of a CPU pool.
 func Pool(pool string) string { return pool + poolSuffix }
 

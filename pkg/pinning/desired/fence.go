@@ -14,8 +14,8 @@ type Partition string
 const (
 	// PartitionRoot is a partition in which the kernel balances load among the CPUs.
 	PartitionRoot Partition = "root"
-	// PartitionIsolated is a partition without load balancing. It is the only kind that
-	// the kernel allows on the CPUs of isolcpus.
+	// PartitionIsolated is a partition without load balancing and without unbound work queues. It is the only kind
+	// that the kernel allows on the CPUs of isolcpus.
 	PartitionIsolated Partition = "isolated"
 )
 
@@ -51,7 +51,7 @@ func fenceOf(node NodeState, pod Pod, index int) Fence {
 	case len(own.Fractions) > 0:
 		fence.Obstacle = fmt.Sprintf("container %q also runs on shared CPUs, which a partition would keep it off",
 			container.Name)
-	case node.Isolated.Contains(fence.CPUs):
+	case node.Isolated.Union(container.Grants.Unbalanced()).Contains(fence.CPUs):
 		fence.Partition = PartitionIsolated
 	case node.Isolated.Overlaps(fence.CPUs):
 		fence.Obstacle = fmt.Sprintf("container %q has both isolated and other CPUs, and a partition can hold only one kind",

@@ -49,6 +49,8 @@ type Resources struct {
 	KeepQuota bool `json:"keepQuota,omitempty"`
 	// Caps holds the ClaimConfig's containerLimits, by container name.
 	Caps map[string]Cap `json:"caps,omitempty"`
+	// Tuning is zero unless there are exclusive CPUs.
+	Tuning Tuning `json:"tuning,omitzero"`
 }
 
 // Cap is the maximum CPU time and memory that one container may use, from the ClaimConfig's containerLimits. Memory is
@@ -71,6 +73,7 @@ func (r Resources) Plus(o Resources) Resources {
 		Interleave:   r.Interleave || o.Interleave,
 		KeepQuota:    r.KeepQuota || o.KeepQuota,
 		Caps:         merged(r.Caps, o.Caps),
+		Tuning:       r.Tuning.plus(o.Tuning),
 	}
 }
 

@@ -63,6 +63,8 @@ type Holder struct {
 	Unadjusted bool `json:"unadjusted,omitempty"`
 	// NoMemoryPolicy says that the container's grants ask for interleaved memory, and its OCI spec has no memory policy.
 	NoMemoryPolicy bool `json:"noMemoryPolicy,omitempty"`
+	// NoRealtime says that the container's grants have a real-time priority, and its process did not get that limit.
+	NoRealtime bool `json:"noRealtime,omitempty"`
 	// Unhooked says that the runtime started the container without running the hook, and the daemon pinned it later.
 	Unhooked bool `json:"unhooked,omitempty"`
 }

@@ -3,6 +3,7 @@
 //
 //	node.json          a [desired.NodeState]; written by the daemon
 //	memory-low.json    the memory.low that the daemon has given the cgroups above the pods
+//	tuning.json        the [desired.Overrides] of the host's settings; written by the daemon
 //	claims/UID         exists while the claim is prepared; holds the UID of the pod that owns the claim
 //	grants/UID.json    the claim's current grants; written by the daemon
 //	refusals/UID.json  a [Refusal] of the claim; written by the hook and by the daemon
@@ -77,6 +78,18 @@ func (r Roster) MemoryLows() (map[string]int64, error) { return load[map[string]
 func (r Roster) SetMemoryLows(lows map[string]int64) error { return store(r.lowsFile(), lows) }
 
 func (r Roster) lowsFile() string { return filepath.Join(r.dir, "memory-low.json") }
+
+// Overrides returns what [Roster.SetOverrides] last stored, or an error if nothing is stored.
+func (r Roster) Overrides() (desired.Overrides, error) {
+	return load[desired.Overrides](r.overridesFile())
+}
+
+// SetOverrides stores which settings of the host the daemon has changed, so that any later daemon can restore them.
+func (r Roster) SetOverrides(overrides desired.Overrides) error {
+	return store(r.overridesFile(), overrides)
+}
+
+func (r Roster) overridesFile() string { return filepath.Join(r.dir, "tuning.json") }
 
 // AddClaim lists a claim in the roster as prepared, so that containers can start with the given grants. If the claim
 // is already listed, its owner stays the same.

@@ -35,7 +35,7 @@ type Container struct {
 
 // startContainer creates and starts a container, and leaves nothing behind if it fails.
 func (r *Runtime) startContainer(ctx context.Context, pod *Pod, name string, spec *oci.Spec, cdiIDs []string) (*Container, error) {
-	c := &Container{Name: name, Spec: spec, id: newID(), pid: 1000 + int(r.lastPID.Add(1)), pod: pod}
+	c := &Container{Name: name, Spec: spec, id: newID(), pid: pidLimit + int(r.lastPID.Add(1)), pod: pod}
 	c.Cgroup, spec.Linux.CgroupsPath = r.containerCgroup(pod.Cgroup, c.id)
 	c.Leaf = r.processCgroup(c.Cgroup)
 	spec.Annotations = r.annotations(c)
@@ -74,6 +74,9 @@ func (r *Runtime) create(ctx context.Context, nri *adaptation.Adaptation, c *Con
 		return err
 	}
 	maps.Copy(c.Spec.Annotations, response.GetAdjust().GetAnnotations())
+	for _, limit := range response.GetAdjust().GetRlimits() {
+		c.Spec.Process.Rlimits = append(c.Spec.Process.Rlimits, oci.POSIXRlimit{Type: limit.GetType(), Hard: limit.GetHard(), Soft: limit.GetSoft()})
+	}
 	adjustEnv(c.Spec.Process, response.GetAdjust().GetEnv())
 	adjustResources(c.Spec.Linux.Resources, response.GetAdjust().GetLinux().GetResources())
 	if r.kind == Containerd {

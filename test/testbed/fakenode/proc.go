@@ -9,6 +9,10 @@ import (
 	"syscall"
 )
 
+// pidLimit is the highest process id that Linux can have. Those of made-up containers are above it, so that the hook's
+// system calls reach no real process.
+const pidLimit = 1 << 22
+
 func (r *Runtime) procDir(c *Container) string {
 	return filepath.Join(r.paths.Root, "proc", strconv.Itoa(c.pid))
 }

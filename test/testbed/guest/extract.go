@@ -29,6 +29,9 @@ func DPDK(ctx context.Context) (string, error) { return extractFromHostSuite(ctx
 // Postgres is like [DPDK], for PostgreSQL.
 func Postgres(ctx context.Context) (string, error) { return extractFromHostSuite(ctx, "postgres") }
 
+// Cyclictest is like [DPDK], for the cyclictest of rt-tests.
+func Cyclictest(ctx context.Context) (string, error) { return extractFromHostSuite(ctx, "cyclictest") }
+
 // KindNode returns a directory with root.tar, the Debian part of a node image for kind, and
 // with iptables, which is laid out as the root of a container image.
 func KindNode(ctx context.Context) (string, error) { return extract(ctx, "kindnode", kindNodeSuite) }

@@ -1,5 +1,6 @@
 {{- $paths := .Values.hostPaths }}
 {{- $registrar := printf "%s/plugins_registry" $paths.kubeletRoot }}
+{{- $quiet := (.Values.quiet).enabled }}
 {{- $provisions := (.Values.nodeConfig | default dict).hugepages }}
 {{- range .Values.nodeGroups }}{{ $provisions = or $provisions .nodeConfig.hugepages }}{{ end }}
 {{- if has $paths.hookDir (list "/usr" "/usr/bin" $paths.runDir $paths.cdiRoot) }}
@@ -53,6 +54,9 @@ spec:
         - node
         - --partitions={{ .Values.partitions }}
         - --retire={{ .Values.retire }}
+        {{- if $quiet }}
+        - --tuning
+        {{- end }}
         {{- if include "dranuma.network.enabled" . }}
         - --network-aware
         {{- end }}
@@ -110,8 +114,8 @@ spec:
           {{- toYaml . | nindent 10 }}
         {{- end }}
         securityContext:
-          # Root owns the cgroup files and the sockets, so only partitions need a
-          # capability.
+          # Root owns the cgroup files and the sockets, so only partitions and
+          # tuning need a capability.
           runAsUser: 0
           runAsGroup: 0
           privileged: false
@@ -119,9 +123,15 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
-            {{- if .Values.partitions }}
-            add: [SYS_ADMIN]
+            {{- with compact (list (and .Values.partitions "SYS_ADMIN") (and $quiet "SYS_PTRACE")) }}
+            add: [{{ join ", " . }}]
             {{- end }}
+          {{- if $quiet }}
+          # The daemon reaches irqbalance through /proc/1/root, which takes SYS_PTRACE, and
+          # which the runtime's default profile forbids.
+          appArmorProfile:
+            type: Unconfined
+          {{- end }}
           seccompProfile:
             type: RuntimeDefault
           # The default SELinux type of a container may not write to host directories.
@@ -136,11 +146,17 @@ spec:
         {{- end }}
         # The socket's directory is mounted, because an upgraded systemd makes a new socket.
         - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
+        {{- if $quiet }}
+        - {name: proc, mountPath: /host/proc, readOnly: true}
+        - {name: irq, mountPath: /host/proc/irq}
+        - {name: cpus, mountPath: /host/sys/devices/system/cpu}
+        {{- else }}
         - {name: meminfo, mountPath: /host/proc/meminfo, readOnly: true}
         - {name: stat, mountPath: /host/proc/stat, readOnly: true}
         # The runtime drops the host's noexec flag from a volume, so only this file tells
         # the daemon whether the host can run the hook.
         - {name: mountinfo, mountPath: /host/proc/1/mountinfo, readOnly: true}
+        {{- end }}
         # The daemon reads only the state files of the kubelet's CPU and memory
         # managers, and pki/kubelet.crt, but these files
         # cannot be mounted alone: the runtime would create a directory in place
@@ -175,12 +191,21 @@ spec:
       {{- end }}
       - name: systemd
         hostPath: {path: /run/systemd, type: DirectoryOrCreate}
+      {{- if $quiet }}
+      - name: proc
+        hostPath: {path: /proc, type: Directory}
+      - name: irq
+        hostPath: {path: /proc/irq, type: Directory}
+      - name: cpus
+        hostPath: {path: /sys/devices/system/cpu, type: Directory}
+      {{- else }}
       - name: meminfo
         hostPath: {path: /proc/meminfo, type: File}
       - name: stat
         hostPath: {path: /proc/stat, type: File}
       - name: mountinfo
         hostPath: {path: /proc/1/mountinfo, type: File}
+      {{- end }}
       - name: kubelet-root
         hostPath: {path: {{ quote $paths.kubeletRoot }}, type: Directory}
       - name: empty

@@ -6,6 +6,9 @@
 {{- if include "dranuma.reclaims" . }}
 {{- $_ := set $classes "reclaimed.dra.numa" `"reclaimed"` }}
 {{- end }}
+{{- if (.Values.quiet).enabled }}
+{{- $_ := set $classes "quiet.dra.numa" `"dedicated"` }}
+{{- end }}
 {{- /* The selector checks has() first, because devices of an older daemon lack the attribute, and a selector that fails on one node keeps the pod off all nodes. */}}
 {{- $narrowed := `%[1]q && has(device.attributes["dra.numa"].%[2]s) && device.attributes["dra.numa"].%[2]s == %[3]q` }}
 {{- range prepend (.Values.nodeGroups | default list) (pick .Values "nodeConfig") }}
@@ -28,4 +31,13 @@ spec:
   selectors:
   - cel:
       expression: device.driver == "dra.numa" && device.attributes["dra.numa"].tier == {{ $condition }}
+  {{- if eq $name "quiet.dra.numa" }}
+  config:
+  - opaque:
+      driver: dra.numa
+      parameters:
+        apiVersion: dra.numa/v1alpha1
+        kind: ClaimConfig
+        tuning: {interrupts: Move, loadBalancing: Disabled, wakeLatency: 0s}
+  {{- end }}
 {{- end }}

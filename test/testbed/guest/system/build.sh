@@ -13,7 +13,7 @@ trap 'exit 1' INT TERM
 # The kernel is unpacked rather than installed, which would pull in a boot
 # loader's worth of tools. Its package only points at the real one.
 mmdebstrap --variant=apt --architectures=amd64 \
-	--include="systemd systemd-sysv dbus kmod busybox-static procps iproute2 $*" \
+	--include="systemd systemd-sysv dbus kmod busybox-static procps iproute2 irqbalance $*" \
 	--dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-exclude=/usr/share/man/*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \

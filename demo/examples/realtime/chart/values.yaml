@@ -1,0 +1,2 @@
+quiet:
+  enabled: true
