@@ -119,9 +119,10 @@ bench: control-plane ## Measure against the targets, and merge the figures into 
 
 .PHONY: bench-node
 
-bench-node: ## Measure starts and reclaimed time in a VM, and merge those figures too; REPEATS=n sets how often
+bench-node: ## Measure starts, reclaimed time and interruptions in a VM, and merge those figures too; REPEATS=n sets how often
 	go run ./test/bench/start -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 	go run ./test/bench/reclaim -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
+	go run ./test/bench/quiet -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 
 E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
 

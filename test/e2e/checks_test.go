@@ -43,6 +43,13 @@ func checkWitness(t *testing.T) {
 	}
 }
 
+// markPinsItself tells the witness that the processes of a pod narrow their own affinity.
+func markPinsItself(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	_, err := cluster.Kubectl(t.Context(), "annotate", "pod", pod.Name, "--namespace", pod.Namespace, witness.PinsItself+"=true")
+	must(t, err)
+}
+
 // driftWatch collects the signs of repairs since it was started.
 type driftWatch struct {
 	daemon  string // the id of the container that had counted repairs

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
-	"github.com/dranuma/dranuma/test/e2e/witness"
 )
 
 // secondary names the container of the example that runs the secondary process.
@@ -26,8 +25,7 @@ func TestDPDKForwardsWhileASecondaryProcessWatches(t *testing.T) {
 	ns.createHolder(t, "filler", amounts{"cpu": "4"})
 	ns.awaitPod(t, "filler")
 	pod := ns.runExample(t, "dpdk")
-	_, err := cluster.Kubectl(t.Context(), "annotate", "pod", pod.Name, "--namespace", pod.Namespace, witness.PinsItself+"=true")
-	must(t, err)
+	markPinsItself(t, pod)
 	held := placementOf(t, pod)
 	equal(t, "NUMA node of the claim's CPUs", nodesOf(held.cpus), mask.Of(1))
 

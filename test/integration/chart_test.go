@@ -47,6 +47,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"relative hook directory", "--set=hostPaths.hookDir=bin", "hookDir"},
 		{"hook directory that would cover the daemon", "--set=hostPaths.hookDir=/usr/bin", "another use"},
 		{"two daemons on a node", "--set=updateStrategy.rollingUpdate.maxSurge=1", "maxSurge"},
+		{"misspelt value of quiet CPUs", "--set=quiet.enable=true", "enable"},
 		{"misspelt value of the controller", "--set=controller.replica=1", "replica"},
 		{"controller without replicas", "--set=controller.replicas=0", "replicas"},
 		{"one port for two servers", "--set=controller.enabled=true,controller.httpPort=9443", "must differ"},

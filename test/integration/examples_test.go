@@ -27,6 +27,7 @@ const (
 	alignedExample = "gpu-nic"
 	adminExample   = "admin"
 	dpdkExample    = "dpdk"
+	quietExample   = "realtime"
 )
 
 // The examples select no node, so they run one at a time and before the
@@ -55,7 +56,7 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample, dpdkExample}, entry.Name()) {
+		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample, dpdkExample, quietExample}, entry.Name()) {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {

@@ -45,6 +45,7 @@ func TestValidatorOnClaimsAndTemplates(t *testing.T) {
 		{"an unknown class", exactly("later", "cpus"), ""},
 		{"good config", configured("dra.numa", "threads: Spread"), ""},
 		{"bad config", configured("dra.numa", "thread: Spread"), `did you mean "threads"`},
+		{"its own tuning", configured("dra.numa", "tuning: {interrupts: Move}"), "tuning: only a DeviceClass may set"},
 		{"another driver's config", configured("gpu.example.com", "thread: Spread"), ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -61,6 +62,8 @@ func TestValidatorOnUpdatesOfAClass(t *testing.T) {
 		{"breaking it", good, bad, "spec.config[0].opaque.parameters"},
 		{"leaving it broken", bad, bad, ""},
 		{"breaking it anew", bad, worse, "memoryPolicy"},
+		{"tuning it", good, "tuning: {interrupts: Move}", ""},
+		{"tuning it badly", good, "tuning: {governor: turbo}", "tuning.governor"},
 		{"mending it", bad, good, ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {

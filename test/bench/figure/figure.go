@@ -18,6 +18,9 @@ type Figure struct {
 	met    bool
 }
 
+// Of returns a figure without a target, which is reported beside others.
+func Of(name string, value float64) Figure { return Figure{name: name, value: value} }
+
 // AtLeast returns a figure that should be target or more.
 func AtLeast(name string, value, target float64) Figure {
 	return Figure{name: name, value: value, target: fmt.Sprint(">= ", target), met: value >= target}
@@ -37,6 +40,8 @@ func Report(w io.Writer, path string, figures ...Figure) error {
 		result := "missed"
 		if f.met {
 			result = "met"
+		} else if f.target == "" {
+			f.target, result = "-", "-"
 		}
 		fmt.Fprintf(table, "%s\t%.3f\t%s\t%s\n", f.name, f.value, f.target, result)
 	}

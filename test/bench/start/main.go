@@ -13,7 +13,6 @@ import (
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed"
-	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 const (
@@ -34,7 +33,7 @@ func main() {
 func run(out string, repeats int) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cluster, err := testbed.Start(ctx, testbed.Options{Guest: guest.Options{KubeletConfig: staticManagers}})
+	cluster, err := workload.StartWithStaticManagers(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,24 +10,6 @@ import (
 	"github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed"
 )
-
-// staticManagers has the kubelet give a Guaranteed pod what a claim would. The
-// reserved memory must equal the testbed's eviction threshold.
-const staticManagers = `
-cpuManagerPolicy: static
-memoryManagerPolicy: Static
-topologyManagerPolicy: single-numa-node
-reservedSystemCPUs: "0-1"
-reservedMemory:
-- numaNode: 0
-  limits: {memory: 100Mi}
-`
-
-const dropStaticManagers = `
-systemctl stop kubelet
-rm /etc/kubernetes/kubelet.conf.d/options.conf /var/lib/kubelet/cpu_manager_state /var/lib/kubelet/memory_manager_state
-systemctl start kubelet
-`
 
 // batch is as many pods as an emulated node starts at once without timeouts.
 const batch = 4
@@ -40,10 +21,7 @@ func (n node) pods() typedcorev1.PodInterface { return n.Client.CoreV1().Pods(wo
 
 // switchToDriver puts the driver in the place of the kubelet's static managers.
 func (n node) switchToDriver(ctx context.Context, claim corev1.ResourceList) error {
-	if _, err := n.Guest.Run(ctx, dropStaticManagers); err != nil {
-		return fmt.Errorf("turn the static managers off: %w", err)
-	}
-	if err := n.InstallDriver(ctx); err != nil {
+	if err := workload.SwitchToDriver(ctx, n.Cluster); err != nil {
 		return err
 	}
 	return workload.CreateTemplate(ctx, n.Client, claim)

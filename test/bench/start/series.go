@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -84,7 +82,7 @@ func (n node) startAndEnd(ctx context.Context, s *series) (containerID string, t
 	if pinned := allowed.Len() == cpus; pinned != s.pinned {
 		return "", 0, fmt.Errorf("pod %s started on CPUs %s; pinned is %t, want %t", pod.Name, allowed, pinned, s.pinned)
 	}
-	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"), took, n.end(ctx, pod.Name)
+	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"), took, workload.End(ctx, n.Cluster, pod.Name)
 }
 
 // awaitRunning watches, because polling would round the time up.
@@ -105,17 +103,4 @@ func (n node) awaitRunning(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, e
 		return nil, fmt.Errorf("pod %s is still %s: %w", pod.Name, pod.Status.Phase, err)
 	}
 	return pod, nil
-}
-
-func (n node) end(ctx context.Context, name string) error {
-	if err := n.pods().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
-		return err
-	}
-	return testbed.Eventually(ctx, func(ctx context.Context) error {
-		_, err := n.pods().Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
-		return cmp.Or(err, fmt.Errorf("pod %s is still there", name))
-	})
 }

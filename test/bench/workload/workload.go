@@ -1,4 +1,4 @@
-// Package workload makes the pods and claims that the benchmarks run.
+// Package workload makes the node, the pods and the claims that the benchmarks run.
 package workload
 
 import (
@@ -34,15 +34,20 @@ func Size(cpus int) corev1.ResourceList {
 
 // CreateTemplate creates the template from which every holder gets a new claim.
 func CreateTemplate(ctx context.Context, client kubernetes.Interface, size corev1.ResourceList) error {
+	return CreateTemplateOf(ctx, client, Claim, v1alpha1.DriverName, size)
+}
+
+// CreateTemplateOf is [CreateTemplate] with another name and DeviceClass.
+func CreateTemplateOf(ctx context.Context, client kubernetes.Interface, name, class string, size corev1.ResourceList) error {
 	requests := map[resourceapi.QualifiedName]resource.Quantity{}
-	for name, amount := range size {
-		requests[resourceapi.QualifiedName(name)] = amount
+	for capacity, amount := range size {
+		requests[resourceapi.QualifiedName(capacity)] = amount
 	}
-	template := &resourceapi.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: Claim}}
+	template := &resourceapi.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	template.Spec.Spec.Devices.Requests = []resourceapi.DeviceRequest{{
 		Name: "main",
 		Exactly: &resourceapi.ExactDeviceRequest{
-			DeviceClassName: v1alpha1.DriverName,
+			DeviceClassName: class,
 			Capacity:        &resourceapi.CapacityRequirements{Requests: requests},
 		},
 	}}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/dranuma/dranuma/test/testbed/process"
@@ -56,6 +57,16 @@ func (d *Daemon) Twin() *Daemon {
 // output, even with an error.
 func (d *Daemon) Doctor(args ...string) (string, error) {
 	return process.Output(d.command("doctor", args))
+}
+
+// Inspect is like [Daemon.Doctor], for "dranuma inspect".
+func (d *Daemon) Inspect(args ...string) (string, error) {
+	ofHost := slices.DeleteFunc(slices.Clone(d.nodeFlags), func(flag string) bool {
+		return !strings.HasPrefix(flag, "--host-root=") && !strings.HasPrefix(flag, "--run-dir=")
+	})
+	cmd := exec.Command(d.program, slices.Concat([]string{"inspect"}, ofHost, args)...)
+	cmd.Env = process.Env(d.Env...)
+	return process.Output(cmd)
 }
 
 func (d *Daemon) command(name string, args []string) *exec.Cmd {

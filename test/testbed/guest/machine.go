@@ -17,10 +17,12 @@ import (
 // reach the API server at the usual address with no kube-proxy.
 const (
 	networkCIDR = "10.96.0.0/16"
-	gatewayIP   = "10.96.1.1"
 	nodeIP      = "10.96.1.2"
 	podCIDR     = "10.96.2.0/24"
 )
+
+// GatewayIP is QEMU's own address in the guest's network. It answers pings.
+const GatewayIP = "10.96.1.1"
 
 // AccelEnv names the environment variable that forces "kvm" or "tcg".
 const AccelEnv = "DRANUMA_ACCEL"
@@ -96,7 +98,7 @@ func (m machine) network() string {
 	return strings.Join(append([]string{
 		"user,id=net,restrict=on,ipv6=off",
 		"net=" + networkCIDR,
-		"host=" + gatewayIP,
+		"host=" + GatewayIP,
 		hostForward(m.shellPort, shell.GuestPort),
 	}, m.forwards...), ",")
 }

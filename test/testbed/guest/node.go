@@ -111,7 +111,7 @@ func (n node) addConfiguration(files tree) error {
 		"apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n" + n.KubeletConfig)
 	return files.addConfiguration("node", settings{
 		NodeIP:       nodeIP,
-		GatewayIP:    gatewayIP,
+		GatewayIP:    GatewayIP,
 		PodCIDR:      podCIDR,
 		KubeletPort:  n.kubeletPort,
 		SandboxImage: SandboxImage,

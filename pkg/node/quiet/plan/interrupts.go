@@ -13,16 +13,24 @@ type interrupts struct {
 	Node
 	// quiet are the CPUs that no interrupt may be on.
 	quiet mask.Set
-	// byDefault is the stored override of the default affinity, if there is one.
-	byDefault desired.Override
+	// defaultPath is that of the default affinity, and byDefault is its stored override, if there is one.
+	defaultPath string
+	byDefault   desired.Override
 }
 
 func newInterrupts(node Node, settings []Setting, stored desired.Overrides) *interrupts {
 	in := &interrupts{Node: node, quiet: Asking(node.Requests, Affinity)}
 	if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Kind == DefaultAffinity }); i >= 0 {
-		in.byDefault = stored[settings[i].Path]
+		in.defaultPath, in.byDefault = settings[i].Path, stored[settings[i].Path]
 	}
 	return in
+}
+
+// mustRemember reports whether a setting needs an override although the daemon has not changed it. Only so can a later
+// sync tell an old interrupt from a new one that has inherited the daemon's default affinity, or notice drift.
+func (in *interrupts) mustRemember(s *Setting, next desired.Overrides) bool {
+	_, defaultIsOurs := next[in.defaultPath]
+	return s.Kind.steersInterrupts() && (defaultIsOurs || !in.quiet.IsZero())
 }
 
 // cpusIn parses the value of a setting that is a list of CPUs. Such values are written by [mask.Set.String].

@@ -84,7 +84,7 @@ type goal struct {
 
 // For compares the host's settings with what the node's claims want. It returns the steps in the order of the
 // settings, and the overrides to store before any step is written. The settings must include every one that exists,
-// because the override of any other is dropped.
+// because the override of any other is dropped. The default affinity must come before the interrupts.
 func For(node Node, settings []Setting, stored desired.Overrides) ([]Step, desired.Overrides) {
 	var steps []Step
 	next, irqs := desired.Overrides{}, newInterrupts(node, settings, stored)
@@ -113,8 +113,7 @@ func For(node Node, settings []Setting, stored desired.Overrides) ([]Step, desir
 		if step.Write || step.Obstacle != "" {
 			steps = append(steps, step)
 		}
-		// Unchanged affinities are remembered too while interrupts are moved, to tell them from new interrupts.
-		if step.Write || step.Want != override.Original || s.Kind.steersInterrupts() && !irqs.quiet.IsZero() {
+		if step.Write || step.Want != override.Original || irqs.mustRemember(s, next) {
 			next[s.Path] = step.apply(override)
 		}
 	}
