@@ -37,6 +37,8 @@
 //   - hugetlbfs gives a container its pod's shared hugetlbfs, and uncovers its own volumes.
 //   - roster reads, writes and locks the roster.
 //
+// The hook also sets the one limit of a holder that is no cgroup value: its real-time priority.
+//
 // To manage another cgroup file, add a field in desired/values.go, a rule in
 // desired/desired.go and a setting in cgroup/settings.go. Check the daemon's packages
 // nri and reconciler too. They pass cgroup values on to the runtime and to systemd,

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/dranuma/dranuma/pkg/node/inspect"
 	"github.com/dranuma/dranuma/test/testbed/fakesysfs"
 )
@@ -36,6 +38,26 @@ func TestInspectShowsAHolderAndSaysWhatItCannotSee(t *testing.T) {
 	refused(t, err, "exit status 2", "no such pod")
 	_, err = n.Daemon.Inspect("--duration=0s")
 	refused(t, err, "exit status 2", "--duration")
+}
+
+func TestExplainGivesTheCommandThatInspectsAPod(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	markRunning := func(name string) {
+		_, err := n.cluster.Kubectl(t.Context(), "patch", "pod", name, "-n", n.Name, "--subresource=status", `--patch={"status": {"phase": "Running"}}`)
+		must(t, err)
+	}
+	n.runHolder("app", amounts{"cpu": "2"})
+	markRunning("app")
+	n.awaitExplanation(0, "app", "exec DRIVER_POD_ON_"+n.Name+" -- dranuma inspect "+n.Name+"/app")
+
+	for name, command := range map[string]string{"daemon": "/usr/bin/dranuma", "another-drivers": "/usr/bin/csi"} {
+		daemon := pod(name, corev1.Container{Name: "node", Image: "driver", Command: []string{command}})
+		daemon.Labels = map[string]string{"app.kubernetes.io/component": "node"}
+		n.schedule(daemon)
+		markRunning(name)
+	}
+	n.awaitExplanation(0, "app", "kubectl -n "+n.Name+" exec daemon -- dranuma inspect "+n.Name+"/app")
 }
 
 func TestMetricsNameEachCPUsHolderOnce(t *testing.T) {

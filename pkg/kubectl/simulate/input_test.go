@@ -29,6 +29,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		"a bare attribute":     {pair("", "", "constraints: [{matchAttribute: numaNode}]"), "with its domain"},
 		"a config's field":     {configured("thread: Pack"), `parameters: Invalid value: unknown field "thread"; did you mean "threads"?`},
 		"a config's value":     {configured("threads: Scatter"), "Scatter"},
+		"a claim's own tuning": {configured("tuning: {interrupts: Move}"), "tuning: only a DeviceClass may set"},
 		"a misspelt kind":      {edited("ResourceClaim", "ResourceClaims"), "did you mean ResourceClaim?"},
 		"an older version":     {edited("/v1", "/v1beta1"), "write resource.k8s.io/v1"},
 		"no name":              {edited("name: c", ""), "metadata.name: Required"},

@@ -77,7 +77,7 @@ const (
 
 // Finding is one possible cause of jitter, with what to do about it.
 type Finding struct {
-	// Cause is one word that classifies the finding. docs/user/tasks/quiet.md lists them.
+	// Cause is one word that classifies the finding. docs/user/tasks/jitter.md lists them.
 	Cause   string `json:"cause"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`

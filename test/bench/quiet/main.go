@@ -14,6 +14,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/bench/workload"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 func main() {
@@ -32,7 +33,7 @@ func run(out string, repeats int) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cluster, err := workload.StartWithStaticManagers(ctx)
+	cluster, err := workload.StartWithStaticManagers(ctx, guest.Options{ExtraNICs: extraNICs})
 	if err != nil {
 		return err
 	}
@@ -46,8 +47,8 @@ func run(out string, repeats int) (err error) {
 	if err != nil {
 		return err
 	}
-	if static.interruptions() == 0 {
-		return errors.New("the noise did not reach the control")
+	if static.interrupts == 0 {
+		return errors.New("no device has interrupted the control, so the noise does not test the tuning")
 	}
 	if err := workload.SwitchToDriver(ctx, cluster, "--set=quiet.enabled=true"); err != nil {
 		return err

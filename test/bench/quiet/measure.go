@@ -15,6 +15,9 @@ import (
 
 const (
 	cpus = 4
+	// extraNICs make one NIC for each core. They stand for the queues of a server's NIC, which irqbalance spreads over the
+	// cores. With a single queue, it would be luck whether any packet interrupts the pod.
+	extraNICs = 7
 	// burst is as long as irqbalance's interval.
 	burst = 10 * time.Second
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed"
+	"github.com/dranuma/dranuma/test/testbed/guest"
 )
 
 const (
@@ -33,7 +34,7 @@ func main() {
 func run(out string, repeats int) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cluster, err := workload.StartWithStaticManagers(ctx)
+	cluster, err := workload.StartWithStaticManagers(ctx, guest.Options{})
 	if err != nil {
 		return err
 	}

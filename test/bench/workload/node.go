@@ -32,8 +32,9 @@ systemctl start kubelet
 
 // StartWithStaticManagers starts a testbed whose kubelet pins Guaranteed pods itself. That is the control of the
 // benchmarks on a node.
-func StartWithStaticManagers(ctx context.Context) (*testbed.Cluster, error) {
-	return testbed.Start(ctx, testbed.Options{Guest: guest.Options{KubeletConfig: staticManagers}})
+func StartWithStaticManagers(ctx context.Context, node guest.Options) (*testbed.Cluster, error) {
+	node.KubeletConfig = staticManagers
+	return testbed.Start(ctx, testbed.Options{Guest: node})
 }
 
 // SwitchToDriver puts the driver in the place of the kubelet's static managers.

@@ -39,6 +39,9 @@ const (
 
 const threadsPerCore = 2
 
+// firstExtraSlot puts further NICs behind the disks on the PCI bus, so that the other devices keep their names.
+const firstExtraSlot = 0x10
+
 // hardware is the size of a machine. Each socket is a NUMA node with an L3 cache of its own.
 type hardware struct {
 	sockets, coresPerSocket, gibPerSocket int
@@ -59,6 +62,7 @@ type machine struct {
 	// forwards are further ways through QEMU's network, in its own syntax.
 	forwards   []string
 	kernelArgs []string
+	extraNICs  int
 }
 
 func newMachine(dir string, s system, shellPort int, h hardware) machine {
@@ -80,6 +84,12 @@ func (m machine) command(ctx context.Context) *exec.Cmd {
 		args = append(args, "-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(disk))
 	}
 	args = append(args, "-netdev", m.network(), "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci")
+	for n := 1; n <= m.extraNICs; n++ {
+		args = append(args,
+			"-netdev", fmt.Sprintf("user,id=net%d,restrict=on,ipv6=off,net=10.97.%[1]d.0/24,host=10.97.%[1]d.1", n),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=net%d,romfile=,addr=%#x", n, firstExtraSlot+n),
+		)
+	}
 	for node := range m.sockets {
 		args = append(args,
 			"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dG", node, gib),

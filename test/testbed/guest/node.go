@@ -59,7 +59,7 @@ func Start(ctx context.Context, dir string, plane *controlplane.ControlPlane, op
 	})
 	n := node{Options: options, plane: plane, kubeletPort: ports[1]}
 	m.kernelArgs = append([]string{"ipv6.disable=1"}, options.KernelArgs...)
-	m.forwards = n.forwards(system)
+	m.forwards, m.extraNICs = n.forwards(system), options.ExtraNICs
 
 	files := tree{}
 	if err := errors.Join(n.addConfiguration(files), n.addCredentials(files), n.addPrograms(ctx, files)); err != nil {

@@ -44,6 +44,9 @@ type Options struct {
 	// GiganticPages is the number of 1Gi pages on each NUMA node. The machine gets that much
 	// more memory, so its ordinary memory stays about the same.
 	GiganticPages int
+	// ExtraNICs is the number of further NICs, from eth1 on. They are down, and each leads only to a gateway of its own,
+	// which answers pings: 10.97.N.1 in 10.97.N.0/24 for ethN.
+	ExtraNICs int
 	// KernelArgs are added to the kernel's command line.
 	KernelArgs []string
 	// FeatureGates are the kubelet's.

@@ -14,9 +14,17 @@ work() {
 # The data goes through the page cache, and so through the kernel's unbound workers.
 write() { dd if=/dev/zero of="/var/tmp/noise.$1" bs=64k count=8 status=none && sync; }
 read_direct() { dd if=/dev/vda of=/dev/null bs=4k count=200 iflag=direct status=none; }
+traffic() { busybox ping -q -i 0.005 "$1" >/dev/null; }
 
+traffic "$gateway" &
+for nic in /sys/class/net/eth[1-9]*; do
+	[ -e "$nic" ] || continue
+	n=${nic##*eth}
+	ip address replace "10.97.$n.2/24" dev "eth$n"
+	ip link set "eth$n" up
+	traffic "10.97.$n.1" &
+done
 for n in 1 2; do
-	busybox ping -q -i 0.005 "$gateway" >/dev/null &
 	forever write $n &
 	forever read_direct &
 done

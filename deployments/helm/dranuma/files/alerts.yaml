@@ -68,7 +68,7 @@ groups:
       description: Claims on {{ $labels.node }} have the warning {{ $labels.reason }}.
       runbook_url: https://github.com/dranuma/dranuma/blob/main/docs/user/tasks/troubleshooting.md#a-claim-is-degraded
   - alert: DranumaNodeDegraded
-    expr: dranuma_node_warning{reason=~"InvalidConfig|PublishFailed|HugepagesNotProvisioned|SamplingFailed"} == 1
+    expr: dranuma_node_warning{reason=~"InvalidConfig|PublishFailed|HugepagesNotProvisioned|SamplingFailed|TuningNotRestored"} == 1
     for: 15m
     labels:
       severity: warning
