@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,8 @@ func TestTuningCountsOnlyFromAClass(t *testing.T) {
 		{"a claim's null", configs{class, opaque(fromClaim, `"tuning":null`)}, granted, false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			all, result := append(test.configs, opaque(fromClaim, `"threads":"Spread"`)), resourceapi.DeviceRequestAllocationResult{Request: "main"}
+			all := slices.Concat(test.configs, configs{opaque(fromClaim, `"threads":"Spread"`)})
+			result := resourceapi.DeviceRequestAllocationResult{Request: "main"}
 			got, err := ForResult(all, result)
 			if diff := cmp.Diff(test.want, got.Tuning); diff != "" || err != nil || got.Threads != v1alpha1.ThreadsSpread {
 				t.Errorf("error %v, threads %s; tuning (-want +got):\n%s", err, got.Threads, diff)

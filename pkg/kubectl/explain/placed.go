@@ -81,8 +81,8 @@ func (r *Report) describePlacement(pod snapshot.Pod, cluster snapshot.Cluster) {
 	}
 }
 
-// inspectCommand returns the command that runs "dranuma inspect" for a pod. If the daemon's pod is not known, the command
-// has placeholders for it.
+// inspectCommand returns the command that runs "dranuma inspect" for a pod. If the daemon's pod is not known, the
+// command has placeholders for it.
 func inspectCommand(pod snapshot.Pod, daemon *corev1.Pod) string {
 	namespace, name := "DRIVER_NAMESPACE", "DRIVER_POD_ON_"+pod.Spec.NodeName
 	if daemon != nil {

@@ -9,8 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 )
 
-// daemonOn returns the driver's running pod on a node. It returns nil if there is none, or if the pods of all namespaces
-// cannot be listed. The chart's name and namespace are the admin's choice, so the pod is known by its command.
+// daemonOn returns the driver's running pod on a node. It returns nil if there is none, or if the pods of all
+// namespaces cannot be listed. The chart's name and namespace are the admin's choice, so the pod is known by its
+// command.
 func (r Reader) daemonOn(ctx context.Context, node string) *corev1.Pod {
 	pods, _ := list[*corev1.Pod](ctx, r.Client.CoreV1().Pods(metav1.NamespaceAll).List, metav1.ListOptions{
 		LabelSelector: "app.kubernetes.io/component=node", FieldSelector: fields.Set{"spec.nodeName": node}.String(),

@@ -101,8 +101,8 @@ func lastSeen(event *corev1.Event) time.Time {
 }
 
 // ClusterFor reads the objects that are needed to explain a pod's claims. For a pod with a node, those are the node's
-// ResourceSlices and daemon. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If the user may
-// not list slices or classes, the result has NoDevices set, and there is no error.
+// ResourceSlices and daemon. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If
+// the user may not list slices or classes, the result has NoDevices set, and there is no error.
 func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cluster, err error) {
 	if len(pod.Claims) == 0 {
 		return c, nil

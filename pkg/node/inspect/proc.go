@@ -15,8 +15,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// scanPause is the time between two looks at all threads. /proc has only the CPU on which a thread last ran, so a thread
-// that comes and goes within that time is missed.
+// scanPause is the time between two looks at all threads. /proc has only the CPU on which a thread last ran, so a
+// thread that comes and goes within that time is missed.
 const scanPause = 100 * time.Millisecond
 
 // These bits of a thread's flags mark a thread of the kernel, and one whose CPUs only the kernel may choose.

@@ -103,7 +103,8 @@ func (r *Report) Text() string {
 			fmt.Sprintf("  CPUs %s (exclusive: %s; partition: %s), memory nodes %s, remote memory %s",
 				h.EffectiveCPUs, cmp.Or(h.CPUs.String(), "none"), cmp.Or(h.Partition, "none"),
 				h.EffectiveMems, machine.FormatBytes(h.RemoteBytes)),
-			fmt.Sprintf("  Throttled %.3f s, waited for a CPU %.3f s, timer ticks %s", h.ThrottledSeconds, h.WaitedSeconds, ticks))
+			fmt.Sprintf("  Throttled %.3f s, waited for a CPU %.3f s, timer ticks %s",
+				h.ThrottledSeconds, h.WaitedSeconds, ticks))
 		for _, f := range h.Findings {
 			lines = append(lines, "  "+f.Cause+": "+f.Message, "    Fix: "+f.Fix)
 		}

@@ -1,5 +1,5 @@
-// Package metrics declares the daemon's Prometheus metrics, apart from those of packages qos and inspect. No metric here
-// has a pod or a claim as a label, so the number of series does not grow with the workload.
+// Package metrics declares the daemon's Prometheus metrics, apart from those of packages qos and inspect. No metric
+// here has a pod or a claim as a label, so the number of series does not grow with the workload.
 package metrics
 
 import (

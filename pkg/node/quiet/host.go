@@ -75,7 +75,8 @@ func (h host) power(m *machine.Machine) (settings []plan.Setting) {
 	var seen mask.Set
 	for cpu := range m.CPUs.Union(m.Offline).All() {
 		dir := fmt.Sprintf("%s/cpu%d", cpuDir, cpu)
-		settings = append(settings, h.file(plan.WakeLatency, dir+"/power/pm_qos_resume_latency_us", mask.Of(cpu), errNoLatency))
+		latency := dir + "/power/pm_qos_resume_latency_us"
+		settings = append(settings, h.file(plan.WakeLatency, latency, mask.Of(cpu), errNoLatency))
 		if seen.Has(cpu) {
 			continue
 		}

@@ -112,11 +112,13 @@ func (t *Tuner) sync(ctx context.Context, node plan.Node) outcome {
 	result, wrote := outcome{refusals: map[string]error{}}, false
 	for i := range steps {
 		if step := &steps[i]; step.Write {
-			result.refusals[step.Path] = h.write(ctx, step)
-			wrote = wrote || result.refusals[step.Path] == nil
+			refusal := h.write(ctx, step)
+			result.refusals[step.Path], wrote = refusal, wrote || refusal == nil
+			if step.Drifted && refusal == nil {
+				result.drifted = append(result.drifted, *step)
+			}
 		}
 	}
-	result.drifted = slices.DeleteFunc(steps, func(s plan.Step) bool { return !s.Drifted || result.refusals[s.Path] != nil })
 	if wrote {
 		settings = slices.Concat(balancers, h.files(node.Machine)) // A later sync reads irqbalance back.
 	}

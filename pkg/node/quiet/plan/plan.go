@@ -1,7 +1,8 @@
 // Package plan decides which value each tunable setting of a host should have. It does no I/O.
 //
 // The wanted value is a function of the setting's original value and of all prepared claims. So claims can start and
-// end in any order, and restoring is not a step of its own: without a claim that needs a change, the original is wanted.
+// end in any order, and restoring is not a step of its own: without a claim that needs a change, the original is
+// wanted.
 package plan
 
 import (
@@ -147,7 +148,8 @@ func (n Node) asking(s *Setting) mask.Set {
 // Asking returns the CPUs of the requests whose tuning needs the given kind of setting.
 func Asking(requests []Request, kind Kind) (cpus mask.Set) {
 	for i := range requests {
-		if request := &requests[i]; kind.steersInterrupts() && request.MoveInterrupts || powerValue(kind, request.Tuning) != "" {
+		request := &requests[i]
+		if kind.steersInterrupts() && request.MoveInterrupts || powerValue(kind, request.Tuning) != "" {
 			cpus = cpus.Union(request.CPUs)
 		}
 	}
