@@ -13,7 +13,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/inspect"
 )
 
-// maxInspection is the longest that `dranuma inspect` watches. Its memory grows with that time.
+// maxInspection is the longest that `dranuma inspect` watches. For longer, there are the metrics about holders.
 const maxInspection = 10 * time.Minute
 
 func newInspectCommand() *cobra.Command {

@@ -120,7 +120,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	p.kubelet = prepare.New(prepare.Options{
 		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
 		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware, AdmitClaim: p.guard.AdmitClaim,
-		Tuning: opts.Tuning, Tune: p.tuner.Sync,
+		Tuning: opts.Tuning, AwaitTuning: p.tuner.Await,
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
 	p.runtime = nri.New(nri.Options{

@@ -25,9 +25,8 @@ type NewContainer struct {
 	PID int
 	// Mounts has the changes to the container's hugetlbfs mounts. Only the hook can make them, so others leave it zero.
 	Mounts hugetlbfs.Container
-
-	// rlimits are those of the container's OCI spec, which only the hook reads.
-	rlimits []ociRlimit
+	// Rlimits are those of the container's OCI spec. Only the hook needs them.
+	Rlimits []Rlimit
 }
 
 // Admit readies a holder to run. It makes the container's pod the owner of the container's claims,

@@ -32,7 +32,7 @@ type ociSpec struct {
 		CreateRuntime []grant.Hook `json:"createRuntime"`
 	} `json:"hooks"`
 	Process struct {
-		Rlimits []ociRlimit `json:"rlimits"`
+		Rlimits []Rlimit `json:"rlimits"`
 	} `json:"process"`
 	Root struct {
 		Path string `json:"path"`
@@ -72,7 +72,7 @@ func RunHook(ctx context.Context, hostRoot string, args []string, stdin io.Reade
 	err = container.identify(hostRoot, stdin)
 	if err = errors.Join(err, container.Mounts.Uncover()); err == nil {
 		if priority := container.Holder.Grants.Total().RealtimeLimit(); priority > 0 {
-			container.Holder.NoRealtime = !allowRealtime(container.PID, container.rlimits, uint64(priority))
+			container.Holder.NoRealtime = !allowRealtime(container.PID, container.Rlimits, uint64(priority))
 		}
 		err = host.Admit(ctx, container)
 	}
@@ -109,7 +109,7 @@ func (c *NewContainer) identify(hostRoot string, stdin io.Reader) error {
 	// Of each pair of annotations, the first is containerd's and the second CRI-O's.
 	a, grants := spec.Annotations, grants.With(c.Holder.Grants...)
 	*c = NewContainer{
-		Pod: pod, PID: state.PID, rlimits: spec.Process.Rlimits,
+		Pod: pod, PID: state.PID, Rlimits: spec.Process.Rlimits,
 		Namespace: cmp.Or(a["io.kubernetes.cri.sandbox-namespace"], a["io.kubernetes.pod.namespace"]),
 		PodName:   cmp.Or(a["io.kubernetes.cri.sandbox-name"], a["io.kubernetes.pod.name"], pod.UID),
 		Holder: roster.Holder{

@@ -9,8 +9,8 @@ import (
 // RlimitRealtime is the OCI spec's name for the limit of a process's real-time priority.
 const RlimitRealtime = "RLIMIT_RTPRIO"
 
-// ociRlimit is one resource limit in a container's OCI spec.
-type ociRlimit struct {
+// Rlimit is one resource limit in a container's OCI spec.
+type Rlimit struct {
 	Type string `json:"type"`
 	Soft uint64 `json:"soft"`
 }
@@ -18,7 +18,7 @@ type ociRlimit struct {
 // allowRealtime sees to it that a container's first process may choose real-time priorities up to the given one, and
 // reports whether that is so. Normally the NRI plugin has put the limit into the spec. The runtime applies the spec's
 // limits in order after the hook has run, so the hook can set the limit only if the spec has none.
-func allowRealtime(pid int, spec []ociRlimit, priority uint64) bool {
+func allowRealtime(pid int, spec []Rlimit, priority uint64) bool {
 	for _, limit := range slices.Backward(spec) {
 		if limit.Type == RlimitRealtime {
 			return limit.Soft >= priority

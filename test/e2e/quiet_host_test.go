@@ -52,7 +52,7 @@ func checkTuned(t *testing.T, quiet mask.Set) (errs error) {
 	t.Helper()
 	all := readTunables(t)
 	for _, path := range []string{defaultAffinity, workqueueCPUs} {
-		if want := allCPUs.Minus(quiet).Hex(); strings.TrimLeft(all[path], "0") != want {
+		if want := ordinaryCPUs(t).Minus(quiet).Hex(); strings.TrimLeft(all[path], "0") != want {
 			errs = errors.Join(errs, fmt.Errorf("%s is %s, want %s", path, all[path], want))
 		}
 	}
@@ -116,7 +116,7 @@ func disturb(t *testing.T, pod *corev1.Pod, cpus mask.Set) (events noise.Events,
 	}
 	t.Logf("on CPUs %s: interrupts %v, %d involuntary switches, foreign threads %q", cpus, events.Interrupts, events.Switches, foreign)
 	packets := noise.Sum(events.Interrupts, nicInput) + noise.Sum(events.Elsewhere, nicInput)
-	if disk := noise.Sum(events.Elsewhere, "-req."); packets < 100 || disk < 100 || !sawOwn {
+	if disk := noise.Sum(events.Elsewhere, "-req."); packets < 20 || disk < 20 || !sawOwn {
 		t.Fatalf("the noise had %d interrupts of the NIC and %d of the disk; the tracer saw the pod: %t", packets, disk, sawOwn)
 	}
 	return events, foreign

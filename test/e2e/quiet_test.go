@@ -65,13 +65,13 @@ func testSettingsComeBack(t *testing.T) {
 	// The admin changes an interrupt, and a device is set up anew.
 	ns.tamper(t, "the admin's change")
 	nic := affinityFile(t, nicInput)
-	want[nic] = mask.Of(a.First(), allCPUs.Len()-1).String()
+	want[nic] = mask.Of(0, a.First()).String()
 	onNode(t, fmt.Sprintf("echo %s >%s; cd /sys/bus/virtio/drivers/virtio_rng; echo virtio1 >unbind", want[nic], nic))
-	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo %s >%s", allCPUs, nic)) })
+	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo %s >%s", ordinaryCPUs(t), nic)) })
 	eventually(t, func() error { return checkTuned(t, a.Union(b)) })
 	onNode(t, "echo virtio1 >/sys/bus/virtio/drivers/virtio_rng/bind")
 	must(t, checkTuned(t, a.Union(b)))
-	want[affinityFile(t, rngInput)] = allCPUs.String()
+	want[affinityFile(t, rngInput)] = ordinaryCPUs(t).String()
 
 	// The daemon is killed, and the first container ends by itself while the daemon is away.
 	cgroupOf(t, daemonPod(t), daemonName).kill(t)

@@ -49,15 +49,17 @@ func TestExplainGivesTheCommandThatInspectsAPod(t *testing.T) {
 	}
 	n.runHolder("app", amounts{"cpu": "2"})
 	markRunning("app")
-	n.awaitExplanation(0, "app", "exec DRIVER_POD_ON_"+n.Name+" -- dranuma inspect "+n.Name+"/app")
-
-	for name, command := range map[string]string{"daemon": "/usr/bin/dranuma", "another-drivers": "/usr/bin/csi"} {
+	runAgent := func(name, command string) {
 		daemon := pod(name, corev1.Container{Name: "node", Image: "driver", Command: []string{command}})
 		daemon.Labels = map[string]string{"app.kubernetes.io/component": "node"}
 		n.schedule(daemon)
 		markRunning(name)
 	}
+	runAgent("another-drivers", "/usr/bin/csi")
+	runAgent("daemon", "/usr/bin/dranuma")
 	n.awaitExplanation(0, "app", "kubectl -n "+n.Name+" exec daemon -- dranuma inspect "+n.Name+"/app")
+	runAgent("an-impostor", "/usr/bin/dranuma")
+	n.awaitExplanation(0, "app", "exec DRIVER_POD_ON_"+n.Name+" -- dranuma inspect "+n.Name+"/app")
 }
 
 func TestMetricsNameEachCPUsHolderOnce(t *testing.T) {

@@ -62,6 +62,7 @@ func (n *tunedNode) startIrqbalance(pid int) {
 func (n *tunedNode) tunedRequest(name, cpus string) resourceapi.DeviceRequest {
 	r := request(name, amounts{"cpu": cpus})
 	r.Exactly.DeviceClassName = n.Name
+	r.Exactly.Selectors = []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: `device.attributes["dra.numa"].tier == "dedicated"`}}}
 	return r
 }
 
@@ -186,6 +187,50 @@ func TestTuningIsRestoredByARetiringDaemon(t *testing.T) {
 	equal(t, "files", fmt.Sprint(n.contents(n.Paths.Run)), "[]")
 }
 
+func TestRestartedDaemonAsksIrqbalanceOnceForAllClaims(t *testing.T) {
+	t.Parallel()
+	n := startTunedNode(t, "--tuning")
+	var quiet mask.Set
+	for _, name := range []string{"a", "b", "c"} {
+		_, app := n.runTuned(name)
+		quiet = quiet.Union(app.FirstCPUs)
+	}
+	n.Daemon.Kill()
+	// irqbalance answers the first sync, and is then silent, as it is for a while after each change of its bans.
+	must(t, n.irqbalance.Close())
+	n.startIrqbalance(2)
+	n.irqbalance.FallSilentAfter(2)
+	n.up()
+	must(t, n.isTuned(quiet)())
+	if unanswered := n.irqbalance.Unanswered(); unanswered > 1 {
+		t.Errorf("the daemon has waited for %d answers in turn before it served the kubelet", unanswered)
+	}
+}
+
+func TestRealtimeIsNotGrantedOnSharedCPUs(t *testing.T) {
+	t.Parallel()
+	n := startTunedNode(t, "--tuning")
+	n.configure("pools: [{name: web, cpusPerNUMANode: 2}]")
+	pooled := n.tunedRequest("pooled", "500m")
+	pooled.Exactly.Selectors[0].CEL.Expression = `device.attributes["dra.numa"].tier == "shared"`
+	_, app := n.runClaim("app", claimOf(n.tunedRequest("main", "2"), pooled))
+	equal(t, "RLIMIT_RTPRIO", realtimeLimit(app), 0)
+	n.awaitReport("app", "pooled", func(r report) bool {
+		return r.warns(v1alpha1.ReasonTuningNotApplied, "only for exclusive CPUs") &&
+			r.warns(v1alpha1.ReasonTuningNotApplied, "tuning.realtimePriority", "shared CPUs")
+	})
+}
+
+func TestRealtimeLimitThatTheHookCannotSetIsReported(t *testing.T) {
+	t.Parallel()
+	n := startTunedNode(t, "--tuning")
+	p, _ := n.runTuned("app")
+	n.Daemon.Kill()
+	n.restart(p, "app") // A made-up container has no process.
+	n.up()
+	n.awaitReport("app", "main", func(r report) bool { return r.warns(v1alpha1.ReasonTuningNotApplied, "RLIMIT_RTPRIO") })
+}
+
 func TestRecoveredClaimKeepsItsTuning(t *testing.T) {
 	t.Parallel()
 	n := startTunedNode(t, "--tuning", often)
@@ -228,7 +273,7 @@ func TestTuningThatDoesNotCountChangesNothing(t *testing.T) {
 
 func TestWhatCannotBeTunedIsReported(t *testing.T) {
 	t.Parallel()
-	n := startTunedNode(t, "--tuning", often)
+	n := startTunedNode(t, "--tuning")
 	for cpu := range allCPUs.All() {
 		must(t, os.RemoveAll(filepath.Join(n.Paths.Root, fmt.Sprintf("sys/devices/system/cpu/cpu%d/cpufreq", cpu))))
 	}

@@ -58,10 +58,10 @@ func (f *facts) interrupts() []Interrupt {
 
 func (f *facts) foreignThreads() []Thread {
 	runs, cpus := map[Thread]uint64{}, f.exclusive()
-	for _, v := range f.seen.threads {
+	for v, n := range f.seen.threads {
 		// The name of a container's cgroup has the container's id, so no other cgroup has that name.
 		if isOwn := slices.Contains(strings.Split(v.cgroup, "/"), path.Base(f.Path)); cpus.Has(v.cpu) && !isOwn {
-			runs[Thread{Name: v.name, Kind: v.kind, Cgroup: v.cgroup}] += v.runs
+			runs[Thread{Name: v.name, Kind: v.kind, Cgroup: v.cgroup}] += n
 		}
 	}
 	all := []Thread{}

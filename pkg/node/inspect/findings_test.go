@@ -21,7 +21,7 @@ func undisturbed() *facts {
 		tunables: tunables{tickless: cpus, throttlesRealtime: true},
 		seen: activity{
 			duration: time.Second, names: map[int]string{7: "eth0-rx"}, interrupts: irq.Counts{{ID: 7, CPU: 1}: 900},
-			threads: []visit{{name: "own", cgroup: "pod/app.scope/container", kind: Process, cpu: 2, runs: 5}, {name: "far", kind: Process, cpu: 1, runs: 1}},
+			threads: map[visit]uint64{{name: "own", cgroup: "pod/app.scope/container", kind: Process, cpu: 2}: 5, {name: "far", kind: Process, cpu: 1}: 1},
 		},
 	}
 	f.Path, f.Grants = "/kubepods/pod/app.scope", grant.Set{{Resources: grant.Resources{CPUs: cpus}}}
@@ -32,8 +32,9 @@ func undisturbed() *facts {
 func TestEachDisturbanceHasItsFix(t *testing.T) {
 	interrupted := func(f *facts) { f.seen.interrupts = irq.Counts{{ID: 7, CPU: 2}: 4, {ID: 7, CPU: 3}: 1} }
 	visited := func(name, cgroup string, kind ThreadKind) func(*facts) {
-		v := visit{name: name, cgroup: cgroup, kind: kind, cpu: 3, runs: 2}
-		return func(f *facts) { f.seen.threads = append(f.seen.threads, v, v) }
+		return func(f *facts) {
+			f.seen.threads[visit{name, cgroup, kind, 2}], f.seen.threads[visit{name, cgroup, kind, 3}] = 1, 3
+		}
 	}
 	for _, test := range []struct {
 		change              func(*facts)
@@ -69,31 +70,9 @@ func TestEachDisturbanceHasItsFix(t *testing.T) {
 
 func TestNameOfAThreadCannotCommandTheTerminal(t *testing.T) {
 	f := undisturbed()
-	f.seen.threads = []visit{{name: "a\x1b[2J\nb", kind: Process, cpu: 2, runs: 1}}
+	f.seen.threads = map[visit]uint64{{name: "a\x1b[2J\nb", kind: Process, cpu: 2}: 1}
 	report := Report{Holders: []Holder{f.describe()}}
 	if text := report.Text(); !strings.Contains(text, `a\x1b[2J b`) {
 		t.Errorf("the text is %q", text)
-	}
-}
-
-func TestRunsBetweenTwoScans(t *testing.T) {
-	at := func(cpu int, slices uint64) map[int]sighting {
-		s := sighting{cpu: cpu}
-		s.sched.RunTimeslices = slices
-		return map[int]sighting{1: s}
-	}
-	for name, test := range map[string]struct {
-		earlier map[int]sighting
-		want    uint64
-	}{
-		"the first scan":                  {nil, 0},
-		"a thread that sleeps there":      {at(2, 10), 0},
-		"a thread that keeps waking":      {at(2, 7), 3},
-		"a thread that has arrived":       {map[int]sighting{}, 1},
-		"a thread from another CPU's run": {at(3, 1), 1},
-	} {
-		if got := runsBetween(test.earlier, at(2, 10), 1); got != test.want {
-			t.Errorf("%s: got %d, want %d", name, got, test.want)
-		}
 	}
 }

@@ -21,8 +21,8 @@ type holder struct {
 	partition desired.Partition
 }
 
-// runningHolders returns the holders in the order of their pods' names. If some pods cannot be read, it returns the
-// others together with an error.
+// runningHolders returns the holders in the order of their pods' names, and within a pod of their starts. If some pods
+// cannot be read, it returns the others together with an error.
 func runningHolders(host pinning.Host) (holders []holder, errs error) {
 	node, err := host.Roster.NodeState()
 	if err != nil {
@@ -32,7 +32,11 @@ func runningHolders(host pinning.Host) (holders []holder, errs error) {
 	for _, entry := range entries {
 		_, readings, err := host.Check(node, entry.Pod)
 		errs = errors.Join(errs, err)
-		for i := range readings {
+		for _, started := range entry.Holders {
+			i := slices.IndexFunc(readings, func(r pinning.Reading) bool { return r.Path == entry.Container(started.Cgroup) })
+			if i < 0 {
+				continue
+			}
 			h := holder{Reading: readings[i], namespace: entry.Namespace, pod: entry.Name}
 			for _, kind := range []desired.Partition{desired.PartitionRoot, desired.PartitionIsolated} {
 				if host.Cgroups.IsPartition(h.Path, kind) {

@@ -88,7 +88,7 @@ type activity struct {
 	names map[int]string
 	// ticks has the timer interrupts of each CPU. It is nil if they could not be read.
 	ticks   map[int]uint64
-	threads []visit
+	threads map[visit]uint64
 }
 
 // watch counts interrupts and threads on the given CPUs. What it cannot see goes into the report as skipped.

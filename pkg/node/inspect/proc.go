@@ -66,57 +66,61 @@ func (p *hostProc) ticks() (map[int]uint64, error) {
 	return ticks, nil
 }
 
-// visit is one thread that has run on a watched CPU.
+// visit stands for the threads of one name and cgroup on one watched CPU.
 type visit struct {
 	name, cgroup string
 	kind         ThreadKind
 	cpu          int
-	// runs is how often the thread is known to have been given the CPU.
-	runs uint64
 }
 
 // sighting is a thread whose last CPU is a watched one.
 type sighting struct {
-	cpu   int
+	visit
 	sched procfs.ProcSchedstat
 }
 
-// watchThreads returns the threads that run on the given CPUs within the given time. It fails only if ctx ends.
-func (p *hostProc) watchThreads(ctx context.Context, cpus mask.Set, duration time.Duration) ([]visit, error) {
-	var visits []visit
-	var last map[int]sighting
-	for end := time.Now().Add(duration); ; {
-		isOver, now := time.Now().After(end), map[int]sighting{}
-		for thread, stat := range p.threads {
-			if cpu := int(stat.Processor); cpus.Has(cpu) {
-				sched, _ := thread.Schedstat() // If the kernel has none, only a thread's arrival is noticed.
-				now[thread.PID] = sighting{cpu: cpu, sched: sched}
-				if runs := runsBetween(last, now, thread.PID); runs > 0 {
-					visits = append(visits, visit{name: stat.Comm, cgroup: cgroupOf(thread), kind: kindOf(stat), cpu: cpu, runs: runs})
-				}
-			}
-		}
-		if last = now; isOver {
-			return visits, nil
-		}
+// watchThreads returns the threads that run on the given CPUs within the given time, and how often they are known to
+// have been given the CPU. It fails only if ctx ends.
+func (p *hostProc) watchThreads(ctx context.Context, cpus mask.Set, duration time.Duration) (map[visit]uint64, error) {
+	runs, last := map[visit]uint64{}, p.scan(cpus)
+	for end := time.Now().Add(duration); time.Now().Before(end); {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(scanPause):
 		}
+		now := p.scan(cpus)
+		addRuns(runs, last, now)
+		last = now
 	}
+	return runs, nil
 }
 
-// runsBetween returns how often a thread is known to have run on its CPU between two scans. The first scan is nil.
-func runsBetween(earlier, later map[int]sighting, thread int) uint64 {
-	was, wasSeen := earlier[thread]
-	switch is := later[thread]; {
-	case earlier == nil || wasSeen && was == is:
-		return 0
-	case !wasSeen || was.cpu != is.cpu || is.sched.RunTimeslices <= was.sched.RunTimeslices:
-		return 1
-	default:
-		return is.sched.RunTimeslices - was.sched.RunTimeslices
+// scan returns, by their ids, the threads that last ran on one of the given CPUs.
+func (p *hostProc) scan(cpus mask.Set) map[int]sighting {
+	seen := map[int]sighting{}
+	for thread, stat := range p.threads {
+		if !cpus.Has(int(stat.Processor)) {
+			continue
+		}
+		sched, _ := thread.Schedstat() // If the kernel has none, only a thread's arrival is noticed.
+		if cgroup, err := cgroupOf(thread); err == nil {
+			seen[thread.PID] = sighting{visit{stat.Comm, cgroup, kindOf(stat), int(stat.Processor)}, sched}
+		}
+	}
+	return seen
+}
+
+// addRuns adds how often each thread is known to have run on its CPU between two scans.
+func addRuns(runs map[visit]uint64, earlier, later map[int]sighting) {
+	for id, is := range later {
+		switch was, wasSeen := earlier[id]; {
+		case wasSeen && was == is:
+		case !wasSeen || was.cpu != is.cpu || is.sched.RunTimeslices <= was.sched.RunTimeslices:
+			runs[is.visit]++
+		default:
+			runs[is.visit] += is.sched.RunTimeslices - was.sched.RunTimeslices
+		}
 	}
 }
 
@@ -136,13 +140,14 @@ func (p *hostProc) threads(yield func(procfs.Proc, *procfs.ProcStat) bool) {
 	}
 }
 
-// cgroupOf returns a thread's cgroup. In a container, the path is relative to that container's cgroup.
-func cgroupOf(thread procfs.Proc) string {
-	groups, _ := thread.Cgroups()
+// cgroupOf returns a thread's cgroup. In a container, the path is relative to that container's cgroup. cgroupOf fails
+// if the thread has ended.
+func cgroupOf(thread procfs.Proc) (string, error) {
+	groups, err := thread.Cgroups()
 	if i := slices.IndexFunc(groups, func(g procfs.Cgroup) bool { return g.HierarchyID == 0 }); i >= 0 {
-		return strings.TrimPrefix(filepath.Clean(groups[i].Path), "/")
+		return strings.TrimPrefix(filepath.Clean(groups[i].Path), "/"), err
 	}
-	return ""
+	return "", err
 }
 
 func kindOf(stat *procfs.ProcStat) ThreadKind {

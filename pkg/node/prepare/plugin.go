@@ -40,8 +40,8 @@ type Options struct {
 	AdmitClaim func(ctx context.Context, allocation placement.Allocation, record func() error) error
 	// Tuning lets new claims have the tuning of their DeviceClass.
 	Tuning bool
-	// Tune gives the host's settings the values that the ledger's claims ask for, and reports its own failures.
-	Tune func(ctx context.Context) error
+	// AwaitTuning returns once the host's settings follow the claims that are in the ledger, as far as they can.
+	AwaitTuning func(ctx context.Context) error
 
 	Client   kubernetes.Interface
 	State    *state.Store

@@ -14,6 +14,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
+// tuningTimeout is less than the 45 seconds for which the kubelet waits for an answer.
+const tuningTimeout = 40 * time.Second
+
 // prepare makes a claim ready for its containers, and returns its record. The record is
 // nil if the claim has nothing on this node. The caller holds the claim's lock.
 func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) (*placement.Record, error) {
@@ -39,10 +42,10 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	}
 
 	// 4. Hand the record's grants to the hook, so that containers can start.
+	p.Reporter.TrackPrepared(record, claim.Status.ReservedFor)
 	if err := p.expose(ctx, record); err != nil {
 		return nil, errors.Join(err, p.unprepare(context.WithoutCancel(ctx), record.UID))
 	}
-	p.Reporter.TrackPrepared(record, claim.Status.ReservedFor)
 	klog.FromContext(ctx).Info("Prepared", "claim", klog.KObj(claim), "cpus", record.CPUs().String())
 	return record, nil
 }
@@ -71,10 +74,9 @@ func (p *Plugin) place(ctx context.Context, allocation placement.Allocation) (re
 // updating the node state, and tunes them. It then lists the claim in the roster, and writes the CDI spec. A reboot
 // removes everything that expose writes. Calling expose again is harmless.
 func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
-	if err := p.State.Commit(); err != nil {
+	if err := p.follow(ctx, record); err != nil {
 		return err
 	}
-	p.retune(ctx, record)
 	// The device metadata comes before the CDI spec, so that no container starts with new grants and old metadata.
 	if err := p.updateMetadata(ctx, record); err != nil {
 		return err
@@ -96,20 +98,25 @@ func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
 		return err
 	}
 	p.Reporter.Forget(claimUID)
-	defer p.retune(ctx, record) // This can wait for irqbalance, so other pods get the CPUs first.
 	if record != nil {
 		klog.FromContext(ctx).Info("Unprepared",
 			"claim", klog.KRef(record.Namespace, record.Name), "cpus", record.CPUs().String())
 	}
-	return p.State.Commit()
+	return p.follow(ctx, record)
 }
 
-// retune brings the host's settings up to date after a record has entered or left the ledger. A failure keeps no claim
-// from starting or ending: it shows as a warning, and is tried again in the background.
-func (p *Plugin) retune(ctx context.Context, record *placement.Record) {
-	if record.TunesHost() {
-		_ = p.Tune(ctx)
+// follow brings the node state and the host's tuned settings up to date, after a record has entered or left the ledger.
+// The record may be nil.
+func (p *Plugin) follow(ctx context.Context, record *placement.Record) error {
+	if err := p.State.Commit(); err != nil || !record.TunesHost() {
+		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, tuningTimeout)
+	defer cancel()
+	if err := p.AwaitTuning(ctx); err != nil {
+		return fmt.Errorf("wait for the host's settings, which a silent irqbalance can delay: %w", err)
+	}
+	return nil
 }
 
 // withdraw takes a claim off the roster and removes its CDI spec, so that no container can start with the claim. It

@@ -69,8 +69,7 @@ func (p *Plugin) vacate(ctx context.Context, record *placement.Record) error {
 	if err := p.Ledger.Replace(record.Vacate()); err != nil {
 		return err
 	}
-	p.retune(ctx, record)
-	return p.State.Commit()
+	return p.follow(ctx, record)
 }
 
 // refit replaces a claim's record with one that matches the allocation and has the same grants, and returns the

@@ -77,6 +77,7 @@ func (h host) tell(ctx context.Context, socket, command string) (string, error) 
 		return "", err
 	}
 	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if err := conn.SetDeadline(time.Now().Add(balancerTimeout)); err != nil {
 		return "", err
 	}

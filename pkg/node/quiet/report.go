@@ -153,7 +153,7 @@ func (o *outcome) unrestored() error {
 	}
 	var failures []string
 	for i := range o.undone {
-		if step := &o.undone[i]; step.For.IsZero() && o.failure(step) != "" {
+		if step := &o.undone[i]; step.For.IsZero() && o.failure(step) != "" && !o.isManaged(step) {
 			failures = append(failures, fmt.Sprintf("%s (%s)", step.Path, o.failure(step)))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Contention says for how long a container could have run and did not, since it started.
 type Contention struct {
-	// Throttled is the time lost to a CFS quota, the container's own or its pod's, whichever is more.
+	// Throttled is the time lost to the container's own CFS quota, plus the time that its pod has lost to the pod's.
 	Throttled time.Duration
 	// Waited is the time in which a thread waited for a CPU. It is valid only if HasPressure is true.
 	Waited      time.Duration
@@ -23,7 +23,7 @@ func ReadContention(cgroups cgroup.Tree, path string) (c Contention, err error) 
 		if err != nil && level == path {
 			return Contention{}, err
 		}
-		c.Throttled = max(c.Throttled, time.Duration(stat["throttled_usec"])*time.Microsecond)
+		c.Throttled += time.Duration(stat["throttled_usec"]) * time.Microsecond
 	}
 	c.Waited, err = readStall(filepath.Join(cgroups.Dir(path), "cpu.pressure"))
 	c.HasPressure = err == nil // A kernel that boots without psi=1 may report none.

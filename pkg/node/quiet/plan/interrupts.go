@@ -8,6 +8,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 )
 
+// maxBans is the longest list of CPUs that fits, with its command, into the 500 bytes that irqbalance reads.
+const maxBans = 480
+
 // interrupts decides the settings that steer interrupts.
 type interrupts struct {
 	Node
@@ -42,15 +45,16 @@ func cpusIn(value string) mask.Set {
 // originalOf returns the value to restore for a setting whose value is not the daemon's. That is the value itself,
 // unless it derives from one of the daemon's. The override is the setting's earlier one, or zero.
 func (in *interrupts) originalOf(s *Setting, earlier desired.Override) string {
-	switch isNew := earlier.Ours == nil; {
-	case s.Kind == Bans && !isNew:
+	switch {
+	case s.Kind == Bans && earlier.Ours != nil:
 		// irqbalance-ui sends back the whole list when an admin bans one more CPU.
 		now, added := cpusIn(s.Value), cpusIn(earlier.Ours[len(earlier.Ours)-1]).Minus(cpusIn(earlier.Original))
 		if now.Contains(added) {
 			return now.Minus(added).String()
 		}
-	case s.Kind == Affinity && isNew:
+	case s.Kind == Affinity:
 		// The kernel gives a new interrupt the online CPUs of the default affinity, if it can only those near the device.
+		// A new interrupt can have the number of one that was freed since the last sync.
 		device, _ := in.Machine.NUMANode(s.NUMANode)
 		for _, within := range []mask.Set{device.CPUs, in.Machine.CPUs} {
 			inherited := func(value string) bool { return cpusIn(value).Intersect(within).String() == s.Value }
@@ -65,7 +69,12 @@ func (in *interrupts) originalOf(s *Setting, earlier desired.Override) string {
 func (in *interrupts) goal(s *Setting, original string) goal {
 	cpus := cpusIn(original)
 	if s.Kind == Bans {
-		return goal{Want: cpus.Union(in.quiet).String(), For: in.quiet.Minus(cpus)}
+		g := goal{Want: cpus.Union(in.quiet).String(), For: in.quiet.Minus(cpus)}
+		if max(len(g.Want), len(original)) > maxBans && !g.For.IsZero() {
+			g.Want, g.Obstacle = original, "irqbalance cannot read so long a list of banned CPUs; "+
+				"ban the CPUs that claims can get with IRQBALANCE_BANNED_CPULIST"
+		}
+		return g
 	}
 	if !cpus.Overlaps(in.quiet) {
 		return goal{Want: original}

@@ -108,8 +108,8 @@ func For(node Node, settings []Setting, stored desired.Overrides) ([]Step, desir
 		} else {
 			step.goal = node.powerGoal(s, override.Original)
 		}
-		// irqbalance reports a new value only after its next scan. So the last write counts even if the value read is right.
-		step.Write = s.Value != step.Want || override.Ours[len(override.Ours)-1] != step.Want
+		// irqbalance reports a new value only after its next scan, so it may have another one than the value read.
+		step.Write = s.Value != step.Want || s.Kind == Bans && !slices.Equal(override.Ours, []string{step.Want})
 		step.Drifted = changed && step.Write && !step.For.IsZero()
 		if step.Write || step.Obstacle != "" {
 			steps = append(steps, step)
@@ -134,10 +134,26 @@ func keep(from, to desired.Overrides, unreadable string) (kept bool) {
 // apply returns the override as it must be stored before the step is written.
 func (s *Step) apply(override desired.Override) desired.Override {
 	var earlier []string
-	if s.Write {
+	if s.Write && s.Kind == Bans {
 		earlier = slices.DeleteFunc(slices.Clone(override.Ours), func(value string) bool { return value == s.Want })
+	} else if s.Write {
+		earlier = []string{s.Value}
 	}
 	return desired.Override{Original: override.Original, Ours: append(earlier, s.Want)}
+}
+
+// MarkWritten updates the overrides from [For] after the step's write has succeeded. If irqbalance has reported the
+// very list that it was then sent, no other list is pending.
+func (s *Step) MarkWritten(overrides desired.Overrides) {
+	if s.Value == s.Want {
+		overrides[s.Path] = desired.Override{Original: overrides[s.Path].Original, Ours: []string{s.Want}}
+	}
+}
+
+// MarkManaged updates the overrides from [For] after the kernel has refused the step's write because it manages the
+// interrupt. The affinity is then the kernel's own, even if it looks like one of the daemon's.
+func (s *Step) MarkManaged(overrides desired.Overrides) {
+	overrides[s.Path] = desired.Override{Original: s.Value, Ours: []string{s.Value}}
 }
 
 // asking returns the CPUs whose claims ask for a setting's kind of tuning, as far as the setting acts on them.

@@ -53,14 +53,16 @@ func (k *kernel) sync(node Node, writes int) (steps []Step) {
 	for i := range steps {
 		if steps[i].Write && writes > 0 {
 			k.at(steps[i].Path).Value, writes = steps[i].Want, writes-1
+			steps[i].MarkWritten(k.stored)
 		}
 	}
 	return steps
 }
 
-// settle is a whole sync, and the read-back after it.
+// settle syncs until all is read back, which takes irqbalance one more write. It returns the first steps.
 func (k *kernel) settle(node Node) []Step {
 	steps := k.sync(node, len(k.settings))
+	k.sync(node, len(k.settings))
 	k.sync(node, 0)
 	return steps
 }
@@ -144,14 +146,14 @@ func TestPowerSettingsChangeOnlyForTheClaimsOwnCPUs(t *testing.T) {
 
 func TestNewInterruptGetsTheOriginalDefaultInTheEnd(t *testing.T) {
 	node := nodeWith(ask("4-5", move))
-	k := kernel{settings: []Setting{{Kind: DefaultAffinity, Path: "/default", Value: "0-7"}, irq(1, -1, "0-3,6-7")}}
+	k := kernel{settings: []Setting{{Kind: DefaultAffinity, Path: "/default", Value: "0-7"}, irq(1, -1, "0-3,6-7"), irq(5, -1, "1")}}
 	k.settle(node)
 	k.settings = append(k.settings, irq(2, -1, "0-3,6-7"), irq(3, 1, "6-7"), irq(4, 1, "4"))
+	k.at("/irq/5").Value = "0-3,6-7" // freed, and set up again
 	k.settle(node)
 	k.check(t, "/irq/4", "6-7")
 	k.settle(nodeWith())
-	k.settle(nodeWith())
-	for path, want := range map[string]string{"/irq/1": "0-3,6-7", "/irq/2": "0-7", "/irq/3": "4-7", "/irq/4": "4"} {
+	for path, want := range map[string]string{"/irq/1": "0-3,6-7", "/irq/2": "0-7", "/irq/3": "4-7", "/irq/4": "4", "/irq/5": "0-7"} {
 		k.check(t, path, want)
 	}
 }
@@ -187,8 +189,36 @@ func TestAdminsChangeIsKept(t *testing.T) {
 func TestBansAreTakenBackBeforeIrqbalanceReportsThem(t *testing.T) {
 	k := kernel{settings: []Setting{{Kind: Bans, Path: "/socket", Value: "0"}}}
 	k.sync(nodeWith(ask("4-5", move)), 0)
-	if steps := k.sync(nodeWith(), 0); len(steps) != 1 || !steps[0].Write || steps[0].Want != "0" {
-		t.Errorf("got the steps %+v, want one that writes 0", steps)
+	for range 2 { // The first write is lost.
+		if steps := k.sync(nodeWith(), 0); len(steps) != 1 || !steps[0].Write || steps[0].Want != "0" {
+			t.Errorf("got the steps %+v, want one that writes 0", steps)
+		}
+	}
+}
+
+func TestBansThatIrqbalanceWouldCutOffAreNotSent(t *testing.T) {
+	var scattered mask.Set
+	for cpu := 2; cpu < 400; cpu += 2 {
+		scattered.Add(cpu)
+	}
+	k := kernel{settings: []Setting{{Kind: Bans, Path: "/socket", Value: "0"}}}
+	if steps := k.settle(nodeWith(Request{CPUs: scattered, Tuning: move})); len(steps) != 1 || steps[0].Obstacle == "" {
+		t.Errorf("got %d steps, want one with an obstacle", len(steps))
+	}
+	k.check(t, "/socket", "0")
+}
+
+func TestManagedInterruptHasNothingToRestore(t *testing.T) {
+	node := nodeWith(ask("4-5", move))
+	k := kernel{settings: []Setting{{Kind: DefaultAffinity, Path: "/default", Value: "0-7"}}}
+	k.settle(node)
+	// The affinity of this new queue happens to be what it would have inherited.
+	k.settings = append(k.settings, irq(1, 1, "6-7"))
+	k.settle(node)
+	steps := k.sync(nodeWith(), 1)
+	steps[1].MarkManaged(k.stored)
+	if steps := k.sync(nodeWith(), 0); len(steps)+len(k.stored) > 0 {
+		t.Errorf("%d steps and the overrides %v are left", len(steps), k.stored)
 	}
 }
 
