@@ -51,8 +51,13 @@ func affinityFile(t *testing.T, name string) string {
 func checkTuned(t *testing.T, quiet mask.Set) (errs error) {
 	t.Helper()
 	all := readTunables(t)
-	for _, path := range []string{defaultAffinity, workqueueCPUs} {
-		if want := ordinaryCPUs(t).Minus(quiet).Hex(); strings.TrimLeft(all[path], "0") != want {
+	// The kernel keeps its workers off isolcpus, and the driver sends no interrupt there.
+	masks := map[string]mask.Set{defaultAffinity: ordinaryCPUs(t).Minus(quiet), workqueueCPUs: ordinaryCPUs(t).Minus(quiet)}
+	if quiet.IsZero() {
+		masks[defaultAffinity] = allCPUs
+	}
+	for path, cpus := range masks {
+		if want := cpus.Hex(); strings.TrimLeft(all[path], "0") != want {
 			errs = errors.Join(errs, fmt.Errorf("%s is %s, want %s", path, all[path], want))
 		}
 	}

@@ -67,11 +67,11 @@ func testSettingsComeBack(t *testing.T) {
 	nic := affinityFile(t, nicInput)
 	want[nic] = mask.Of(0, a.First()).String()
 	onNode(t, fmt.Sprintf("echo %s >%s; cd /sys/bus/virtio/drivers/virtio_rng; echo virtio1 >unbind", want[nic], nic))
-	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo %s >%s", ordinaryCPUs(t), nic)) })
+	t.Cleanup(func() { onNode(t, fmt.Sprintf("echo %s >%s", allCPUs, nic)) })
 	eventually(t, func() error { return checkTuned(t, a.Union(b)) })
 	onNode(t, "echo virtio1 >/sys/bus/virtio/drivers/virtio_rng/bind")
 	must(t, checkTuned(t, a.Union(b)))
-	want[affinityFile(t, rngInput)] = ordinaryCPUs(t).String()
+	want[affinityFile(t, rngInput)] = allCPUs.String()
 
 	// The daemon is killed, and the first container ends by itself while the daemon is away.
 	cgroupOf(t, daemonPod(t), daemonName).kill(t)

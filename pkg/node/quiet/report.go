@@ -36,7 +36,7 @@ func (t *Tuner) report(ctx context.Context, requests []plan.Request, o outcome) 
 	}
 	for i := range o.drifted {
 		step := &o.drifted[i]
-		t.Metrics.DriftRepairs.WithLabelValues(driftLabel(step)).Inc()
+		t.Metrics.DriftRepairs.WithLabelValues(fileKind(step)).Inc()
 		klog.FromContext(ctx).Info("Repaired drift", "file", step.Path, "found", step.Value, "restored", step.Want)
 	}
 	err, message := o.unrestored(), ""
@@ -64,8 +64,8 @@ func (t *Tuner) reportClaim(uid string, requests []plan.Request, o *outcome) {
 	}
 }
 
-// driftLabel names the kind of a step's file, without anything that varies from one such file to the next.
-func driftLabel(step *plan.Step) string {
+// fileKind names the kind of a step's file, without anything that varies from one such file to the next.
+func fileKind(step *plan.Step) string {
 	if step.Kind == plan.Bans {
 		return "irqbalance"
 	}
@@ -107,7 +107,7 @@ func (o *outcome) failure(step *plan.Step) string {
 	if pathErr, ok := errors.AsType[*fs.PathError](refusal); ok {
 		refusal = pathErr.Err
 	}
-	switch file := driftLabel(step); {
+	switch file := fileKind(step); {
 	case step.Obstacle != "":
 		return step.Obstacle
 	case step.Kind == plan.Governor && errors.Is(refusal, syscall.EINVAL):
