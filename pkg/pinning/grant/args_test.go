@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -20,16 +21,22 @@ var sample = Input{RunDir: "/run/dranuma", Grant: Grant{
 }}
 
 func TestInputOfVersion1IsReadAndWritten(t *testing.T) {
-	data, err := os.ReadFile("testdata/input-v1.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	golden := []string{HookName, strings.TrimSpace(string(data))}
-	if got, err := ParseArgs(golden); err != nil || !reflect.DeepEqual(got, sample) {
-		t.Errorf("read %+v, %v; want %+v", got, err, sample)
-	}
-	if got, err := sample.Args(); err != nil || !reflect.DeepEqual(got, golden) {
-		t.Errorf("wrote %q, %v; want %q", got, err, golden)
+	tuned := sample
+	tuned.Grant.Resources = Resources{CPUs: mask.Of(2, 3), Tuning: Tuning{
+		MoveInterrupts: true, NoLoadBalancing: true, WakeLatency: new(20 * time.Microsecond), Governor: "performance", RealtimePriority: 50,
+	}}
+	for file, input := range map[string]Input{"testdata/input-v1.json": sample, "testdata/input-v1-tuned.json": tuned} {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		golden := []string{HookName, strings.TrimSpace(string(data))}
+		if got, err := ParseArgs(golden); err != nil || !reflect.DeepEqual(got, input) {
+			t.Errorf("read %+v, %v; want %+v", got, err, input)
+		}
+		if got, err := input.Args(); err != nil || !reflect.DeepEqual(got, golden) {
+			t.Errorf("wrote %q, %v; want %q", got, err, golden)
+		}
 	}
 }
 

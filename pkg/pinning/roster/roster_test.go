@@ -32,6 +32,13 @@ func TestRosterOfVersion1IsRead(t *testing.T) {
 	}
 }
 
+func TestOverridesOfVersion1AreRead(t *testing.T) {
+	want := desired.Overrides{"/proc/irq/24/smp_affinity_list": {Original: "0-7", Ours: []string{"0-7", "0-1,4-7"}}}
+	if got, err := At("testdata/v1-tuned").Overrides(); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("overrides = %+v, %v", got, err)
+	}
+}
+
 func TestListingAClaimAgainKeepsItsOwner(t *testing.T) {
 	r := At(t.TempDir())
 	if err := errors.Join(r.Create(), r.AddClaim("c", nil), r.SetOwner("c", "p"), r.AddClaim("c", nil)); err != nil {
