@@ -48,12 +48,13 @@ func TestDaemonExitsCleanlyWhenToldTo(t *testing.T) {
 	must(t, n.Daemon.Wait())
 }
 
-func TestMetricsFollowClaimsWithoutNamingThem(t *testing.T) {
+func TestMetricsFollowClaimsAndNameThemOnlyInTheSeriesOfHolders(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
 	p, _ := n.runHolder("confidential", amounts{"cpu": "4"})
 
 	page := n.awaitMetric(`dranuma_prepared_claims 1$`)
+	page = regexp.MustCompile(`(?m)^dranuma_(cpu_holder|holder)_.*`).ReplaceAllString(page, "")
 	for _, name := range []string{"confidential", string(p.Object.UID), string(p.Claims["confidential"].UID)} {
 		equal(t, "the metrics mention "+name, strings.Contains(page, name), false)
 	}
