@@ -137,7 +137,7 @@ func testNoiseStaysAway(t *testing.T) {
 func testCyclictest(t *testing.T) {
 	must(t, cluster.ImportCyclictest(t.Context()))
 	t.Cleanup(func() {
-		_, err := cluster.Kubectl(lasting(t), "delete", "--filename=demo/examples/realtime/class.yaml")
+		_, err := cluster.Kubectl(lasting(t), "delete", "deviceclass", "realtime.example.com")
 		must(t, err)
 	})
 	ns := newNamespace(t)
