@@ -9,6 +9,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
 // Reading is what the kernel reports for one running holder.
@@ -40,6 +41,16 @@ type overwrittenError struct{ cgroup.Change }
 func (e *overwrittenError) Error() string {
 	return fmt.Sprintf("%s of cgroup %s reads %q after it was set to %q; look for another program that changes it",
 		e.File, e.Path, e.From, e.To)
+}
+
+// Readings returns what the kernel reports for the running holders of a pod. It is the part of [Host.Check] that
+// compares no cgroup file with its desired value, and likewise changes nothing and takes no lock.
+func (h Host) Readings(node desired.NodeState, entry *roster.PodEntry) ([]Reading, error) {
+	observed, err := h.observe(entry.Pod, entry)
+	if err != nil {
+		return nil, err
+	}
+	return h.readBack(node, entry.Pod, observed, desired.For(node, observed))
 }
 
 // readBack reads the effective CPUs and NUMA nodes of each running holder of a pod. The parameter "want" is the result

@@ -30,7 +30,7 @@ func runningHolders(host pinning.Host) (holders []holder, errs error) {
 	}
 	entries, errs := host.Roster.Pods()
 	for _, entry := range entries {
-		_, readings, err := host.Check(node, entry.Pod)
+		readings, err := host.Readings(node, entry)
 		errs = errors.Join(errs, err)
 		for _, started := range entry.Holders {
 			i := slices.IndexFunc(readings, func(r pinning.Reading) bool { return r.Path == entry.Container(started.Cgroup) })
