@@ -56,7 +56,7 @@ func (d *Daemon) Twin() *Daemon {
 // Doctor runs "dranuma doctor" as in the daemon's pod, and returns its standard
 // output, even with an error.
 func (d *Daemon) Doctor(args ...string) (string, error) {
-	return process.Output(d.command("doctor", args))
+	return process.Output(d.command("doctor", d.nodeFlags, args))
 }
 
 // Inspect is like [Daemon.Doctor], for "dranuma inspect".
@@ -64,13 +64,11 @@ func (d *Daemon) Inspect(args ...string) (string, error) {
 	ofHost := slices.DeleteFunc(slices.Clone(d.nodeFlags), func(flag string) bool {
 		return !strings.HasPrefix(flag, "--host-root=") && !strings.HasPrefix(flag, "--run-dir=")
 	})
-	cmd := exec.Command(d.program, slices.Concat([]string{"inspect"}, ofHost, args)...)
-	cmd.Env = process.Env(d.Env...)
-	return process.Output(cmd)
+	return process.Output(d.command("inspect", ofHost, args))
 }
 
-func (d *Daemon) command(name string, args []string) *exec.Cmd {
-	cmd := exec.Command(d.program, slices.Concat([]string{name}, d.nodeFlags, args)...)
+func (d *Daemon) command(name string, flags, args []string) *exec.Cmd {
+	cmd := exec.Command(d.program, slices.Concat([]string{name}, flags, args)...)
 	cmd.Env = process.Env(d.Env...)
 	return cmd
 }
@@ -83,7 +81,7 @@ func (d *Daemon) Launch() error {
 		return err
 	}
 	d.address = fmt.Sprintf("127.0.0.1:%d", ports[0])
-	cmd := d.command("node", d.Args)
+	cmd := d.command("node", d.nodeFlags, d.Args)
 	cmd.Args = append(cmd.Args, "--http-address="+d.address)
 	d.Process, err = process.Start(cmd, d.log)
 	return err
