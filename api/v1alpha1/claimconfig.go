@@ -147,20 +147,11 @@ func (c ClaimConfig) HugepagesMount(size string) string {
 
 // Validate returns an error that names every invalid field and says how to correct it, or nil.
 func (c ClaimConfig) Validate() error {
-	var errs []error
-	if !slices.Contains([]Threads{"", ThreadsPack, ThreadsSpread}, c.Threads) {
-		errs = append(errs, fmt.Errorf("threads: found %.40q; write %s or %s", c.Threads, ThreadsPack, ThreadsSpread))
-	}
-	if !slices.Contains([]MemoryPolicy{"", MemoryPolicyLocal, MemoryPolicyInterleave}, c.MemoryPolicy) {
-		errs = append(errs, fmt.Errorf("memoryPolicy: found %.40q; write %s or %s",
-			c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave))
-	}
-	if !slices.Contains([]HugepagesSharing{"", HugepagesSharingContainer, HugepagesSharingPod}, c.HugepagesSharing) {
-		errs = append(errs, fmt.Errorf("hugepagesSharing: found %.40q; write %s or %s",
-			c.HugepagesSharing, HugepagesSharingContainer, HugepagesSharingPod))
-	}
-	if !slices.Contains([]CPULimit{"", CPULimitLift, CPULimitKeep}, c.CPULimit) {
-		errs = append(errs, fmt.Errorf("cpuLimit: found %.40q; write %s or %s", c.CPULimit, CPULimitLift, CPULimitKeep))
+	errs := []error{
+		validateChoice("threads", c.Threads, ThreadsPack, ThreadsSpread),
+		validateChoice("memoryPolicy", c.MemoryPolicy, MemoryPolicyLocal, MemoryPolicyInterleave),
+		validateChoice("hugepagesSharing", c.HugepagesSharing, HugepagesSharingContainer, HugepagesSharingPod),
+		validateChoice("cpuLimit", c.CPULimit, CPULimitLift, CPULimitKeep),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.ContainerLimits)) {
 		errs = append(errs, c.ContainerLimits[name].validate(fmt.Sprintf("containerLimits.%.63s", name)))

@@ -70,6 +70,11 @@ const (
 	// attribute is true on the devices of the NUMA node that the NIC is attached to. Other devices do not
 	// have the attribute.
 	AttributeNICPrefix = "nic." + DriverName + "/"
+	// AttributeResourcePrefix starts the name of an attribute for a device plugin's resource, as in
+	// "resource.dra.numa/example_com_gpu". Only the devices of the NUMA nodes that have the resource have the attribute,
+	// and its value is the number of those NUMA nodes. If the plugin reports no NUMA nodes on a machine that has several,
+	// all devices have the attribute with the value 0.
+	AttributeResourcePrefix = "resource." + DriverName + "/"
 )
 
 // The names of a device's capacities. A request must write them without a domain: "cpu", and not

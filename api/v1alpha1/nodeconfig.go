@@ -67,7 +67,34 @@ type NodeConfig struct {
 
 	// NodeAgents select the pods that run only on the reserved CPUs.
 	NodeAgents []NodeAgent `json:"nodeAgents,omitempty"`
+
+	// NUMAPreference says which NUMA node a claim gets if it fits on several. The default is [NUMAPreferencePack].
+	NUMAPreference NUMAPreference `json:"numaPreference,omitempty"`
+
+	// UnaccountedClaims says what happens to a pod whose own resource requests do not cover its claims. The default is
+	// [UnaccountedClaimsWarn].
+	UnaccountedClaims UnaccountedClaims `json:"unaccountedClaims,omitempty"`
 }
+
+// NUMAPreference is the order in which the scheduler tries the NUMA nodes of a machine.
+type NUMAPreference string
+
+const (
+	// NUMAPreferencePack tries the NUMA nodes in the order of their ids, which keeps the last ones free for large claims.
+	NUMAPreferencePack NUMAPreference = "Pack"
+	// NUMAPreferenceSpread first tries the NUMA node on which prepared claims hold the least.
+	NUMAPreferenceSpread NUMAPreference = "Spread"
+)
+
+// UnaccountedClaims is how a node treats claims that neither a ResourceQuota nor the scheduler's sums would count.
+type UnaccountedClaims string
+
+const (
+	// UnaccountedClaimsWarn starts the pod, with the warning [ReasonUnaccounted].
+	UnaccountedClaimsWarn UnaccountedClaims = "Warn"
+	// UnaccountedClaimsRefuse keeps the pod from starting, and tells it what to request.
+	UnaccountedClaimsRefuse UnaccountedClaims = "Refuse"
+)
 
 // Reserved is the CPUs and memory that claims never get. They are left to system daemons, ordinary pods and other
 // resource managers. If the rest of the machine exceeds the Node's allocatable resources, the driver reserves the
@@ -115,6 +142,8 @@ func (c NodeConfig) Validate() error {
 		validateList("pools", c.Pools, CPUPool.validate),
 		validateList("roles", c.Roles, Role.validate),
 		validateList("nodeAgents", c.NodeAgents, NodeAgent.validate),
+		validateChoice("numaPreference", c.NUMAPreference, NUMAPreferencePack, NUMAPreferenceSpread),
+		validateChoice("unaccountedClaims", c.UnaccountedClaims, UnaccountedClaimsWarn, UnaccountedClaimsRefuse),
 	}
 	for i, pool := range c.Hugepages {
 		errs = append(errs, pool.validate(fmt.Sprintf("hugepages[%d]", i)))
@@ -135,6 +164,14 @@ func (r Reserved) validate() error {
 		errs = append(errs, r.HugepagesPerNUMANode[id].validate(fmt.Sprintf("reserved.hugepagesPerNUMANode.%d", id)))
 	}
 	return errors.Join(errs...)
+}
+
+// validateChoice checks an optional field that has two possible values.
+func validateChoice[T ~string](field string, value, one, other T) error {
+	if value != "" && value != one && value != other {
+		return fmt.Errorf("%s: found %.40q; write %s or %s", field, value, one, other)
+	}
+	return nil
 }
 
 func validateMemory(field string, amount resource.Quantity) error {

@@ -22,12 +22,20 @@ const (
 	AnnotationClass = DriverName + "/class"
 	// AnnotationConfig holds the [ClaimConfig] for a converted pod's claim, in YAML or JSON.
 	AnnotationConfig = DriverName + "/config"
+	// AnnotationAlignWith lists, with commas, the devices that must be on the pod's NUMA node. An item is either an entry
+	// of the pod's spec.resourceClaims that names a ResourceClaimTemplate, or a device plugin's resource, such as
+	// "example.com/sriov_left".
+	AnnotationAlignWith = DriverName + "/align-with"
 )
 
 // AnnotationOriginalResources holds a pod's resource requests and limits as they were before a
 // conversion moved amounts from them into the claim. If the pod is converted again, the conversion
 // starts from these originals.
 const AnnotationOriginalResources = DriverName + "/original-resources"
+
+// AnnotationOriginalClaims holds a pod's references to the claims that a conversion merged into the generated claim
+// because of [AnnotationAlignWith]. If the pod is converted again, the conversion starts from these references.
+const AnnotationOriginalClaims = DriverName + "/original-claims"
 
 // PodClaimName is the name under which a converted pod lists its claim in spec.resourceClaims.
 const PodClaimName = "dranuma"

@@ -101,13 +101,16 @@ const (
 	// ReasonClaimUnused means that the claim has a request that no container of the pod uses.
 	ReasonClaimUnused Reason = "ClaimUnused"
 	// ReasonUnaccounted means that the pod's resource requests are lower than what its claims
-	// hold, so the scheduler may overcommit the node.
+	// hold, so the scheduler may overcommit the node. With [UnaccountedClaimsRefuse], the pod does not start.
 	ReasonUnaccounted Reason = "Unaccounted"
 	// ReasonClaimMismatch means that the pod or a container requests a different number of CPUs
 	// than it is pinned to, for example after an in-place resize.
 	ReasonClaimMismatch Reason = "ClaimMismatch"
 	// ReasonVolumeHidden means that the claim's hugetlbfs covers one of a container's own volumes.
 	ReasonVolumeHidden Reason = "VolumeHidden"
+	// ReasonDeviceNotAligned means that the pod has a device of another DRA driver or of a device plugin, such as a GPU,
+	// on a NUMA node on which the claim holds nothing.
+	ReasonDeviceNotAligned Reason = "DeviceNotAligned"
 	// ReasonSqueezed means that the claim gets less reclaimed CPU time than it asked for, because
 	// other pods need the CPUs.
 	ReasonSqueezed Reason = "Squeezed"

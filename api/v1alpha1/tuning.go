@@ -65,14 +65,9 @@ type Tuning struct {
 }
 
 func (t Tuning) validate() error {
-	var errs []error
-	if !slices.Contains([]Interrupts{"", InterruptsMove, InterruptsKeep}, t.Interrupts) {
-		errs = append(errs, fmt.Errorf("tuning.interrupts: found %.40q; write %s or %s",
-			t.Interrupts, InterruptsMove, InterruptsKeep))
-	}
-	if !slices.Contains([]LoadBalancing{"", LoadBalancingDisabled, LoadBalancingEnabled}, t.LoadBalancing) {
-		errs = append(errs, fmt.Errorf("tuning.loadBalancing: found %.40q; write %s or %s",
-			t.LoadBalancing, LoadBalancingDisabled, LoadBalancingEnabled))
+	errs := []error{
+		validateChoice("tuning.interrupts", t.Interrupts, InterruptsMove, InterruptsKeep),
+		validateChoice("tuning.loadBalancing", t.LoadBalancing, LoadBalancingDisabled, LoadBalancingEnabled),
 	}
 	if l := t.WakeLatency; l != nil && (l.Duration < 0 || l.Duration > MaxWakeLatency) {
 		errs = append(errs, fmt.Errorf("tuning.wakeLatency: %s is not between 0s and %s; write a time such as 20us",

@@ -36,7 +36,7 @@ func newSlicesCommand() *cobra.Command {
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		return output.Encode(cmd.OutOrStdout(), slices.List(*nodeName, node.Offer))
+		return output.Encode(cmd.OutOrStdout(), slices.List(*nodeName, node.Offer.Ordered(nil)))
 	}
 	return cmd
 }

@@ -125,6 +125,10 @@ func of(t, owner reflect.Type, field string) (*schema, error) {
 		ids := text(idList, "array", "integer").between(0, mask.Limit-1)
 		ids.Items = text(idList, "integer").between(0, mask.Limit-1)
 		return ids, nil
+	case "numaPreference":
+		return text(string(v1alpha1.NUMAPreferencePack + "|" + v1alpha1.NUMAPreferenceSpread)), nil
+	case "unaccountedClaims":
+		return text(string(v1alpha1.UnaccountedClaimsWarn + "|" + v1alpha1.UnaccountedClaimsRefuse)), nil
 	case "size":
 		return text(pageSize), nil
 	case "pages":

@@ -53,6 +53,10 @@ func readValue(v decode.Value, t reflect.Type) (any, error) {
 		return oneOf(v, v1alpha1.LoadBalancingDisabled, v1alpha1.LoadBalancingEnabled)
 	case "cpuLimit":
 		return oneOf(v, v1alpha1.CPULimitLift, v1alpha1.CPULimitKeep)
+	case "numaPreference":
+		return oneOf(v, v1alpha1.NUMAPreferencePack, v1alpha1.NUMAPreferenceSpread)
+	case "unaccountedClaims":
+		return oneOf(v, v1alpha1.UnaccountedClaimsWarn, v1alpha1.UnaccountedClaimsRefuse)
 	case "wakeLatency":
 		if _, err := time.ParseDuration(v.Amount()); err != nil {
 			return nil, v.NotA("a time", "one with a unit, such as 20us, or 0s to forbid idle states")

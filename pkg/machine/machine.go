@@ -78,6 +78,21 @@ func (m *Machine) HomeNode(from NUMANode) int {
 	return id
 }
 
+// CPUsNear returns the NUMA nodes whose CPUs are local to a device on the given NUMA nodes. A NUMA node without CPUs
+// stands for its home node, and ids that the machine lacks are left out.
+func (m *Machine) CPUsNear(numaNodes mask.Set) (near mask.Set) {
+	for _, node := range m.NUMANodes {
+		switch {
+		case !numaNodes.Has(node.ID):
+		case node.CPUs.IsZero():
+			near.Add(m.HomeNode(node))
+		default:
+			near.Add(node.ID)
+		}
+	}
+	return near
+}
+
 // nearest returns the id of the NUMA node that is closest to the given one, among those for which the given function
 // returns true. If there is none, it returns the given NUMA node's id and false.
 func (m *Machine) nearest(from NUMANode, suitable func(*NUMANode) bool) (id int, found bool) {

@@ -14,18 +14,17 @@ const (
 	// maxNICs is the maximum number of NICs that one device lists. A device has one boolean attribute for each NIC on its
 	// NUMA node, and NICs beyond this number get none.
 	maxNICs = 16
-	// spareEntries is how many NIC attributes and hugepage capacities a device has room for, taken together. The API
-	// allows a device 32 attributes and capacities in all, and the driver's other attributes and capacities use 11 of
-	// those.
+	// spareEntries is how many hugepage capacities, and attributes for NICs and for device plugins' resources, a device
+	// has room for, taken together. The API allows a device 32 attributes and capacities in all, and the driver's other
+	// attributes and capacities use 11 of those.
 	spareEntries = 21
-	// maxNICName is the longest NIC name that can be published. The NIC's name goes into the name of a device
-	// attribute, and the API limits the length of such names.
-	maxNICName = 32
+	// maxIdentifier is the API's limit on the length of an attribute's name, without its domain.
+	maxIdentifier = 32
 )
 
 var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
-// identifier turns a NIC's name into a C identifier, as the API requires of an attribute's name.
+// identifier turns the name of a NIC or a resource into a C identifier, as the API requires of an attribute's name.
 func identifier(name string) string {
 	id := notInIdentifier.ReplaceAllString(name, "_")
 	if id[0] >= '0' && id[0] <= '9' {
@@ -41,24 +40,20 @@ func (b *builder) attachNICs() {
 	limit := min(maxNICs, spareEntries-len(m.PageSizes))
 	byNode, surplus := map[int][]string{}, map[int][]string{}
 	for _, nic := range m.NICs {
-		node, located := m.NUMANode(nic.NUMANode)
-		if !located {
+		if _, located := m.NUMANode(nic.NUMANode); !located {
 			continue
 		}
-		if node.CPUs.IsZero() {
-			node.ID = m.HomeNode(node)
-		}
-		id := identifier(nic.Name)
+		id, numaNode := identifier(nic.Name), m.CPUsNear(mask.Of(nic.NUMANode)).First()
 		namesake := func(other machine.NIC) bool { return other != nic && identifier(other.Name) == id }
 		ambiguous := id != nic.Name && slices.ContainsFunc(m.NICs, namesake)
 		switch {
-		case len(id) > maxNICName || ambiguous:
+		case len(id) > maxIdentifier || ambiguous:
 			b.warn("NIC %.40q is not published, because its attribute %.40s would be ambiguous or too long; rename it",
 				nic.Name, id)
-		case len(byNode[node.ID]) >= limit:
-			surplus[node.ID] = append(surplus[node.ID], id)
+		case len(byNode[numaNode]) >= limit:
+			surplus[numaNode] = append(surplus[numaNode], id)
 		default:
-			byNode[node.ID] = append(byNode[node.ID], id)
+			byNode[numaNode] = append(byNode[numaNode], id)
 		}
 	}
 	for _, node := range m.NUMANodes {

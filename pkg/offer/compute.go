@@ -29,6 +29,8 @@ func Explain(m *machine.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Off
 	b := &builder{machine: m, config: cfg, kubelet: kubelet, cpuAccounts: map[int]*Account{}, offer: &Offer{
 		NodeAllocatableMapping: cfg.NodeAllocatableMapping, Reclaimed: cfg.Reclaimed,
 		ProtectMemory: cfg.ProtectMemory, NodeAgents: cfg.NodeAgents, CPUMaps: cpuMapsOf(m),
+		Spread:            cfg.NUMAPreference == v1alpha1.NUMAPreferenceSpread,
+		RefuseUnaccounted: cfg.UnaccountedClaims == v1alpha1.UnaccountedClaimsRefuse,
 	}}
 	for _, step := range []func() error{
 		b.findFarMemory, b.offerCPUs, b.offerMemory, b.offerHugepages, b.offerFractions, b.assignRoles,
@@ -38,6 +40,7 @@ func Explain(m *machine.Machine, cfg v1alpha1.NodeConfig, kubelet Kubelet) (*Off
 		}
 	}
 	b.attachNICs()
+	b.attachResources()
 	b.offer.Devices = slices.DeleteFunc(b.offer.Devices, Device.IsEmpty)
 	slices.SortStableFunc(b.offer.Devices, func(x, y Device) int { return x.NUMANode - y.NUMANode })
 	if len(b.offer.Devices) == 0 {

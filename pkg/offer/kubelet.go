@@ -35,6 +35,9 @@ type Kubelet struct {
 	// exceeded that amount. If the machine now has more pages than are allocatable, the counted pages are the last to be
 	// taken off the offer.
 	CountedHugepages map[int]hugepage.Amounts
+	// Resources has, by the name of a device plugin's resource, the NUMA nodes on which the plugin reports devices. The
+	// Node object does not show them, so [KubeletOf] leaves it empty.
+	Resources map[string]mask.Set
 }
 
 // Budget is how the kubelet splits the Node's CPU or memory between the system and pods.

@@ -16,7 +16,8 @@ const MemoryUnit = 1 << 20
 // Offer is the devices that a node makes available to claims, and the CPUs that it keeps for the
 // system and for ordinary pods.
 type Offer struct {
-	// Devices are sorted by NUMA node. No CPU is in two devices, and no device is empty.
+	// Devices are sorted by NUMA node, except in a result of [Offer.Ordered]. No CPU is in two devices, and no device is
+	// empty.
 	Devices []Device `json:"devices"`
 	// Reserved are the CPUs that are kept for the system, and that are not Withheld.
 	Reserved mask.Set `json:"reserved"`
@@ -41,6 +42,10 @@ type Offer struct {
 	ProtectMemory bool `json:"protectMemory,omitempty"`
 	// NodeAgents is the NodeConfig's nodeAgents, which selects the pods that run only on the reserved CPUs.
 	NodeAgents []v1alpha1.NodeAgent `json:"nodeAgents,omitempty"`
+	// Spread says that the NodeConfig's numaPreference is Spread; see [Offer.Ordered].
+	Spread bool `json:"spread,omitempty"`
+	// RefuseUnaccounted says that the NodeConfig's unaccountedClaims is Refuse.
+	RefuseUnaccounted bool `json:"refuseUnaccounted,omitempty"`
 	// CPUMaps has, by NUMA node id, a text that shows how the CPUs are grouped into L3 caches and cores; package cpumap
 	// defines the notation. The texts are published for information, and placement does not use them.
 	CPUMaps map[int]string `json:"cpuMaps,omitempty"`
@@ -73,6 +78,8 @@ type Device struct {
 	// character that an attribute name cannot have. A change of NICs does not affect the claims that are
 	// already on the device.
 	NICs []string `json:"nics,omitempty"`
+	// Resources are the device plugins' resources that the device's NUMA node has.
+	Resources []PluginResource `json:"resources,omitempty"`
 	// Pool is the name of the device's CPU pool. It is set only in the shared tier.
 	Pool string `json:"pool,omitempty"`
 	// MaxCPUs is the maximum number of CPUs that the pool may grow to. It is set only in the shared tier.

@@ -125,6 +125,22 @@ func (r *Record) Grants() (grants grant.Set) {
 	return grants
 }
 
+// HeldBy returns the amounts that the claims with these records hold, by device name.
+func HeldBy(records []*Record) map[string]offer.Amounts {
+	held := map[string]offer.Amounts{}
+	for _, record := range records {
+		for i := range record.Shares {
+			share := &record.Shares[i]
+			sum := held[share.Device]
+			held[share.Device] = offer.Amounts{
+				CPUs: sum.CPUs + share.CPUs.Len(), MilliCPU: sum.MilliCPU + share.Pooled() + share.Reclaimed(),
+				Memory: sum.Memory + share.Memory, Hugepages: sum.Hugepages.Plus(share.Hugepages),
+			}
+		}
+	}
+	return held
+}
+
 // UsageOf returns how much of each device is used by the prepared claims with these records. It leaves
 // [transition.Usage.Settled] false, because records do not cover claims that are allocated but not yet prepared.
 func UsageOf(records []*Record) transition.Usage {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config/decode"
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
@@ -129,7 +130,8 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 			return misfitf(CauseRefused, "%v", err)
 		}
 		if len(matching) == 0 {
-			return misfitf(CauseNoDevice, "the selector %s matches none of %s", quoteSelector(selector), listNames(devices))
+			return misfitf(CauseNoDevice, "the selector %s matches none of %s%s",
+				quoteSelector(selector), listNames(devices), v.resourceHint(selector))
 		}
 		devices = matching
 	}
@@ -139,6 +141,18 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), taint)
 	}
 	return cmp.Or(v.diagnoseCapacities(ctx, tolerated, option), diagnoseAmounts(tolerated, option))
+}
+
+// resourceHint returns a clause that says why a selector for a device plugin's resource matches nothing. It returns ""
+// for any other selector.
+func (v View) resourceHint(selector resourceapi.DeviceSelector) string {
+	switch domain := strings.TrimSuffix(v1alpha1.AttributeResourcePrefix, "/"); {
+	case selector.CEL == nil || !strings.Contains(selector.CEL.Expression, domain):
+		return ""
+	case v.Live:
+		return ", because no device plugin has healthy devices of that resource on their NUMA nodes"
+	}
+	return ", because a simulated machine has no device plugins"
 }
 
 // diagnoseConstraint returns the [Misfit] for a constraint that keeps a claim from fitting. If no device has the

@@ -13,6 +13,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config/decode"
 	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 const (
@@ -79,7 +80,7 @@ func kindOf(object manifest.Object) (string, bool) {
 // addClaim fills in a claim's defaults, validates the claim, and adds it to the input's Claims. The given path, such as
 // "spec.devices", says where the claim is in the object o, for error messages.
 func (in *Input) addClaim(o manifest.Object, meta metav1.ObjectMeta, claim resourceapi.DeviceClaim, path string) error {
-	setDefaults(&claim)
+	deviceclass.SetDefaults(&claim)
 	if err := refusal(o, meta, validateClaim(claim, field.NewPath(path))); err != nil {
 		return err
 	}
@@ -117,23 +118,4 @@ func refusal(object manifest.Object, meta metav1.ObjectMeta, specErrs field.Erro
 		more = fmt.Sprintf(" (and %d more)", len(errs)-1)
 	}
 	return object.Errorf("%s %.80q: %.1000s%s", object.Kind, cmp.Or(meta.Name, meta.GenerateName), errs[0].Error(), more)
-}
-
-// setDefaults gives each request the API server's defaults: the allocation mode ExactCount and, in that mode, a count
-// of 1. The API server's own code for this is in k8s.io/kubernetes, which is not meant to be imported.
-func setDefaults(claim *resourceapi.DeviceClaim) {
-	set := func(mode *resourceapi.DeviceAllocationMode, count *int64) {
-		*mode = cmp.Or(*mode, resourceapi.DeviceAllocationModeExactCount)
-		if *mode == resourceapi.DeviceAllocationModeExactCount {
-			*count = cmp.Or(*count, 1)
-		}
-	}
-	for _, request := range claim.Requests {
-		if e := request.Exactly; e != nil {
-			set(&e.AllocationMode, &e.Count)
-		}
-		for i := range request.FirstAvailable {
-			set(&request.FirstAvailable[i].AllocationMode, &request.FirstAvailable[i].Count)
-		}
-	}
 }

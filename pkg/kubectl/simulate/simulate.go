@@ -86,7 +86,6 @@ func (r Result) Misfits() (count int) {
 func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error) {
 	n := node{placer: placer, view: View{
 		NodeName: nodeName,
-		Slices:   offerslices.List(nodeName, placer.Offer).Items,
 		Classes:  append(slices.Concat(in.Classes, deviceclass.ForConfigs(in.Config)), deviceclass.QuietClass()),
 	}}
 	result := Result{Claims: []Outcome{}}
@@ -104,6 +103,8 @@ func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error
 type node struct {
 	view   View
 	placer *placement.Placer
+	// records has the records of the claims placed so far.
+	records []*placement.Record
 	// held has the exclusive CPUs of the claims placed so far.
 	held mask.Set
 	// grouped has the records of the claims placed so far whose ClaimConfig sets "group" or "awayFrom". Placing a later
@@ -116,6 +117,7 @@ type node struct {
 func (n *node) admit(ctx context.Context, claim *resourceapi.ResourceClaim) (Outcome, error) {
 	outcome := Outcome{Name: claim.Name, Namespace: claim.Namespace, Placements: []Placement{}}
 	claim = claim.DeepCopy()
+	n.view.Slices = offerslices.List(nodeName, n.placer.Offer.Ordered(placement.HeldBy(n.records))).Items
 	if claim.Status.Allocation, outcome.Reason = n.view.schedule(ctx, claim); claim.Status.Allocation == nil {
 		return outcome, nil
 	}
@@ -129,7 +131,7 @@ func (n *node) admit(ctx context.Context, claim *resourceapi.ResourceClaim) (Out
 		return Outcome{}, fmt.Errorf("allocated but not placed, which is a bug in the driver: %w", err)
 	}
 	n.view.Allocated = append(n.view.Allocated, claim.Status.Allocation.Devices.Results...)
-	n.held = n.held.Union(record.CPUs())
+	n.records, n.held = append(n.records, record), n.held.Union(record.CPUs())
 	if record.IsGrouped() {
 		n.grouped = append(n.grouped, record)
 	}

@@ -101,6 +101,16 @@ c has a warning: request r: it holds nothing; name cpu, memory or hugepages unde
 	}
 }
 
+func TestSpreadDividesEqualClaimsEqually(t *testing.T) {
+	var devices []string
+	for _, outcome := range run(t, v1alpha1.NodeConfig{NUMAPreference: v1alpha1.NUMAPreferenceSpread}, strings.Repeat(asking("cpu: 1"), 8)).Claims {
+		devices = append(devices, outcome.Placements[0].Device)
+	}
+	if got, want := strings.Join(devices, " ")+" ", strings.Repeat("numa1 numa0 ", 4); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 var pooled = v1alpha1.NodeConfig{
 	Pools: []v1alpha1.CPUPool{{Name: "web", CPUsPerNUMANode: 2, Overcommit: 1.5, NUMANodes: "1"}},
 	Roles: []v1alpha1.Role{{Name: "storage", NUMANodes: "1"}}, Reclaimed: true,

@@ -111,6 +111,12 @@ func newNUMANode(id int, devices []resourceapi.Device, shares []snapshot.Share) 
 	var cpuMap string
 	var offeredOrHeld mask.Set
 	allListed := true
+	// The order of the slices follows the load. List a NUMA node's exclusive CPUs first all the same, and then its pools.
+	rank := func(d resourceapi.Device) int {
+		last := []v1alpha1.Tier{v1alpha1.TierShared, v1alpha1.TierReclaimed}
+		return slices.Index(last, v1alpha1.Tier(attribute(d, v1alpha1.AttributeTier)))
+	}
+	slices.SortStableFunc(devices, func(a, b resourceapi.Device) int { return rank(a) - rank(b) })
 	for _, published := range devices {
 		d := newDevice(published, shares)
 		if _, hasCPUs := d.Capacity[v1alpha1.CapacityCPU]; hasCPUs && !isReclaimed(d) && d.CPUs.IsZero() {

@@ -3,11 +3,13 @@ package deviceclass
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // ForConfigs returns the DeviceClasses that the chart installs for nodes with the given configurations. There is
@@ -66,6 +68,13 @@ func ofTier(tier v1alpha1.Tier) string {
 // selector that hits an evaluation error on one node keeps the pod off all nodes.
 func andAttributeIs(attribute, value string) string {
 	return fmt.Sprintf(" && has(%[1]s.%[2]s) && %[1]s.%[2]s == %[3]q", attributes, attribute, value)
+}
+
+// BesideResource returns a selector for the devices of the NUMA nodes that have a device plugin's resource.
+func BesideResource(name string) resourceapi.DeviceSelector {
+	domain, id, _ := strings.Cut(offer.ResourceAttribute(name), "/")
+	expression := fmt.Sprintf("has(device.attributes[%q].%s)", domain, id)
+	return resourceapi.DeviceSelector{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}
 }
 
 func newClass(name, expression string) *resourceapi.DeviceClass {

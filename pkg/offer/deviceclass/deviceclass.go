@@ -4,6 +4,7 @@
 package deviceclass
 
 import (
+	"cmp"
 	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -30,4 +31,23 @@ func Options(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
 		})
 	}
 	return options
+}
+
+// SetDefaults gives each request the API server's defaults: the allocation mode ExactCount and, in that mode, a count
+// of 1. The API server's own code for this is in k8s.io/kubernetes, which is not meant to be imported.
+func SetDefaults(claim *resourceapi.DeviceClaim) {
+	set := func(mode *resourceapi.DeviceAllocationMode, count *int64) {
+		*mode = cmp.Or(*mode, resourceapi.DeviceAllocationModeExactCount)
+		if *mode == resourceapi.DeviceAllocationModeExactCount {
+			*count = cmp.Or(*count, 1)
+		}
+	}
+	for _, request := range claim.Requests {
+		if e := request.Exactly; e != nil {
+			set(&e.AllocationMode, &e.Count)
+		}
+		for i := range request.FirstAvailable {
+			set(&request.FirstAvailable[i].AllocationMode, &request.FirstAvailable[i].Count)
+		}
+	}
 }

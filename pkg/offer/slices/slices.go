@@ -56,6 +56,10 @@ func Attributes(d offer.Device) map[resourceapi.QualifiedName]resourceapi.Device
 		name := resourceapi.QualifiedName(v1alpha1.AttributeNICPrefix + nic)
 		attributes[name] = resourceapi.DeviceAttribute{BoolValue: new(true)}
 	}
+	for _, r := range d.Resources {
+		name := resourceapi.QualifiedName(offer.ResourceAttribute(r.Name))
+		attributes[name] = resourceapi.DeviceAttribute{IntValue: new(int64(r.NUMANodes))}
+	}
 	return attributes
 }
 
