@@ -19,8 +19,9 @@ cluster is needed.
 
 Each Pod, Deployment, StatefulSet, DaemonSet, Job and CronJob is converted, unless it is
 labelled dra.numa/align: "false", and follows the ResourceClaimTemplate that it needs.
-Other objects pass through. The annotations dra.numa/max-numa-nodes, dra.numa/class and
-dra.numa/config of a pod steer its conversion.
+Other objects pass through. The annotations dra.numa/max-numa-nodes, dra.numa/class,
+dra.numa/config and dra.numa/align-with of a pod steer its conversion. A template that
+dra.numa/align-with names must be in the files too.
 
 The exit status is 1 if a pod cannot be converted, and 2 for bad input. Nothing is
 written to standard output then.`,

@@ -195,3 +195,33 @@ func TestConvertWarnsOfAnAnnotationOnTheWorkload(t *testing.T) {
 		t.Errorf("got %q, want a warning", stderr)
 	}
 }
+
+func TestConvertReadsWhatTheWebhookReads(t *testing.T) {
+	gpu := func(fields string) string {
+		return object("resource.k8s.io/v1", "ResourceClaimTemplate", "name: one-gpu", "{spec: {devices: {requests: [{name: gpu, exactly: {"+fields+"}}]}}}")
+	}
+	const app = "containers: [{name: app, resources: {limits: {cpu: 2, memory: 1Gi, example.com/vf: 1}}}]"
+	aligned := podWith("name: a, annotations: {dra.numa/align-with: gpu}", "resourceClaims: [{name: gpu, resourceClaimTemplateName: one-gpu}], "+app)
+	for name, test := range map[string]struct {
+		input  string
+		status int
+		want   string
+	}{
+		"a template after its pod":   {aligned + gpu("deviceClassName: g"), 0, "- memory\n        - gpu\n"},
+		"a missing template":         {aligned, 1, `ResourceClaimTemplate "one-gpu" is missing`},
+		"a field that would be lost": {aligned + gpu("deviceClassName: g, fromTheFuture: 1"), 2, "fromTheFuture"},
+		"a device plugin's resource": {podWith("name: a, annotations: {dra.numa/align-with: example.com/vf}", app), 0, "is certain only on nodes where"},
+		"a priority class":           {podWith("name: a", "priorityClassName: high, "+app), 0, `Pod "a": the pod has the priority class "high"`},
+		"a shared hugepage volume": {podWith("name: a", "volumes: [{name: v, emptyDir: {medium: HugePages}}], containers: ["+
+			"{name: app, volumeMounts: [{name: v, mountPath: /v}], resources: {limits: {cpu: 2, memory: 1Gi, hugepages-2Mi: 2Mi}}}, "+
+			"{name: helper, volumeMounts: [{name: v, mountPath: /v}], resources: {limits: {cpu: 100m, memory: 1Gi}}}]"), 0, "memory: 2Gi"},
+	} {
+		status, stdout, stderr := runConvert(t, test.input)
+		if status != test.status || !strings.Contains(stdout+stderr, test.want) {
+			t.Errorf("%s: got status %d, want %d and %q in:\n%s%s", name, status, test.status, test.want, stdout, stderr)
+		}
+		if status == 0 && mustConvert(t, stdout) != stdout {
+			t.Errorf("%s: a second conversion changes:\n%s", name, stdout)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -71,6 +72,11 @@ func newManager(opts Options, certificates certificateSource) (manager.Manager, 
 				Transform: cache.TransformStripManagedFields(),
 			},
 			&resourceapi.ResourceClaimTemplate{}: {Label: claimtemplate.Labels().AsSelector()},
+			// The cache starts to watch these when the webhook first reads them.
+			&resourceapi.ResourceSlice{}: {
+				Field:     fields.OneTermEqualSelector(resourceapi.ResourceSliceSelectorDriver, v1alpha1.DriverName),
+				Transform: webhook.TrimSlice,
+			},
 		}},
 		WebhookServer: webhookserver.NewServer(webhookserver.Options{
 			Host:    host,
@@ -88,7 +94,7 @@ func addFeatures(ctx context.Context, mgr manager.Manager, opts Options, live cl
 		mgr.GetWebhookServer().Register(path, &admission.Webhook{Handler: handler})
 	}
 	templates := claimtemplate.Store{Client: live}
-	serve("/align", webhook.Aligner{Options: opts.Conversion, Templates: templates})
+	serve("/align", webhook.Aligner{Options: opts.Conversion, Templates: templates, Slices: mgr.GetCache()})
 	serve("/validate", webhook.Validator{Classes: live})
 	if opts.NetworkAware {
 		serve("/gate", admission.HandlerFunc(gate.Admit))
@@ -96,5 +102,5 @@ func addFeatures(ctx context.Context, mgr manager.Manager, opts Options, live cl
 			return fmt.Errorf("set up network-aware placement: %w", err)
 		}
 	}
-	return claimtemplate.AddReconciler(ctx, mgr, templates, opts.TemplateGracePeriod)
+	return claimtemplate.AddReconciler(ctx, mgr, templates, opts.Conversion, opts.TemplateGracePeriod)
 }

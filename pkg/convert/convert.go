@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
@@ -33,12 +35,19 @@ type Result struct {
 	// Template is the same ResourceClaimTemplate as [Result.Needs] if the conversion changed the pod. It is nil if the pod
 	// was converted already.
 	Template *resourceapi.ResourceClaimTemplate
+	// Copied names the template's requests that are copied from the templates that the pod is aligned with.
+	Copied []string
+	// Resources names the device plugins' resources that the pod is aligned with. The alignment is certain only on a node
+	// where one NUMA node has all the devices of a resource, which the conversion cannot know.
+	Resources []string
+	// Warnings tell the pod's author what the pod loses by the conversion.
+	Warnings []string
 }
 
 // Pod returns a converted copy of a pod. Converting the result again changes nothing, and a pod that was edited since
 // its conversion is converted afresh. An error tells the pod's author why the pod cannot be converted, and what to
-// change.
-func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
+// change. The given templates are those of the pod's [TemplatesNeeded] that exist.
+func Pod(pod corev1.PodTemplateSpec, options Options, templates ...resourceapi.ResourceClaimTemplate) (Result, error) {
 	out := pod.DeepCopy()
 	settings, err := settingsOf(out.Annotations)
 	if err != nil {
@@ -47,38 +56,68 @@ func Pod(pod corev1.PodTemplateSpec, options Options) (Result, error) {
 	if err := checkConvertible(&out.Spec); err != nil {
 		return Result{}, err
 	}
-	if err := restoreResources(out); err != nil {
+	if err := cmp.Or(restoreResources(out), restoreClaims(out), checkResources(&out.Spec, settings)); err != nil {
 		return Result{}, err
 	}
-	// A sharer of a claim that spans NUMA nodes would name several requests but not all, which the mapping forbids.
-	withSharers := !options.NodeAllocatableMapping || settings.numaNodes <= 1
-	p, err := planOf(defaulted(&out.Spec), withSharers)
+	p, requests, err := ownRequests(out, settings, options)
 	if err != nil {
 		return Result{}, err
 	}
-	requests := divide(p, settings.numaNodes, options)
-	if options.NodeAllocatableMapping {
-		if requests, err = oneRequestOrAll(p, requests, settings); err != nil {
-			return Result{}, err
-		}
-		if err := moveResources(out, &p, requests); err != nil {
-			return Result{}, err
-		}
+	others, err := mergeClaims(out, requests, settings.alignedClaims, templates)
+	if err == nil && options.NodeAllocatableMapping {
+		err = checkOneRequestOrAll(requests, others.requests)
 	}
-	template, err := templateOf(p, requests, settings)
+	if err != nil {
+		return Result{}, errAlignWith(err)
+	}
+	requests = searchOrder(requests, others.requests, settings)
+	template, err := templateOf(p, requests, others, settings)
 	if err != nil {
 		return Result{}, err
 	}
 	refer(&out.Spec, template.Name, requests)
 
+	result := Result{
+		Pod: *out, Needs: template, Copied: namesOf(others.requests), Resources: settings.alignedResources,
+		Warnings: slices.Concat(others.warnings, priorityWarnings(&out.Spec), searchWarnings(settings)),
+	}
 	switch {
 	case equality.Semantic.DeepEqual(*out, pod):
-		return Result{Pod: *out, Needs: template}, nil
+		return result, nil
 	case out.Spec.NodeName != "":
 		return Result{}, errors.New("spec.nodeName bypasses the scheduler, so nothing would allocate the claim; " +
 			"remove it, or use a nodeSelector on " + corev1.LabelHostname)
 	}
-	return Result{Pod: *out, Template: template, Needs: template}, nil
+	result.Template = template
+	return result, nil
+}
+
+// ownRequests plans a pod's requests for this driver's devices. With [Options.NodeAllocatableMapping], it also takes
+// their amounts out of the pod's containers.
+func ownRequests(pod *corev1.PodTemplateSpec, s settings, options Options) (plan, []request, error) {
+	// A sharer of a claim that spans NUMA nodes would name several requests but not all, which the mapping forbids.
+	withSharers := !options.NodeAllocatableMapping || s.numaNodes <= 1
+	p, err := planOf(defaulted(&pod.Spec), withSharers)
+	if err != nil {
+		return p, nil, err
+	}
+	requests := divide(p, s.numaNodes, options)
+	if !options.NodeAllocatableMapping {
+		return p, requests, nil
+	}
+	if requests, err = oneRequestOrAll(p, requests, s); err != nil {
+		return p, nil, err
+	}
+	return p, requests, moveResources(pod, p, requests)
+}
+
+// priorityWarnings returns a warning if a pod's priority class would have let it preempt other pods.
+func priorityWarnings(spec *corev1.PodSpec) []string {
+	if spec.PriorityClassName == "" || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		return nil
+	}
+	return []string{fmt.Sprintf("the pod has the priority class %.80q, but Kubernetes preempts no pod to make room for a "+
+		"claim; if the pod stays Pending, `kubectl numa explain` names the pods to end", spec.PriorityClassName)}
 }
 
 func checkConvertible(spec *corev1.PodSpec) error {

@@ -180,6 +180,7 @@ func TestClassAnnotation(t *testing.T) {
 		"socket-0": "socket-0 socket-0", "db.role.dra.numa": "db.role.dra.numa db.role.dra.numa",
 	} {
 		requests := devicesOf(mustConvert(t, podOf(t, containers("", "a:1"), v1alpha1.AnnotationClass, class), Options{})).Requests
+		slices.SortFunc(requests, func(a, b resourceapi.DeviceRequest) int { return strings.Compare(a.Name, b.Name) })
 		if got := requests[0].Exactly.DeviceClassName + " " + requests[1].Exactly.DeviceClassName; got != want {
 			t.Errorf("%q: CPUs and memory have the classes %s, want %s", class, got, want)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -23,6 +24,11 @@ type request struct {
 	// keepsLimit means that the containers which use the request keep their CPU limits. The driver would otherwise lift
 	// the limit of a container on exclusive CPUs.
 	keepsLimit bool
+	// copied is set, in place of amounts, if the request is for another driver's devices, and comes from a claim that
+	// the pod is aligned with.
+	copied *resourceapi.DeviceRequest
+	// attribute is the attribute by which a copied request's devices name their NUMA node.
+	attribute resourceapi.FullyQualifiedName
 }
 
 // divide turns a [plan] into the claim's requests. It cuts the pod's CPUs and memory into parts of nearly equal size.

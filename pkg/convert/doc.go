@@ -19,11 +19,13 @@
 //
 // A conversion has these steps:
 //
-//  1. Read the pod's annotations (settings.go), and undo any earlier conversion (mapping.go).
+//  1. Read the pod's annotations (settings.go), and undo any earlier conversion (mapping.go, original.go).
 //  2. Fill in the resources that the API server would default (resources.go).
 //  3. Plan the CPU sets and the memory (plan.go), and lend CPUs to the init containers (initcontainers.go).
 //  4. Divide the plan into parts, which gives the claim's requests (divide.go).
 //  5. With the mapping, regroup the requests (onerequest.go), and take the claimed amounts out of the containers so
 //     that they are not counted twice (mapping.go).
-//  6. Write the requests as a ResourceClaimTemplate (template.go), and make the pod refer to it (convert.go).
+//  6. Add the requests of the claims that the pod is aligned with (align.go), and put all requests in the order in
+//     which the scheduler's allocator finds an answer soonest (order.go).
+//  7. Write the requests as a ResourceClaimTemplate (template.go), and make the pod refer to it (convert.go).
 package convert

@@ -42,7 +42,7 @@ type original struct {
 //
 // Afterwards the pod-level resources alone decide the pod's QoS class, and how much of the node the pod takes. A pod
 // that has no pod-level resources gets them from [budgetOf].
-func moveResources(pod *corev1.PodTemplateSpec, p *plan, requests []request) error {
+func moveResources(pod *corev1.PodTemplateSpec, p plan, requests []request) error {
 	saved := original{Containers: map[string]corev1.ResourceRequirements{}}
 	budget := budgetOf(p.spec)
 	if !equality.Semantic.DeepEqual(pod.Spec.Resources, budget) {

@@ -20,8 +20,13 @@ import (
 // before it rejects a node, so this limit keeps scheduling fast.
 const maxNUMANodes = 8
 
+// maxAligned is the maximum number of names in the annotation [v1alpha1.AnnotationAlignWith].
+const maxAligned = 16
+
 // Annotations lists the pod annotations with which a pod's author configures the conversion.
-var Annotations = []string{v1alpha1.AnnotationMaxNUMANodes, v1alpha1.AnnotationClass, v1alpha1.AnnotationConfig}
+var Annotations = []string{
+	v1alpha1.AnnotationMaxNUMANodes, v1alpha1.AnnotationClass, v1alpha1.AnnotationConfig, v1alpha1.AnnotationAlignWith,
+}
 
 // settings are the choices that a pod's author has made about its conversion, through the pod's [Annotations].
 type settings struct {
@@ -33,6 +38,9 @@ type settings struct {
 	// memoryClass is the DeviceClass of the claim's requests that have only memory or hugepages.
 	memoryClass string
 	config      v1alpha1.ClaimConfig
+	// alignedClaims names the pod's other claims whose devices must be on the pod's NUMA node, and alignedResources
+	// the device plugins' resources. Both are sorted.
+	alignedClaims, alignedResources []string
 }
 
 func settingsOf(annotations map[string]string) (settings, error) {
@@ -41,6 +49,10 @@ func settingsOf(annotations map[string]string) (settings, error) {
 		if err := s.set(name, annotations[name]); err != nil {
 			return s, fmt.Errorf("annotation %.80s: %w", name, err)
 		}
+	}
+	if s.numaNodes > 1 && len(s.alignedClaims)+len(s.alignedResources) > 0 {
+		return s, fmt.Errorf("annotation %s puts the pod on one NUMA node; remove it or %s, or write the claim by hand",
+			v1alpha1.AnnotationAlignWith, v1alpha1.AnnotationMaxNUMANodes)
 	}
 	return s, nil
 }
@@ -56,7 +68,9 @@ func (s *settings) set(name, value string) (err error) {
 		return s.setClass(strings.TrimSpace(value))
 	case v1alpha1.AnnotationConfig:
 		s.config, err = config.DecodeAnnotation(value)
-	case v1alpha1.AnnotationOriginalResources:
+	case v1alpha1.AnnotationAlignWith:
+		return s.setAlignWith(value)
+	case v1alpha1.AnnotationOriginalResources, v1alpha1.AnnotationOriginalClaims:
 	case v1alpha1.LabelAlign:
 		return fmt.Errorf("%s is a label; move it to metadata.labels", name)
 	default:
@@ -69,6 +83,26 @@ func (s *settings) set(name, value string) (err error) {
 		return fmt.Errorf("unknown; the driver's annotations are %s", strings.Join(Annotations, ", "))
 	}
 	return err
+}
+
+func (s *settings) setAlignWith(list string) error {
+	const advice = "write the names of the pod's claims or of device plugins' resources, as in \"gpu, example.com/nic\""
+	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	if len(names) == 0 || len(names) > maxAligned {
+		return fmt.Errorf("found %d names, and there must be from 1 to %d; %s", len(names), maxAligned, advice)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		switch {
+		case len(validation.IsDNS1123Subdomain(name)) == 0:
+			s.alignedClaims = append(s.alignedClaims, name)
+		case strings.Contains(name, "/") && len(validation.IsQualifiedName(name)) == 0:
+			s.alignedResources = append(s.alignedResources, name)
+		default:
+			return fmt.Errorf("found %.80q; %s", name, advice)
+		}
+	}
+	return nil
 }
 
 func (s *settings) setClass(class string) error {

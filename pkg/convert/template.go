@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 // hashDigits is the number of hexadecimal digits of the hash in a generated ResourceClaimTemplate's name.
@@ -23,27 +25,20 @@ const hashDigits = 16
 
 // templateOf returns the ResourceClaimTemplate for a pod's requests. The template's name is a hash of its spec.
 // templateOf fills in the API server's defaults itself, so that the server stores exactly the spec that was hashed.
-func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceClaimTemplate, error) {
+func templateOf(p plan, requests []request, others merged, s settings) (*resourceapi.ResourceClaimTemplate, error) {
 	if len(requests) > resourceapi.DeviceRequestsMaxSize {
 		return nil, fmt.Errorf("the claim would have %d requests, and the API allows %d; "+
 			"give fewer containers CPUs of their own, or span fewer NUMA nodes",
 			len(requests), resourceapi.DeviceRequestsMaxSize)
 	}
-	var devices resourceapi.DeviceClaim
-	parts := make([][]string, s.numaNodes)
+	devices := resourceapi.DeviceClaim{
+		Constraints: slices.Concat(numaConstraints(requests, s.numaNodes), others.constraints), Config: others.config,
+	}
 	var keepingLimits []string
 	for _, r := range requests {
 		devices.Requests = append(devices.Requests, deviceRequest(r, s))
-		parts[r.part] = append(parts[r.part], r.name)
 		if r.keepsLimit {
 			keepingLimits = append(keepingLimits, r.name)
-		}
-	}
-	for _, names := range parts {
-		if len(names) > 1 {
-			devices.Constraints = append(devices.Constraints, resourceapi.DeviceConstraint{
-				Requests: names, MatchAttribute: new(resourceapi.FullyQualifiedName(v1alpha1.AttributeNUMANode)),
-			})
 		}
 	}
 	if err := addConfig(&devices, withLimits(s.config, p.limits), nil); err != nil {
@@ -54,6 +49,13 @@ func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceCl
 			return nil, err
 		}
 	}
+	if len(devices.Constraints) > resourceapi.DeviceConstraintsMaxSize ||
+		len(devices.Config) > resourceapi.DeviceConfigMaxSize {
+		return nil, fmt.Errorf("the claim would have %d constraints and %d configs, and the API allows %d of each; "+
+			"name fewer claims in the annotation %s", len(devices.Constraints), len(devices.Config),
+			resourceapi.DeviceConfigMaxSize, v1alpha1.AnnotationAlignWith)
+	}
+	deviceclass.SetDefaults(&devices)
 
 	data, err := json.Marshal(devices)
 	if err != nil {
@@ -70,7 +72,30 @@ func templateOf(p plan, requests []request, s settings) (*resourceapi.ResourceCl
 	}, nil
 }
 
+// numaConstraints returns the constraints that keep each part of a claim on one NUMA node. This driver's devices have
+// every attribute that names a NUMA node, so its requests are in each of a part's constraints.
+func numaConstraints(requests []request, parts int) (constraints []resourceapi.DeviceConstraint) {
+	for part := range parts {
+		for _, attribute := range numaAttributes {
+			var names []string
+			needed := attribute == v1alpha1.AttributeNUMANode
+			for _, r := range requests {
+				if r.part == part && (r.copied == nil || r.attribute == attribute) {
+					names, needed = append(names, r.name), needed || r.copied != nil
+				}
+			}
+			if needed && len(names) > 1 {
+				constraints = append(constraints, resourceapi.DeviceConstraint{Requests: names, MatchAttribute: &attribute})
+			}
+		}
+	}
+	return constraints
+}
+
 func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
+	if r.copied != nil {
+		return *r.copied
+	}
 	class := s.memoryClass
 	if has(r.amounts, corev1.ResourceCPU) {
 		class = s.cpuClass
@@ -80,10 +105,13 @@ func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
 		capacity := strings.Replace(string(name), corev1.ResourceHugePagesPrefix, v1alpha1.CapacityHugepagesPrefix, 1)
 		capacities[resourceapi.QualifiedName(capacity)] = amount
 	}
+	var selectors []resourceapi.DeviceSelector
+	for _, name := range s.alignedResources {
+		selectors = append(selectors, deviceclass.BesideResource(name))
+	}
 	return resourceapi.DeviceRequest{Name: r.name, Exactly: &resourceapi.ExactDeviceRequest{
 		DeviceClassName: class,
-		AllocationMode:  resourceapi.DeviceAllocationModeExactCount,
-		Count:           1,
+		Selectors:       selectors,
 		Capacity:        &resourceapi.CapacityRequirements{Requests: capacities},
 	}}
 }

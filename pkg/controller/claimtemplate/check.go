@@ -3,12 +3,14 @@ package claimtemplate
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/convert"
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
@@ -42,10 +44,7 @@ func AsksForDriver(ctx context.Context, classes client.Reader, option resourceap
 // Conversion would add a second claim, and the pod would get its CPUs and memory twice. If the pod names a claim or
 // ResourceClaimTemplate that does not exist yet, CheckOtherClaims ignores that name.
 func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) error {
-	for _, podClaim := range pod.Spec.ResourceClaims {
-		if podClaim.Name == v1alpha1.PodClaimName {
-			continue
-		}
+	for _, podClaim := range convert.OtherClaims(asTemplate(pod)) {
 		requests, err := s.requestsOf(ctx, pod, podClaim)
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("read the pod's claim %q: %w", podClaim.Name, err)
@@ -83,9 +82,14 @@ func (s Store) requestsOf(
 
 // checkRequests refuses requests for admin access or for another driver's devices. Templates are built from pod
 // annotations, in which a pod's author can write any DeviceClass and any claim spec. Without this check, the author
-// could use the controller's permissions to create any ResourceClaimTemplate.
-func checkRequests(ctx context.Context, classes client.Reader, requests []resourceapi.DeviceRequest) error {
+// could use the controller's permissions to create any ResourceClaimTemplate. The requests named in "copied" pass.
+func checkRequests(
+	ctx context.Context, classes client.Reader, requests []resourceapi.DeviceRequest, copied []string,
+) error {
 	for _, request := range requests {
+		if slices.Contains(copied, request.Name) {
+			continue
+		}
 		if e := request.Exactly; e != nil && e.AdminAccess != nil {
 			return refuse("request %q has adminAccess; write such a claim yourself", request.Name)
 		}

@@ -15,6 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/convert"
 )
 
 // templateIndex names the cache's index that finds pods by the name of the ResourceClaimTemplate that they need.
@@ -26,6 +29,8 @@ type reconciler struct {
 	store Store
 	cache client.Reader
 	grace time.Duration
+	// options are those with which the webhook converts pods.
+	options convert.Options
 }
 
 // AddReconciler makes mgr, while it is the leader, delete and restore the ResourceClaimTemplates of converted pods. A
@@ -34,7 +39,9 @@ type reconciler struct {
 //
 // The grace period must be longer than the time that it takes to admit a pod. The webhook creates a template before the
 // API server stores the pod, so the template looks unused in between.
-func AddReconciler(ctx context.Context, mgr manager.Manager, store Store, grace time.Duration) error {
+func AddReconciler(
+	ctx context.Context, mgr manager.Manager, store Store, options convert.Options, grace time.Duration,
+) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, templateIndex, neededTemplate); err != nil {
 		return fmt.Errorf("index pods by template: %w", err)
 	}
@@ -42,7 +49,7 @@ func AddReconciler(ctx context.Context, mgr manager.Manager, store Store, grace 
 		Named("templates").
 		For(&resourceapi.ResourceClaimTemplate{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(requestFor)).
-		Complete(reconciler{store: store, cache: mgr.GetCache(), grace: grace})
+		Complete(reconciler{store: store, cache: mgr.GetCache(), grace: grace, options: options})
 }
 
 // neededTemplate is the index function of templateIndex. It returns the name of the ResourceClaimTemplate that a pod
@@ -94,7 +101,10 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 func (r reconciler) restore(ctx context.Context, pods []corev1.Pod) error {
 	for i := range pods {
 		if template := fromAnnotation(&pods[i]); template != nil {
-			err := r.store.Ensure(ctx, template, false)
+			copied, err := r.copiedRequests(ctx, &pods[i], template)
+			if err == nil {
+				err = r.store.Ensure(ctx, template, copied, false)
+			}
 			if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 				return nil
 			}
@@ -102,6 +112,28 @@ func (r reconciler) restore(ctx context.Context, pods []corev1.Pod) error {
 		}
 	}
 	return nil
+}
+
+// copiedRequests returns the names of the requests that the template from a pod's annotation has from the templates
+// that the pod is aligned with. The pod's author can write the annotation, so the requests count as copied only if
+// converting the pod again gives the same template.
+func (r reconciler) copiedRequests(
+	ctx context.Context, pod *corev1.Pod, template *resourceapi.ResourceClaimTemplate,
+) ([]string, error) {
+	if _, merged := pod.Annotations[v1alpha1.AnnotationOriginalClaims]; !merged {
+		return nil, nil
+	}
+	unbound := pod.DeepCopy()
+	unbound.Spec.NodeName = ""
+	result, err := r.store.Convert(ctx, unbound, r.options)
+	if err != nil {
+		return nil, err
+	}
+	again, err := Attach(unbound, result.Needs.Spec.Spec)
+	if err == nil && again.Name != template.Name {
+		err = refuse("a template that pod %s is aligned with has changed; create the pod again", pod.Name)
+	}
+	return result.Copied, err
 }
 
 // expire deletes an unused ResourceClaimTemplate in two steps. The first call marks the template with the current time,

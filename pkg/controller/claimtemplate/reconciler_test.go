@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -110,6 +111,17 @@ func TestReconcile(t *testing.T) {
 			return objects{c}
 		}, "present"},
 		{"restores a needed one", func(p *corev1.Pod, _ *template) objects { return objects{p} }, "present"},
+		{"restores no device that a pod only says it was aligned with", func(p *corev1.Pod, c *template) objects {
+			forger, forged := attached(t, specWith(resourceapi.ExactDeviceRequest{DeviceClassName: "gpu.example.com"}, "{}"))
+			*p, *c = *forger, *forged
+			p.Annotations[v1alpha1.AnnotationOriginalClaims] = `{"claims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}`
+			p.Annotations[v1alpha1.AnnotationAlignWith] = "gpu"
+			limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+			p.Spec.Containers = []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}
+			source := &template{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: "gpu"}}
+			source.Spec.Spec = specWith(resourceapi.ExactDeviceRequest{DeviceClassName: "small-gpu.example.com"}, "{}")
+			return objects{p, source}
+		}, "refused"},
 		{"restores nothing from an edited annotation", func(p *corev1.Pod, _ *template) objects {
 			p.Annotations[annotationSpec] = "{}"
 			return objects{p}
@@ -129,7 +141,7 @@ func TestAdmissionOvertakesADeletion(t *testing.T) {
 	_, made := attached(t, specWith(plain, "{}"))
 	expired := markedFor(2*time.Hour, made.DeepCopy())
 	stale, api := cluster(expired.DeepCopy()), cluster(expired.DeepCopy())
-	must(t, Store{Client: api}.Ensure(t.Context(), made, false))
+	must(t, Store{Client: api}.Ensure(t.Context(), made, nil, false))
 	if got := reconciled(t, stale, api, client.ObjectKeyFromObject(made)); got != "present" {
 		t.Errorf("the template is %s, want present", got)
 	}

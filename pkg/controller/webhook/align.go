@@ -10,8 +10,8 @@ import (
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -24,6 +24,9 @@ import (
 type Aligner struct {
 	Options   convert.Options
 	Templates claimtemplate.Store
+	// Slices reads this driver's ResourceSlices, which [TrimSlice] may have trimmed. It is used only for pods that are
+	// aligned with a device plugin's resource.
+	Slices client.Reader
 }
 
 // Handle implements [admission.Handler]. It denies a labelled pod that cannot be converted. The API server may call
@@ -44,37 +47,36 @@ func (a Aligner) Handle(ctx context.Context, request admission.Request) admissio
 	}
 	pod.Namespace = request.Namespace
 
-	result, err := convert.Pod(corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, a.Options)
-	if err != nil {
-		return deny(err)
-	}
-	if result.Template == nil {
-		return admission.Allowed("") // "kubectl-numa convert" has converted the pod, and the user owns its claim template
-	}
-	converted := pod
-	converted.ObjectMeta, converted.Spec = result.Pod.ObjectMeta, result.Pod.Spec
-	switch err := a.provide(ctx, &converted, result.Template.Spec.Spec, ptr.Deref(request.DryRun, false)); {
+	converted, warnings, err := a.align(ctx, &pod, ptr.Deref(request.DryRun, false))
+	switch {
 	case errors.As(err, new(claimtemplate.RefusedError)):
-		return deny(err)
+		return admission.Denied(fmt.Sprintf("the pod is labelled %s, and cannot be aligned: %v", v1alpha1.LabelAlign, err))
 	case err != nil:
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	return patch(&pod, &converted)
+	return patch(&pod, converted).WithWarnings(warnings...)
 }
 
-func (a Aligner) provide(ctx context.Context, pod *corev1.Pod, spec resourceapi.ResourceClaimSpec, dryRun bool) error {
-	if err := a.Templates.CheckOtherClaims(ctx, pod); err != nil {
-		return err
-	}
-	template, err := claimtemplate.Attach(pod, spec)
+// align returns a converted copy of a pod and the warnings for its author, once the pod's template exists.
+func (a Aligner) align(ctx context.Context, pod *corev1.Pod, dryRun bool) (*corev1.Pod, []string, error) {
+	result, err := a.Templates.Convert(ctx, pod, a.Options)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	return a.Templates.Ensure(ctx, template, dryRun)
-}
-
-func deny(reason error) admission.Response {
-	return admission.Denied(fmt.Sprintf("the pod is labelled %s, and cannot be aligned: %v", v1alpha1.LabelAlign, reason))
+	warnings := append(result.Warnings, a.resourceWarnings(ctx, result.Resources)...)
+	if result.Template == nil {
+		return pod, warnings, nil // "kubectl-numa convert" has converted the pod, and the user owns its claim template
+	}
+	if err := a.Templates.CheckOtherClaims(ctx, pod); err != nil {
+		return nil, nil, err
+	}
+	converted := *pod
+	converted.ObjectMeta, converted.Spec = result.Pod.ObjectMeta, result.Pod.Spec
+	template, err := claimtemplate.Attach(&converted, result.Template.Spec.Spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &converted, warnings, a.Templates.Ensure(ctx, template, result.Copied, dryRun)
 }
 
 // patch returns the admission response whose JSON patch turns the first pod into the second. Both pods have been

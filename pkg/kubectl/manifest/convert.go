@@ -30,6 +30,13 @@ type Conversion struct {
 // reference identifies a ResourceClaim or a ResourceClaimTemplate.
 type reference struct{ kind, namespace, name string }
 
+// knownClaim is a ResourceClaim or a ResourceClaimTemplate among the user's objects.
+type knownClaim struct {
+	object Object
+	// usesDriver says that it asks for this driver's devices.
+	usesDriver bool
+}
+
 // Convert uses [convert.Pod] to give claims to the pods and workloads among the given objects, and keeps all other
 // objects. A pod that cannot be converted stays as it is, and the reason goes into the result's Refusals. An error
 // means that an object is malformed.
@@ -59,7 +66,7 @@ func Convert(objects []Object, options convert.Options) (Conversion, error) {
 // pod cannot be converted. The given map holds the ResourceClaims and ResourceClaimTemplates known so far (see
 // [claimsIn]). If the rewritten pod needs a ResourceClaimTemplate that is not in the map, convert adds that template to
 // the map and to m.Objects.
-func (m *Conversion) convert(w workload, claims map[reference]bool, options convert.Options) (Object, error) {
+func (m *Conversion) convert(w workload, claims map[reference]knownClaim, options convert.Options) (Object, error) {
 	name := fmt.Sprintf("%s %.80q", w.object.Kind, cmp.Or(w.meta.Name, w.meta.GenerateName))
 	warn := func(format, subject string) {
 		m.Warnings = append(m.Warnings, w.object.Errorf(format, name, subject).Error())
@@ -69,22 +76,33 @@ func (m *Conversion) convert(w workload, claims map[reference]bool, options conv
 			warn("%s: the annotation %s has no effect here; move it to the pod template", annotation)
 		}
 	}
-	for _, claim := range w.pod.Spec.ResourceClaims {
+	for _, claim := range convert.OtherClaims(w.pod) {
 		// Leave the pod unchanged if its author already gave it a claim of this driver. Conversion would add a second claim
 		// for the same containers, and the pod would take twice the CPUs that it needs.
-		if !convert.IsGenerated(claim) && claims[referenceOf(claim, w.meta.Namespace)] {
+		if claims[referenceOf(claim, w.meta.Namespace)].usesDriver {
 			warn("%s stays as it is, since its claim %.63q uses the driver already", claim.Name)
 			return w.object, nil
 		}
 	}
-	result, err := convert.Pod(w.pod, options)
+	templates, err := templatesFor(w, claims)
+	if err != nil {
+		return w.object, err
+	}
+	result, err := convert.Pod(w.pod, options, templates...)
 	if err != nil {
 		m.Refusals = append(m.Refusals, w.object.Errorf("%s cannot be converted: %w", name, err))
 		return w.object, nil
 	}
+	for _, warning := range result.Warnings {
+		warn("%s: %s", warning)
+	}
+	for _, resource := range result.Resources {
+		warn("%s: the alignment with %s is certain only on nodes where one NUMA node has all of its devices; "+
+			"on others, give each NUMA node's devices a resource name of their own", resource)
+	}
 	needed := reference{templateKind, w.meta.Namespace, result.Needs.Name}
 	if _, present := claims[needed]; !present {
-		claims[needed], result.Needs.Namespace = true, needed.namespace
+		claims[needed], result.Needs.Namespace = knownClaim{usesDriver: true}, needed.namespace
 		template, err := templateObject(result.Needs)
 		if err != nil {
 			return w.object, err
@@ -92,6 +110,21 @@ func (m *Conversion) convert(w workload, claims map[reference]bool, options conv
 		m.Objects = append(m.Objects, template)
 	}
 	return w.object.edit(w.pod, result.Pod, w.path...)
+}
+
+// templatesFor returns the ResourceClaimTemplates that a workload is to be aligned with, as far as they are among the
+// user's objects. They are decoded strictly, because a field that the copy lacked would be lost.
+func templatesFor(w workload, claims map[reference]knownClaim) (all []resourceapi.ResourceClaimTemplate, _ error) {
+	for _, name := range convert.TemplatesNeeded(w.pod) {
+		if known, ok := claims[reference{templateKind, w.meta.Namespace, name}]; ok {
+			var template resourceapi.ResourceClaimTemplate
+			if err := known.object.Decode(&template); err != nil {
+				return nil, err
+			}
+			all = append(all, template)
+		}
+	}
+	return all, nil
 }
 
 func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
@@ -104,9 +137,8 @@ func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
 	return reference{}
 }
 
-// claimsIn returns a map with a key for each ResourceClaim and ResourceClaimTemplate among the given objects. The value
-// is true if that claim or template asks for this driver's devices.
-func claimsIn(objects []Object) (map[reference]bool, error) {
+// claimsIn returns the ResourceClaims and ResourceClaimTemplates among the given objects.
+func claimsIn(objects []Object) (map[reference]knownClaim, error) {
 	paths := map[string][]string{claimKind: {"spec"}, templateKind: {"spec", "spec"}}
 	classes := map[string][]resourceapi.DeviceSelector{}
 	for _, object := range objects {
@@ -119,7 +151,7 @@ func claimsIn(objects []Object) (map[reference]bool, error) {
 			classes[meta.Name] = spec.Selectors
 		}
 	}
-	claims := map[reference]bool{}
+	claims := map[reference]knownClaim{}
 	for _, object := range objects {
 		path, ok := paths[object.Kind]
 		if !ok || object.GroupVersionKind().Group != resourceapi.GroupName {
@@ -130,7 +162,7 @@ func claimsIn(objects []Object) (map[reference]bool, error) {
 		if err := cmp.Or(object.peek(&meta, "metadata"), object.peek(&spec, path...)); err != nil {
 			return nil, err
 		}
-		claims[reference{object.Kind, meta.Namespace, meta.Name}] = usesDriver(spec, classes)
+		claims[reference{object.Kind, meta.Namespace, meta.Name}] = knownClaim{object, usesDriver(spec, classes)}
 	}
 	return claims, nil
 }

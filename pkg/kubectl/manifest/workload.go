@@ -42,17 +42,30 @@ type (
 		Annotations  map[string]string `json:"annotations"`
 	}
 	podSpec struct {
-		NodeName       string                       `json:"nodeName"`
-		OS             *corev1.PodOS                `json:"os"`
-		Resources      *corev1.ResourceRequirements `json:"resources"`
-		ResourceClaims []corev1.PodResourceClaim    `json:"resourceClaims"`
-		InitContainers []container                  `json:"initContainers"`
-		Containers     []container                  `json:"containers"`
+		NodeName          string                       `json:"nodeName"`
+		OS                *corev1.PodOS                `json:"os"`
+		Resources         *corev1.ResourceRequirements `json:"resources"`
+		ResourceClaims    []corev1.PodResourceClaim    `json:"resourceClaims"`
+		PriorityClassName string                       `json:"priorityClassName"`
+		PreemptionPolicy  *corev1.PreemptionPolicy     `json:"preemptionPolicy"`
+		Volumes           []volume                     `json:"volumes"`
+		InitContainers    []container                  `json:"initContainers"`
+		Containers        []container                  `json:"containers"`
 	}
 	container struct {
 		Name          string                         `json:"name"`
 		RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy"`
 		Resources     corev1.ResourceRequirements    `json:"resources"`
+		VolumeMounts  []volumeMount                  `json:"volumeMounts"`
+	}
+	volume struct {
+		Name     string `json:"name"`
+		EmptyDir *struct {
+			Medium corev1.StorageMedium `json:"medium"`
+		} `json:"emptyDir"`
+	}
+	volumeMount struct {
+		Name string `json:"name"`
 	}
 )
 
@@ -77,6 +90,7 @@ func workloadOf(object Object) (workload, bool, error) {
 		ObjectMeta: metav1.ObjectMeta{Annotations: meta.Annotations},
 		Spec: corev1.PodSpec{
 			NodeName: spec.NodeName, OS: spec.OS, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
+			PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy, Volumes: emptyDirs(spec.Volumes),
 			InitContainers: apiContainers(spec.InitContainers), Containers: apiContainers(spec.Containers),
 		},
 	}
@@ -86,7 +100,21 @@ func workloadOf(object Object) (workload, bool, error) {
 func apiContainers(containers []container) []corev1.Container {
 	var all []corev1.Container
 	for _, c := range containers {
-		all = append(all, corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: c.Resources})
+		api := corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: c.Resources}
+		for _, mount := range c.VolumeMounts {
+			api.VolumeMounts = append(api.VolumeMounts, corev1.VolumeMount{Name: mount.Name})
+		}
+		all = append(all, api)
+	}
+	return all
+}
+
+func emptyDirs(volumes []volume) (all []corev1.Volume) {
+	for _, v := range volumes {
+		if v.EmptyDir != nil {
+			source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: v.EmptyDir.Medium}}
+			all = append(all, corev1.Volume{Name: v.Name, VolumeSource: source})
+		}
 	}
 	return all
 }

@@ -24,6 +24,10 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, resourceclaims]
   verbs: [get]
+# The slices say on how many NUMA nodes the devices of a device plugin are.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [list, watch]
 {{- if $issues }}
 # The controller tells the API server which certificate to trust.
 - apiGroups: [admissionregistration.k8s.io]
