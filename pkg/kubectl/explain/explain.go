@@ -58,6 +58,8 @@ type Finding struct {
 	Fix string `json:"fix,omitempty"`
 	// Nodes names the nodes on which the problem occurs. It is empty if the problem does not depend on the node.
 	Nodes []string `json:"nodes,omitempty"`
+	// Pods names, as namespace/name, the pods whose end would make room. It is set only if Cause is "NoPreemption".
+	Pods []string `json:"pods,omitempty"`
 }
 
 // The values of Finding.Cause that this package adds. docs/user/reference/kubectl.md has their meanings.
@@ -76,6 +78,8 @@ const (
 	causeNoNode          = "NoNode"
 	causeNotTheClaims    = "NotTheClaims"
 	causeUnexamined      = "Unexamined"
+	causeNoPreemption    = "NoPreemption"
+	causeDeviceTainted   = "DeviceTainted"
 )
 
 // Pod returns a report on why a pod waits, or on where the pod is placed. For a pod without a node it runs the

@@ -22,8 +22,11 @@ const fixNoDriver = "check that the driver's pod is there and ready: " +
 // tryNodes runs the scheduler's allocator for a pod's unallocated claims on each of the cluster's nodes. The result
 // says on which nodes the claims fit, why they do not fit on others, and which nodes were not examined before ctx
 // ended.
-func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, cluster snapshot.Cluster) []Finding {
-	var fitting, driverless, unexamined []string
+func tryNodes(
+	ctx context.Context, pod *corev1.Pod, claims []*resourceapi.ResourceClaim, cluster snapshot.Cluster,
+) []Finding {
+	var fitting, driverless, unexamined, tainted, rules []string
+	var full []simulate.View
 	var groups misfitGroups
 	viewOf := views(cluster)
 	for _, node := range cluster.Nodes {
@@ -31,13 +34,18 @@ func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, cluster 
 			unexamined = append(unexamined, node.Name)
 			continue
 		}
-		view := viewOf(node)
+		untainted := viewOf(node)
+		view, applied := withTaints(untainted, cluster.TaintRules)
 		switch fits, err := view.Fits(ctx, claims...); {
 		case fits || len(claims) == 0:
 			fitting = append(fitting, node.Name)
 		case !hasDriver(view.Slices) && slices.ContainsFunc(claims, needsDriver):
 			driverless = append(driverless, node.Name)
+		case len(applied) > 0 && fitsOn(ctx, untainted, claims):
+			tainted, rules = append(tainted, node.Name), append(rules, applied...)
+			full = append(full, view)
 		default:
+			full = append(full, view)
 			misfits := diagnose(ctx, view, claims, err)
 			if ctx.Err() != nil {
 				// ctx may have interrupted the diagnosis, so discard its results and report the node as unexamined.
@@ -51,13 +59,24 @@ func tryNodes(ctx context.Context, claims []*resourceapi.ResourceClaim, cluster 
 	// An error of the allocator on any node makes the scheduler give up on the pod, even if other nodes have room. In that
 	// case, do not report that the claims fit anywhere.
 	if slices.ContainsFunc(groups, func(g *misfitGroup) bool { return g.cause == simulate.CauseRefused }) {
-		fitting = nil
+		fitting, full = nil, nil
 	}
 	findings := slices.Concat([]Finding{fitFinding(fitting, cluster.Partial)}, groups.findings(), []Finding{
+		taintFinding(rules, tainted),
 		{Cause: causeNoDriver, Message: noDevicesPublished, Fix: fixNoDriver, Nodes: driverless},
 		{Cause: causeUnexamined, Message: "time ran out before there was an answer for these nodes", Nodes: unexamined},
 	})
-	return slices.DeleteFunc(findings, func(f Finding) bool { return len(f.Nodes) == 0 })
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return len(f.Nodes) == 0 })
+	if len(fitting) > 0 {
+		return findings
+	}
+	return append(whyNoPreemption(ctx, pod, claims, full, cluster), findings...)
+}
+
+// fitsOn reports whether the claims fit a node together. An error of the allocator counts as no fit.
+func fitsOn(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim) bool {
+	fits, _ := view.Fits(ctx, claims...)
+	return fits
 }
 
 // fitFinding returns the [Finding] which says that a Pending pod's claims fit on the given nodes. The second argument
@@ -82,10 +101,7 @@ func views(cluster snapshot.Cluster) func(*corev1.Node) simulate.View {
 	byNode := cluster.SlicesByNode()
 	allocated := map[snapshot.SlicePool][]resourceapi.DeviceRequestAllocationResult{}
 	for _, claim := range cluster.Claims {
-		if claim.Status.Allocation == nil {
-			continue
-		}
-		for _, result := range claim.Status.Allocation.Devices.Results {
+		for _, result := range resultsOf(claim) {
 			pool := snapshot.SlicePool{Driver: result.Driver, Name: result.Pool}
 			allocated[pool] = append(allocated[pool], result)
 		}

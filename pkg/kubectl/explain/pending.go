@@ -48,7 +48,7 @@ func whyPending(ctx context.Context, pod snapshot.Pod, cluster snapshot.Cluster)
 			return append(findings, outOfReach(claim))
 		}
 	}
-	return append(findings, tryNodes(ctx, unallocated, cluster)...)
+	return append(findings, tryNodes(ctx, pod.Pod, unallocated, cluster)...)
 }
 
 // gates returns a [Finding] for each of a pod's scheduling gates.

@@ -71,6 +71,7 @@ func (f Finding) lines(wide bool) []string {
 	}
 	add("Claim", claim)
 	add("Nodes", nodes)
+	add("Pods", strings.Join(f.Pods, ", "))
 	add("Fix", f.Fix)
 	return lines
 }

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -101,8 +102,9 @@ func lastSeen(event *corev1.Event) time.Time {
 }
 
 // ClusterFor reads the objects that are needed to explain a pod's claims. For a pod with a node, those are the node's
-// ResourceSlices and daemon. For a pod without one, they are all ResourceSlices, DeviceClasses, nodes and claims. If
-// the user may not list slices or classes, the result has NoDevices set, and there is no error.
+// ResourceSlices and daemon. For a pod without one, they are all ResourceSlices, DeviceClasses, DeviceTaintRules,
+// nodes and claims, and the priorities of the pods that hold claims. If the user may not list slices or classes, the
+// result has NoDevices set, and there is no error.
 func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cluster, err error) {
 	if len(pod.Claims) == 0 {
 		return c, nil
@@ -120,7 +122,9 @@ func (r Reader) ClusterFor(ctx context.Context, pod snapshot.Pod) (c snapshot.Cl
 		return snapshot.Cluster{NoDevices: true, Gaps: []string{gap}}, nil
 	}
 	if err == nil && pod.Spec.NodeName == "" {
-		err = r.addNodesAndClaims(ctx, &c, metav1.ListOptions{})
+		if err = r.addNodesAndClaims(ctx, &c, metav1.ListOptions{}); err == nil {
+			err = errors.Join(r.addTaintRules(ctx, &c), r.addPriorities(ctx, &c, pod))
+		}
 	} else if err == nil && pod.Status.Phase == corev1.PodRunning {
 		c.Daemon = r.daemonOn(ctx, pod.Spec.NodeName)
 	}

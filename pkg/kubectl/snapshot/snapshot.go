@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 )
 
@@ -19,6 +20,10 @@ type Cluster struct {
 	Slices    []*resourceapi.ResourceSlice
 	Classes   []*resourceapi.DeviceClass
 	Claims    []*resourceapi.ResourceClaim
+	// TaintRules are the cluster's DeviceTaintRules. The taints that they add are not in Slices.
+	TaintRules []*resourceapi.DeviceTaintRule
+	// Priorities has the priority of each pod that holds a claim, by the pod's UID, as far as the user may list pods.
+	Priorities map[types.UID]int32
 	// Daemon is the driver's pod on the node of the pod that is explained. It is nil if that is not known.
 	Daemon *corev1.Pod
 	// Partial means that the user may not list the claims of all namespaces. [Cluster.Claims] may then be incomplete, and
