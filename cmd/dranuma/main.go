@@ -27,6 +27,7 @@ func newRootCommand() *cobra.Command {
 		Version: version,
 	}
 	root.AddCommand(
+		newCheckUninstallCommand(),
 		newControllerCommand(),
 		newDoctorCommand(),
 		newInspectCommand(),

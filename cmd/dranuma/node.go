@@ -80,7 +80,7 @@ func addPathFlags(flags *pflag.FlagSet, paths *node.Paths) {
 		"file with a list of nodeSelector and config, of which the first to match this Node replaces --config")
 	addHostFlags(flags, paths)
 	flags.StringVar(&paths.KubeletRoot, "kubelet-root", "/var/lib/kubelet",
-		"directory that holds the state files of the kubelet's managers")
+		"directory that holds the state files of the kubelet's managers, and its pod-resources socket")
 	flags.StringVar(&paths.RegistrarDir, "kubelet-registrar-directory-path", kubeletplugin.KubeletRegistryDir,
 		"directory in which the kubelet looks for plugins")
 	flags.StringVar(&paths.PluginsDir, "kubelet-plugins-directory-path", kubeletplugin.KubeletPluginsDir,

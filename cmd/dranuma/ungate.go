@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/cli"
@@ -27,11 +26,7 @@ func newUngateCommand() *cobra.Command {
 			if settle < 0 {
 				return cli.BadInput(fmt.Errorf("--settle must not be negative, and is %s", settle))
 			}
-			config, err := kube.config()
-			if err != nil {
-				return cli.BadInput(err)
-			}
-			client, err := kubernetes.NewForConfig(config)
+			client, err := kube.client()
 			if err != nil {
 				return cli.BadInput(err)
 			}

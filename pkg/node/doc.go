@@ -29,13 +29,15 @@
 //     of claims stay available. prepare and nri wait for it. Below it, package plan decides.
 //   - quiet applies the tuning of claims to the host's interrupts, idle states and governors, and restores them.
 //     prepare waits for it. Below it, package plan decides.
-//   - status writes each claim's status, and sends Events.
+//   - status writes each claim's status, and sends Events. It has package alignment find a pod's devices that are on
+//     another NUMA node than its claim.
 //
 // The running parts use these packages:
 //
 //   - ledger stores the records durably. It is the only proof of which claim holds what.
 //   - cdi writes the CDI specs, which make the runtime run the hook with a claim's grants.
 //   - irq reads the names and counts of device interrupts.
+//   - podresources asks the kubelet where the devices of device plugins are.
 //   - metrics defines the Prometheus metrics.
 //   - preflight checks that a node and its cluster can run the driver.
 //

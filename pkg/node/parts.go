@@ -16,12 +16,14 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/alignment"
 	"github.com/dranuma/dranuma/pkg/node/holders"
 	"github.com/dranuma/dranuma/pkg/node/inspect"
 	"github.com/dranuma/dranuma/pkg/node/inventory"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/node/nri"
+	"github.com/dranuma/dranuma/pkg/node/podresources"
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/node/prepare"
 	"github.com/dranuma/dranuma/pkg/node/protection"
@@ -99,6 +101,10 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	m.Registry.MustRegister(metrics.Usage{State: store, Ledger: records}, reporter,
 		&inspect.Collector{HostRoot: opts.HostRoot, Host: host, State: store})
 
+	reporter.Misaligned = alignment.Checker{
+		NodeName: opts.NodeName, Client: reportClient, Kubelet: podresources.At(opts.KubeletRoot), State: store,
+	}.Check
+
 	p := &parts{opts: opts, ledger: records, state: store, reporter: reporter, inventory: inv}
 	p.recovery = &recovery{Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter}
 	p.reconciler = reconciler.New(reconciler.Options{
@@ -124,8 +130,9 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})
 	p.runtime = nri.New(nri.Options{
-		Socket: opts.NRISocket, Expected: p.holders.Expected, AdmitPod: p.guard.AdmitPod,
-		State: store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
+		Socket: opts.NRISocket, Expected: p.holders.Expected, CheckAccounted: p.holders.CheckAccounted,
+		AdmitPod: p.guard.AdmitPod,
+		State:    store, Host: host, Reconciler: p.reconciler, Reporter: reporter, Metrics: m,
 	})
 	p.qos = qos.New(qos.Options{
 		Period: opts.QoSPeriod, HostRoot: opts.HostRoot,

@@ -27,6 +27,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // retryPeriod is how often every pod is checked although it has not changed. It costs no call to the API server.
@@ -117,16 +118,39 @@ func (w *Watcher) failed(ctx context.Context, reflector *cache.Reflector, err er
 // Expected returns the grants that a container of a pod should have. It returns none for a pod that the watcher has
 // yet to hear of. It never waits, so NRI handlers may call it.
 func (w *Watcher) Expected(ref status.Pod, container string) grant.Set {
-	object, _, _ := w.pods.GetStore().GetByKey(cache.NewObjectName(ref.Namespace, ref.Name).String())
-	if pod, ok := object.(*corev1.Pod); ok && string(pod.UID) == ref.UID {
+	if pod := w.pod(ref); pod != nil {
 		return grantsByContainer(pod, w.Ledger.Records())[container]
 	}
 	return nil
 }
 
+// CheckAccounted is [status.CheckAccounted] for a pod that is about to take over a prepared claim, for which the
+// kubelet makes no call to prepare. It passes a pod that the watcher has yet to hear of, and a pod that owns the claim
+// already. It never waits, so NRI handlers may call it.
+func (w *Watcher) CheckAccounted(ref status.Pod, claim grant.ClaimRef, placer *placement.Placer) error {
+	pod := w.pod(ref)
+	if owner, _ := w.Host.Roster.Owner(claim.UID); pod == nil || owner == ref.UID {
+		return nil
+	}
+	err := status.CheckAccounted(pod, w.Ledger.Records(), placer)
+	if err != nil {
+		w.Reporter.EmitUnaccounted(claim, ref, err)
+	}
+	return err
+}
+
+// pod returns the trimmed copy of a pod, or nil if the watcher has yet to hear of the pod.
+func (w *Watcher) pod(ref status.Pod) *corev1.Pod {
+	object, _, _ := w.pods.GetStore().GetByKey(cache.NewObjectName(ref.Namespace, ref.Name).String())
+	if pod, ok := object.(*corev1.Pod); ok && string(pod.UID) == ref.UID {
+		return pod
+	}
+	return nil
+}
+
 // Pods returns the pods that the watcher has heard of, and whether it has listed the node's pods yet. The pods have
-// only their names, claims and emptyDirs, and their requests of memory and hugepages. Pods never waits, and the caller
-// must not change the result's elements.
+// only their names, claims, emptyDirs and requests; see [trim]. Pods never waits, and the caller must not change the
+// result's elements.
 func (w *Watcher) Pods() (pods []*corev1.Pod, isListed bool) {
 	isListed = w.pods.HasSynced()
 	for _, object := range w.pods.GetStore().List() {

@@ -44,6 +44,7 @@ func trim(object any) (any, error) {
 	}
 	kept.Spec.ResourceClaims, kept.Status.ResourceClaimStatuses = pod.Spec.ResourceClaims, pod.Status.ResourceClaimStatuses
 	kept.Spec.Resources = pod.Spec.Resources
+	kept.Status.NodeAllocatableResourceClaimStatuses = pod.Status.NodeAllocatableResourceClaimStatuses
 	kept.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
 		return v.EmptyDir == nil
 	})
@@ -61,7 +62,7 @@ func trimAll(containers []corev1.Container) (kept []corev1.Container) {
 		c := &containers[i]
 		kept = append(kept, corev1.Container{
 			Name: c.Name, RestartPolicy: c.RestartPolicy, VolumeMounts: c.VolumeMounts,
-			Resources: corev1.ResourceRequirements{Claims: c.Resources.Claims, Requests: onlyMemory(c.Resources.Requests)},
+			Resources: corev1.ResourceRequirements{Claims: c.Resources.Claims, Requests: c.Resources.Requests},
 		})
 	}
 	return kept

@@ -7,7 +7,8 @@
 // published. The node can therefore place whatever the scheduler allocates, even after a restart.
 //
 // The package also resizes the kernel's hugepage pools to the sizes in the NodeConfig, and asks the
-// kubelet for its reservedSystemCPUs.
+// kubelet for its reservedSystemCPUs and for the NUMA nodes of device plugins' devices. As claims come
+// and go, it changes the order of the published devices, which decides a new claim's NUMA node.
 package inventory
 
 import (
@@ -19,12 +20,14 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
+	"github.com/dranuma/dranuma/pkg/node/podresources"
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
@@ -70,6 +73,7 @@ type Inventory struct {
 	// target offer may then be out of date.
 	machineErr error
 	kubelet    kubeletReservation
+	plugins    pluginResources
 	listing    listSchedule
 	provision  provisioning
 	publisher  publisher
@@ -79,7 +83,10 @@ type Inventory struct {
 // API server, because the daemon must keep pods on their CPUs even while that server is unreachable. It fails if it
 // cannot compute any offer, or if a newer release wrote offer.json.
 func New(ctx context.Context, opts Options) (*Inventory, error) {
-	inv := &Inventory{Options: opts, publisher: publisher{client: opts.Client, nodeName: opts.NodeName}}
+	inv := &Inventory{Options: opts, publisher: publisher{
+		client: opts.Client, nodeName: opts.NodeName, reorders: rate.NewLimiter(rate.Every(reorderEvery), reorderBurst),
+	}}
+	inv.plugins.ask = podresources.At(opts.KubeletRoot).Allocatable
 	var err error
 	if inv.stored, err = loadStored(opts.StateFile); errors.Is(err, ledger.ErrNewer) {
 		return nil, err
@@ -138,13 +145,33 @@ func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 			failure = err.Error()
 		}
 		inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonPublishFailed, failure)
-		select {
-		case <-ctx.Done():
+		if !inv.keepOrder(ctx, store, ticker.C) {
 			return nil
-		case <-ticker.C:
-		case <-store.OfferableChanged():
 		}
 	}
+}
+
+// keepOrder keeps the order of the published devices up to date until the offer is due to be computed again. It returns
+// false if ctx ends first.
+func (inv *Inventory) keepOrder(ctx context.Context, store *state.Store, due <-chan time.Time) bool {
+	for {
+		if offered := store.Placer().Offer; offered.Spread || offered.Reclaimed {
+			inv.publisher.reorder(inv.ordered(offered), time.Now())
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-due:
+			return true
+		case <-store.OfferableChanged():
+			return true
+		case <-store.Commits():
+		}
+	}
+}
+
+func (inv *Inventory) ordered(offered *offer.Offer) *offer.Offer {
+	return offered.Ordered(placement.HeldBy(inv.Ledger.Records()))
 }
 
 // advance moves the published offer as close to the target offer as existing claims allow, and updates the Node's
@@ -173,7 +200,8 @@ func (inv *Inventory) advance(ctx context.Context, store *state.Store) error {
 			return err
 		}
 	}
-	adjustments := slices.Concat(t.machine.Warnings, t.offer.Warnings, inv.kubelet.warnings(t.config.Reserved))
+	adjustments := slices.Concat(t.machine.Warnings, t.offer.Warnings, inv.kubelet.warnings(t.config.Reserved),
+		inv.plugins.warnings())
 	if t.inputs.cgroupsErr != "" {
 		adjustments = append(adjustments, t.inputs.cgroupsErr)
 	}
@@ -192,7 +220,7 @@ func (inv *Inventory) publishOffer(ctx context.Context, offer *offer.Offer, stor
 		klog.FromContext(ctx).Error(err, "Failed to pass on a change of the node's CPUs")
 	}
 	first := !inv.publisher.started()
-	if err := inv.publisher.publish(ctx, offer); err != nil {
+	if err := inv.publisher.publish(ctx, inv.ordered(offer)); err != nil {
 		return fmt.Errorf("publish the slices: %w", err)
 	}
 	if first {

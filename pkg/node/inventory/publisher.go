@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,12 +29,22 @@ import (
 // whenever it starts. The default of Kubernetes' resourceslice package is 30 seconds.
 const syncDelay = time.Second
 
+// The slices are written for a mere change of their devices' order at most reorderBurst times in a row, and then once
+// in each reorderEvery. Each write goes to every scheduler, and makes it try its Pending pods again.
+const (
+	reorderBurst = 10
+	reorderEvery = 5 * time.Second
+)
+
 // publisher keeps a node's slices in the API equal to the last offer that it was given.
 type publisher struct {
 	client   kubernetes.Interface
 	nodeName string
 	// controller writes the ResourceSlices. It is nil until the first offer is published.
 	controller *resourceslice.Controller
+	// devices are those of the last offer, in their order.
+	devices  []offer.Device
+	reorders *rate.Limiter
 	// dropped holds an error once the API server has dropped a ResourceSlice field that the driver needs, which
 	// means that a feature gate is off.
 	dropped atomic.Pointer[error]
@@ -50,7 +61,7 @@ func (p *publisher) gateError() error { return ptr.Deref(p.dropped.Load(), nil) 
 
 func (p *publisher) publish(ctx context.Context, offer *offer.Offer) (err error) {
 	resources := offerslices.Resources(p.nodeName, offer)
-	if p.started() {
+	if p.devices = offer.Devices; p.started() {
 		p.controller.Update(&resources)
 		return nil
 	}
@@ -63,6 +74,16 @@ func (p *publisher) publish(ctx context.Context, offer *offer.Offer) (err error)
 		ErrorHandler: p.handleError,
 	})
 	return err
+}
+
+// reorder publishes an offer that differs from the last one only in the order of its devices. It does nothing if the
+// order is the same, or if p.reorders allows no write now, so the caller must call it again from time to time.
+func (p *publisher) reorder(ordered *offer.Offer, now time.Time) {
+	sameName := func(a, b offer.Device) bool { return a.Name == b.Name }
+	if p.started() && !slices.EqualFunc(ordered.Devices, p.devices, sameName) && p.reorders.AllowN(now, 1) {
+		p.devices = ordered.Devices
+		p.controller.Update(new(offerslices.Resources(p.nodeName, ordered)))
+	}
 }
 
 func (p *publisher) handleError(ctx context.Context, err error, msg string) {

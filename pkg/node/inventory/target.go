@@ -86,6 +86,8 @@ func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error
 	in.kubelet.ReservedCPUs = inv.reservedCPUs(ctx, node, in.kubelet)
 	if node == nil {
 		in.kubelet.MilliCPU = inv.stored.KubeletMilliCPU
+	} else {
+		in.kubelet.Resources = inv.plugins.locate(ctx, node.Status.Allocatable, time.Now())
 	}
 	inv.machineErr = nil
 	m := inv.target.machine

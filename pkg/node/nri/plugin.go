@@ -16,6 +16,7 @@
 //     prepares a claim.
 //   - A container with a claim is refused if the runtime does not run the hook, as when it has CDI turned off.
 //     Without the plugin, such a container runs unpinned until package holders finds it.
+//   - With unaccountedClaims set to Refuse, a pod whose requests are too low cannot take over a prepared claim.
 //   - A container's environment variables list the CPUs of all its requests together.
 //   - A command that is run in a container later, as by "kubectl exec", gets the claim's real-time priority limit too.
 //
@@ -50,6 +51,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
+	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 // lockTimeout is how long StartContainer waits for the roster's lock. After that it leaves the pod's
@@ -70,6 +72,8 @@ type Options struct {
 	// Expected returns the grants that a container should have according to its pod's spec, as far as that is known.
 	// It must not wait.
 	Expected func(pod status.Pod, container string) grant.Set
+	// CheckAccounted fails if a pod may not take over a claim because its requests are too low. It must not wait.
+	CheckAccounted func(pod status.Pod, claim grant.ClaimRef, placer *placement.Placer) error
 	// AdmitPod puts a new pod's NUMA nodes into the node state. It fails if the pod may not start yet.
 	AdmitPod   func(ctx context.Context, pod cgroup.Pod) error
 	Host       pinning.Host
@@ -171,6 +175,9 @@ func (p *Plugin) CreateContainer(
 	}
 	if err == nil {
 		err = p.Host.CheckGrants(sandbox.GetUid(), grants)
+	}
+	if placer := p.State.Placer(); err == nil && len(grants) > 0 && placer.Offer.RefuseUnaccounted {
+		err = p.CheckAccounted(refOf(sandbox), grants[0].Claim, placer)
 	}
 	if inUse, ok := errors.AsType[*pinning.InUseError](err); ok {
 		p.Reporter.EmitClaimInUse(inUse.Claim, refOf(sandbox), inUse)

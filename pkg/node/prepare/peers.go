@@ -3,13 +3,14 @@ package prepare
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -34,21 +35,26 @@ func (p *Plugin) addAppGroup(ctx context.Context, allocation *placement.Allocati
 // member returns the AppGroup membership of the first pod that a claim is reserved for,
 // or nil if there is no such pod or the pod is in no AppGroup.
 func (p *Plugin) member(ctx context.Context, claim *resourceapi.ResourceClaim) (*placement.Member, error) {
-	consumers := claim.Status.ReservedFor
-	i := slices.IndexFunc(consumers, func(c resourceapi.ResourceClaimConsumerReference) bool {
-		return c.APIGroup == "" && c.Resource == "pods"
-	})
-	if i < 0 {
+	consumers := status.PodsOf(claim.Namespace, claim.Status.ReservedFor)
+	if len(consumers) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
-	pod, err := p.Client.CoreV1().Pods(claim.Namespace).Get(ctx, consumers[i].Name, metav1.GetOptions{})
+	pod, err := p.readPod(ctx, consumers[0])
+	if err != nil {
+		return nil, err
+	}
+	return placement.MemberOf(pod.Labels, pod.Annotations)
+}
+
+func (p *Plugin) readPod(ctx context.Context, ref status.Pod) (*corev1.Pod, error) {
+	pod, err := p.Client.CoreV1().Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("read the pod: %w", err)
 	}
-	if pod.UID != consumers[i].UID {
+	if string(pod.UID) != ref.UID {
 		return nil, fmt.Errorf("pod %s has been replaced", pod.Name)
 	}
-	return placement.MemberOf(pod.Labels, pod.Annotations)
+	return pod, nil
 }

@@ -35,7 +35,10 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 		return p.move(ctx, allocation, earlier, claim.Status.ReservedFor)
 	}
 
-	// 3. Make room for the memory, choose the CPUs, and store the record durably.
+	// 3. If the node admits the claim's pod, make room for the memory, choose the CPUs, and store the record durably.
+	if err := p.checkAccounted(ctx, claim); err != nil {
+		return nil, err
+	}
 	record, err := p.place(ctx, allocation)
 	if err != nil {
 		return nil, err

@@ -46,10 +46,7 @@ func (s *Store) SetProtection(protection Protection) error {
 	s.inputs.Protection = protection
 	s.mu.Unlock()
 	if !maps.EqualFunc(before.Offerable, protection.Offerable, maps.Equal) {
-		select {
-		case s.offerableChanged <- struct{}{}:
-		default:
-		}
+		signal(s.offerableChanged)
 	}
 	return s.Commit()
 }

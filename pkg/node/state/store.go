@@ -19,6 +19,8 @@ type Store struct {
 	published chan struct{}
 	// offerableChanged has a value after [Protection.Offerable] has changed.
 	offerableChanged chan struct{}
+	// commits has a value after a call of [Store.Commit].
+	commits chan struct{}
 
 	// mu is never held during I/O. Nor is it held during a call to the ledger: [Store.Placer] is called with the ledger
 	// locked, so the two locks could deadlock.
@@ -41,7 +43,7 @@ func Restore(r roster.Roster, l *ledger.Ledger, placer *placement.Placer, partit
 	last, _ := r.NodeState() // the first commit replaces a missing or damaged file
 	return &Store{
 		roster: r, ledger: l, published: make(chan struct{}), sandboxes: map[string]Sandbox{},
-		offerableChanged: make(chan struct{}, 1),
+		offerableChanged: make(chan struct{}, 1), commits: make(chan struct{}, 1),
 		inputs: Inputs{
 			Placer: placer, Adjustment: adjustmentOf(last), Protection: protectionOf(last), Agents: last.Agents,
 			NoPartitions: !partitions,
@@ -112,8 +114,13 @@ func (s *Store) Watch() <-chan struct{} {
 func (s *Store) Commit() error {
 	s.commitMu.Lock()
 	defer s.commitMu.Unlock()
+	signal(s.commits)
 	return s.commit()
 }
+
+// Commits returns a channel that receives after [Store.Commit] has been called, and so after every change of the
+// ledger, even one that leaves the node state as it is. It is for one reader.
+func (s *Store) Commits() <-chan struct{} { return s.commits }
 
 // Repair is like [Store.Commit], but reads node.json first, and so also replaces a
 // file that has been damaged or removed.
@@ -134,10 +141,15 @@ func (s *Store) commit() error {
 	}
 	s.committed = node
 	for _, watcher := range s.watchers {
-		select {
-		case watcher <- struct{}{}:
-		default:
-		}
+		signal(watcher)
 	}
 	return nil
+}
+
+// signal puts a value into a channel with a buffer of one, unless it has one already.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

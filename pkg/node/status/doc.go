@@ -10,6 +10,6 @@
 // and shown in a gauge.
 //
 // The worker also compares each claim with the spec of its pod. It warns if no container uses the claim, if the pod
-// requests less than the claim holds, if the pod asks for amounts that the claim overrides, or if the claim's hugetlbfs
-// hides one of the pod's volumes.
+// requests less than the claim holds, if the pod asks for amounts that the claim overrides, if the claim's hugetlbfs
+// hides one of the pod's volumes, or if the pod's other devices are on another NUMA node.
 package status

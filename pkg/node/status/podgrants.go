@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
 
@@ -16,10 +14,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
-
-// memoryRounding is the maximum amount that the scheduler adds to the memory of one request on one NUMA node. It rounds
-// each such amount up to a whole mebibyte.
-const memoryRounding = 1 << 20
 
 // podSpecWarnings compares a claim with the spec of its pod. It always returns one warning for each reason that it
 // checks, with an empty message if nothing is wrong. The given grants must include those of all the pod's claims; any
@@ -47,11 +41,15 @@ func OnlyReclaimed(pod *corev1.Pod, grants grant.Set) bool {
 // Containers returns a pod's init containers and then its other containers. The given records must include those of the
 // pod's claims; any others are ignored.
 func Containers(pod *corev1.Pod, records []*placement.Record) []Container {
+	return podGrantsOf(pod, records).containers
+}
+
+func podGrantsOf(pod *corev1.Pod, records []*placement.Record) *podGrants {
 	var grants grant.Set
 	for _, record := range RecordsOf(pod, records) {
 		grants = append(grants, record.Grants()...)
 	}
-	return newPodGrants(pod, grants).containers
+	return newPodGrants(pod, grants)
 }
 
 // RecordsOf returns those of the records that belong to a pod's claims.
@@ -139,37 +137,4 @@ func (p *podGrants) unused(claimUID string) string {
 
 func hasRequest(grants grant.Set, request string) bool {
 	return slices.ContainsFunc(grants, func(g grant.Grant) bool { return g.Request == request })
-}
-
-// unaccounted returns the message of an Unaccounted warning if the pod requests too little, which lets the scheduler
-// overcommit the node. Otherwise it returns "". The pod's requests must cover what its claims hold, plus the CPU
-// requests of the containers that have no exclusive CPUs.
-func (p *podGrants) unaccounted() string {
-	requests := resourcehelper.PodRequests(p.pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
-	held := p.all.Total()
-	var short []string
-	cpus := resource.NewQuantity(int64(held.CPUs.Len()), resource.DecimalSI)
-	for _, c := range p.containers {
-		if c.LongRunning && c.Grants.Total().CPUs.IsZero() {
-			cpus.Add(*c.Resources.Requests.Cpu())
-		}
-	}
-	if requests.Cpu().Cmp(*cpus) < 0 {
-		short = append(short, "cpu: "+cpus.String())
-	}
-	leastMemory := max(held.Memory-memoryRounding*int64(len(p.all)*held.Mems.Len()), 1)
-	if held.Memory > 0 && requests.Memory().CmpInt64(leastMemory) < 0 {
-		short = append(short, "memory: "+resource.NewQuantity(held.Memory, resource.BinarySI).String())
-	}
-	switch {
-	case p.schedulerCounts || len(short) == 0:
-		return ""
-	case p.pod.Status.QOSClass == corev1.PodQOSBestEffort:
-		return fmt.Sprintf("pod %s requests nothing, so it is BestEffort and first to be evicted, "+
-			"and the scheduler fills the node as if its claims were free; put {%s} in its requests and limits",
-			p.pod.Name, strings.Join(short, ", "))
-	}
-	return fmt.Sprintf("pod %s requests less than its claims and its other containers take, "+
-		"so the scheduler can overcommit the node; request {%s} in all, or start the pod again with a smaller claim",
-		p.pod.Name, strings.Join(short, ", "))
 }

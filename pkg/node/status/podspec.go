@@ -9,8 +9,11 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -31,7 +34,7 @@ func (r *Reporter) CheckPodSpecs(claims []grant.ClaimRef) {
 func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.ResourceClaim) error {
 	// podSpecDue is cleared before the pod is read, so that a resize during the read sets it again for another check.
 	owner, due := r.swapPodSpecDue(string(claim.UID), false)
-	pods := podsOf(claim.Namespace, claim.Status.ReservedFor)
+	pods := PodsOf(claim.Namespace, claim.Status.ReservedFor)
 	if !due || len(pods) == 0 {
 		return nil
 	}
@@ -59,7 +62,46 @@ func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.Resource
 		}
 		return false // queue no status write, because checkPodSpec's caller is about to make one
 	})
+	return r.checkDevices(ctx, pod, ref, claim)
+}
+
+// checkDevices sets or removes a claim's DeviceNotAligned warning. After an error, the claim is due to be compared with
+// its pod again.
+func (r *Reporter) checkDevices(ctx context.Context, pod *corev1.Pod, ref Pod, claim *resourceapi.ResourceClaim) error {
+	if r.Misaligned == nil {
+		return nil
+	}
+	message, err := r.Misaligned(ctx, pod, claim)
+	if err != nil {
+		r.swapPodSpecDue(string(claim.UID), true)
+		return fmt.Errorf("compare claim %s with its pod's other devices: %w", klog.KObj(claim), err)
+	}
+	r.update(string(claim.UID), func(s *claimState) bool {
+		r.putAndEmit(s, v1alpha1.Warning{Reason: v1alpha1.ReasonDeviceNotAligned, Message: message}, ref)
+		return false
+	})
 	return nil
+}
+
+// ClaimsOf returns a pod's ResourceClaims, by the names of their entries in spec.resourceClaims. It reads them from the
+// API server, except for the one that the caller has already.
+func ClaimsOf(
+	ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, known *resourceapi.ResourceClaim,
+) (map[string]*resourceapi.ResourceClaim, error) {
+	claims := map[string]*resourceapi.ResourceClaim{}
+	for _, entry := range pod.Spec.ResourceClaims {
+		switch name, _, err := resourceclaim.Name(pod, &entry); {
+		case err != nil || name == nil: // No claim has been created from the entry's template.
+		case *name == known.Name:
+			claims[entry.Name] = known
+		default:
+			claims[entry.Name], err = client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, *name, metav1.GetOptions{})
+			if err != nil {
+				return nil, fmt.Errorf("read the pod's other claims: %w", err)
+			}
+		}
+	}
+	return claims, nil
 }
 
 // swapPodSpecDue sets whether a claim has yet to be compared with its pod's spec, without queueing a status write. It
@@ -88,8 +130,8 @@ func (r *Reporter) candidateGrants(pod *corev1.Pod, known *placement.Record) gra
 	return grants
 }
 
-// podsOf returns the pods among the consumers of a claim in the given namespace.
-func podsOf(namespace string, consumers []resourceapi.ResourceClaimConsumerReference) []Pod {
+// PodsOf returns the pods among the consumers of a claim in the given namespace.
+func PodsOf(namespace string, consumers []resourceapi.ResourceClaimConsumerReference) []Pod {
 	var pods []Pod
 	for _, c := range consumers {
 		if c.APIGroup == "" && c.Resource == "pods" {

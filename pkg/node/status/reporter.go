@@ -1,6 +1,7 @@
 package status
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -43,6 +44,10 @@ type Effective struct{ CPUs, Mems string }
 // Reporter publishes the status and the warnings of one node's claims. It is safe for concurrent use. Methods that
 // take a claim's UID do nothing unless [Reporter.Track] or [Reporter.TrackPrepared] has been called for that claim.
 type Reporter struct {
+	// Misaligned, if it is set before [Reporter.Run], is called whenever a claim is compared with its pod. It returns the
+	// message of the claim's DeviceNotAligned warning, or "" if there is none.
+	Misaligned func(ctx context.Context, pod *corev1.Pod, claim *resourceapi.ResourceClaim) (string, error)
+
 	nodeName string
 	client   kubernetes.Interface
 	events   record.EventRecorder
@@ -95,7 +100,7 @@ func (r *Reporter) Track(record *placement.Record) { r.track(record, 0) }
 // Events, to the claim and to the pods among the given consumers. Those consumers are the claim's status.reservedFor.
 func (r *Reporter) TrackPrepared(record *placement.Record, consumers []resourceapi.ResourceClaimConsumerReference) {
 	r.track(record, firstWriteDelay)
-	pods := podsOf(record.Namespace, consumers)
+	pods := PodsOf(record.Namespace, consumers)
 	r.update(record.UID, func(s *claimState) bool { s.consumers = pods; return false })
 	for i := range record.Shares {
 		for _, warning := range record.Shares[i].Warnings {
@@ -199,6 +204,12 @@ func (r *Reporter) EmitWarning(claimUID string, reason v1alpha1.Reason, message 
 func (r *Reporter) EmitClaimInUse(claim grant.ClaimRef, pod Pod, why error) {
 	message := "pod " + pod.Name + " must wait: " + why.Error()
 	r.emit(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonClaimInUse, Message: message}, pod)
+}
+
+// EmitUnaccounted sends an Unaccounted Event to a claim, and to a pod that is refused for the reason that
+// [CheckAccounted] has given. The claim's status does not change, and the claim need not be tracked.
+func (r *Reporter) EmitUnaccounted(claim grant.ClaimRef, pod Pod, why error) {
+	r.emit(claim, v1alpha1.Warning{Reason: v1alpha1.ReasonUnaccounted, Message: why.Error()}, pod)
 }
 
 // putAndEmit stores a claim's warning as [claimState.putWarning] does, and reports whether anything changed. It also

@@ -157,8 +157,8 @@ spec:
         # the daemon whether the host can run the hook.
         - {name: mountinfo, mountPath: /host/proc/1/mountinfo, readOnly: true}
         {{- end }}
-        # The daemon reads only the state files of the kubelet's CPU and memory
-        # managers, and pki/kubelet.crt, but these files
+        # The daemon uses only the state files of the kubelet's CPU and memory
+        # managers, pki/kubelet.crt and pod-resources/kubelet.sock, but these files
         # cannot be mounted alone: the runtime would create a directory in place
         # of a missing one, and the kubelet replaces them by renaming. So the
         # directory is mounted, with other pods' volumes covered up. Propagation
