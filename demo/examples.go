@@ -24,11 +24,13 @@ var highlights = []string{"basic", "pod-level", "tiers"}
 
 // leftOut says why the demo never runs some of the examples.
 var leftOut = map[string]string{
-	"admin":    "it shows claims being denied, in a namespace that you label",
-	"dpdk":     `it needs an image with DPDK; "make e2e RUN=DPDK" builds one and runs it`,
-	"gpu-nic":  "it needs the drivers of a GPU and a NIC",
-	"postgres": `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
-	"realtime": `it needs an image with cyclictest; "make e2e RUN=Quiet" builds one and runs it`,
+	"admin":     "it shows claims being denied, in a namespace that you label",
+	"dpdk":      `it needs an image with DPDK; "make e2e RUN=DPDK" builds one and runs it`,
+	"gpu-label": "it needs the driver of a GPU",
+	"quota":     "it shows a pod being refused, in a namespace that you label",
+	"gpu-nic":   "it needs the drivers of a GPU and a NIC",
+	"postgres":  `it needs the postgres image; "make e2e RUN=PostgreSQL" builds a stand-in and runs it`,
+	"realtime":  `it needs an image with cyclictest; "make e2e RUN=Quiet" builds one and runs it`,
 }
 
 // chooseExamples returns the highlights, and with all the other examples after them.

@@ -117,6 +117,11 @@ func withEnv(name, value string) podOption {
 // it is an ordinary pod.
 func (n namespace) createPod(t *testing.T, name string, options ...podOption) {
 	t.Helper()
+	_, err := cluster.Client.CoreV1().Pods(string(n)).Create(t.Context(), newPod(name, options...), metav1.CreateOptions{})
+	must(t, err)
+}
+
+func newPod(name string, options ...podOption) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PodSpec{
@@ -131,8 +136,7 @@ func (n namespace) createPod(t *testing.T, name string, options ...podOption) {
 	for _, apply := range options {
 		apply(&pod.Spec)
 	}
-	_, err := cluster.Client.CoreV1().Pods(string(n)).Create(t.Context(), pod, metav1.CreateOptions{})
-	must(t, err)
+	return pod
 }
 
 // createHolder creates a claim, and a pod of the same name that holds it.

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,22 +21,33 @@ func (n *node) addDevices(kind string, numaNodes ...int64) resourceapi.DeviceReq
 	api, name := n.cluster.Client.ResourceV1(), kind+".example.com"
 	pool := slice(name, n.Name)
 	pool.Spec.Devices = nil
-	for _, id := range numaNodes {
+	for i, id := range numaNodes {
+		device := fmt.Sprintf("%s%d", kind, id)
+		if slices.Index(numaNodes, id) < i {
+			device += fmt.Sprint("-", i)
+		}
 		pool.Spec.Devices = append(pool.Spec.Devices, resourceapi.Device{
-			Name:       fmt.Sprintf("%s%d", kind, id),
+			Name:       device,
 			Attributes: map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{v1alpha1.AttributeNUMANode: {IntValue: &id}},
 		})
 	}
 	_, err := api.ResourceSlices().Create(n.t.Context(), pool, metav1.CreateOptions{})
 	must(n.t, err)
-	class, err := api.DeviceClasses().Create(n.t.Context(), &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: kind},
+	class := classOfDriver(name)
+	class.ObjectMeta = metav1.ObjectMeta{GenerateName: kind}
+	class, err = api.DeviceClasses().Create(n.t.Context(), class, metav1.CreateOptions{})
+	must(n.t, err)
+	return resourceapi.DeviceRequest{Name: kind, Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class.Name}}
+}
+
+// classOfDriver returns a class of all of a driver's devices, with the driver's name.
+func classOfDriver(name string) *resourceapi.DeviceClass {
+	return &resourceapi.DeviceClass{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{
 			CEL: &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", name)},
 		}}},
-	}, metav1.CreateOptions{})
-	must(n.t, err)
-	return resourceapi.DeviceRequest{Name: kind, Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class.Name}}
+	}
 }
 
 func TestMatchAttributeAlignsAClaimWithAGPUAndANIC(t *testing.T) {

@@ -30,6 +30,9 @@ var validConfigs = []string{
 	`reserved: {hugepages: {2Mi: 64Mi, "1024 Mi": 1073741824, 64Ki: 0, 32Mi: null}}`,
 	`reserved: {hugepagesPerNUMANode: {0: {2048Ki: 0.5Gi}, 1: {2Mi: 1Pi}, 2: null}}`,
 	`farMemory: {numaNodes: 4-5}`,
+	`numaPreference: Spread, unaccountedClaims: Refuse`,
+	`numaPreference: " Pack ", unaccountedClaims: Warn`,
+	`numaPreference: null, unaccountedClaims: null`,
 	`hugepages: [{size: 2Mi, pages: 0}, {size: "2048 Ki", pages: "512", numaNodes: 1}, {size: 1Gi, pages: 1048576}]`,
 	`hugepages: [{size: 512Gi, pages: "2.0"}, {size: 2Mi, pages: "5.12e+02", numaNodes: null}]`,
 	`pools: [{name: web, cpusPerNUMANode: 2, maxCPUsPerNUMANode: 2, overcommit: 1.5, numaNodes: [0, 1]}]`,
@@ -43,6 +46,8 @@ var validConfigs = []string{
 
 // invalidConfigs maps a config to what the chart's refusal must say besides its place.
 var invalidConfigs = map[string]string{
+	`numaPreference: spread`:                 "numaPreference",
+	`unaccountedClaims: true`:                "unaccountedClaims",
 	`reservd: {}`:                            "reservd",
 	`WholeCores: true`:                       "WholeCores",
 	`reserved: {cpu: 0}`:                     "'cpu'",

@@ -8,19 +8,13 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Not parallel, because the example's pod selects no node.
 func TestGPUAndNICExampleFollowsItsDevices(t *testing.T) {
 	for _, name := range []string{"gpu.example.com", "nic.example.com"} {
-		_, err := shared.Client.ResourceV1().DeviceClasses().Create(t.Context(), &resourceapi.DeviceClass{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{
-				CEL: &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", name)},
-			}}},
-		}, metav1.CreateOptions{})
+		_, err := shared.Client.ResourceV1().DeviceClasses().Create(t.Context(), classOfDriver(name), metav1.CreateOptions{})
 		must(t, err)
 		t.Cleanup(func() {
 			must(t, shared.Client.ResourceV1().DeviceClasses().Delete(context.Background(), name, metav1.DeleteOptions{}))

@@ -22,12 +22,14 @@ import (
 
 // These examples need chart values, other drivers, a policy or real containers, and so have tests of their own.
 const (
-	tiersExample   = "tiers"
-	networkExample = "network-aware"
-	alignedExample = "gpu-nic"
-	adminExample   = "admin"
-	dpdkExample    = "dpdk"
-	quietExample   = "realtime"
+	tiersExample       = "tiers"
+	networkExample     = "network-aware"
+	alignedExample     = "gpu-nic"
+	adminExample       = "admin"
+	dpdkExample        = "dpdk"
+	quietExample       = "realtime"
+	quotaExample       = "quota"
+	labelledGPUExample = "gpu-label"
 )
 
 // The examples select no node, so they run one at a time and before the
@@ -56,7 +58,7 @@ func TestExamplesGetWhatTheyDescribe(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	must(t, err)
 	for _, entry := range entries {
-		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample, dpdkExample, quietExample}, entry.Name()) {
+		if !entry.IsDir() || slices.Contains([]string{tiersExample, networkExample, alignedExample, adminExample, dpdkExample, quietExample, quotaExample, labelledGPUExample}, entry.Name()) {
 			continue
 		}
 		t.Run(entry.Name(), func(t *testing.T) {

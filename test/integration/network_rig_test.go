@@ -2,13 +2,12 @@ package integration
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,7 +17,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/network/diktyo"
 	"github.com/dranuma/dranuma/test/testbed/boutique"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
-	"github.com/dranuma/dranuma/test/testbed/process"
 )
 
 // network is a cluster of two regions and four zones. One replica serves its
@@ -167,42 +165,16 @@ func (n *network) awaitEvent(t *testing.T, namespace, name, reason string, words
 	})
 }
 
-// helmWithHook runs helm, and stands in for the kubelet of its hook's pod.
+// helmWithHook runs a helm command that ends with the Job that lifts the gates. That Job must come after the webhook.
 func (n *network) helmWithHook(t *testing.T, args ...string) {
 	t.Helper()
-	done := make(chan error, 1)
-	go func() {
-		_, err := n.Helm(t.Context(), append(args, "--namespace", fakenode.Release, "--timeout", patience.String())...)
-		done <- err
-	}()
-	pods := n.Client.CoreV1().Pods(fakenode.Release)
-	var hook corev1.Pod
-	eventually(t, func() error {
-		if len(done) > 0 {
-			t.Fatalf("helm ended before its hook ran: %v", <-done)
-		}
-		list, err := pods.List(t.Context(), metav1.ListOptions{LabelSelector: batchv1.JobNameLabel, FieldSelector: "status.phase=Pending"})
-		must(t, err)
-		if len(list.Items) != 1 {
-			return fmt.Errorf("%d pods of a hook wait to start", len(list.Items))
-		}
-		hook = list.Items[0]
-		return nil
-	})
+	wait := startHelm(t, n.Cluster, args...)
+	if args[0] == "uninstall" {
+		must(t, runHook(t, n.Cluster, awaitHook(t, n.Cluster, "check-uninstall")))
+	}
+	hook := awaitHook(t, n.Cluster, "ungate")
 	eventually(t, n.gates(t, 0))
-
-	kubeconfig, err := n.KubeconfigFor(n.Config.Host, "system:serviceaccount:"+fakenode.Release+":"+hook.Spec.ServiceAccountName)
-	must(t, err)
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, os.WriteFile(path, kubeconfig, 0o600))
-	cmd := exec.Command(filepath.Join(workDir, "bin", "dranuma"), hook.Spec.Containers[0].Args...)
-	cmd.Env = process.Env("KUBECONFIG="+path, "SETTLE=100ms")
-	_, err = process.Output(cmd)
-	must(t, err)
-	hook.Status.Phase, hook.ResourceVersion = corev1.PodSucceeded, ""
-	_, err = pods.UpdateStatus(t.Context(), &hook, metav1.UpdateOptions{})
-	must(t, err)
-	must(t, <-done)
+	must(t, errors.Join(runHook(t, n.Cluster, hook), wait()))
 }
 
 // pair returns the group "pair", in which a client calls a server.

@@ -1,0 +1,2 @@
+nodeConfig:
+  unaccountedClaims: Refuse
