@@ -52,6 +52,7 @@ var pinned = map[string]program{
 	"golangci-lint":           {module: "lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 	"actionlint":              {module: "actionlint", pkg: "github.com/rhysd/actionlint/cmd/actionlint"},
 	"kind":                    {module: "kind", pkg: "sigs.k8s.io/kind"},
+	"kueue":                   {module: "kueue", pkg: "sigs.k8s.io/kueue/cmd/kueue"},
 }
 
 // Path returns the absolute path of a pinned program, such as "kube-apiserver",
