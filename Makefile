@@ -84,6 +84,12 @@ test-integration-1.35: ## Run them against Kubernetes 1.35, which is built first
 test-integration-crio: control-plane ## Run them on made-up nodes that behave like CRI-O
 	DRANUMA_RUNTIME=crio $(INTEGRATION)
 
+.PHONY: test-integration-kueue
+
+test-integration-kueue: control-plane ## Run the tests with Kueue, which is built first
+	@$(TOOL) kueue >/dev/null
+	DRANUMA_KUEUE=1 go test -count=1 -timeout=30m ./test/integration -run='$(or $(RUN),TestKueue)'
+
 out/kubernetes-%/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "micromamba is missing, and fetches Kubernetes $* from conda-forge; install it, and put it on the PATH" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CURDIR)/out/kubernetes-$* --override-channels --channel conda-forge kubernetes-server=$*
@@ -161,6 +167,7 @@ e2e-full: ## Run all of e2e, the other e2e targets and the other test-integratio
 	$(MAKE) test-integration-1.34
 	$(MAKE) test-integration-1.35
 	$(MAKE) test-integration-crio
+	$(MAKE) test-integration-kueue
 
 DEMO_ALL := $(filter-out 0,$(ALL))
 
