@@ -10,6 +10,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/machine/synthetic"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
@@ -104,9 +105,8 @@ func TestReclaimedClaimGoesWhereTheMostIsIdle(t *testing.T) {
 	t.Parallel()
 	needsSecondDevice(t)
 	installClasses(t, "reclaimed: true")
-	n, load := loadedNode(t, &synthetic.Spec{Sockets: 2, Cores: 4, Threads: 2}, "reclaimed: true")
-	_, busy := n.runHolder("busy", amounts{"cpu": "4"})
-	load.Run(busy, 4)
+	// The isolated CPUs leave NUMA node 0 with half as much idle time.
+	n, _ := loadedNode(t, &synthetic.Spec{Sockets: 2, Cores: 4, Isolated: mask.Of(2, 3)}, "reclaimed: true")
 	eventually(t, func() error {
 		reclaimed := slices.DeleteFunc(n.devices(), func(d resourceapi.Device) bool { return tierOf(d) != v1alpha1.TierReclaimed })
 		if len(reclaimed) != 2 || reclaimed[0].Name != "numa1-reclaimed" {

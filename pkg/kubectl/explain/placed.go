@@ -13,17 +13,15 @@ import (
 
 // warningFixes has the advice to the user about each kind of warning that the daemon puts in a claim's status.
 var warningFixes = map[v1alpha1.Reason]string{
-	v1alpha1.ReasonInvalidConfig:      "correct the ClaimConfig; the defaults apply meanwhile",
-	v1alpha1.ReasonNothingRequested:   "add capacity.requests to the request",
-	v1alpha1.ReasonPlacementNotIdeal:  "claim whole cores, or use a less fragmented node",
-	v1alpha1.ReasonMemoryExceedsClaim: "lower the pod's memory limits, or claim more",
-	v1alpha1.ReasonHugepagesAtRisk:    "free the pages, or create the pod again on another NUMA node or node",
-	v1alpha1.ReasonMemoryAtRisk:       "free the memory, or create the pod again on another NUMA node or node",
-	v1alpha1.ReasonClaimUnused:        "name the claim in a container's resources.claims",
-	v1alpha1.ReasonUnaccounted:        "repeat the claim's amounts in the pod's resources",
-	v1alpha1.ReasonClaimMismatch:      "ask for as many CPUs in the pod's resources as in the claim",
-	v1alpha1.ReasonDeviceNotAligned: "create the pod again, with the device's claim or resource in " +
-		v1alpha1.AnnotationAlignWith,
+	v1alpha1.ReasonInvalidConfig:          "correct the ClaimConfig; the defaults apply meanwhile",
+	v1alpha1.ReasonNothingRequested:       "add capacity.requests to the request",
+	v1alpha1.ReasonPlacementNotIdeal:      "claim whole cores, or use a less fragmented node",
+	v1alpha1.ReasonMemoryExceedsClaim:     "lower the pod's memory limits, or claim more",
+	v1alpha1.ReasonHugepagesAtRisk:        "free the pages, or create the pod again on another NUMA node or node",
+	v1alpha1.ReasonMemoryAtRisk:           "free the memory, or create the pod again on another NUMA node or node",
+	v1alpha1.ReasonClaimUnused:            "name the claim in a container's resources.claims",
+	v1alpha1.ReasonUnaccounted:            "repeat the claim's amounts in the pod's resources",
+	v1alpha1.ReasonClaimMismatch:          "ask for as many CPUs in the pod's resources as in the claim",
 	v1alpha1.ReasonSqueezed:               "use a pool or exclusive CPUs if the pod cannot wait",
 	v1alpha1.ReasonEvicted:                "use a pool or exclusive CPUs if the pod must stay",
 	v1alpha1.ReasonEnforcementFailed:      "read the log of the driver's pod on the node",
