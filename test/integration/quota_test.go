@@ -35,6 +35,7 @@ func TestQuotaExampleBindsClaims(t *testing.T) {
 	_, err = n.Kubelet.Admit(t.Context(), short)
 	refused(t, err, "unaccountedClaims is Refuse", "{cpu: 3}")
 	mentions(t, n.awaitEventOn("Pod", short.Name, v1alpha1.ReasonUnaccounted), "{cpu: 3}")
+	mentions(t, n.numa(1, "explain", short.Name).stdout, "Unaccounted: pod quota-short requests less")
 	equal(t, "CPUs that are left to ordinary pods", n.runLimited("ordinary").FirstCPUs.Len(), allCPUs.Len()-3)
 
 	eventually(t, func() error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -63,7 +64,7 @@ func (a Aligner) align(ctx context.Context, pod *corev1.Pod, dryRun bool) (*core
 	if err != nil {
 		return nil, nil, err
 	}
-	warnings := append(result.Warnings, a.resourceWarnings(ctx, result.Resources)...)
+	warnings := slices.Concat(result.Warnings, a.resourceWarnings(ctx, result.Resources))
 	if result.Template == nil {
 		return pod, warnings, nil // "kubectl-numa convert" has converted the pod, and the user owns its claim template
 	}

@@ -95,11 +95,13 @@ func inspectCommand(pod snapshot.Pod, daemon *corev1.Pod) string {
 // written the claim's CPUs and NUMA nodes to its status.
 func notPrepared(pod snapshot.Pod, claim string, cluster snapshot.Cluster) Finding {
 	f := Finding{Cause: causeNotPrepared, Claim: claim, Fix: fixNoDriver}
-	switch {
+	switch refusal := pod.LastWarning(string(v1alpha1.ReasonUnaccounted)); {
 	case !cluster.NoDevices && !hasDriver(cluster.Slices):
 		f.Cause, f.Message = causeNoDriver, "the claim is allocated, but the driver has left "+pod.Spec.NodeName
 	case pod.Status.Phase == corev1.PodRunning:
 		f.Message = "the pod runs, but the driver has not reported its placement"
+	case refusal != "":
+		f.Cause, f.Message, f.Fix = string(v1alpha1.ReasonUnaccounted), refusal, ""
 	default:
 		f.Message, f.Fix = "the claim is allocated, but the node has not prepared it yet", "if this lasts, "+fixNoDriver
 		if why := pod.LastWarning("FailedPrepareDynamicResources"); why != "" {

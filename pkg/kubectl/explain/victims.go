@@ -43,11 +43,12 @@ func (n *crowdedNode) findCandidates(priorities map[types.UID]int32, below int32
 	byUID := map[types.UID]victim{}
 	for _, claim := range n.claims {
 		for _, consumer := range claim.Status.ReservedFor {
-			v, known := byUID[consumer.UID], false
-			if v.priority, known = priorities[consumer.UID]; !known || v.priority >= below {
+			priority, known := priorities[consumer.UID]
+			if !known || priority >= below {
 				continue
 			}
-			v.uid, v.name = consumer.UID, claim.Namespace+"/"+consumer.Name
+			v := byUID[consumer.UID]
+			v.uid, v.name, v.priority = consumer.UID, claim.Namespace+"/"+consumer.Name, priority
 			if len(claim.Status.ReservedFor) > 1 {
 				v.holds += string(claim.UID)
 			}
