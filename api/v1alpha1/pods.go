@@ -33,8 +33,8 @@ const (
 // starts from these originals.
 const AnnotationOriginalResources = DriverName + "/original-resources"
 
-// AnnotationOriginalClaims holds a pod's references to the claims that a conversion merged into the generated claim
-// because of [AnnotationAlignWith]. If the pod is converted again, the conversion starts from these references.
+// AnnotationOriginalClaims holds the entries of a pod's spec.resourceClaims that a conversion merged into the generated
+// claim because of [AnnotationAlignWith]. If the pod is converted again, the conversion starts from these entries.
 const AnnotationOriginalClaims = DriverName + "/original-claims"
 
 // PodClaimName is the name under which a converted pod lists its claim in spec.resourceClaims.

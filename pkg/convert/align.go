@@ -1,20 +1,21 @@
 package convert
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
-
-// numaAttributes are the attributes by which another driver's device can name its NUMA node. The first is the default.
-var numaAttributes = []resourceapi.FullyQualifiedName{v1alpha1.AttributeNUMANode, v1alpha1.AttributeDRANetNUMANode}
 
 // merged is what the generated claim takes over from the claims that the pod is aligned with. A constraint cannot
 // reach from one claim into another, so devices that must share a NUMA node have to be in one claim.
@@ -22,7 +23,9 @@ type merged struct {
 	requests    []request
 	constraints []resourceapi.DeviceConstraint
 	config      []resourceapi.DeviceClaimConfiguration
-	warnings    []string
+	// originals are the entries of spec.resourceClaims that named those claims.
+	originals []originalClaim
+	warnings  []string
 }
 
 func errAlignWith(err error) error {
@@ -56,27 +59,25 @@ func checkResources(spec *corev1.PodSpec, s settings) error {
 func mergeClaims(
 	pod *corev1.PodTemplateSpec, own []request, names []string, templates []resourceapi.ResourceClaimTemplate,
 ) (m merged, _ error) {
-	var entries []corev1.PodResourceClaim
 	for _, name := range names {
 		entry, err := findEntry(OtherClaims(*pod), name)
 		if err != nil {
 			return m, err
 		}
-		if hasEntry(entries, entry.Name) {
+		if slices.ContainsFunc(m.originals, func(o originalClaim) bool { return o.Name == entry.Name }) {
 			continue
 		}
 		wanted := *entry.ResourceClaimTemplateName
 		i := slices.IndexFunc(templates, func(t resourceapi.ResourceClaimTemplate) bool { return t.Name == wanted })
 		if i < 0 {
-			return m, fmt.Errorf("the ResourceClaimTemplate %.253q is missing; put it before the pod, in the pod's namespace",
-				wanted)
+			return m, fmt.Errorf("the ResourceClaimTemplate %.253q is missing; "+
+				"provide it before the pod is converted, with the same metadata.namespace as the pod", wanted)
 		}
-		if err := m.add(&pod.Spec, entry.Name, templates[i].DeepCopy(), own); err != nil {
+		if err := m.add(&pod.Spec, entry, templates[i].DeepCopy(), own); err != nil {
 			return m, err
 		}
-		entries = append(entries, entry)
 	}
-	return m, removeClaims(pod, entries)
+	return m, removeClaims(pod, m.originals)
 }
 
 // findEntry returns the entry of spec.resourceClaims that has the given name, or else the only one whose template has
@@ -97,13 +98,15 @@ func findEntry(entries []corev1.PodResourceClaim, name string) (corev1.PodResour
 	return matching[0], nil
 }
 
-// add takes over the template of the named entry of a pod's spec.resourceClaims. It changes the template.
-func (m *merged) add(pod *corev1.PodSpec, entry string, t *resourceapi.ResourceClaimTemplate, own []request) error {
+// add takes over the template of an entry of a pod's spec.resourceClaims. It changes the template.
+func (m *merged) add(
+	pod *corev1.PodSpec, entry corev1.PodResourceClaim, t *resourceapi.ResourceClaimTemplate, own []request,
+) error {
 	claim := t.Spec.Spec.Devices
 	if len(claim.Requests) == 0 {
-		return fmt.Errorf("the template %s has no requests; remove %q from the annotation", t.Name, entry)
+		return fmt.Errorf("the template %s has no requests; remove %q from the annotation", t.Name, entry.Name)
 	}
-	names, err := requestNames(entry, claim.Requests, namesOf(slices.Concat(own, m.requests)))
+	names, err := requestNames(entry.Name, claim.Requests, namesOf(slices.Concat(own, m.requests)))
 	if err != nil {
 		return err
 	}
@@ -111,46 +114,42 @@ func (m *merged) add(pod *corev1.PodSpec, entry string, t *resourceapi.ResourceC
 		if r.Exactly != nil && ptr.Deref(r.Exactly.AdminAccess, false) {
 			return fmt.Errorf("request %q of the template %s has adminAccess; write such a claim yourself", r.Name, t.Name)
 		}
-		users := containersUsing(pod, entry, r.Name)
-		r.Name = names.of(r.Name)
-		m.requests = append(m.requests, request{name: r.Name, users: users, copied: &r, attribute: numaAttribute(claim)})
+		copied := request{name: names[r.Name], copied: &r, attribute: numaAttribute(claim, r.Name)}
+		for _, c := range containersOf(pod) {
+			if uses(c, entry.Name, r.Name) {
+				copied.users = append(copied.users, c.Name)
+			}
+		}
+		r.Name, m.requests = copied.name, append(m.requests, copied)
 	}
+	m.originals = append(m.originals, originalClaim{entry, names})
 	for _, constraint := range claim.Constraints {
-		constraint.Requests = names.ofAll(constraint.Requests)
+		constraint.Requests = names.of(constraint.Requests)
 		m.constraints = append(m.constraints, constraint)
 	}
 	for _, config := range claim.Config {
-		config.Requests = names.ofAll(config.Requests)
+		config.Requests = names.of(config.Requests)
 		m.config = append(m.config, config)
 	}
 	if len(t.Spec.Labels)+len(t.Spec.Annotations) > 0 {
 		m.warnings = append(m.warnings, "the pod's claim does not get the labels and annotations that the template "+
 			t.Name+" has in spec.metadata")
 	}
-	return checkReferences(pod, entry, names)
+	return checkReferences(pod, entry.Name, names)
 }
 
-// numaAttribute returns the attribute by which a claim's devices name their NUMA node. It is the standard one, unless
-// a constraint of the claim uses another.
-func numaAttribute(claim resourceapi.DeviceClaim) resourceapi.FullyQualifiedName {
+// numaAttribute returns the attribute by which the devices of one request of a claim name their NUMA node. It is the
+// standard one, unless a constraint on that request uses another.
+func numaAttribute(claim resourceapi.DeviceClaim, request string) resourceapi.FullyQualifiedName {
+	isRequest := func(reference string) bool { return resourceclaim.BaseRequestRef(reference) == request }
 	for _, constraint := range claim.Constraints {
-		if attribute := ptr.Deref(constraint.MatchAttribute, ""); slices.Contains(numaAttributes, attribute) {
+		attribute := ptr.Deref(constraint.MatchAttribute, "")
+		covers := len(constraint.Requests) == 0 || slices.ContainsFunc(constraint.Requests, isRequest)
+		if covers && slices.Contains(offer.NUMANodeAttributes, attribute) {
 			return attribute
 		}
 	}
-	return numaAttributes[0]
-}
-
-// containersUsing returns the names of the containers that use one request of an entry of a pod's spec.resourceClaims.
-func containersUsing(pod *corev1.PodSpec, entry, request string) (users []string) {
-	for _, c := range containersOf(pod) {
-		if slices.ContainsFunc(c.Resources.Claims, func(r corev1.ResourceClaim) bool {
-			return r.Name == entry && (r.Request == "" || r.Request == request)
-		}) {
-			users = append(users, c.Name)
-		}
-	}
-	return users
+	return v1alpha1.AttributeNUMANode
 }
 
 // checkReferences returns an error if a container names a request that an entry's template lacks. The conversion would
@@ -158,9 +157,9 @@ func containersUsing(pod *corev1.PodSpec, entry, request string) (users []string
 func checkReferences(pod *corev1.PodSpec, entry string, names renaming) error {
 	for _, c := range containersOf(pod) {
 		for _, r := range c.Resources.Claims {
-			if r.Name == entry && r.Request != "" && !slices.Contains(names.from, r.Request) {
+			if r.Name == entry && r.Request != "" && names[r.Request] == "" {
 				return fmt.Errorf("container %q names the request %.63q, which the claim %q lacks; write one of %s",
-					c.Name, r.Request, entry, strings.Join(names.from, ", "))
+					c.Name, r.Request, entry, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
 			}
 		}
 	}
@@ -177,50 +176,44 @@ func checkOneRequestOrAll(own, copied []request) error {
 			n := len(usedBy(name, all))
 			if len(copied) > 0 && n < len(all) && (n > 1 || r.copied != nil) {
 				return fmt.Errorf("with nodeAllocatableMapping, container %q must use all of the pod's claimed CPUs and devices; "+
-					"let all containers share them, or write the claim by hand", name)
+					"add the aligned claims to its resources.claims and let all containers share the CPUs, "+
+					"or write the claim by hand", name)
 			}
 		}
 	}
 	return nil
 }
 
-// renaming has the names of a template's requests, and those that the requests have in the generated claim.
-type renaming struct{ from, to []string }
+// renaming maps the names of a template's requests to the names that they have in the generated claim.
+type renaming map[string]string
 
 // requestNames names the requests of an entry of a pod's spec.resourceClaims. A request keeps its name unless that is
 // taken, and then gets the entry's name as a prefix.
-func requestNames(entry string, requests []resourceapi.DeviceRequest, taken []string) (names renaming, _ error) {
+func requestNames(entry string, requests []resourceapi.DeviceRequest, taken []string) (renaming, error) {
+	names := renaming{}
 	for _, r := range requests {
 		name := r.Name
 		if slices.Contains(taken, name) {
 			name = entry + "-" + name
 		}
-		if slices.Contains(taken, name) || len(validation.IsDNS1123Label(name)) > 0 {
-			return names, fmt.Errorf("the generated claim cannot take the request %.63q of the claim %q; "+
+		if slices.Contains(taken, name) || names[r.Name] != "" || len(validation.IsDNS1123Label(name)) > 0 {
+			return nil, fmt.Errorf("the generated claim cannot take the request %.63q of the claim %q; "+
 				"give the request a short name of its own", r.Name, entry)
 		}
-		names.from, names.to, taken = append(names.from, r.Name), append(names.to, name), append(taken, name)
+		names[r.Name], taken = name, append(taken, name)
 	}
 	return names, nil
 }
 
-// of returns the new form of a reference to a request or to "request/subrequest". It leaves an unknown name as it is.
-func (n renaming) of(reference string) string {
-	request, _, _ := strings.Cut(reference, "/")
-	if i := slices.Index(n.from, request); i >= 0 {
-		return n.to[i] + strings.TrimPrefix(reference, request)
-	}
-	return reference
-}
-
-// ofAll returns the new form of a constraint's or a config's list of requests. An empty list stands for all of the
-// template's requests, and must not come to include the others of the generated claim.
-func (n renaming) ofAll(references []string) (renamed []string) {
+// of returns the new form of a constraint's or a config's list of requests and subrequests. An empty list stands for
+// all of the template's requests, and must not come to include the others of the generated claim.
+func (n renaming) of(references []string) (renamed []string) {
 	if len(references) == 0 {
-		return n.to
+		return slices.Sorted(maps.Values(n))
 	}
 	for _, reference := range references {
-		renamed = append(renamed, n.of(reference))
+		request := resourceclaim.BaseRequestRef(reference)
+		renamed = append(renamed, cmp.Or(n[request], request)+strings.TrimPrefix(reference, request))
 	}
 	return renamed
 }

@@ -81,6 +81,9 @@ func TestAlignedClaimIsMerged(t *testing.T) {
 				"g.example.com/model[gpu-memory more]; all [gpu-memory more]; one [gpu-memory/big]; " + rest},
 		{name: "a template can pick DRANET's attribute", containers: app, devices: oneGPU + ", constraints: [{matchAttribute: dra.net/numaNode}]",
 			want: "cpu-app: app; memory: app; gpu: app; " + numa + "[cpu-app memory]; dra.net/numaNode[cpu-app memory gpu]; dra.net/numaNode[gpu]; " + rest},
+		{name: "for one of its requests", containers: app,
+			devices: "requests: [{name: gpu, exactly: {deviceClassName: g}}, {name: nic, exactly: {deviceClassName: n}}], constraints: [{requests: [nic], matchAttribute: dra.net/numaNode}]",
+			want:    "cpu-app: app; memory: app; gpu: app; nic: app; " + numa + "[cpu-app memory gpu]; dra.net/numaNode[cpu-app memory nic]; dra.net/numaNode[nic]; " + rest},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			template := gpuTemplate(t, test.devices)
@@ -113,6 +116,28 @@ func TestClaimIsSeparateAgainWithoutTheAnnotation(t *testing.T) {
 	got := fmt.Sprint(outline(result), result.Pod.Spec.Containers[0].Resources.Claims, result.Pod.Annotations)
 	if want := "cpu-app: app; memory: app; " + v1alpha1.AttributeNUMANode + "[cpu-app memory]; claim nic; claim dranuma; claim gpu[{dranuma } {gpu }] map[]"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestContainersKeepTheirDevicesAfterEdits(t *testing.T) {
+	template := gpuTemplate(t, "requests: [{name: memory, exactly: {deviceClassName: g, tolerations: [{key: k}]}}, {name: nic, exactly: {deviceClassName: n}}]")
+	aligned, err := Pod(podOf(t, gpuEntries+"containers: ["+using("app", "2", "{name: gpu}")+"]", alignWith, "gpu"), Options{}, template)
+	if err != nil {
+		t.Fatal(err)
+	}
+	edited := aligned.Pod
+	edited.Spec.Containers[0].Name = "renamed"
+	added := podOf(t, "containers: ["+using("added", "500m", "{name: dranuma, request: gpu-memory}")+"]")
+	edited.Spec.Containers = append(edited.Spec.Containers, added.Spec.Containers...)
+	result, err := Pod(edited, Options{}, template)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := outline(result), "memory: renamed; gpu-memory: renamed added; nic: renamed;"; !strings.Contains(got, want) {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if operator := devicesOf(result).Requests[2].Exactly.Tolerations[0].Operator; operator != resourceapi.DeviceTolerationOpEqual {
+		t.Errorf("the copied toleration has the operator %q, which the API server would change", operator)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/convert"
@@ -14,6 +15,28 @@ import (
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
+
+// With its request for memory last, this claim made the allocator try 12^6 choices of caches on the first NUMA node.
+func TestCachesAreNotSearchedOnANUMANodeWithoutMemory(t *testing.T) {
+	machine := synthetic.Spec{Sockets: 2, Cores: 96, Threads: 2, CoresPerL3: 8}.Machine()
+	config := v1alpha1.NodeConfig{L3Devices: true}
+	config.Reserved.MemoryPerNUMANode = map[int]resource.Quantity{0: resource.MustParse("3584Mi")}
+	offered, err := offer.Compute(machine, config, offer.Kubelet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const budget = "resources: {requests: {cpu: 12, memory: 1Gi}, limits: {cpu: 12, memory: 1Gi}}, containers: ["
+	spec := budget
+	for i := range 6 {
+		spec += fmt.Sprintf("{name: c%d, resources: {limits: {cpu: 2}}},", i)
+	}
+	template := convert.MustConvert(t, convert.PodOf(t, spec+"]", v1alpha1.AnnotationClass, "l3.dra.numa"), convert.Options{}).Template
+	input := simulate.Input{Config: config, Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}}
+	result, err := simulate.Run(t.Context(), placement.NewPlacer(machine, offered), input)
+	if err != nil || !result.Claims[0].Fits || result.Claims[0].Placements[0].Device != "numa1" {
+		t.Errorf("got %+v and the error %v", result, err)
+	}
+}
 
 func TestSpanningThroughTheAllocator(t *testing.T) {
 	budget := func(cpus int, more string) string {

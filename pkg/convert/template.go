@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
@@ -76,7 +77,7 @@ func templateOf(p plan, requests []request, others merged, s settings) (*resourc
 // every attribute that names a NUMA node, so its requests are in each of a part's constraints.
 func numaConstraints(requests []request, parts int) (constraints []resourceapi.DeviceConstraint) {
 	for part := range parts {
-		for _, attribute := range numaAttributes {
+		for _, attribute := range offer.NUMANodeAttributes {
 			var names []string
 			needed := attribute == v1alpha1.AttributeNUMANode
 			for _, r := range requests {

@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"slices"
 
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine"
 	"github.com/dranuma/dranuma/pkg/machine/cpumap"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -21,6 +24,10 @@ const (
 	// maxIdentifier is the API's limit on the length of an attribute's name, without its domain.
 	maxIdentifier = 32
 )
+
+// NUMANodeAttributes are the attributes by which a device of any driver can name its NUMA node. This driver's devices
+// have them all.
+var NUMANodeAttributes = []resourceapi.FullyQualifiedName{v1alpha1.AttributeNUMANode, v1alpha1.AttributeDRANetNUMANode}
 
 var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]`)
 

@@ -207,6 +207,28 @@ func (c *controlled) testDevicePlugin(t *testing.T) {
 	mentions(t, n.admissionWarnings(urgent), "preempts no pod")
 }
 
+func TestDevicesAreComparedOnceTheKubeletAnswers(t *testing.T) {
+	t.Parallel()
+	const vf = "example.com/vf"
+	n := startNode(t)
+	must(t, n.UpdateStatus(t.Context(), func(status *corev1.NodeStatus) {
+		status.Capacity[vf], status.Allocatable[vf] = resource.MustParse("1"), resource.MustParse("1")
+	}))
+	n.awaitNodeWarning(v1alpha1.ReasonOfferAdjusted, "pod-resources/kubelet.sock")
+	n.createClaim("app", request("main", amounts{"cpu": "2"}))
+	n.createClaim("gpu", n.addDevices("gpu", 1))
+	app := limited(container("app", "app", "gpu"), "2", "1Gi")
+	app.Resources.Limits[vf] = resource.MustParse("1")
+	n.run(pod("app", app))
+	n.awaitReport("app", "main", func(r report) bool { return r.warns(v1alpha1.ReasonDeviceNotAligned, gpuDriver) })
+
+	must(t, n.ServePodResources(t.Context(), fakenode.PluginDevices{vf: {1}}))
+	n.awaitReport("app", "main", func(r report) bool { return r.warns(v1alpha1.ReasonDeviceNotAligned, gpuDriver, vf) })
+	metrics, err := n.Daemon.Get(t.Context(), "/metrics")
+	must(t, err)
+	mentions(t, metrics, "\ndranuma_status_errors_total 0\n")
+}
+
 func TestGPUOnAnotherNUMANodeIsReported(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)

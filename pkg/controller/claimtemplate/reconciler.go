@@ -98,20 +98,23 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 
 // restore recreates the missing ResourceClaimTemplate that the given pods need. Each pod has a copy of the template's
 // spec in an annotation, and the first intact copy is used.
-func (r reconciler) restore(ctx context.Context, pods []corev1.Pod) error {
+func (r reconciler) restore(ctx context.Context, pods []corev1.Pod) (err error) {
 	for i := range pods {
-		if template := fromAnnotation(&pods[i]); template != nil {
-			copied, err := r.copiedRequests(ctx, &pods[i], template)
-			if err == nil {
-				err = r.store.Ensure(ctx, template, copied, false)
-			}
-			if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-				return nil
-			}
-			return err
+		template := fromAnnotation(&pods[i])
+		if template == nil {
+			continue
 		}
+		var copied []string
+		if copied, err = r.copiedRequests(ctx, &pods[i], template); err != nil {
+			continue
+		}
+		err = r.store.Ensure(ctx, template, copied, false)
+		if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			return nil
+		}
+		return err
 	}
-	return nil
+	return err
 }
 
 // copiedRequests returns the names of the requests that the template from a pod's annotation has from the templates
@@ -131,7 +134,7 @@ func (r reconciler) copiedRequests(
 	}
 	again, err := Attach(unbound, result.Needs.Spec.Spec)
 	if err == nil && again.Name != template.Name {
-		err = refuse("a template that pod %s is aligned with has changed; create the pod again", pod.Name)
+		err = refuse("pod %s, or a template that it is aligned with, has changed; create the pod again", pod.Name)
 	}
 	return result.Copied, err
 }

@@ -114,7 +114,7 @@ func TestReconcile(t *testing.T) {
 		{"restores no device that a pod only says it was aligned with", func(p *corev1.Pod, c *template) objects {
 			forger, forged := attached(t, specWith(resourceapi.ExactDeviceRequest{DeviceClassName: "gpu.example.com"}, "{}"))
 			*p, *c = *forger, *forged
-			p.Annotations[v1alpha1.AnnotationOriginalClaims] = `{"claims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}`
+			p.Annotations[v1alpha1.AnnotationOriginalClaims] = `[{"name": "gpu", "resourceClaimTemplateName": "gpu"}]`
 			p.Annotations[v1alpha1.AnnotationAlignWith] = "gpu"
 			limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
 			p.Spec.Containers = []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}

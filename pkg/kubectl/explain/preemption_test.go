@@ -51,11 +51,16 @@ func TestWhoseEndWouldMakeRoom(t *testing.T) {
 		want string
 	}{
 		"the lowest priority among equals": {func(f *fixture) { f.holdFor("numa1", 6, 5, "a"); f.holdFor("numa1", 6, -1, "b") }, "ns/b"},
-		"all pods that share a claim":      {func(f *fixture) { f.holdFor("numa1", 12, 0, "a", "b") }, "ns/a ns/b"},
-		"none of the same priority":        {func(f *fixture) { f.holdFor("numa1", 12, 10, "a") }, "none"},
-		"none whose priority is unknown":   {func(f *fixture) { f.holdFor("numa1", 12, 0, "a"); delete(f.cluster.Priorities, "a") }, "none"},
-		"a pod that fits":                  {func(f *fixture) { f.holdFor("numa1", 6, 0, "a") }, ""},
-		"a pod that would never fit":       {func(f *fixture) { f.holdFor("numa1", 12, 0, "a"); f.ask(v1alpha1.DriverName, 13) }, ""},
+		"a small pod of low priority before a large one": {func(f *fixture) {
+			f.holdFor("numa1", 7, 9, "database")
+			f.holdFor("numa1", 5, -100, "batch")
+			f.ask(v1alpha1.DriverName, 5)
+		}, "ns/batch"},
+		"all pods that share a claim":    {func(f *fixture) { f.holdFor("numa1", 12, 0, "a", "b") }, "ns/a ns/b"},
+		"none of the same priority":      {func(f *fixture) { f.holdFor("numa1", 12, 10, "a") }, "none"},
+		"none whose priority is unknown": {func(f *fixture) { f.holdFor("numa1", 12, 0, "a"); delete(f.cluster.Priorities, "a") }, "none"},
+		"a pod that fits":                {func(f *fixture) { f.holdFor("numa1", 6, 0, "a") }, ""},
+		"a pod that would never fit":     {func(f *fixture) { f.holdFor("numa1", 12, 0, "a"); f.ask(v1alpha1.DriverName, 13) }, ""},
 		"a pod that never preempts": {func(f *fixture) {
 			f.holdFor("numa1", 12, 0, "a")
 			f.pod.Spec.PreemptionPolicy = new(corev1.PreemptNever)

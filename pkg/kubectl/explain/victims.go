@@ -16,7 +16,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
 )
 
-// maxTrials is how often [fewestVictims] may run the scheduler's allocator to look for a smaller set than it has found.
+// maxTrials is how often [fewestVictims] may run the scheduler's allocator to look for a better set than it has found.
 const maxTrials = 10000
 
 // victim is a pod of lower priority that holds devices.
@@ -90,50 +90,85 @@ type eviction struct {
 	victims []victim
 }
 
-// isBetter reports whether e ends fewer pods than the other, or as many with a lower highest priority. Any eviction is
-// better than none.
-func (e eviction) isBetter(other eviction) bool {
-	highest := func(e eviction) int32 {
-		return slices.MaxFunc(e.victims, func(a, b victim) int { return cmp.Compare(a.priority, b.priority) }).priority
-	}
-	return len(other.victims) == 0 ||
-		cmp.Or(cmp.Compare(len(e.victims), len(other.victims)), cmp.Compare(highest(e), highest(other))) < 0
+func (e eviction) highestPriority() int32 {
+	return slices.MaxFunc(e.victims, func(a, b victim) int { return cmp.Compare(a.priority, b.priority) }).priority
 }
 
-// fewestVictims returns the smallest set of one node's candidates whose end lets the claims fit. The set is empty if
-// there is none.
+// search looks for an [eviction] that lets some claims fit.
+type search struct {
+	claims []*resourceapi.ResourceClaim
+	nodes  []crowdedNode
+	trials int
+}
+
+// fewestVictims returns the smallest set of one node's candidates whose end lets the claims fit. Among such sets, it
+// prefers the one whose highest priority is lowest. The set is empty if there is none.
 //
 // It first finds a set on each node from which no pod can be spared, as the scheduler's own preemption does. It then
 // tries all smaller sets. If that would take more than maxTrials or outlast ctx, isFewest is false.
 func fewestVictims(
 	ctx context.Context, claims []*resourceapi.ResourceClaim, nodes []crowdedNode,
 ) (best eviction, isFewest bool) {
-	nodes = slices.DeleteFunc(nodes, func(n crowdedNode) bool { return !n.fitsWithout(ctx, n.candidates, claims) })
-	for _, n := range nodes {
-		e := eviction{node: n.view.NodeName, victims: n.candidates}
-		for i := range slices.Backward(n.candidates) {
-			if rest := slices.Delete(slices.Clone(e.victims), i, i+1); len(rest) > 0 && n.fitsWithout(ctx, rest, claims) {
-				e.victims = rest
-			}
-		}
-		if e.isBetter(best) {
+	s := search{claims: claims, nodes: nodes}
+	s.spare(ctx, func(victim) bool { return false })
+	for _, n := range s.nodes {
+		if e := n.sparingMost(ctx, claims); best.victims == nil || len(e.victims) < len(best.victims) {
 			best = e
 		}
 	}
-	trials := 0
 	for size := 1; size < len(best.victims); size++ {
-		for _, n := range nodes {
-			for victims := range subsets(n.candidates, size) {
-				if trials++; trials > maxTrials || ctx.Err() != nil {
-					return best, false
-				}
-				if n.fitsWithout(ctx, victims, claims) {
-					return eviction{node: n.view.NodeName, victims: victims}, true
-				}
+		if smaller, found := s.ofSize(ctx, size); found {
+			best = smaller
+		}
+	}
+	isFewest = !s.isOver(ctx)
+	for found := best.victims != nil; found; {
+		s.spare(ctx, func(v victim) bool { return v.priority >= best.highestPriority() })
+		var lower eviction
+		if lower, found = s.ofSize(ctx, len(best.victims)); found {
+			best = lower
+		}
+	}
+	return best, isFewest
+}
+
+// spare takes some pods out of the search, and with them the nodes on which the other candidates cannot make room.
+func (s *search) spare(ctx context.Context, isSpared func(victim) bool) {
+	for i := range s.nodes {
+		s.nodes[i].candidates = slices.DeleteFunc(slices.Clone(s.nodes[i].candidates), isSpared)
+	}
+	s.nodes = slices.DeleteFunc(s.nodes, func(n crowdedNode) bool {
+		return len(n.candidates) == 0 || !n.fitsWithout(ctx, n.candidates, s.claims)
+	})
+}
+
+// ofSize returns an eviction of the given number of pods, if it finds one before the search is over.
+func (s *search) ofSize(ctx context.Context, size int) (eviction, bool) {
+	for _, n := range s.nodes {
+		for victims := range subsets(n.candidates, size) {
+			if s.trials++; s.isOver(ctx) {
+				return eviction{}, false
+			}
+			if n.fitsWithout(ctx, victims, s.claims) {
+				return eviction{node: n.view.NodeName, victims: victims}, true
 			}
 		}
 	}
-	return best, ctx.Err() == nil
+	return eviction{}, false
+}
+
+func (s *search) isOver(ctx context.Context) bool { return s.trials > maxTrials || ctx.Err() != nil }
+
+// sparingMost starts with the end of all candidates, which must make room, and spares each that it can, the smallest
+// first.
+func (n *crowdedNode) sparingMost(ctx context.Context, claims []*resourceapi.ResourceClaim) eviction {
+	e := eviction{node: n.view.NodeName, victims: n.candidates}
+	for i := range slices.Backward(n.candidates) {
+		if rest := slices.Delete(slices.Clone(e.victims), i, i+1); len(rest) > 0 && n.fitsWithout(ctx, rest, claims) {
+			e.victims = rest
+		}
+	}
+	return e
 }
 
 // subsets yields the sets of the given size. Among pods that hold the same, such as replicas, it always takes the first

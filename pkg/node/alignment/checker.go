@@ -29,7 +29,8 @@ type Checker struct {
 }
 
 // Check returns the message of a claim's DeviceNotAligned warning, or "" if there is nothing to warn of. It makes no
-// call for a pod that has nothing but this claim, with this driver's devices.
+// call for a pod that has nothing but this claim, with this driver's devices. If only the kubelet fails, Check returns
+// the message for the DRA devices together with the error.
 func (c Checker) Check(ctx context.Context, pod *corev1.Pod, claim *resourceapi.ResourceClaim) (_ string, err error) {
 	f := facts{pod: pod, placer: c.State.Placer()}
 	if f.claims, err = status.ClaimsOf(ctx, c.Client, pod, claim); err != nil {
@@ -47,11 +48,9 @@ func (c Checker) Check(ctx context.Context, pod *corev1.Pod, claim *resourceapi.
 		f.slices = list.Items
 	}
 	if slices.ContainsFunc(containersOf(pod), hasExtendedResource) {
-		if f.assigned, err = c.Kubelet.Assigned(ctx, pod.Namespace, pod.Name); err != nil {
-			return "", err
-		}
+		f.assigned, err = c.Kubelet.Assigned(ctx, pod.Namespace, pod.Name)
 	}
-	return f.misaligned(claim.Name), nil
+	return f.misaligned(claim.Name), err
 }
 
 // addExtendedClaim adds the claim that the scheduler creates for a pod whose extended resources come from DRA drivers.

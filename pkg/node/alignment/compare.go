@@ -13,6 +13,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/podresources"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -130,8 +131,8 @@ func (f facts) numaNodesOf(result resourceapi.DeviceRequestAllocationResult) (nu
 // published returns the NUMA nodes in a device's attributes. A driver may leave its own domain out of an attribute's
 // name.
 func published(device resourceapi.Device, driver string) (numaNodes mask.Set) {
-	for _, name := range []string{v1alpha1.AttributeNUMANode, v1alpha1.AttributeDRANetNUMANode} {
-		for _, spelling := range []string{name, strings.TrimPrefix(name, driver+"/")} {
+	for _, name := range offer.NUMANodeAttributes {
+		for _, spelling := range []string{string(name), strings.TrimPrefix(string(name), driver+"/")} {
 			attribute := device.Attributes[resourceapi.QualifiedName(spelling)]
 			for _, id := range append(slices.Clone(attribute.IntValues), ptr.Deref(attribute.IntValue, -1)) {
 				if id >= 0 && id < mask.Limit {

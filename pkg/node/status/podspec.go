@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -17,6 +18,10 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
+
+// maxDeviceRetries is how often [Reporter.checkDevices] is tried again. The delay doubles from 2 seconds, so the
+// retries outlast a restart of the kubelet.
+const maxDeviceRetries = 7
 
 // CheckPodSpecs makes the Reporter read the claims again in the background, and compare each with its record and with
 // the spec of its pod. Call it when the pod may have been resized or replaced.
@@ -62,25 +67,32 @@ func (r *Reporter) checkPodSpec(ctx context.Context, claim *resourceapi.Resource
 		}
 		return false // queue no status write, because checkPodSpec's caller is about to make one
 	})
-	return r.checkDevices(ctx, pod, ref, claim)
+	r.checkDevices(ctx, pod, ref, claim)
+	return nil
 }
 
-// checkDevices sets or removes a claim's DeviceNotAligned warning. After an error, the claim is due to be compared with
-// its pod again.
-func (r *Reporter) checkDevices(ctx context.Context, pod *corev1.Pod, ref Pod, claim *resourceapi.ResourceClaim) error {
+// checkDevices sets or removes a claim's DeviceNotAligned warning. A failure is no failure to write the claim's status,
+// and may last, so the check is tried again only a few times.
+func (r *Reporter) checkDevices(ctx context.Context, pod *corev1.Pod, ref Pod, claim *resourceapi.ResourceClaim) {
 	if r.Misaligned == nil {
-		return nil
+		return
 	}
 	message, err := r.Misaligned(ctx, pod, claim)
 	if err != nil {
-		r.swapPodSpecDue(string(claim.UID), true)
-		return fmt.Errorf("compare claim %s with its pod's other devices: %w", klog.KObj(claim), err)
+		klog.FromContext(ctx).Error(err, "Failed to find the NUMA nodes of a pod's devices", "pod", klog.KObj(pod))
 	}
 	r.update(string(claim.UID), func(s *claimState) bool {
-		r.putAndEmit(s, v1alpha1.Warning{Reason: v1alpha1.ReasonDeviceNotAligned, Message: message}, ref)
+		if err == nil || message != "" {
+			r.putAndEmit(s, v1alpha1.Warning{Reason: v1alpha1.ReasonDeviceNotAligned, Message: message}, ref)
+		}
+		if err == nil {
+			s.deviceRetries = 0
+		} else if s.deviceRetries < maxDeviceRetries {
+			s.podSpecDue, s.deviceRetries = true, s.deviceRetries+1
+			r.queue.AddAfter(string(claim.UID), time.Second<<s.deviceRetries)
+		}
 		return false
 	})
-	return nil
 }
 
 // ClaimsOf returns a pod's ResourceClaims, by the names of their entries in spec.resourceClaims. It reads them from the

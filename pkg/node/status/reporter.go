@@ -45,7 +45,8 @@ type Effective struct{ CPUs, Mems string }
 // take a claim's UID do nothing unless [Reporter.Track] or [Reporter.TrackPrepared] has been called for that claim.
 type Reporter struct {
 	// Misaligned, if it is set before [Reporter.Run], is called whenever a claim is compared with its pod. It returns the
-	// message of the claim's DeviceNotAligned warning, or "" if there is none.
+	// message of the claim's DeviceNotAligned warning, or "" if there is none. After an error, the message may be
+	// incomplete.
 	Misaligned func(ctx context.Context, pod *corev1.Pod, claim *resourceapi.ResourceClaim) (string, error)
 
 	nodeName string
@@ -79,6 +80,8 @@ type claimState struct {
 	podSpecDue bool
 	// compared is the pod whose spec was last read for that comparison.
 	compared Pod
+	// deviceRetries counts the failed attempts in a row to find the pod's other devices.
+	deviceRetries int
 }
 
 // New returns a Reporter for the named node. It sends Events from the start, but writes the status of claims only

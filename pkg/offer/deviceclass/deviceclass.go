@@ -33,10 +33,14 @@ func Options(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRequest {
 	return options
 }
 
-// SetDefaults gives each request the API server's defaults: the allocation mode ExactCount and, in that mode, a count
-// of 1. The API server's own code for this is in k8s.io/kubernetes, which is not meant to be imported.
+// SetDefaults gives each request the API server's defaults: the allocation mode ExactCount, in that mode a count of 1,
+// and the operator Equal for a toleration. The API server's own code for this is in k8s.io/kubernetes, which is not
+// meant to be imported.
 func SetDefaults(claim *resourceapi.DeviceClaim) {
-	set := func(mode *resourceapi.DeviceAllocationMode, count *int64) {
+	set := func(mode *resourceapi.DeviceAllocationMode, count *int64, tolerations []resourceapi.DeviceToleration) {
+		for i := range tolerations {
+			tolerations[i].Operator = cmp.Or(tolerations[i].Operator, resourceapi.DeviceTolerationOpEqual)
+		}
 		*mode = cmp.Or(*mode, resourceapi.DeviceAllocationModeExactCount)
 		if *mode == resourceapi.DeviceAllocationModeExactCount {
 			*count = cmp.Or(*count, 1)
@@ -44,10 +48,11 @@ func SetDefaults(claim *resourceapi.DeviceClaim) {
 	}
 	for _, request := range claim.Requests {
 		if e := request.Exactly; e != nil {
-			set(&e.AllocationMode, &e.Count)
+			set(&e.AllocationMode, &e.Count, e.Tolerations)
 		}
 		for i := range request.FirstAvailable {
-			set(&request.FirstAvailable[i].AllocationMode, &request.FirstAvailable[i].Count)
+			sub := &request.FirstAvailable[i]
+			set(&sub.AllocationMode, &sub.Count, sub.Tolerations)
 		}
 	}
 }

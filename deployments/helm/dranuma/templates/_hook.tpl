@@ -1,7 +1,8 @@
 {{/*
 A Helm hook for the given .events that runs "dranuma .command" in a Job, with the rights of one RBAC .rule. It brings its
-own RBAC objects and ResourceQuota, because those of the release may be gone. The Job is placed as the controller is, and
-has any further .tolerations. With .retry, a command that fails is run again.
+own RBAC objects and ResourceQuota, because those of the release may be gone. The Job is placed as the controller is.
+With .retry, a command that fails is run again. Otherwise the Job ends before Helm's default timeout, and its log is kept
+for an hour.
 */}}
 {{- define "dranuma.hookJob" }}
 {{- $hook := dict "helm.sh/hook" .events "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
@@ -44,13 +45,15 @@ metadata:
 spec:
   {{- if not .retry }}
   backoffLimit: 0
+  activeDeadlineSeconds: 240
+  ttlSecondsAfterFinished: 3600
   {{- end }}
   template:
     spec:
       restartPolicy: {{ ternary "OnFailure" "Never" .retry }}
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
-      {{- with merge (dict "tolerations" (concat ($values.tolerations | default list) (.tolerations | default list))) (pick $values "priorityClassName" "nodeSelector") (pick $root.Values "imagePullSecrets") }}
+      {{- with merge (pick $values "priorityClassName" "nodeSelector" "tolerations") (pick $root.Values "imagePullSecrets") }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
       securityContext:

@@ -8,5 +8,5 @@ is, and would then run the Job at every install.
 {{- if lookup "v1" "Namespace" "" "kube-system" }}
 {{- $name := printf "%s-check-uninstall" (include "dranuma.fullname" . | trunc 47 | trimSuffix "-") }}
 {{- $rule := dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims") "verbs" (list "list") }}
-{{- include "dranuma.hookJob" (dict "root" . "name" $name "events" "pre-delete" "command" "check-uninstall" "rule" $rule "retry" false "tolerations" .Values.tolerations) }}
+{{- include "dranuma.hookJob" (dict "root" . "name" $name "events" "pre-delete" "command" "check-uninstall" "rule" $rule "retry" false) }}
 {{- end }}
