@@ -13,6 +13,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // CheckUninstall returns an error that names the claims which have this driver's devices, if there are any. Each is
@@ -27,7 +28,7 @@ func CheckUninstall(ctx context.Context, client kubernetes.Interface) error {
 	}
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		claim, ok := object.(*resourceapi.ResourceClaim)
-		if ok && claim.Status.Allocation != nil && slices.ContainsFunc(claim.Status.Allocation.Devices.Results, isOurs) {
+		if ok && slices.ContainsFunc(offer.ResultsOf(claim), isOurs) {
 			names = append(names, claim.Namespace+"/"+claim.Name)
 		}
 		return nil

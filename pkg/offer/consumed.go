@@ -87,3 +87,11 @@ func (a *Amounts) add(name string, amount resource.Quantity, fractional bool) er
 	}
 	return nil
 }
+
+// ResultsOf returns a claim's allocation results, of every driver. A claim that is nil or not allocated has none.
+func ResultsOf(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAllocationResult {
+	if claim == nil || claim.Status.Allocation == nil {
+		return nil
+	}
+	return claim.Status.Allocation.Devices.Results
+}

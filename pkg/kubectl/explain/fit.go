@@ -11,6 +11,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
 	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
@@ -101,7 +102,7 @@ func views(cluster snapshot.Cluster) func(*corev1.Node) simulate.View {
 	byNode := cluster.SlicesByNode()
 	allocated := map[snapshot.SlicePool][]resourceapi.DeviceRequestAllocationResult{}
 	for _, claim := range cluster.Claims {
-		for _, result := range resultsOf(claim) {
+		for _, result := range offer.ResultsOf(claim) {
 			pool := snapshot.SlicePool{Driver: result.Driver, Name: result.Pool}
 			allocated[pool] = append(allocated[pool], result)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
 	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 const noPreemption = "Kubernetes preempts no pod to make room for a claim"
@@ -54,7 +55,7 @@ func whyNoPreemption(
 func crowdedNodes(views []simulate.View, cluster snapshot.Cluster, priority int32) (nodes []crowdedNode) {
 	byPool := map[snapshot.SlicePool][]*resourceapi.ResourceClaim{}
 	for _, claim := range cluster.Claims {
-		for _, result := range resultsOf(claim) {
+		for _, result := range offer.ResultsOf(claim) {
 			pool := snapshot.SlicePool{Driver: result.Driver, Name: result.Pool}
 			byPool[pool] = append(byPool[pool], claim)
 		}
@@ -73,11 +74,4 @@ func crowdedNodes(views []simulate.View, cluster snapshot.Cluster, priority int3
 		}
 	}
 	return nodes
-}
-
-func resultsOf(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAllocationResult {
-	if claim.Status.Allocation == nil {
-		return nil
-	}
-	return claim.Status.Allocation.Devices.Results
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // maxTrials is how often [fewestVictims] may run the scheduler's allocator to look for a better set than it has found.
@@ -52,7 +53,7 @@ func (n *crowdedNode) findCandidates(priorities map[types.UID]int32, below int32
 			if len(claim.Status.ReservedFor) > 1 {
 				v.holds += string(claim.UID)
 			}
-			for _, result := range resultsOf(claim) {
+			for _, result := range offer.ResultsOf(claim) {
 				v.milliCPU += new(result.ConsumedCapacity[v1alpha1.CapacityCPU]).MilliValue()
 				v.holds += fmt.Sprintln(result.Driver, result.Pool, result.Device)
 				for _, name := range slices.Sorted(maps.Keys(result.ConsumedCapacity)) {
@@ -78,7 +79,7 @@ func (n *crowdedNode) fitsWithout(ctx context.Context, ended []victim, claims []
 	}
 	for _, claim := range n.claims {
 		if consumers := claim.Status.ReservedFor; len(consumers) == 0 || slices.ContainsFunc(consumers, stays) {
-			view.Allocated = append(view.Allocated, resultsOf(claim)...)
+			view.Allocated = append(view.Allocated, offer.ResultsOf(claim)...)
 		}
 	}
 	return fitsOn(ctx, view, claims)

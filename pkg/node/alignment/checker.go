@@ -18,6 +18,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/podresources"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // Checker reads where a pod's devices are.
@@ -69,7 +70,7 @@ func (c Checker) addExtendedClaim(ctx context.Context, f *facts) error {
 }
 
 func hasOtherDriver(claim *resourceapi.ResourceClaim) bool {
-	return slices.ContainsFunc(resultsOf(claim), func(result resourceapi.DeviceRequestAllocationResult) bool {
+	return slices.ContainsFunc(offer.ResultsOf(claim), func(result resourceapi.DeviceRequestAllocationResult) bool {
 		return result.Driver != v1alpha1.DriverName
 	})
 }

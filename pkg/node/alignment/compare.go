@@ -83,7 +83,7 @@ func (f facts) holdingsOf(c corev1.Container) holdings {
 	h := holdings{others: map[string]mask.Set{}}
 	for _, reference := range f.referencesOf(c) {
 		claim := f.claims[reference.Name]
-		for _, result := range resultsOf(claim) {
+		for _, result := range offer.ResultsOf(claim) {
 			isNamed := reference.Request == "" || reference.Request == resourceclaim.BaseRequestRef(result.Request)
 			if !isNamed || ptr.Deref(result.AdminAccess, false) {
 				continue
@@ -146,12 +146,4 @@ func published(device resourceapi.Device, driver string) (numaNodes mask.Set) {
 
 func containersOf(pod *corev1.Pod) []corev1.Container {
 	return slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-}
-
-// resultsOf returns the allocation results of a claim, which may be nil.
-func resultsOf(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAllocationResult {
-	if claim == nil || claim.Status.Allocation == nil {
-		return nil
-	}
-	return claim.Status.Allocation.Devices.Results
 }
