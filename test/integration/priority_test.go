@@ -15,11 +15,18 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
+// createPriorityClass returns once the API server, which reads PriorityClasses from a cache, admits pods of the class.
 func (n *node) createPriorityClass(value int32) (name string) {
 	n.t.Helper()
 	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n.Name, "-", value)}, Value: value}
 	_, err := n.cluster.Client.SchedulingV1().PriorityClasses().Create(n.t.Context(), class, metav1.CreateOptions{})
 	must(n.t, err)
+	trial := pod("trial", container("app"))
+	trial.Spec.PriorityClassName = class.Name
+	eventually(n.t, func() error {
+		_, err := n.cluster.Client.CoreV1().Pods(n.Name).Create(n.t.Context(), trial, dryRun)
+		return err
+	})
 	return class.Name
 }
 
