@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,14 +17,20 @@ import (
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
-// Everything here lands on NUMA node 0, which the scheduler tries first. Of its eight
-// CPUs two are reserved, two are the pool's floor, and the pool may borrow two more.
+// The service and the holder land on NUMA node 0, which the scheduler tries first. Of its
+// eight CPUs two are reserved, two are the pool's floor, and the pool may borrow two more.
 func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 	// The daemon stands in for a node agent, which saves starting one.
 	changeValues(t, "--values=demo/examples/tiers/chart/values.yaml", "--set=nodeConfig.nodeAgents[0].namespace="+testbed.DriverNamespace)
 	ns := newNamespace(t)
 	must(t, cluster.Apply(t.Context(), string(ns), "demo/examples/tiers"))
-	servicePod, batchPod, agentPod := ns.awaitPod(t, "tiers-service"), ns.awaitPod(t, "tiers-batch"), daemonPod(t)
+	// The example's batch pod takes the idlest NUMA node. One that must be beside the service replaces it.
+	if cpus := startingCPUs(t, ns.awaitPod(t, "tiers-batch"), app); cpus != numaNodes[0].CPUs && cpus != numaNodes[1].CPUs {
+		t.Errorf("the example's batch pod has CPUs %s, want all of one NUMA node", cpus)
+	}
+	ns.deletePod(t, "tiers-batch")
+	ns.createBatchPodOnNUMANode0(t, "batch")
+	servicePod, batchPod, agentPod := ns.awaitPod(t, "tiers-service"), ns.awaitPod(t, "batch"), daemonPod(t)
 	service, batch, agent := cgroupOf(t, servicePod, app), cgroupOf(t, batchPod, app), cgroupOf(t, agentPod, daemonName)
 	floor := startingCPUs(t, servicePod, app)
 
@@ -79,6 +86,21 @@ func TestPoolFollowsItsLoadBesideBatchWork(t *testing.T) {
 			equal(t, pod.Name, containerStatus(ns.awaitPod(t, pod.Name), app).ContainerID, containerStatus(pod, app).ContainerID)
 		}
 		equal(t, "the daemon", daemonContainer(t), containerStatus(agentPod, daemonName).ContainerID)
+	})
+}
+
+// createBatchPodOnNUMANode0 creates a pod that keeps one CPU busy on reclaimed time.
+func (n namespace) createBatchPodOnNUMANode0(t *testing.T, name string) {
+	t.Helper()
+	n.createClaim(t, name, amounts{"cpu": "500m"}, func(claim *resourceapi.DeviceClaim) {
+		request := claim.Requests[0].Exactly
+		request.DeviceClassName = "reclaimed.dra.numa"
+		request.Selectors = []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{
+			Expression: `device.attributes["resource.kubernetes.io"].numaNode == 0`,
+		}}}
+	})
+	n.createPod(t, name, withClaim(name), func(spec *corev1.PodSpec) {
+		spec.Containers[0].Command[2] = "sha256sum /dev/zero & " + spec.Containers[0].Command[2]
 	})
 }
 
