@@ -59,7 +59,7 @@ func TestConvertKinds(t *testing.T) {
 			workload("batch/v1", "Job", "") + object("batch/v1", "CronJob", "", "{jobTemplate: {spec: {template: "+podTemplate+"}}}"),
 			"ResourceClaimTemplate Pod* Deployment* StatefulSet* DaemonSet* Job* CronJob*"},
 		"each namespace has its own":    {podWith("namespace: x", app) + podWith("namespace: z", app), "x/ResourceClaimTemplate x/Pod* z/ResourceClaimTemplate z/Pod*"},
-		"another group's Job":           {workload("batch.volcano.sh/v1alpha1", "Job", ""), "Job"},
+		"another group's Job":           {workload("batch.volcano.sh/v1alpha1", "Job", ""), "ResourceClaimTemplate Job*"},
 		"a pod that opts out":           {podWith(`labels: {dra.numa/align: "false"}`, "containers: [{name: a}]"), "Pod"},
 		"a list of one kind":            {"{apiVersion: v1, kind: PodList, items: [" + podTemplate + "]}", "ResourceClaimTemplate Pod*"},
 		"a claim of its own":            {own("dra.numa"), "ResourceClaim Pod"},
@@ -207,7 +207,7 @@ func TestConvertReadsWhatTheWebhookReads(t *testing.T) {
 		status int
 		want   string
 	}{
-		"a template after its pod":   {aligned + gpu("deviceClassName: g"), 0, "- memory\n        - gpu\n"},
+		"a template after its pod":   {aligned + gpu("deviceClassName: g"), 0, "- cpu-app\n        - gpu\n"},
 		"a missing template":         {aligned, 1, `ResourceClaimTemplate "one-gpu" is missing`},
 		"a field that would be lost": {aligned + gpu("deviceClassName: g, fromTheFuture: 1"), 2, "fromTheFuture"},
 		"a device plugin's resource": {podWith("name: a, annotations: {dra.numa/align-with: example.com/vf}", app), 0, "is certain only on nodes where"},

@@ -16,6 +16,8 @@ const (
 	machineSpec = "sockets=2,cores=8,threads=2,memory=32Gi,hugepages2Mi=1Gi"
 	claim       = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a}, spec: {devices: {requests: [
   {name: main, exactly: {deviceClassName: dra.numa, capacity: {requests: {cpu: 4, memory: 1Gi}}}}]}}}`
+	replicated = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {replicas: 2, template: {
+  metadata: {labels: {dra.numa/align: "true"}}, spec: {` + guaranteed + `}}}}`
 )
 
 // execute runs `kubectl-numa simulate`. It returns the exit status, and standard output and error as one text, which is
@@ -50,6 +52,11 @@ func TestSimulate(t *testing.T) {
 	}{
 		"a fit as JSON": {claim, "--machine " + machineSpec + " -f - -o json", 0,
 			`{"claims":[{"name":"a","fits":true,"reason":"","placements":[{"request":"main","device":"numa0","cpus":"1-2,17-18","mems":"0","memory":1073741824}]}]}`},
+		"pods as JSON": {replicated, "--machine " + machineSpec + " -f - -o json --nodes 2", 0, `"workload":"Deployment/d","node":2}],` +
+			`"workloads":[{"kind":"Deployment","name":"d","pods":2,"fit":2,"reason":""}]}`},
+		"too many pods":  {replicated, "--machine " + machineSpec + " -f - --max-pods 1", 1, "no fit for 1 of 2 pods"},
+		"no nodes":       {claim, "--machine " + machineSpec + " -f - --nodes 0", 2, "from 1 to 5000"},
+		"the most nodes": {replicated, "--machine " + machineSpec + " -f - --nodes 5000", 0, "2 of 2 fit"},
 		"a misfit":       {claim, "--host-root " + hostRoot + " -f -", 1, "the most free is 1, on numa0"},
 		"no claims":      {"", "--machine " + machineSpec + " -f -", 0, "warning: the files hold no ResourceClaim"},
 		"a wrong unit":   {strings.Replace(claim, "1Gi", "1GB", 1), "--machine " + machineSpec + " -f -", 2, "standard input: line 2"},

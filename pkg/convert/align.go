@@ -46,7 +46,7 @@ func TemplatesNeeded(pod corev1.PodTemplateSpec) (names []string) {
 // checkResources returns an error if a pod is to be aligned with a device plugin's resource that it does not request.
 func checkResources(spec *corev1.PodSpec, s settings) error {
 	for _, name := range s.alignedResources {
-		if amount := peakRequests(defaulted(spec))[corev1.ResourceName(name)]; amount.IsZero() {
+		if amount := peakRequests(Defaulted(spec))[corev1.ResourceName(name)]; amount.IsZero() {
 			return errAlignWith(fmt.Errorf("no container asks for the resource %s; "+
 				"add it to a container's limits, or correct the name", name))
 		}
@@ -167,17 +167,17 @@ func checkReferences(pod *corev1.PodSpec, entry string, names renaming) error {
 }
 
 // checkOneRequestOrAll returns an error if a container that uses a copied request does not use the whole claim. The
-// reason is at [oneRequestOrAll]. A container that uses nothing but one copied request is refused too, because the
-// kubelet adds a claim's amounts to the limits of every container that names the claim.
-func checkOneRequestOrAll(own, copied []request) error {
+// reason is at [oneRequestOrAll]. With the mapping, a container that uses nothing but one copied request is refused
+// too, because the kubelet then adds a claim's amounts to the limits of every container that names the claim.
+func checkOneRequestOrAll(own, copied []request, options Options) error {
 	all := slices.Concat(own, copied)
 	for _, r := range all {
 		for _, name := range r.users {
 			n := len(usedBy(name, all))
-			if len(copied) > 0 && n < len(all) && (n > 1 || r.copied != nil) {
-				return fmt.Errorf("with nodeAllocatableMapping, container %q must use all of the pod's claimed CPUs and devices; "+
+			if len(copied) > 0 && n < len(all) && (n > 1 || r.copied != nil && options.NodeAllocatableMapping) {
+				return fmt.Errorf("with %s, container %q must use all of the pod's claimed CPUs and devices; "+
 					"add the aligned claims to its resources.claims and let all containers share the CPUs, "+
-					"or write the claim by hand", name)
+					"or write the claim by hand", options.restriction(), name)
 			}
 		}
 	}

@@ -54,7 +54,8 @@ func outline(result Result) string {
 }
 
 func TestAlignedClaimIsMerged(t *testing.T) {
-	const numa, rest = v1alpha1.AttributeNUMANode, "claim nic; claim dranuma"
+	const numa, home, rest = v1alpha1.AttributeNUMANode, "dra.numa/homeNode", "claim nic; claim dranuma"
+	const joined = home + "[cpu-app memory]; " + numa
 	app := using("app", "2", "{name: gpu}")
 	for _, test := range []struct {
 		name, containers, devices, want string
@@ -62,28 +63,28 @@ func TestAlignedClaimIsMerged(t *testing.T) {
 		options                         Options
 	}{
 		{name: "by the entry's name", containers: app, devices: oneGPU,
-			want: "cpu-app: app; memory: app; gpu: app; " + numa + "[cpu-app memory gpu]; " + rest},
+			want: "cpu-app: app; memory: app; gpu: app; " + joined + "[cpu-app gpu]; " + rest},
 		{name: "by the template's name, and twice", containers: app, devices: oneGPU, annotations: []string{alignWith, " one-gpu,\ngpu, "},
-			want: "cpu-app: app; memory: app; gpu: app; " + numa + "[cpu-app memory gpu]; " + rest},
+			want: "cpu-app: app; memory: app; gpu: app; " + joined + "[cpu-app gpu]; " + rest},
 		{name: "with the mapping", containers: app, devices: oneGPU, options: mapping,
-			want: "cpu-app: app; memory: app; gpu: app; " + numa + "[cpu-app memory gpu]; dra.numa []; " + rest},
+			want: "cpu-app: app; memory: app; gpu: app; " + joined + "[cpu-app gpu]; dra.numa []; " + rest},
 		{name: "before the CPUs of caches", containers: app, devices: oneGPU, annotations: []string{v1alpha1.AnnotationClass, "l3.dra.numa"},
-			want: "memory: app; gpu: app; cpu-app: app; " + numa + "[memory gpu cpu-app]; " + rest},
+			want: "memory: app; gpu: app; cpu-app: app; " + home + "[memory cpu-app]; " + numa + "[gpu cpu-app]; " + rest},
 		{name: "each container keeps its own devices",
 			containers: using("a", "1", "{name: gpu, request: left}") + ", " + using("b", "500m", "{name: gpu, request: right}") + ", " + using("c", "1", ""),
 			devices:    "requests: [{name: left, exactly: {deviceClassName: g}}, {name: right, exactly: {deviceClassName: g}}]",
-			want:       "cpu-a: a; cpu-c: c; memory: a c; left: a; right: b; " + numa + "[cpu-a cpu-c memory left right]; " + rest},
+			want:       "cpu-a: a; cpu-c: c; memory: a c; left: a; right: b; " + home + "[cpu-a cpu-c memory]; " + numa + "[cpu-a cpu-c left right]; " + rest},
 		{name: "constraints and configs keep to their requests, under a new name too", containers: app,
 			devices: "requests: [{name: memory, firstAvailable: [{name: big, deviceClassName: g}]}, {name: more, exactly: {deviceClassName: g}}], " +
 				"constraints: [{matchAttribute: g.example.com/model}], " +
 				"config: [{opaque: {driver: all, parameters: {}}}, {requests: [memory/big], opaque: {driver: one, parameters: {}}}]",
-			want: "cpu-app: app; memory: app; gpu-memory: app; more: app; " + numa + "[cpu-app memory gpu-memory more]; " +
+			want: "cpu-app: app; memory: app; gpu-memory: app; more: app; " + joined + "[cpu-app gpu-memory more]; " +
 				"g.example.com/model[gpu-memory more]; all [gpu-memory more]; one [gpu-memory/big]; " + rest},
 		{name: "a template can pick DRANET's attribute", containers: app, devices: oneGPU + ", constraints: [{matchAttribute: dra.net/numaNode}]",
-			want: "cpu-app: app; memory: app; gpu: app; " + numa + "[cpu-app memory]; dra.net/numaNode[cpu-app memory gpu]; dra.net/numaNode[gpu]; " + rest},
+			want: "cpu-app: app; memory: app; gpu: app; " + home + "[cpu-app memory]; dra.net/numaNode[cpu-app gpu]; dra.net/numaNode[gpu]; " + rest},
 		{name: "for one of its requests", containers: app,
 			devices: "requests: [{name: gpu, exactly: {deviceClassName: g}}, {name: nic, exactly: {deviceClassName: n}}], constraints: [{requests: [nic], matchAttribute: dra.net/numaNode}]",
-			want:    "cpu-app: app; memory: app; gpu: app; nic: app; " + numa + "[cpu-app memory gpu]; dra.net/numaNode[cpu-app memory nic]; dra.net/numaNode[nic]; " + rest},
+			want:    "cpu-app: app; memory: app; gpu: app; nic: app; " + joined + "[cpu-app gpu]; dra.net/numaNode[cpu-app nic]; dra.net/numaNode[nic]; " + rest},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			template := gpuTemplate(t, test.devices)
@@ -114,7 +115,7 @@ func TestClaimIsSeparateAgainWithoutTheAnnotation(t *testing.T) {
 	delete(aligned.Pod.Annotations, alignWith)
 	result := mustConvert(t, aligned.Pod, Options{})
 	got := fmt.Sprint(outline(result), result.Pod.Spec.Containers[0].Resources.Claims, result.Pod.Annotations)
-	if want := "cpu-app: app; memory: app; " + v1alpha1.AttributeNUMANode + "[cpu-app memory]; claim nic; claim dranuma; claim gpu[{dranuma } {gpu }] map[]"; got != want {
+	if want := "cpu-app: app; memory: app; dra.numa/homeNode[cpu-app memory]; claim nic; claim dranuma; claim gpu[{dranuma } {gpu }] map[]"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -143,10 +144,13 @@ func TestContainersKeepTheirDevicesAfterEdits(t *testing.T) {
 
 func TestAlignedResourceBecomesASelector(t *testing.T) {
 	result := mustConvert(t, podOf(t, "containers: ["+using("app", "2", "")+"]", alignWith, "example.com/vf"), Options{})
-	for _, r := range devicesOf(result).Requests {
-		if s := r.Exactly.Selectors; len(s) != 1 || s[0].CEL.Expression != `has(device.attributes["resource.dra.numa"].example_com_vf)` {
-			t.Errorf("request %s has the selectors %v", r.Name, s)
-		}
+	requests := devicesOf(result).Requests
+	if s := requests[0].Exactly.Selectors; len(s) != 1 || s[0].CEL.Expression != `has(device.attributes["resource.dra.numa"].example_com_vf)` {
+		t.Errorf("the request for CPUs has the selectors %v", s)
+	}
+	// The memory follows the CPUs, even if their NUMA node has none.
+	if s := requests[1].Exactly.Selectors; len(s) != 0 || !strings.Contains(outline(result), "homeNode[cpu-app memory]") {
+		t.Errorf("the request for memory has the selectors %v in %s", s, outline(result))
 	}
 }
 

@@ -15,11 +15,19 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
-// Options describe the nodes that the pod will run on.
+// Options describe the nodes that the pod will run on, and how the pod gets to the cluster.
 type Options struct {
 	// NodeAllocatableMapping says that the scheduler counts a claim's CPUs and memory as part of the pod's requests. It
 	// must equal the field of that name in the nodes' NodeConfig.
 	NodeAllocatableMapping bool
+	// ServerSide says that the pod is for server-side apply, which refuses a container that names one claim twice.
+	ServerSide bool
+	// TemplateSuffix is appended to the template's name, to give a workload a template that no other workload shares.
+	TemplateSuffix string
+
+	// sameNUMANode keeps the claim's memory on the NUMA node of its CPUs, even if that NUMA node has none. See
+	// [numaConstraints].
+	sameNUMANode bool
 }
 
 // Result is a converted pod, with the ResourceClaimTemplate for its claim.
@@ -27,7 +35,7 @@ type Result struct {
 	// Pod is a copy of the original pod, rewritten to get its claim from the ResourceClaimTemplate [Result.Needs].
 	Pod corev1.PodTemplateSpec
 	// Needs is the ResourceClaimTemplate that the converted pod names. It is never nil, and has no namespace. The
-	// template's name is a hash of its spec, so pods with equal claims share a template.
+	// template's name has a hash of its spec, so pods with equal claims can share a template.
 	//
 	// The caller may have to create the template even for a pod that was converted earlier: the pod may have been copied
 	// to another namespace, or the template may have been deleted.
@@ -48,6 +56,24 @@ type Result struct {
 // its conversion is converted afresh. An error tells the pod's author why the pod cannot be converted, and what to
 // change. The given templates are those of the pod's [TemplatesNeeded] that exist.
 func Pod(pod corev1.PodTemplateSpec, options Options, templates ...resourceapi.ResourceClaimTemplate) (Result, error) {
+	if generatedName(&pod.Spec) != "" && !options.ServerSide {
+		// Accept a pod as converted even if it was converted for server-side apply, or by a release that did not know of
+		// homeNode. Its claim works, and a new template's name would roll the workload out again.
+		serverSide, earlier := options, options
+		serverSide.ServerSide, earlier.sameNUMANode = true, true
+		for _, other := range []Options{serverSide, earlier} {
+			if result, err := rewrite(pod, other, templates); err == nil && result.Template == nil {
+				return result, nil
+			}
+		}
+	}
+	return rewrite(pod, options, templates)
+}
+
+// rewrite does the work of [Pod], with exactly the given options.
+func rewrite(
+	pod corev1.PodTemplateSpec, options Options, templates []resourceapi.ResourceClaimTemplate,
+) (Result, error) {
 	out := pod.DeepCopy()
 	settings, err := settingsOf(out.Annotations)
 	if err != nil {
@@ -64,22 +90,25 @@ func Pod(pod corev1.PodTemplateSpec, options Options, templates ...resourceapi.R
 		return Result{}, err
 	}
 	others, err := mergeClaims(out, requests, settings.alignedClaims, templates)
-	if err == nil && options.NodeAllocatableMapping {
-		err = checkOneRequestOrAll(requests, others.requests)
+	if err == nil && options.namesClaimOnce() {
+		err = checkOneRequestOrAll(requests, others.requests, options)
 	}
 	if err != nil {
 		return Result{}, errAlignWith(err)
 	}
 	requests = searchOrder(requests, others.requests, settings)
-	template, err := templateOf(p, requests, others, settings)
+	template, err := templateOf(p, requests, others, settings, options)
 	if err != nil {
 		return Result{}, err
+	}
+	if name := generatedName(&pod.Spec); strings.Contains(name, template.Name) {
+		template.Name = name // Keep the prefix or suffix that the name has been given, as by kustomize.
 	}
 	refer(&out.Spec, template.Name, requests)
 
 	result := Result{
 		Pod: *out, Needs: template, Copied: namesOf(others.requests), Resources: settings.alignedResources,
-		Warnings: slices.Concat(others.warnings, priorityWarnings(&out.Spec), searchWarnings(settings)),
+		Warnings: slices.Concat(others.warnings, podWarnings(p, settings), searchWarnings(settings)),
 	}
 	switch {
 	case equality.Semantic.DeepEqual(*out, pod):
@@ -97,27 +126,18 @@ func Pod(pod corev1.PodTemplateSpec, options Options, templates ...resourceapi.R
 func ownRequests(pod *corev1.PodTemplateSpec, s settings, options Options) (plan, []request, error) {
 	// A sharer of a claim that spans NUMA nodes would name several requests but not all, which the mapping forbids.
 	withSharers := !options.NodeAllocatableMapping || s.numaNodes <= 1
-	p, err := planOf(defaulted(&pod.Spec), withSharers)
+	p, err := planOf(Defaulted(&pod.Spec), withSharers)
 	if err != nil {
 		return p, nil, err
 	}
 	requests := divide(p, s.numaNodes, options)
-	if !options.NodeAllocatableMapping {
-		return p, requests, nil
+	if options.namesClaimOnce() {
+		requests, err = oneRequestOrAll(p, requests, s, options)
 	}
-	if requests, err = oneRequestOrAll(p, requests, s); err != nil {
-		return p, nil, err
+	if err == nil && options.NodeAllocatableMapping {
+		err = moveResources(pod, p, requests)
 	}
-	return p, requests, moveResources(pod, p, requests)
-}
-
-// priorityWarnings returns a warning if a pod's priority class would have let it preempt other pods.
-func priorityWarnings(spec *corev1.PodSpec) []string {
-	if spec.PriorityClassName == "" || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
-		return nil
-	}
-	return []string{fmt.Sprintf("the pod has the priority class %.80q, but Kubernetes preempts no pod to make room for a "+
-		"claim; if the pod stays Pending, `kubectl numa explain` names the pods to end", spec.PriorityClassName)}
+	return p, requests, err
 }
 
 func checkConvertible(spec *corev1.PodSpec) error {
@@ -135,11 +155,15 @@ func checkConvertible(spec *corev1.PodSpec) error {
 
 // IsGenerated reports whether an entry of spec.resourceClaims was added by [Pod], and not by the pod's author.
 func IsGenerated(claim corev1.PodResourceClaim) bool {
-	if claim.Name != v1alpha1.PodClaimName || claim.ResourceClaimTemplateName == nil {
-		return false
+	return claim.Name == v1alpha1.PodClaimName && hashedName.MatchString(ptr.Deref(claim.ResourceClaimTemplateName, ""))
+}
+
+// generatedName returns the name of the template that an earlier conversion gave a pod, or "" if there was none.
+func generatedName(spec *corev1.PodSpec) string {
+	if i := slices.IndexFunc(spec.ResourceClaims, IsGenerated); i >= 0 {
+		return *spec.ResourceClaims[i].ResourceClaimTemplateName
 	}
-	hash, ok := strings.CutPrefix(*claim.ResourceClaimTemplateName, v1alpha1.TemplateNamePrefix)
-	return ok && len(hash) == hashDigits && strings.Trim(hash, "0123456789abcdef") == ""
+	return ""
 }
 
 // refer adds the named ResourceClaimTemplate to the pod's spec.resourceClaims, and lists in each container's
@@ -156,8 +180,7 @@ func refer(spec *corev1.PodSpec, template string, requests []request) {
 		}
 		if len(references) == len(requests) {
 			// The container uses every request, so write one entry without a request name, which covers the whole claim. An
-			// entry for each request would name the claim several times. Server-side apply refuses that. It also keeps the pod
-			// from being bound when [Options.NodeAllocatableMapping] is on (see [oneRequestOrAll]).
+			// entry for each request would name the claim several times, which is not always allowed ([oneRequestOrAll]).
 			references = []corev1.ResourceClaim{{Name: v1alpha1.PodClaimName}}
 		}
 		isOld := func(r corev1.ResourceClaim) bool { return r.Name == v1alpha1.PodClaimName }

@@ -31,6 +31,12 @@ type request struct {
 	attribute resourceapi.FullyQualifiedName
 }
 
+// isOwn reports whether a request is for this driver's devices.
+func (r request) isOwn() bool { return r.copied == nil }
+
+// isMemory reports whether a request is for this driver's memory or hugepages, and for no CPUs.
+func (r request) isMemory() bool { return r.isOwn() && !has(r.amounts, corev1.ResourceCPU) }
+
 // divide turns a [plan] into the claim's requests. It cuts the pod's CPUs and memory into parts of nearly equal size.
 // Each part must fit on one NUMA node, and the scheduler may put several parts on the same one.
 //

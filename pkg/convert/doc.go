@@ -1,6 +1,6 @@
 // Package convert rewrites a pod so that it gets its CPUs, memory and hugepages from a claim of this driver. It does no
-// I/O. The webhook calls [Pod] for a pod in admission, and package kubectl/manifest calls it for each workload in a
-// file, so both give the same result.
+// I/O. The webhook calls [Pod] for a pod in admission, and the kubectl plugin calls it for each workload in a file, so
+// both give the same result.
 //
 // These nouns are used throughout:
 //
@@ -23,9 +23,10 @@
 //  2. Fill in the resources that the API server would default (resources.go).
 //  3. Plan the CPU sets and the memory (plan.go), and lend CPUs to the init containers (initcontainers.go).
 //  4. Divide the plan into parts, which gives the claim's requests (divide.go).
-//  5. With the mapping, regroup the requests (onerequest.go), and take the claimed amounts out of the containers so
-//     that they are not counted twice (mapping.go).
+//  5. With the mapping or for server-side apply, regroup the requests (onerequest.go). With the mapping, also take the
+//     claimed amounts out of the containers so that they are not counted twice (mapping.go).
 //  6. Add the requests of the claims that the pod is aligned with (align.go), and put all requests in the order in
 //     which the scheduler's allocator finds an answer soonest (order.go).
 //  7. Write the requests as a ResourceClaimTemplate (template.go), and make the pod refer to it (convert.go).
+//  8. Warn of what will not work in the converted pod (warnings.go).
 package convert

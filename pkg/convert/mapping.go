@@ -46,6 +46,9 @@ func moveResources(pod *corev1.PodTemplateSpec, p plan, requests []request) erro
 	saved := original{Containers: map[string]corev1.ResourceRequirements{}}
 	budget := budgetOf(p.spec)
 	if !equality.Semantic.DeepEqual(pod.Spec.Resources, budget) {
+		for _, list := range []corev1.ResourceList{budget.Requests, budget.Limits} {
+			list[corev1.ResourceMemory] = wholeBytes(*list.Memory())
+		}
 		saved.Pod, saved.Budget, pod.Spec.Resources = pod.Spec.Resources, budget, budget
 	}
 	written := containersOf(&pod.Spec)
@@ -72,13 +75,24 @@ func moveResources(pod *corev1.PodTemplateSpec, p plan, requests []request) erro
 		return nil
 	}
 	data, err := json.Marshal(saved)
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationOriginalResources, string(data))
+	text := fractionalMemory.ReplaceAllStringFunc(string(data), asDecimal)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationOriginalResources, text)
 	return err
+}
+
+// fractionalMemory matches an amount of memory in JSON that is written in fractions of a byte.
+var fractionalMemory = regexp.MustCompile(`"memory":"\d+[mun]"`)
+
+// asDecimal rewrites a match of [fractionalMemory] in bytes, with a decimal point. The annotation has to stay exact:
+// rounded amounts could add up to more than the pod-level resources when they are put back.
+func asDecimal(field string) string {
+	amount := resource.MustParse(strings.Split(field, `"`)[3])
+	return fmt.Sprintf(`"memory":"%s"`, strings.TrimRight(amount.AsDec().String(), "0"))
 }
 
 // budgetOf returns a pod's pod-level resources (spec.resources). If the pod has none, budgetOf derives them from the
 // containers: each request and each limit is the containers' peak request ([peakRequests]). The spec must be a result
-// of [defaulted], which fills in the API server's defaults.
+// of [Defaulted], which fills in the API server's defaults.
 func budgetOf(spec *corev1.PodSpec) *corev1.ResourceRequirements {
 	if hasBudget(spec) {
 		return spec.Resources.DeepCopy()
@@ -103,7 +117,7 @@ func budgetOf(spec *corev1.PodSpec) *corev1.ResourceRequirements {
 func (o original) makeRoom(pod, before *corev1.PodSpec, name corev1.ResourceName, room resource.Quantity) {
 	written := containersOf(pod)
 	for _, initOnly := range []bool{true, false} {
-		if room.Cmp(peakRequests(defaulted(pod))[name]) >= 0 {
+		if room.Cmp(peakRequests(Defaulted(pod))[name]) >= 0 {
 			return
 		}
 		for i, c := range containersOf(before) {

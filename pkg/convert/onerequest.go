@@ -10,25 +10,37 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 )
 
+// namesClaimOnce reports whether each container may name the generated claim only once.
+func (o Options) namesClaimOnce() bool { return o.NodeAllocatableMapping || o.ServerSide }
+
+// restriction names, for a message, the option because of which [Options.namesClaimOnce] is true.
+func (o Options) restriction() string {
+	if o.NodeAllocatableMapping {
+		return "nodeAllocatableMapping"
+	}
+	return "server-side apply"
+}
+
 // oneRequestOrAll regroups a claim's requests so that each container uses either one request or all of them. It returns
 // an error if the pod's annotations or init containers make that impossible.
 //
 // An entry in a container's resources.claims names either one request or the whole claim. A container that uses several
 // requests, but not all, therefore has to name the claim more than once. Kubernetes 1.37 cannot bind such a pod when
 // the scheduler counts claims as pod requests ([Options.NodeAllocatableMapping]). The scheduler lists the container
-// twice in the pod's status, and the API server refuses that status.
+// twice in the pod's status, and the API server refuses that status. Server-side apply refuses such a pod on any node
+// ([Options.ServerSide]), because it tells the entries apart by the claim's name alone.
 //
 // A container normally uses one request for its CPUs and another for memory. So oneRequestOrAll removes the request for
 // memory, and spreads its amounts over the requests for CPUs. The memory is still on one NUMA node, and still under the
 // pod-level limit. A smaller request for memory remains if the pod has sharers, because they use no request for CPUs.
-func oneRequestOrAll(p plan, requests []request, s settings) ([]request, error) {
+func oneRequestOrAll(p plan, requests []request, s settings, options Options) ([]request, error) {
 	name, found := namesSeveral(p, requests)
 	if !found {
 		return requests, nil
 	}
 	refusal := func(advice string) error {
-		return fmt.Errorf("container %q needs several requests, "+
-			"but with nodeAllocatableMapping Kubernetes lets it name only one or all; %s", name, advice)
+		return fmt.Errorf("container %q needs several requests, but with %s Kubernetes lets it name only one or all; %s",
+			name, options.restriction(), advice)
 	}
 	const orShare = ", or let all containers share the pod's CPUs"
 	switch {

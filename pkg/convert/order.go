@@ -21,9 +21,9 @@ const maxPartsAtOnce = 4
 // other choice of devices for the requests before it. So a request that can rule out a NUMA node must come before the
 // requests that have a choice of devices within a NUMA node.
 //
-// Most classes have one device on each NUMA node, and their requests keep the order of [divide]. That also keeps the
-// template's name, so a workload that an earlier release converted is not rolled out again. Where the CPUs can come
-// from several caches, the requests for CPUs go last. The largest of them is the likeliest to fail, and goes first.
+// Most classes have one device on each NUMA node, and their requests keep the order of [divide], by which [Pod]
+// also recognizes a pod that an earlier release converted. Where the CPUs can come from several caches, the requests
+// for CPUs go last. The largest of them is the likeliest to fail, and goes first.
 // Above [maxPartsAtOnce], the requests are in that order within each part, and the parts go by their largest request.
 func searchOrder(own, copied []request, s settings) []request {
 	all := slices.Concat(own, copied)

@@ -33,7 +33,10 @@ func TestOrderOfRequests(t *testing.T) {
 
 // The name is the one that the first release gave.
 func TestWorkloadOfAnEarlierReleaseKeepsItsTemplate(t *testing.T) {
-	if name := mustConvert(t, podOf(t, containers("", "a:1 b:2")), Options{}).Needs.Name; name != "dranuma-e7da6ec2440dd283" {
-		t.Errorf("the template is now called %s", name)
+	const released = "dranuma-e7da6ec2440dd283"
+	pod := mustConvert(t, podOf(t, containers("", "a:1 b:2")), Options{}).Pod
+	pod.Spec.ResourceClaims[0].ResourceClaimTemplateName = new(released)
+	if again := mustConvert(t, pod, Options{}); again.Template != nil || again.Needs.Name != released {
+		t.Errorf("the template is now called %s", again.Needs.Name)
 	}
 }

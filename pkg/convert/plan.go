@@ -22,6 +22,12 @@ const (
 	memoryRequest = "memory"
 )
 
+// The two commonest reasons why a pod cannot be converted. An error of [Pod] may wrap one.
+var (
+	ErrNotGuaranteed = errors.New("the pod is not Guaranteed")
+	ErrNoWholeCPUs   = errors.New("no container has a whole number of CPUs")
+)
+
 // plan says which CPUs and memory a converted pod claims, and which containers use them. [divide] turns it into the
 // claim's requests.
 type plan struct {
@@ -52,7 +58,7 @@ type cpuSet struct {
 }
 
 // planOf works out which CPUs and memory a pod must claim. The API server's defaults must have been filled in, with
-// [defaulted]. An error tells the pod's author what to change.
+// [Defaulted]. An error tells the pod's author what to change.
 func planOf(spec *corev1.PodSpec, withSharers bool) (plan, error) {
 	p := plan{spec: spec, limits: map[string]v1alpha1.ContainerLimit{}}
 	own := map[string]*cpuSet{}
@@ -105,8 +111,8 @@ func (p *plan) claimBudget(shared *cpuSet) error {
 		return fmt.Errorf("spec.resources: %w", err)
 	}
 	if err := checkGuaranteed(*budget); err != nil {
-		return fmt.Errorf("the pod is not Guaranteed: spec.resources %w; write equal requests and limits "+
-			"for cpu and memory there (a missing request defaults to the sum of the containers')", err)
+		return fmt.Errorf("%w: spec.resources %w; write equal requests and limits "+
+			"for cpu and memory there (a missing request defaults to the sum of the containers')", ErrNotGuaranteed, err)
 	}
 	cpus := budget.Limits.Cpu()
 	if cpus.MilliValue()%1000 != 0 {
@@ -159,16 +165,16 @@ func (p *plan) claimContainers() error {
 	members := p.spec.DeepCopy()
 	for _, c := range containersOf(members) {
 		if err := checkGuaranteed(c.Resources); err != nil {
-			return fmt.Errorf("the pod is not Guaranteed: container %q %w; give every container equal requests "+
-				"and limits for cpu and memory, or give them to the pod in spec.resources", c.Name, err)
+			return fmt.Errorf("%w: container %q %w; give every container equal requests "+
+				"and limits for cpu and memory, or give them to the pod in spec.resources", ErrNotGuaranteed, c.Name, err)
 		}
 		if !slices.Contains(p.members, c.Name) {
 			c.Resources.Requests = nil
 		}
 	}
 	if len(p.members) == 0 {
-		return errors.New("no container has a whole number of CPUs, so there is nothing to claim; " +
-			"give one whole CPUs, or give them to the pod in spec.resources")
+		return fmt.Errorf("%w, so there is nothing to claim; "+
+			"give one whole CPUs, or give them to the pod in spec.resources", ErrNoWholeCPUs)
 	}
 	p.memory = peakRequests(members)
 	return nil
@@ -190,7 +196,7 @@ func (p *plan) holdLimit(c *corev1.Container, name corev1.ResourceName) {
 	case name == corev1.ResourceCPU:
 		held.CPU = &limit
 	default:
-		held.Memory = &limit
+		held.Memory = new(wholeBytes(limit))
 	}
 	p.limits[c.Name] = held
 }

@@ -56,7 +56,7 @@ func TestRandomPods(t *testing.T) {
 	const pods = 400
 	r, converted := rand.New(rand.NewPCG(1, 2)), 0
 	for range pods {
-		spec, nodes, options := randomSpec(r), fmt.Sprint(max(1, r.IntN(4))), Options{NodeAllocatableMapping: r.IntN(2) == 0}
+		spec, nodes, options := randomSpec(r), fmt.Sprint(max(1, r.IntN(4))), Options{NodeAllocatableMapping: r.IntN(2) == 0, ServerSide: r.IntN(3) == 0}
 		pod := podOf(t, spec, v1alpha1.AnnotationMaxNUMANodes, nodes)
 		result, err := Pod(pod, options)
 		if err != nil {
@@ -66,7 +66,10 @@ func TestRandomPods(t *testing.T) {
 		if !equality.Semantic.DeepEqual(pod, podOf(t, spec, v1alpha1.AnnotationMaxNUMANodes, nodes)) {
 			t.Fatalf("%s: the input was modified", spec)
 		}
-		before := defaulted(&pod.Spec)
+		if container, _, found := RepeatedClaim(&result.Pod.Spec); found && options.namesClaimOnce() {
+			t.Fatalf("%s\non %s nodes, %+v: %s names the claim several times", spec, nodes, options, container)
+		}
+		before := Defaulted(&pod.Spec)
 		if err := errors.Join(checkCPUs(before, result), checkLimits(before, result, options), checkFootprint(before, result, options), checkStable(pod, result, options)); err != nil {
 			t.Fatalf("%s\non %s nodes, %+v\n%s\n%v", spec, nodes, options, summary(result), err)
 		}
@@ -159,7 +162,7 @@ func checkLimits(before *corev1.PodSpec, result Result, options Options) error {
 
 // checkFootprint checks that the scheduler counts the same requests for the pod before and after the conversion.
 func checkFootprint(before *corev1.PodSpec, result Result, options Options) error {
-	after, claim := &corev1.Pod{Spec: *defaulted(&result.Pod.Spec)}, claimed(result, "")
+	after, claim := &corev1.Pod{Spec: *Defaulted(&result.Pod.Spec)}, claimed(result, "")
 	want := resourcehelper.PodRequests(&corev1.Pod{Spec: *before}, resourcehelper.PodResourcesOptions{})
 	var errs []error
 	if got := resourcehelper.PodRequests(after, resourcehelper.PodResourcesOptions{}); !equality.Semantic.DeepEqual(got, want) {
@@ -191,13 +194,13 @@ func checkFootprint(before *corev1.PodSpec, result Result, options Options) erro
 // being stored, and after a conversion with the opposite setting of the mapping.
 func checkStable(pod corev1.PodTemplateSpec, result Result, options Options) error {
 	var stored corev1.PodTemplateSpec
-	data, err := yaml.Marshal(corev1.PodTemplateSpec{ObjectMeta: result.Pod.ObjectMeta, Spec: *defaulted(&result.Pod.Spec)})
+	data, err := yaml.Marshal(corev1.PodTemplateSpec{ObjectMeta: result.Pod.ObjectMeta, Spec: *Defaulted(&result.Pod.Spec)})
 	if err == nil {
 		err = yaml.Unmarshal(data, &stored)
 	}
 	errs := []error{err}
 	variants := map[string]corev1.PodTemplateSpec{
-		"admitted": {ObjectMeta: pod.ObjectMeta, Spec: *defaulted(&pod.Spec)}, "converted": result.Pod, "stored": stored,
+		"admitted": {ObjectMeta: pod.ObjectMeta, Spec: *Defaulted(&pod.Spec)}, "converted": result.Pod, "stored": stored,
 	}
 	if other, err := Pod(pod, Options{NodeAllocatableMapping: !options.NodeAllocatableMapping}); err == nil {
 		variants["for other nodes"] = other.Pod

@@ -60,10 +60,10 @@ func peakRequests(spec *corev1.PodSpec) corev1.ResourceList {
 	return resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
 }
 
-// defaulted returns a copy of a spec with the requests and limits that the API server of Kubernetes 1.37 fills in. A
+// Defaulted returns a copy of a spec with the requests and limits that the API server of Kubernetes 1.37 fills in. A
 // pod in admission has those defaults already, but a manifest in a file does not. Conversion works on this copy, so
 // that the same pod is converted in the same way from either source.
-func defaulted(written *corev1.PodSpec) *corev1.PodSpec {
+func Defaulted(written *corev1.PodSpec) *corev1.PodSpec {
 	spec := written.DeepCopy()
 	containers := containersOf(spec)
 	for _, c := range containers {
@@ -91,6 +91,14 @@ func defaulted(written *corev1.PodSpec) *corev1.PodSpec {
 		}
 	}
 	return spec
+}
+
+// wholeBytes rounds an amount of memory up to whole bytes, as Kubernetes does when it uses the amount. Otherwise an
+// amount such as 1.2Gi would be written in thousandths of a byte.
+func wholeBytes(amount resource.Quantity) resource.Quantity {
+	amount = amount.DeepCopy()
+	amount.RoundUp(0)
+	return amount
 }
 
 func compare(a, b resource.Quantity) int { return a.Cmp(b) }
@@ -139,7 +147,7 @@ func checkContainers(spec *corev1.PodSpec) error {
 }
 
 // checkAmounts refuses requests and limits that are negative or above maxCPUs or maxBytes, and hugepages that the API
-// server would refuse. The API server's defaults must have been filled in, with [defaulted].
+// server would refuse. The API server's defaults must have been filled in, with [Defaulted].
 func checkAmounts(r corev1.ResourceRequirements) error {
 	for _, name := range namesIn(r.Requests, r.Limits) {
 		request, limit, most := r.Requests[name], r.Limits[name], resource.NewQuantity(maxBytes, resource.BinarySI)
@@ -183,7 +191,7 @@ func checkGuaranteed(r corev1.ResourceRequirements) error {
 
 // ownCPUs returns how many exclusive CPUs a container gets to itself. That is its CPU limit, if the limit is a whole
 // number and the container's requests for CPU and memory equal its limits. Otherwise the result is 0. The API server's
-// defaults must have been filled in, with [defaulted].
+// defaults must have been filled in, with [Defaulted].
 func ownCPUs(c *corev1.Container) int64 {
 	requests, limits := c.Resources.Requests, c.Resources.Limits
 	requestsEqualLimits := requests.Cpu().Equal(*limits.Cpu()) && requests.Memory().Equal(*limits.Memory())

@@ -31,7 +31,7 @@ func TestCachesAreNotSearchedOnANUMANodeWithoutMemory(t *testing.T) {
 		spec += fmt.Sprintf("{name: c%d, resources: {limits: {cpu: 2}}},", i)
 	}
 	template := convert.MustConvert(t, convert.PodOf(t, spec+"]", v1alpha1.AnnotationClass, "l3.dra.numa"), convert.Options{}).Template
-	input := simulate.Input{Config: config, Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}}
+	input := simulate.Input{Config: config, Demands: demandOf(template)}
 	result, err := simulate.Run(t.Context(), placement.NewPlacer(machine, offered), input)
 	if err != nil || !result.Claims[0].Fits || result.Claims[0].Placements[0].Device != "numa1" {
 		t.Errorf("got %+v and the error %v", result, err)
@@ -68,7 +68,7 @@ func TestSpanningThroughTheAllocator(t *testing.T) {
 				t.Fatal(err)
 			}
 			template := convert.MustConvert(t, convert.PodOf(t, test.spec, v1alpha1.AnnotationMaxNUMANodes, test.nodes), convert.Options{}).Template
-			result, err := simulate.Run(t.Context(), placement.NewPlacer(machine.Machine(), offer), simulate.Input{Claims: []*resourceapi.ResourceClaim{{Spec: template.Spec.Spec}}})
+			result, err := simulate.Run(t.Context(), placement.NewPlacer(machine.Machine(), offer), simulate.Input{Demands: demandOf(template)})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -89,4 +89,8 @@ func TestSpanningThroughTheAllocator(t *testing.T) {
 			}
 		})
 	}
+}
+
+func demandOf(template *resourceapi.ResourceClaimTemplate) []simulate.Demand {
+	return []simulate.Demand{{Claims: []simulate.Claim{{ResourceClaim: &resourceapi.ResourceClaim{Spec: template.Spec.Spec}}}}}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,16 +25,24 @@ import (
 // hashDigits is the number of hexadecimal digits of the hash in a generated ResourceClaimTemplate's name.
 const hashDigits = 16
 
-// templateOf returns the ResourceClaimTemplate for a pod's requests. The template's name is a hash of its spec.
+// hashedName matches the name of a generated ResourceClaimTemplate, which may have been given a prefix or a suffix.
+var hashedName = regexp.MustCompile(fmt.Sprintf(`%s[0-9a-f]{%d}`, v1alpha1.TemplateNamePrefix, hashDigits))
+
+// templateOf returns the ResourceClaimTemplate for a pod's requests. The template's name has a hash of its spec.
 // templateOf fills in the API server's defaults itself, so that the server stores exactly the spec that was hashed.
-func templateOf(p plan, requests []request, others merged, s settings) (*resourceapi.ResourceClaimTemplate, error) {
+func templateOf(
+	p plan, requests []request, others merged, s settings, options Options,
+) (*resourceapi.ResourceClaimTemplate, error) {
 	if len(requests) > resourceapi.DeviceRequestsMaxSize {
 		return nil, fmt.Errorf("the claim would have %d requests, and the API allows %d; "+
 			"give fewer containers CPUs of their own, or span fewer NUMA nodes",
 			len(requests), resourceapi.DeviceRequestsMaxSize)
 	}
+	// An admin's own class may select far memory too, which has the homeNode of the CPUs beside it.
+	nearest := deviceclass.InDomain(s.memoryClass) && !options.sameNUMANode
 	devices := resourceapi.DeviceClaim{
-		Constraints: slices.Concat(numaConstraints(requests, s.numaNodes), others.constraints), Config: others.config,
+		Constraints: slices.Concat(numaConstraints(requests, s.numaNodes, nearest), others.constraints),
+		Config:      others.config,
 	}
 	var keepingLimits []string
 	for _, r := range requests {
@@ -66,7 +75,7 @@ func templateOf(p plan, requests []request, others merged, s settings) (*resourc
 	return &resourceapi.ResourceClaimTemplate{
 		TypeMeta: metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits],
+			Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits] + options.TemplateSuffix,
 			Labels: map[string]string{v1alpha1.LabelTemplate: "true"},
 		},
 		Spec: resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
@@ -74,32 +83,44 @@ func templateOf(p plan, requests []request, others merged, s settings) (*resourc
 }
 
 // numaConstraints returns the constraints that keep each part of a claim on one NUMA node. This driver's devices have
-// every attribute that names a NUMA node, so its requests are in each of a part's constraints.
-func numaConstraints(requests []request, parts int) (constraints []resourceapi.DeviceConstraint) {
+// every attribute that names a NUMA node, so its requests can be matched with those of any other driver.
+//
+// If nearestMemory is true, a request for memory alone is matched with the part's CPUs by homeNode instead. It then
+// gets the memory of the CPUs' NUMA node or, if that has no memory, of the nearest one that has.
+func numaConstraints(requests []request, parts int, nearestMemory bool) (constraints []resourceapi.DeviceConstraint) {
+	match := func(attribute resourceapi.FullyQualifiedName, requests []request) {
+		if len(requests) > 1 {
+			constraint := resourceapi.DeviceConstraint{Requests: namesOf(requests), MatchAttribute: &attribute}
+			constraints = append(constraints, constraint)
+		}
+	}
 	for part := range parts {
+		local := keep(requests, func(r request) bool { return r.part == part })
+		if nearestMemory && slices.ContainsFunc(local, request.isMemory) {
+			match(v1alpha1.DriverName+"/"+v1alpha1.AttributeHomeNode, keep(local, request.isOwn))
+			local = slices.DeleteFunc(local, request.isMemory)
+		}
 		for _, attribute := range offer.NUMANodeAttributes {
-			var names []string
-			needed := attribute == v1alpha1.AttributeNUMANode
-			for _, r := range requests {
-				if r.part == part && (r.copied == nil || r.attribute == attribute) {
-					names, needed = append(names, r.name), needed || r.copied != nil
-				}
-			}
-			if needed && len(names) > 1 {
-				constraints = append(constraints, resourceapi.DeviceConstraint{Requests: names, MatchAttribute: &attribute})
+			having := keep(local, func(r request) bool { return r.isOwn() || r.attribute == attribute })
+			if attribute == v1alpha1.AttributeNUMANode || len(keep(having, request.isOwn)) < len(having) {
+				match(attribute, having)
 			}
 		}
 	}
 	return constraints
 }
 
+func keep(requests []request, wanted func(request) bool) []request {
+	return slices.DeleteFunc(slices.Clone(requests), func(r request) bool { return !wanted(r) })
+}
+
 func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
 	if r.copied != nil {
 		return *r.copied
 	}
-	class := s.memoryClass
-	if has(r.amounts, corev1.ResourceCPU) {
-		class = s.cpuClass
+	class, beside := s.cpuClass, s.alignedResources
+	if r.isMemory() {
+		class, beside = s.memoryClass, nil // A constraint keeps the memory near the CPUs.
 	}
 	capacities := map[resourceapi.QualifiedName]resource.Quantity{}
 	for name, amount := range r.amounts {
@@ -107,7 +128,7 @@ func deviceRequest(r request, s settings) resourceapi.DeviceRequest {
 		capacities[resourceapi.QualifiedName(capacity)] = amount
 	}
 	var selectors []resourceapi.DeviceSelector
-	for _, name := range s.alignedResources {
+	for _, name := range beside {
 		selectors = append(selectors, deviceclass.BesideResource(name))
 	}
 	return resourceapi.DeviceRequest{Name: r.name, Exactly: &resourceapi.ExactDeviceRequest{

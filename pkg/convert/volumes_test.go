@@ -56,7 +56,7 @@ func TestContainerThatSharesAHugepageVolumeNamesTheMemory(t *testing.T) {
 				if options == mapping && test.mapped != "" {
 					want = test.mapped
 				}
-				result, before := mustConvert(t, pod, options), defaulted(&pod.Spec)
+				result, before := mustConvert(t, pod, options), Defaulted(&pod.Spec)
 				if got := summary(result); got != want {
 					t.Errorf("with %+v\ngot  %s\nwant %s", options, got, want)
 				}

@@ -125,13 +125,14 @@ func (s *simulation) allocate() {
 		view.Allocated = append(view.Allocated, c.Status.Allocation.Devices.Results...)
 	}
 	c := &claim{ResourceClaim: s.claim(from.offer.Devices), from: from}
-	var err error
-	if c.Status.Allocation, err = view.Allocate(s.t.Context(), c.ResourceClaim); err != nil {
+	allocations, err := view.Allocate(s.t.Context(), c.ResourceClaim)
+	if err != nil {
 		s.failf("the allocator failed: %v", err)
-	} else if c.Status.Allocation == nil {
+	} else if len(allocations) == 0 {
 		s.seen.count("refused", true)
 		return
 	}
+	c.Status.Allocation = &allocations[0]
 	s.granted++
 	c.Name = fmt.Sprint("c", s.granted)
 	if c.allocation, err = placement.AllocationOf(c.ResourceClaim, nodeName); err != nil {

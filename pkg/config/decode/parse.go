@@ -50,7 +50,7 @@ func Parse(data []byte, maxSize int) ([]Value, error) {
 		if root.IsNull() {
 			continue
 		}
-		if err := total.add(root, 1); err != nil {
+		if err := total.add(root, 1, limitFor(len(data))); err != nil {
 			return nil, err
 		}
 		// The YAML library attaches a leading comment with a blank line after it, such as a licence, to the document node.

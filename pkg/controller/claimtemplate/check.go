@@ -42,25 +42,27 @@ func AsksForDriver(ctx context.Context, classes client.Reader, option resourceap
 
 // CheckOtherClaims returns a [RefusedError] if a pod's author has already given the pod a claim for this driver.
 // Conversion would add a second claim, and the pod would get its CPUs and memory twice. If the pod names a claim or
-// ResourceClaimTemplate that does not exist yet, CheckOtherClaims ignores that name.
-func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) error {
+// ResourceClaimTemplate that does not exist yet, CheckOtherClaims ignores that name. It also returns the
+// [convert.ClaimWarnings] of the author's claims.
+func (s Store) CheckOtherClaims(ctx context.Context, pod *corev1.Pod) (warnings []string, _ error) {
 	for _, podClaim := range convert.OtherClaims(asTemplate(pod)) {
 		requests, err := s.requestsOf(ctx, pod, podClaim)
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("read the pod's claim %q: %w", podClaim.Name, err)
+			return nil, fmt.Errorf("read the pod's claim %q: %w", podClaim.Name, err)
 		}
+		warnings = append(warnings, convert.ClaimWarnings(podClaim.Name, requests)...)
 		for _, request := range requests {
 			for _, option := range deviceclass.Options(request) {
 				if ok, err := AsksForDriver(ctx, s.Client, option); err != nil {
-					return err
+					return nil, err
 				} else if ok {
-					return refuse("its claim %q asks for %s already; remove that claim, or the label",
+					return nil, refuse("its claim %q asks for %s already; remove that claim, or the label",
 						podClaim.Name, option.DeviceClassName)
 				}
 			}
 		}
 	}
-	return nil
+	return warnings, nil
 }
 
 // requestsOf reads the device requests of the claim or template that a pod refers to.

@@ -21,7 +21,8 @@ import (
 )
 
 // Aligner is the mutating webhook for pods labelled dra.numa/align=true. It converts such a
-// pod to use a claim, and creates the ResourceClaimTemplate for that claim.
+// pod to use a claim, and creates the ResourceClaimTemplate for that claim. A pod whose label
+// is neither "true" nor "false" gets only a warning.
 type Aligner struct {
 	Options   convert.Options
 	Templates claimtemplate.Store
@@ -37,8 +38,11 @@ func (a Aligner) Handle(ctx context.Context, request admission.Request) admissio
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, fmt.Errorf("decode the pod: %w", err))
 	}
-	if pod.Labels[v1alpha1.LabelAlign] != "true" {
+	switch value, labelled := pod.Labels[v1alpha1.LabelAlign]; {
+	case !labelled || value == "false":
 		return admission.Allowed("")
+	case value != "true":
+		return admission.Allowed("").WithWarnings(convert.LabelWarning(value))
 	}
 	// Admit a mirror pod unchanged, with a warning. A mirror pod stands for a static pod that the kubelet already runs.
 	// Denying the mirror pod would not stop the static pod, but only hide it from the API server.
@@ -68,7 +72,8 @@ func (a Aligner) align(ctx context.Context, pod *corev1.Pod, dryRun bool) (*core
 	if result.Template == nil {
 		return pod, warnings, nil // "kubectl-numa convert" has converted the pod, and the user owns its claim template
 	}
-	if err := a.Templates.CheckOtherClaims(ctx, pod); err != nil {
+	claimWarnings, err := a.Templates.CheckOtherClaims(ctx, pod)
+	if err != nil {
 		return nil, nil, err
 	}
 	converted := *pod
@@ -77,7 +82,7 @@ func (a Aligner) align(ctx context.Context, pod *corev1.Pod, dryRun bool) (*core
 	if err != nil {
 		return nil, nil, err
 	}
-	return &converted, warnings, a.Templates.Ensure(ctx, template, result.Copied, dryRun)
+	return &converted, append(warnings, claimWarnings...), a.Templates.Ensure(ctx, template, result.Copied, dryRun)
 }
 
 // patch returns the admission response whose JSON patch turns the first pod into the second. Both pods have been

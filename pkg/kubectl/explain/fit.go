@@ -2,7 +2,6 @@ package explain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +46,7 @@ func tryNodes(
 			full = append(full, view)
 		default:
 			full = append(full, view)
-			misfits := diagnose(ctx, view, claims, err)
+			misfits := view.Misfits(ctx, claims, err)
 			if ctx.Err() != nil {
 				// ctx may have interrupted the diagnosis, so discard its results and report the node as unexamined.
 				unexamined, misfits = append(unexamined, node.Name), nil
@@ -131,36 +130,10 @@ func hasDriver(list []*resourceapi.ResourceSlice) bool {
 
 // needsDriver reports whether a claim has a request that only this driver can meet. It judges by the names of the
 // DeviceClasses alone, so it returns false for an admin's own class that selects the driver's devices. If such a claim
-// is tried on a node without the driver, [diagnose] reports that the class selects no device.
+// is tried on a node without the driver, the report says that the class selects no device.
 func needsDriver(claim *resourceapi.ResourceClaim) bool {
 	foreign := func(option resourceapi.DeviceSubRequest) bool { return !deviceclass.InDomain(option.DeviceClassName) }
 	return slices.ContainsFunc(claim.Spec.Devices.Requests, func(request resourceapi.DeviceRequest) bool {
 		return !slices.ContainsFunc(deviceclass.Options(request), foreign)
 	})
-}
-
-// diagnose says why a pod's claims do not fit a node. Call it only after [simulate.View.Fits] has rejected the claims
-// together, and pass that call's error, even if it is nil. If there are several claims, diagnose tries each alone to
-// find the ones to blame.
-func diagnose(ctx context.Context, view simulate.View, claims []*resourceapi.ResourceClaim, err error) []claimMisfit {
-	var found []claimMisfit
-	var fitAlone []string
-	for _, claim := range claims {
-		fits := false
-		if len(claims) > 1 {
-			fits, err = view.Fits(ctx, claim)
-		}
-		if fits {
-			fitAlone = append(fitAlone, claim.Name)
-			continue
-		}
-		for _, misfit := range view.Misfits(ctx, claim, err) {
-			found = append(found, claimMisfit{claim.Name, misfit})
-		}
-	}
-	if len(found) > 0 {
-		return found
-	}
-	reason := fmt.Sprintf("the claims %s each fit alone, but not together", shortList.Join(fitAlone))
-	return []claimMisfit{{Misfit: &simulate.Misfit{Cause: view.Shortage(ctx, claims...), Reason: reason}}}
 }

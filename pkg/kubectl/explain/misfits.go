@@ -24,13 +24,6 @@ var misfitFixes = map[simulate.Cause]string{
 
 const seeTop = "; `kubectl numa top` shows who holds what"
 
-// claimMisfit is one reason why a claim does not fit a node, together with the claim's name. The name is empty if the
-// pod has several claims that each fit alone but do not fit together.
-type claimMisfit struct {
-	claim string
-	*simulate.Misfit
-}
-
 // misfitGroups divides nodes into groups, with one group for each reason why a pod's claims do not fit. The report on a
 // large cluster can then state each reason once, instead of once for each node.
 type misfitGroups []*misfitGroup
@@ -70,15 +63,15 @@ var shortfallCauses = []simulate.Cause{simulate.CauseTooLarge, simulate.CauseNoR
 
 // add records that a request does not fit on the given node. The node joins the [misfitGroup] of the nodes that fail in
 // the same way, or starts a new one.
-func (groups *misfitGroups) add(node string, misfit claimMisfit) {
-	key, s := groupKey{claim: misfit.claim, request: misfit.Request, cause: misfit.Cause}, misfit.Shortfall
+func (groups *misfitGroups) add(node string, misfit *simulate.Misfit) {
+	key, s := groupKey{claim: misfit.Claim, request: misfit.Request, cause: misfit.Cause}, misfit.Shortfall
 	if s != nil {
 		key.capacity, key.cause = s.Capacity, ""
 	}
 	i := slices.IndexFunc(*groups, func(g *misfitGroup) bool { return g.groupKey == key })
 	if i < 0 {
 		i = len(*groups)
-		*groups = append(*groups, &misfitGroup{groupKey: key, best: misfit.Misfit, bestNode: node, largest: s})
+		*groups = append(*groups, &misfitGroup{groupKey: key, best: misfit, bestNode: node, largest: s})
 	}
 	g := (*groups)[i]
 	g.nodes, g.varied = append(g.nodes, node), g.varied || misfit.Reason != g.best.Reason
@@ -90,7 +83,7 @@ func (groups *misfitGroups) add(node string, misfit claimMisfit) {
 	}
 	nearer := slices.Index(shortfallCauses, misfit.Cause) - slices.Index(shortfallCauses, g.best.Cause)
 	if cmp.Or(s.MostFree.Cmp(g.best.Shortfall.MostFree), nearer) > 0 {
-		g.best, g.bestNode = misfit.Misfit, node
+		g.best, g.bestNode = misfit, node
 	}
 	g.fitsIfEmpty = g.fitsIfEmpty || misfit.Cause != simulate.CauseTooLarge
 }

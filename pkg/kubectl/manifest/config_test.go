@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/dranuma/dranuma/pkg/config"
-	"github.com/dranuma/dranuma/pkg/convert"
 )
 
 func TestConfigsAndManifestsAcceptTheSameSpellings(t *testing.T) {
@@ -34,7 +33,7 @@ func TestConfigsAndManifestsAcceptTheSameSpellings(t *testing.T) {
 			}
 			// The API server accepts no space before a unit, so the written object must not have one.
 			var out bytes.Buffer
-			converted, err := Convert(objects, convert.Options{})
+			converted, err := Convert(objects, Options{})
 			if err == nil {
 				err = WriteJSON(&out, converted.Objects)
 			}

@@ -1,182 +1,174 @@
 package manifest
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
+	"regexp"
+	"strconv"
+	"strings"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 	"github.com/dranuma/dranuma/pkg/convert"
-	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-const (
-	claimKind    = "ResourceClaim"
-	templateKind = "ResourceClaimTemplate"
-)
+// Options steer [Convert].
+type Options struct {
+	// Options are passed to [convert.Pod]. With ServerSide, each object also gets templates of its own.
+	convert.Options
+	// SkipIneligible turns each refusal into a warning.
+	SkipIneligible bool
+}
 
 // Conversion is the result of [Convert].
 type Conversion struct {
 	// Objects holds all input objects, converted or not, in their original order. Each new ResourceClaimTemplate comes
 	// just before the first workload that names it.
 	Objects []Object
-	// Refusals has the reason for each pod that cannot be converted.
+	// Refusals has the reason for each pod that has to be converted, but cannot be.
 	Refusals []error
 	Warnings []string
+	Tally    Tally
 }
 
-// reference identifies a ResourceClaim or a ResourceClaimTemplate.
-type reference struct{ kind, namespace, name string }
-
-// knownClaim is a ResourceClaim or a ResourceClaimTemplate among the user's objects.
-type knownClaim struct {
-	object Object
-	// usesDriver says that it asks for this driver's devices.
-	usesDriver bool
-}
-
-// Convert uses [convert.Pod] to give claims to the pods and workloads among the given objects, and keeps all other
-// objects. A pod that cannot be converted stays as it is, and the reason goes into the result's Refusals. An error
-// means that an object is malformed.
-func Convert(objects []Object, options convert.Options) (Conversion, error) {
-	var m Conversion
+// Convert uses [convert.Pod] to give claims to the Pods and pod templates in the given objects, and keeps everything
+// else. A pod that cannot be converted stays as it is, and the reason goes into the result's Refusals or Warnings. An
+// error means that an object is malformed.
+func Convert(objects []Object, options Options) (Conversion, error) {
 	claims, err := claimsIn(objects)
-	if err != nil {
-		return m, err
+	c := converter{Conversion: Conversion{Tally: Tally{}}, options: options, claims: claims}
+	for i := 0; i < len(objects) && err == nil; i++ {
+		err = c.addObject(objects[i])
 	}
-	for _, object := range objects {
-		w, ok, err := workloadOf(object)
-		if err == nil && ok {
-			object, err = m.convert(w, claims, options)
-		}
-		if err == nil {
-			_, err = object.standalone() // A malformed object is bad input, even if it only passes through.
-		}
+	return c.Conversion, err
+}
+
+// converter builds a [Conversion].
+type converter struct {
+	Conversion
+	options Options
+	// claims has the ResourceClaims and ResourceClaimTemplates of the input, and the templates generated so far.
+	claims map[ID]knownClaim
+}
+
+func (c *converter) warn(w Workload, format string, args ...any) {
+	c.Warnings = append(c.Warnings, w.Errorf(format, args...).Error())
+}
+
+// addObject adds an object to the result, with its pods converted, after the templates that they need.
+func (c *converter) addObject(object Object) error {
+	workloads, strays := object.Workloads()
+	pods, podErrs := make([]corev1.PodTemplateSpec, len(workloads)), make([]error, len(workloads))
+	for i, w := range workloads {
+		pods[i], podErrs[i] = w.Pod() // This comes before the copy, because it corrects amounts such as "2 Gi".
+	}
+	root, err := object.standalone() // A malformed object is bad input, even if it only passes through.
+	if err != nil {
+		return err
+	}
+	for i, w := range workloads {
+		o, err := c.convert(w, pods[i], podErrs[i], root)
 		if err != nil {
-			return m, err
+			return err
 		}
-		m.Objects = append(m.Objects, object)
+		if c.Tally[o]++; o == converted || o == convertedAlready {
+			object.root = decode.Value{Node: root}
+		}
 	}
-	return m, nil
+	for _, path := range strays {
+		if c.Tally[notATemplate]++; object.label() != "false" {
+			c.Warnings = append(c.Warnings, object.Errorf("%s stays as it is at %.200q, which is not in a pod template; "+
+				"have its pods labelled %s=true for the controller", object.ID(), path, v1alpha1.LabelAlign).Error())
+		}
+	}
+	c.Objects = append(c.Objects, object)
+	return nil
 }
 
-// convert returns the workload's object with its pod rewritten to use a claim. It returns the object unchanged if the
-// pod cannot be converted. The given map holds the ResourceClaims and ResourceClaimTemplates known so far (see
-// [claimsIn]). If the rewritten pod needs a ResourceClaimTemplate that is not in the map, convert adds that template to
-// the map and to m.Objects.
-func (m *Conversion) convert(w workload, claims map[reference]knownClaim, options convert.Options) (Object, error) {
-	name := fmt.Sprintf("%s %.80q", w.object.Kind, cmp.Or(w.meta.Name, w.meta.GenerateName))
-	warn := func(format, subject string) {
-		m.Warnings = append(m.Warnings, w.object.Errorf(format, name, subject).Error())
+// convert gives one workload a claim, by editing root, which is a copy of the workload's object. The arguments in
+// between are the results of [Workload.Pod].
+func (c *converter) convert(w Workload, pod corev1.PodTemplateSpec, podErr error, root *yaml.Node) (outcome, error) {
+	if c.optsOut(w) {
+		return optedOut, nil
 	}
-	for _, annotation := range convert.Annotations {
-		if _, ok := w.meta.Annotations[annotation]; ok && len(w.path) > 0 && w.pod.Annotations[annotation] == "" {
-			warn("%s: the annotation %s has no effect here; move it to the pod template", annotation)
-		}
-	}
-	for _, claim := range convert.OtherClaims(w.pod) {
-		// Leave the pod unchanged if its author already gave it a claim of this driver. Conversion would add a second claim
-		// for the same containers, and the pod would take twice the CPUs that it needs.
-		if claims[referenceOf(claim, w.meta.Namespace)].usesDriver {
-			warn("%s stays as it is, since its claim %.63q uses the driver already", claim.Name)
-			return w.object, nil
-		}
-	}
-	templates, err := templatesFor(w, claims)
-	if err != nil {
-		return w.object, err
-	}
-	result, err := convert.Pod(w.pod, options, templates...)
-	if err != nil {
-		m.Refusals = append(m.Refusals, w.object.Errorf("%s cannot be converted: %w", name, err))
-		return w.object, nil
-	}
-	for _, warning := range result.Warnings {
-		warn("%s: %s", warning)
-	}
-	for _, resource := range result.Resources {
-		warn("%s: the alignment with %s is certain only on nodes where one NUMA node has all of its devices; "+
-			"on others, give each NUMA node's devices a resource name of their own", resource)
-	}
-	needed := reference{templateKind, w.meta.Namespace, result.Needs.Name}
-	if _, present := claims[needed]; !present {
-		claims[needed], result.Needs.Namespace = knownClaim{usesDriver: true}, needed.namespace
-		template, err := templateObject(result.Needs)
-		if err != nil {
-			return w.object, err
-		}
-		m.Objects = append(m.Objects, template)
-	}
-	return w.object.edit(w.pod, result.Pod, w.path...)
-}
-
-// templatesFor returns the ResourceClaimTemplates that a workload is to be aligned with, as far as they are among the
-// user's objects. They are decoded strictly, because a field that the copy lacked would be lost.
-func templatesFor(w workload, claims map[reference]knownClaim) (all []resourceapi.ResourceClaimTemplate, _ error) {
-	for _, name := range convert.TemplatesNeeded(w.pod) {
-		if known, ok := claims[reference{templateKind, w.meta.Namespace, name}]; ok {
-			var template resourceapi.ResourceClaimTemplate
-			if err := known.object.Decode(&template); err != nil {
-				return nil, err
-			}
-			all = append(all, template)
-		}
-	}
-	return all, nil
-}
-
-func referenceOf(claim corev1.PodResourceClaim, namespace string) reference {
+	// A template that is known by its shape alone may be no pod's, as in a policy's pattern. Unless its label asks for a
+	// claim, it does not keep the other objects from being converted.
+	required := !w.byShape || w.Label() != ""
 	switch {
-	case claim.ResourceClaimName != nil:
-		return reference{claimKind, namespace, *claim.ResourceClaimName}
-	case claim.ResourceClaimTemplateName != nil:
-		return reference{templateKind, namespace, *claim.ResourceClaimTemplateName}
+	case podErr != nil && required:
+		return "", podErr
+	case podErr != nil:
+		c.warn(w, " stays as it is: %w", podErr)
+		return ineligible, nil
 	}
-	return reference{}
+	for _, claim := range convert.OtherClaims(pod) {
+		// Conversion would add a second claim for the same containers, and the pod would take twice the CPUs that it needs.
+		if c.claims[Source(claim, w.Namespace)].usesDriver {
+			c.warn(w, " stays as it is, since its claim %.63q uses the driver already", claim.Name)
+			return hasOwnClaim, nil
+		}
+	}
+	templates, err := alignedTemplates(pod, w.Namespace, c.claims)
+	if err != nil {
+		return "", err
+	}
+	result, err := convert.Pod(pod, c.optionsFor(w), templates...)
+	switch {
+	case err != nil && required && !c.options.SkipIneligible:
+		c.Refusals = append(c.Refusals, w.Errorf(" cannot be converted: %w", err))
+		return outcomeOf(err), nil
+	case err != nil:
+		c.warn(w, " stays as it is: %w", err)
+		return outcomeOf(err), nil
+	}
+	for _, warning := range c.warningsOf(w, result) {
+		c.warn(w, ": %s", warning)
+	}
+	if err := c.addTemplate(result.Needs, w.Namespace); err != nil || result.Template == nil {
+		return convertedAlready, err
+	}
+	return converted, w.edit(root, pod, result.Pod)
 }
 
-// claimsIn returns the ResourceClaims and ResourceClaimTemplates among the given objects.
-func claimsIn(objects []Object) (map[reference]knownClaim, error) {
-	paths := map[string][]string{claimKind: {"spec"}, templateKind: {"spec", "spec"}}
-	classes := map[string][]resourceapi.DeviceSelector{}
-	for _, object := range objects {
-		if object.Kind == "DeviceClass" && object.GroupVersionKind().Group == resourceapi.GroupName {
-			var meta metadata
-			var spec resourceapi.DeviceClassSpec
-			if err := cmp.Or(object.peek(&meta, "metadata"), object.peek(&spec, "spec")); err != nil {
-				return nil, err
-			}
-			classes[meta.Name] = spec.Selectors
-		}
+// optsOut reports whether a workload's label keeps it from being converted. A value that is not clearly true does.
+func (c *converter) optsOut(w Workload) bool {
+	label := w.Label()
+	wanted, _ := strconv.ParseBool(label)
+	switch {
+	case label == "" || label == "true" || label == "false":
+	case wanted:
+		c.warn(w, ": %s", convert.LabelWarning(label))
+	default:
+		c.warn(w, " stays as it is, because of its label: %s", convert.LabelWarning(label))
 	}
-	claims := map[reference]knownClaim{}
-	for _, object := range objects {
-		path, ok := paths[object.Kind]
-		if !ok || object.GroupVersionKind().Group != resourceapi.GroupName {
-			continue
-		}
-		var meta metadata
-		var spec resourceapi.ResourceClaimSpec
-		if err := cmp.Or(object.peek(&meta, "metadata"), object.peek(&spec, path...)); err != nil {
-			return nil, err
-		}
-		claims[reference{object.Kind, meta.Namespace, meta.Name}] = knownClaim{object, usesDriver(spec, classes)}
-	}
-	return claims, nil
+	return label != "" && !wanted
 }
 
-// usesDriver reports whether a claim asks for this driver's devices. The map classes has, by class name, the selectors
-// of the DeviceClasses that the user's manifests define.
-func usesDriver(claim resourceapi.ResourceClaimSpec, classes map[string][]resourceapi.DeviceSelector) bool {
-	for _, request := range claim.Devices.Requests {
-		for _, option := range deviceclass.Options(request) {
-			class := option.DeviceClassName
-			if deviceclass.Selects(class, slices.Concat(option.Selectors, classes[class])) {
-				return true
-			}
-		}
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// optionsFor returns the options for converting one workload.
+//
+// For server-side apply, a template is named after its workload's object. Two files that are converted separately then
+// have no object in common, which kustomize would refuse, and which a GitOps tool would prune along with either file.
+func (c *converter) optionsFor(w Workload) convert.Options {
+	options := c.options.Options
+	if options.ServerSide {
+		suffix := notInName.ReplaceAllString(strings.ToLower("-"+w.Kind+"-"+w.Name), "-")
+		options.TemplateSuffix = strings.TrimRight(suffix[:min(len(suffix), 128)], "-")
 	}
-	return false
+	return options
+}
+
+// addTemplate adds a generated ResourceClaimTemplate to the result, unless the namespace has it already.
+func (c *converter) addTemplate(template *resourceapi.ResourceClaimTemplate, namespace string) error {
+	id := ID{KindTemplate, namespace, template.Name}
+	if _, present := c.claims[id]; present {
+		return nil
+	}
+	template.Namespace = namespace
+	object, err := templateObject(template)
+	c.claims[id], c.Objects = knownClaim{object: object, usesDriver: true}, append(c.Objects, object)
+	return err
 }

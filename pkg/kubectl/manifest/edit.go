@@ -25,30 +25,28 @@ func templateObject(template *resourceapi.ResourceClaimTemplate) (Object, error)
 	return Object{TypeMeta: template.TypeMeta, root: decode.Value{Node: node}}, nil
 }
 
-// edit returns a copy of the object with an edited pod template. The first two arguments are the template's old and new
-// versions, and only their differences are applied. The path lists the fields that lead to the template, such as
-// "spec", "template". The rest of the YAML stays as it was written, including its comments and any fields of the pod
-// that neither version has.
-func (o Object) edit(before, after corev1.PodTemplateSpec, path ...string) (Object, error) {
-	root, err := o.standalone()
-	if err != nil {
-		return o, err
-	}
+// edit changes the workload's pod template in root, which is the [Object.standalone] copy of the workload's object. The
+// other arguments are the template's old and new versions, and only their differences are applied. The rest of the YAML
+// stays as it was written, including its comments and any fields of the pod that neither version has.
+func (w Workload) edit(root *yaml.Node, before, after corev1.PodTemplateSpec) error {
 	old, err := nodeOf(before)
 	if err != nil {
-		return o, err
+		return err
 	}
 	updated, err := nodeOf(after)
 	if err != nil {
-		return o, err
+		return err
 	}
 	node := root
-	for _, name := range path {
-		node = ensureField(node, name)
+	for _, s := range w.trail {
+		if node.Kind == yaml.SequenceNode {
+			node = node.Content[s.index]
+		} else {
+			node = fieldOf(node, s.field)
+		}
 	}
 	patch(node, old, updated)
-	o.root = decode.Value{Node: root}
-	return o, nil
+	return nil
 }
 
 // patch edits the YAML tree in its first argument. The other two arguments are an old and a new version of that tree.

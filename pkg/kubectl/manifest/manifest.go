@@ -1,5 +1,5 @@
-// Package manifest reads Kubernetes objects from YAML or JSON files, converts the workloads among them to use claims,
-// and writes the objects back with their comments and spelling intact.
+// Package manifest reads Kubernetes objects from YAML or JSON files, finds the pod templates in them, converts those to
+// use claims, and writes the objects back with their comments and spelling intact.
 //
 // A repeated field or a wrong unit is an error that names the line and the fix. An unknown field is such an error in
 // [Object.Decode], but [Convert] passes unknown fields through. The file's character encoding makes no difference, and
@@ -17,8 +17,8 @@ import (
 	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// maxSize is the maximum number of bytes that a manifest file may have.
-const maxSize = 4 << 20
+// maxSize is the maximum number of bytes that a manifest file may have. The largest charts render to about 4 MiB.
+const maxSize = 64 << 20
 
 // Object is one Kubernetes object in a YAML or JSON file. Only its apiVersion and kind have been decoded.
 type Object struct {
@@ -118,6 +118,17 @@ func (o Object) peek(into any, path ...string) error {
 	v, err := o.root.Get(path...)
 	return o.inFile(cmp.Or(err, lenient.Decode(v, into)))
 }
+
+// text returns the scalar at a path of fields, as it is written. It returns "" if the object has no scalar there.
+func (o Object) text(path ...string) string {
+	if v, _ := o.root.Get(path...); !v.IsNull() {
+		return v.Node.Value
+	}
+	return ""
+}
+
+// part returns a value within the object as an Object, so that it can be read and named in errors in the same way.
+func (o Object) part(v decode.Value) Object { return Object{file: o.file, root: v} }
 
 // Errorf returns an error that starts with the object's file and line.
 func (o Object) Errorf(format string, args ...any) error {

@@ -104,7 +104,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"no kind":               {edited("kind: ResourceClaim\n", ""), "apiVersion or kind is missing"},
 		"a misspelt List":       {"apiVersion: v1\nkind: List\nitem: []", `did you mean "items"?`},
 		"prose":                 {"hello", `found "hello"`},
-		"too large":             {strings.Repeat("#", maxSize+1), "limit of 4 MiB"},
+		"too large":             {strings.Repeat("#", maxSize+1), "limit of 64 MiB"},
 		"too deep":              {strings.Repeat("[", 200) + strings.Repeat("]", 200), "limit of 100 levels"},
 		"a cycle":               {"a: &a [*a]", "limit of 100 levels"},
 		"aliases that multiply": {multiplying, "limit of 1000000 values"},

@@ -2,16 +2,19 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/config/decode"
 )
 
-// podPaths has, for each kind of workload, the fields that lead to its pod template.
+// podPaths has, for the commonest kinds of workload, the fields that lead to the pod template. In these kinds a
+// malformed template is still found, and so can be reported.
 var podPaths = map[schema.GroupKind][]string{
 	{Kind: "Pod"}:                        {},
 	{Group: "apps", Kind: "Deployment"}:  {"spec", "template"},
@@ -21,100 +24,138 @@ var podPaths = map[schema.GroupKind][]string{
 	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
 }
 
-// workload is a Pod, or an object with a pod template.
-type workload struct {
-	object Object
-	meta   metadata
-	// path is the fields that lead from the object to its pod template, as in [podPaths]. It is empty for a Pod.
-	path []string
-	// pod is the Pod or the pod template, with only the fields that a conversion reads.
-	pod corev1.PodTemplateSpec
+// ID identifies an object among the user's manifests.
+type ID struct{ Kind, Namespace, Name string }
+
+// ID returns the object's kind, namespace and name. An object without a name goes by its generateName.
+func (o Object) ID() ID {
+	name := cmp.Or(o.text("metadata", "name"), o.text("metadata", "generateName"))
+	return ID{o.Kind, o.text("metadata", "namespace"), name}
 }
 
-// These types are cut-down copies of Kubernetes' types, with only the fields that a conversion reads. A manifest may
-// have other fields that are newer than this program, so checking those is left to the API server.
-type (
-	metadata struct {
-		Name         string            `json:"name"`
-		GenerateName string            `json:"generateName"`
-		Namespace    string            `json:"namespace"`
-		Labels       map[string]string `json:"labels"`
-		Annotations  map[string]string `json:"annotations"`
+// Controller returns the object that controls this one, as a Deployment does its ReplicaSets. It returns the zero ID if
+// the object names none.
+func (o Object) Controller() ID {
+	var meta metav1.ObjectMeta
+	_ = o.peek(&meta.OwnerReferences, "metadata", "ownerReferences") // A malformed list names no controller.
+	if owner := metav1.GetControllerOfNoCopy(&meta); owner != nil {
+		return ID{owner.Kind, o.ID().Namespace, owner.Name}
 	}
-	podSpec struct {
-		NodeName          string                       `json:"nodeName"`
-		OS                *corev1.PodOS                `json:"os"`
-		Resources         *corev1.ResourceRequirements `json:"resources"`
-		ResourceClaims    []corev1.PodResourceClaim    `json:"resourceClaims"`
-		PriorityClassName string                       `json:"priorityClassName"`
-		PreemptionPolicy  *corev1.PreemptionPolicy     `json:"preemptionPolicy"`
-		Volumes           []volume                     `json:"volumes"`
-		InitContainers    []container                  `json:"initContainers"`
-		Containers        []container                  `json:"containers"`
-	}
-	container struct {
-		Name          string                         `json:"name"`
-		RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy"`
-		Resources     corev1.ResourceRequirements    `json:"resources"`
-		VolumeMounts  []volumeMount                  `json:"volumeMounts"`
-	}
-	volume struct {
-		Name     string `json:"name"`
-		EmptyDir *struct {
-			Medium corev1.StorageMedium `json:"medium"`
-		} `json:"emptyDir"`
-	}
-	volumeMount struct {
-		Name string `json:"name"`
-	}
-)
-
-// workloadOf extracts the pod template from an object. It returns false if the object's kind is not in [podPaths], or
-// if the object opts out of conversion by setting the label [v1alpha1.LabelAlign] to "false".
-func workloadOf(object Object) (workload, bool, error) {
-	path, ok := podPaths[object.GroupVersionKind().GroupKind()]
-	w := workload{object: object, path: path}
-	if !ok {
-		return w, false, nil
-	}
-	var meta metadata
-	err := cmp.Or(object.peek(&w.meta, "metadata"), object.peek(&meta, slices.Concat(path, []string{"metadata"})...))
-	if err != nil || cmp.Or(meta.Labels[v1alpha1.LabelAlign], w.meta.Labels[v1alpha1.LabelAlign]) == "false" {
-		return w, false, err
-	}
-	var spec podSpec
-	if err := object.peek(&spec, slices.Concat(path, []string{"spec"})...); err != nil {
-		return w, false, err
-	}
-	w.pod = corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Annotations: meta.Annotations},
-		Spec: corev1.PodSpec{
-			NodeName: spec.NodeName, OS: spec.OS, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
-			PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy, Volumes: emptyDirs(spec.Volumes),
-			InitContainers: apiContainers(spec.InitContainers), Containers: apiContainers(spec.Containers),
-		},
-	}
-	return w, true, nil
+	return ID{}
 }
 
-func apiContainers(containers []container) []corev1.Container {
-	var all []corev1.Container
-	for _, c := range containers {
-		api := corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: c.Resources}
-		for _, mount := range c.VolumeMounts {
-			api.VolumeMounts = append(api.VolumeMounts, corev1.VolumeMount{Name: mount.Name})
+// Workload is a Pod, or one pod template of an object. An object such as a RayCluster has several.
+type Workload struct {
+	// ID identifies the object.
+	ID
+	// Path leads from the object to the pod template, as in "spec.workerGroupSpecs[0].template". It is "" for a Pod.
+	Path string
+
+	object, template Object
+	// trail has the steps that make up Path.
+	trail []step
+	// byShape says that the object's kind is not in [podPaths], so the template was recognized by its shape alone.
+	byShape bool
+	// err is set if the way to the pod template is malformed.
+	err error
+}
+
+// step leads from a YAML mapping to one of its fields, or from a list to one of its items.
+type step struct {
+	from  Object
+	field string
+	index int
+}
+
+// Workloads returns the object if it is a Pod, and otherwise the pod templates in it. Whatever the object's kind, a pod
+// template is a mapping with a list of containers at spec.containers. The second result has the paths of any other
+// lists of containers. They are in a form of the object's own, in which a claim may have no place.
+func (o Object) Workloads() (workloads []Workload, strays []string) {
+	if path, ok := podPaths[o.GroupVersionKind().GroupKind()]; ok {
+		w := Workload{ID: o.ID(), object: o, template: o}
+		for _, field := range path {
+			v, err := w.template.root.Get(field)
+			w.trail = append(w.trail, step{from: w.template, field: field})
+			w.template, w.Path, w.err = o.part(v), v.Path, cmp.Or(w.err, o.inFile(err))
 		}
-		all = append(all, api)
+		return []Workload{w}, nil
 	}
-	return all
+	f := finder{object: o, id: o.ID()}
+	f.search(o.root, nil)
+	return f.workloads, f.strays
 }
 
-func emptyDirs(volumes []volume) (all []corev1.Volume) {
-	for _, v := range volumes {
-		if v.EmptyDir != nil {
-			source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: v.EmptyDir.Medium}}
-			all = append(all, corev1.Volume{Name: v.Name, VolumeSource: source})
+// finder collects the results of [Object.Workloads].
+type finder struct {
+	object    Object
+	id        ID
+	workloads []Workload
+	strays    []string
+}
+
+// search looks for pod templates in v, to which the given trail leads. It passes over malformed mappings.
+func (f *finder) search(v decode.Value, trail []step) {
+	here := f.object.part(v)
+	switch {
+	case v.Node.Kind == yaml.ScalarNode:
+	case v.Node.Kind == yaml.SequenceNode:
+		items, _ := v.Items()
+		for i, item := range items {
+			f.search(item, append(trail, step{from: here, index: i}))
+		}
+	case len(trail) > 0 && hasContainers(v, "spec", "containers"):
+		f.workloads = append(f.workloads, Workload{
+			ID: f.id, Path: v.Path, object: f.object, template: here, trail: slices.Clone(trail), byShape: true,
+		})
+	default:
+		entries, _ := v.Entries()
+		for _, e := range entries {
+			switch field := e.Key.Node.Value; {
+			case field == "metadata" || field == "status":
+			case field == "containers" && hasContainers(e.Value):
+				f.strays = append(f.strays, e.Value.Path)
+			default:
+				f.search(e.Value, append(trail, step{from: here, field: field}))
+			}
 		}
 	}
-	return all
 }
+
+// hasContainers reports whether a path leads from v to a list that starts with a mapping.
+func hasContainers(v decode.Value, path ...string) bool {
+	if v, _ = v.Get(path...); v.IsNull() {
+		return false
+	}
+	items, _ := v.Items()
+	return len(items) > 0 && items[0].Node.Kind == yaml.MappingNode
+}
+
+// Label returns the value of the label [v1alpha1.LabelAlign] on the pod template. If the template lacks the label, the
+// result is that of the nearest object around it, or else "".
+func (w Workload) Label() string {
+	label := w.template.label()
+	for _, s := range slices.Backward(w.trail) {
+		label = cmp.Or(label, s.from.label())
+	}
+	return label
+}
+
+func (o Object) label() string { return o.text("metadata", "labels", v1alpha1.LabelAlign) }
+
+// NamesClaims reports whether the pod has spec.resourceClaims. It works even if [Workload.Pod] fails.
+func (w Workload) NamesClaims() bool {
+	v, _ := w.template.root.Get("spec", "resourceClaims")
+	return !v.IsNull()
+}
+
+// Errorf returns an error that starts with the workload's file, line and name. The text follows the name directly.
+func (w Workload) Errorf(format string, args ...any) error {
+	where := w.object
+	if w.byShape {
+		where = w.template // The path tells the object's pod templates apart.
+	}
+	return where.Errorf("%s%w", w.ID, fmt.Errorf(format, args...))
+}
+
+// String returns the kind and the name, for a message.
+func (id ID) String() string { return fmt.Sprintf("%.80s %.80q", id.Kind, id.Name) }

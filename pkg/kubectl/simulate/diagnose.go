@@ -20,13 +20,36 @@ import (
 
 const outOfTime = "the allocator found no fit in the time that it has; use fewer requests, alternatives or constraints"
 
-// Misfits says why a claim does not fit the node, in messages for the claim's author. The result has a [Misfit] for
-// each request that would fail even without the claim's other requests. If there is no such request, the result has one
-// Misfit for the whole claim.
+// Misfits says why a pod's claims do not fit the node, in messages for their author. If there are several claims,
+// Misfits tries each alone to find the ones to blame.
 //
-// Call Misfits only after [View.Allocate] or [View.Fits] was called with just this claim, and rejected it. Pass that
-// call's error, even if it is nil, because Misfits does not repeat the call.
-func (v View) Misfits(ctx context.Context, claim *resourceapi.ResourceClaim, searchErr error) (misfits []*Misfit) {
+// Call Misfits only after [View.Allocate] or [View.Fits] has rejected the claims. Pass that call's error, even if it is
+// nil, because Misfits does not repeat the call.
+func (v View) Misfits(ctx context.Context, claims []*resourceapi.ResourceClaim, searchErr error) (found []*Misfit) {
+	var fitAlone []string
+	for _, claim := range claims {
+		fits, err := false, searchErr
+		if len(claims) > 1 {
+			fits, err = v.Fits(ctx, claim)
+		}
+		if fits {
+			fitAlone = append(fitAlone, claim.Name)
+			continue
+		}
+		for _, misfit := range v.claimMisfits(ctx, claim, err) {
+			misfit.Claim, found = claim.Name, append(found, misfit)
+		}
+	}
+	if len(found) > 0 {
+		return found
+	}
+	const notTogether = "the claims %s each fit alone, but not together"
+	return []*Misfit{misfitf(v.Shortage(ctx, claims...), notTogether, shortList.Join(fitAlone))}
+}
+
+// claimMisfits takes a claim that does not fit, and the allocator's error. It returns a [Misfit] for each request that
+// would fail even without the claim's other requests. If there is no such request, it returns one for the whole claim.
+func (v View) claimMisfits(ctx context.Context, claim *resourceapi.ResourceClaim, searchErr error) (misfits []*Misfit) {
 	devices := v.devices()
 	for _, request := range claim.Spec.Devices.Requests {
 		if misfit := v.diagnoseRequest(ctx, devices, request); misfit != nil {
@@ -140,7 +163,11 @@ func (v View) diagnoseOption(ctx context.Context, devices []device, option resou
 		taint := devices[0].untoleratedTaint(option)
 		return misfitf(CauseNoDevice, "no new claims are taken by %s, because of the taint %s", listNames(devices), taint)
 	}
-	return cmp.Or(v.diagnoseCapacities(ctx, tolerated, option), diagnoseAmounts(tolerated, option))
+	misfit := cmp.Or(v.diagnoseCapacities(ctx, tolerated, option), diagnoseAmounts(tolerated, option))
+	if misfit != nil && slices.Contains(capacityNames(option), v1alpha1.CapacityCPU) {
+		v.hintAtIsolatedCPUs(misfit, tolerated)
+	}
+	return misfit
 }
 
 // resourceHint returns a clause that says why a selector for a device plugin's resource matches nothing. It returns ""

@@ -9,9 +9,13 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config/decode"
+	"github.com/dranuma/dranuma/pkg/machine/cpumap"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
 // diagnoseCapacities returns a [Misfit] if the given request asks for a capacity that none of the devices publishes,
@@ -133,4 +137,30 @@ func unitOf(d device) string {
 		return "L3 cache"
 	}
 	return "NUMA node"
+}
+
+// hintAtIsolatedCPUs extends the message about a request for CPUs that none of the candidates has room for. If the node
+// has free isolated CPUs, which are not among the candidates, the message names them and says how to claim them.
+func (v View) hintAtIsolatedCPUs(misfit *Misfit, candidates []device) {
+	s := misfit.Shortfall
+	isOrdinary := func(d device) bool { return d.tier() == v1alpha1.TierDedicated || d.tier() == v1alpha1.TierL3 }
+	if len(keep(candidates, isOrdinary)) < len(candidates) || s != nil && s.Capacity != v1alpha1.CapacityCPU {
+		return
+	}
+	var isolated mask.Set
+	for _, d := range v.devices() {
+		if d.tier() == v1alpha1.TierIsolated && d.free(v1alpha1.CapacityCPU).Sign() > 0 {
+			// A device lacks the list if that is too long for an attribute.
+			cpus, _ := cpumap.ParseList(ptr.Deref(d.Attributes[v1alpha1.AttributeCPUList].StringValue, ""))
+			isolated = isolated.Union(cpus)
+		}
+	}
+	if isolated.IsZero() {
+		return
+	}
+	hint := fmt.Sprintf("; CPUs %s are isolated by isolcpus: to claim them, use the class %s, or give the pod the "+
+		"annotation %s: %[2]s", isolated, deviceclass.Isolated, v1alpha1.AnnotationClass)
+	if misfit.Reason += hint; s != nil {
+		s.Hint = hint
+	}
 }

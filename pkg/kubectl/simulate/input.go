@@ -2,120 +2,96 @@ package simulate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/config/decode"
 	"github.com/dranuma/dranuma/pkg/kubectl/manifest"
-	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
-const (
-	kindClaim    = "ResourceClaim"
-	kindTemplate = "ResourceClaimTemplate"
-	kindClass    = "DeviceClass"
-)
+// MaxNodes is the most nodes that can be simulated. It is the most that Kubernetes supports in one cluster.
+const MaxNodes = 5000
 
-// Input is the claims that [Run] tries on a simulated node, with the DeviceClasses that they may name. [Input.Add]
-// fills it from the objects of the user's manifests.
+// Input describes the nodes that [Run] simulates, and what it tries on them.
 type Input struct {
-	// Config is the node's configuration, whose pools, roles and reclaimed time decide which DeviceClasses exist.
+	// Config is the nodes' configuration, whose pools, roles and reclaimed time decide which DeviceClasses exist.
 	Config v1alpha1.NodeConfig
-	// Claims are the claims to try, in the order of the user's manifests. Each is valid, has the API server's defaults,
-	// and is not allocated.
-	Claims []*resourceapi.ResourceClaim
+	// Nodes is the number of equal nodes. 0 stands for 1.
+	Nodes int
+	// Allocatable is each Node's status.allocatable; see [AllocatableOf].
+	Allocatable corev1.ResourceList
 	// Classes are the DeviceClasses that the manifests define.
 	Classes []*resourceapi.DeviceClass
+	// Demands are in the order of the user's manifests.
+	Demands []Demand
 }
 
-// Add adds a ResourceClaim, one claim made from a ResourceClaimTemplate, or a DeviceClass to the input, and ignores
-// objects of other kinds. It returns an error, and adds nothing, if the API server would refuse the object or this
-// driver would not understand it.
-func (in *Input) Add(object manifest.Object) error {
-	kind, ok := kindOf(object)
-	switch version := resourceapi.SchemeGroupVersion.String(); {
-	case !ok:
-		return nil
-	case object.Kind != kind:
-		return object.Errorf("unknown kind %.40q; did you mean %s?", object.Kind, kind)
-	case object.APIVersion != version:
-		return object.Errorf("a %s has apiVersion %.40q; write %s", kind, object.APIVersion, version)
-	case kind == kindClass:
-		return in.addClass(object)
-	case kind == kindTemplate:
-		var template resourceapi.ResourceClaimTemplate
-		if err := object.Decode(&template); err != nil {
-			return err
+// Demand is the equal pods of one workload, or a claim that no pod names.
+type Demand struct {
+	// Workload is the object that has the pods. Path leads to their template, if the object has several.
+	Workload manifest.ID
+	Path     string
+	// Pod has the API server's defaults. It is nil for a claim that no pod names.
+	Pod *corev1.PodSpec
+	// Replicas is the number of pods.
+	Replicas int
+	// OnEachNode says that a node gets one of the pods at most.
+	OnEachNode bool
+	// Claims are those of one pod.
+	Claims []Claim
+	// Obstacle says why none of the pods could be scheduled on any node, if that is so.
+	Obstacle string
+
+	// position is the object's index among all objects of the files.
+	position int
+}
+
+// Claim is a claim that is valid, has the API server's defaults, and is not allocated. It has the name and the
+// namespace of the object that it comes from.
+type Claim struct {
+	*resourceapi.ResourceClaim
+	// Single says that the object is a ResourceClaim, and no template from which each pod gets a claim.
+	Single bool
+}
+
+// Read sets the input's Classes and Demands from the objects of the user's manifests, and returns warnings of what the
+// simulation leaves out. Config and Nodes must be set already. An error means that an object is invalid.
+func (in *Input) Read(objects []manifest.Object) (warnings []string, _ error) {
+	defined, err := definitionsIn(objects)
+	if err != nil {
+		return nil, err
+	}
+	r := podReader{input: in, defined: defined, named: map[manifest.ID]bool{}}
+	if err := r.read(objects); err != nil {
+		return nil, err
+	}
+	in.Classes, in.Demands = defined.classes, r.demands
+	for _, d := range defined.all {
+		if !r.named[d.id] {
+			in.Demands = append(in.Demands, Demand{Claims: []Claim{d.claim}, position: d.position})
 		}
-		return in.addClaim(object, template.ObjectMeta, template.Spec.Spec.Devices, "spec.spec.devices")
 	}
-	var claim resourceapi.ResourceClaim
-	if err := object.Decode(&claim); err != nil {
-		return err
+	slices.SortStableFunc(in.Demands, func(a, b Demand) int { return cmp.Compare(a.position, b.position) })
+	if len(defined.all) == 0 && !r.labelled {
+		r.warnings = append(r.warnings, "the files hold no ResourceClaim or ResourceClaimTemplate, and no pod labelled "+
+			v1alpha1.LabelAlign+"=true; to give pods a claim, pipe them through convert")
 	}
-	return in.addClaim(object, claim.ObjectMeta, claim.Spec.Devices, "spec.devices")
+	return r.warnings, nil
 }
 
-// kindOf returns an object's kind if it is ResourceClaim, ResourceClaimTemplate or DeviceClass. For other kinds it
-// returns false. If an object of the resource.k8s.io group misspells one of the three kinds, kindOf returns the right
-// spelling, so that the caller can report the mistake. Ignoring a misspelt claim could make the other claims seem to
-// fit.
-func kindOf(object manifest.Object) (string, bool) {
-	kinds := []string{kindClaim, kindTemplate, kindClass}
-	if slices.Contains(kinds, object.Kind) {
-		return object.Kind, true
+// count returns how many times the demand is placed.
+func (d Demand) count() int {
+	if d.Pod == nil {
+		return 1
 	}
-	if !strings.HasPrefix(object.APIVersion, resourceapi.GroupName+"/") {
-		return "", false
-	}
-	return decode.Closest(object.Kind, kinds)
+	return d.Replicas
 }
 
-// addClaim fills in a claim's defaults, validates the claim, and adds it to the input's Claims. The given path, such as
-// "spec.devices", says where the claim is in the object o, for error messages.
-func (in *Input) addClaim(o manifest.Object, meta metav1.ObjectMeta, claim resourceapi.DeviceClaim, path string) error {
-	deviceclass.SetDefaults(&claim)
-	if err := refusal(o, meta, validateClaim(claim, field.NewPath(path))); err != nil {
-		return err
+func (d Demand) resourceClaims() (claims []*resourceapi.ResourceClaim) {
+	for _, claim := range d.Claims {
+		claims = append(claims, claim.ResourceClaim)
 	}
-	in.Claims = append(in.Claims, &resourceapi.ResourceClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(meta.Name, meta.GenerateName), Namespace: meta.Namespace},
-		Spec:       resourceapi.ResourceClaimSpec{Devices: claim},
-	})
-	return nil
-}
-
-func (in *Input) addClass(object manifest.Object) error {
-	class := &resourceapi.DeviceClass{}
-	if err := object.Decode(class); err != nil {
-		return err
-	}
-	if err := refusal(object, class.ObjectMeta, validateClass(class.Spec, field.NewPath("spec"))); err != nil {
-		return err
-	}
-	// A class replaces an earlier class of the same name, as with kubectl apply.
-	in.Classes = slices.DeleteFunc(in.Classes, func(c *resourceapi.DeviceClass) bool { return c.Name == class.Name })
-	in.Classes = append(in.Classes, class)
-	return nil
-}
-
-// refusal returns the error with which an invalid object is refused, or nil if the object is valid. The caller passes
-// the errors that it found in the object's spec, and refusal adds any errors in the object's name. The result quotes
-// the first error and counts the rest.
-func refusal(object manifest.Object, meta metav1.ObjectMeta, specErrs field.ErrorList) error {
-	errs := append(validateMeta(meta), specErrs...)
-	if len(errs) == 0 {
-		return nil
-	}
-	more := ""
-	if len(errs) > 1 {
-		more = fmt.Sprintf(" (and %d more)", len(errs)-1)
-	}
-	return object.Errorf("%s %.80q: %.1000s%s", object.Kind, cmp.Or(meta.Name, meta.GenerateName), errs[0].Error(), more)
+	return claims
 }

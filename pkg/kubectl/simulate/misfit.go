@@ -42,6 +42,8 @@ const (
 // Misfit is one reason why a claim does not fit a node.
 type Misfit struct {
 	Cause Cause
+	// Claim names the claim that does not fit. It is empty if a pod's claims each fit alone, but not together.
+	Claim string
 	// Request names the request that does not fit. It is empty if no single request is to blame.
 	Request string
 	// Reason tells the user why the claim does not fit.
@@ -67,12 +69,14 @@ type Shortfall struct {
 	Largest resource.Quantity
 	// AllFree is the amount of Capacity that all the devices have free together.
 	AllFree resource.Quantity
+	// Hint is a clause that tells of free CPUs which the request's DeviceClass does not select. It may be empty.
+	Hint string
 }
 
 // Describe returns a message such as "needs 12 CPUs on one NUMA node; the most free is 8, on numa0". Its argument names
 // the device or node that has the most free, here "numa0".
 func (s *Shortfall) Describe(where string) string {
-	return fmt.Sprintf("needs %s; the most free is %s, on %s", s.Need, &s.MostFree, where)
+	return fmt.Sprintf("needs %s; the most free is %s, on %s%s", s.Need, &s.MostFree, where, s.Hint)
 }
 
 func misfitf(cause Cause, format string, args ...any) *Misfit {

@@ -61,8 +61,8 @@ func classOf(name, expression string) string {
 
 func inputOf(text string) (in Input, err error) {
 	objects, err := manifest.Read("file", strings.NewReader(text))
-	for i := 0; i < len(objects) && err == nil; i++ {
-		err = in.Add(objects[i])
+	if err == nil {
+		_, err = in.Read(objects)
 	}
 	return in, err
 }
@@ -183,7 +183,7 @@ func TestReasons(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := run(t, test.cfg, test.text)
-			if last := result.Claims[len(result.Claims)-1]; last.Fits || result.Misfits() != 1 || !strings.Contains(last.Reason, test.want) {
+			if last := result.Claims[len(result.Claims)-1]; last.Fits || !strings.Contains(fmt.Sprint(result.Err()), "no fit for 1 of") || !strings.Contains(last.Reason, test.want) {
 				t.Errorf("got %+v, want the last claim alone to fail with %q", result.Claims, test.want)
 			}
 		})
@@ -191,7 +191,8 @@ func TestReasons(t *testing.T) {
 }
 
 func TestAReasonCannotSteerTheTerminal(t *testing.T) {
-	result := Result{Claims: []Outcome{{Name: "c", Reason: "the selector `\x1b[2J`"}}}
+	var result Result
+	result.add(answer{WorkloadOutcome: WorkloadOutcome{Pods: 1, Reason: "the selector `\x1b[2J`"}, claims: []Outcome{{Name: "c"}}})
 	if got := result.Text(); !strings.Contains(got, `\x1b[2J`) {
 		t.Errorf("got %q", got)
 	}
@@ -203,18 +204,26 @@ func TestReasonsThatNoSimulatedMachineGives(t *testing.T) {
 		t.Fatal(err)
 	}
 	view := View{NodeName: "n", Slices: offerslices.List("n", placerOf(t, v1alpha1.NodeConfig{}).Offer).Items, Classes: deviceclass.ForConfigs()}
-	if _, got := view.schedule(t.Context(), in.Claims[0]); got != "" {
+	reason := func(ctx context.Context) string {
+		claims := in.Demands[0].resourceClaims()
+		fits, err := view.Fits(ctx, claims...)
+		if fits {
+			return ""
+		}
+		return view.Misfits(ctx, claims, err)[0].Reason
+	}
+	if got := reason(t.Context()); got != "" {
 		t.Errorf("a claim that fits: got %q", got)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, got := view.schedule(ended, in.Claims[0]); got != outOfTime {
+	if got := reason(ended); got != outOfTime {
 		t.Errorf("with no time left: got %q", got)
 	}
 	for i := range view.Slices[0].Spec.Devices {
 		view.Slices[0].Spec.Devices[i].Taints = []resourceapi.DeviceTaint{{Key: "note", Effect: resourceapi.DeviceTaintEffectNone}, {Key: "repair", Effect: resourceapi.DeviceTaintEffectNoSchedule}}
 	}
-	if _, got := view.schedule(t.Context(), in.Claims[0]); !strings.Contains(got, "the taint repair") {
+	if got := reason(t.Context()); !strings.Contains(got, "the taint repair") {
 		t.Errorf("with taints: got %q", got)
 	}
 }

@@ -3,32 +3,31 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
 
 	"github.com/dranuma/dranuma/pkg/cli"
+	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
 
-// Text formats the result for a terminal, as a table with a row for each device that a request got. The warnings, and
-// the reasons why claims do not fit, are too long for a column and follow the table.
+// Text formats the result for a terminal, as a table with a row for each device that a request got. A workload with
+// several pods has one row for all. The warnings, and the reasons why pods and claims do not fit, are too long for a
+// column and follow the table.
 func (r Result) Text() string {
-	rows := [][]string{{"CLAIM", "FITS", "REQUEST", "DEVICE", "CPUS", "MEMS", "MEMORY", "HUGEPAGES"}}
+	rows := [][]string{{"WORKLOAD", "CLAIM", "FITS", "NODES", "REQUEST", "DEVICE", "CPUS", "MEMS", "MEMORY", "HUGEPAGES"}}
 	var notes []string
-	for _, claim := range r.Claims {
-		name, fits := strings.TrimPrefix(claim.Namespace+"/"+claim.Name, "/"), "yes"
-		if !claim.Fits {
-			fits = "no"
-			notes = append(notes, cli.Printable(name+" does not fit: "+claim.Reason))
+	for _, a := range r.answers {
+		rows, notes = append(rows, a.rows()...), append(notes, a.notes()...)
+	}
+	for i := range rows {
+		if !r.severalNodes {
+			rows[i] = slices.Delete(rows[i], 3, 4)
 		}
-		if len(claim.Placements) == 0 {
-			rows = append(rows, Placement{}.row(name, fits))
-		}
-		for _, p := range claim.Placements {
-			rows = append(rows, p.row(name, fits))
-			for _, warning := range p.Warnings {
-				notes = append(notes, cli.Printable(name+" has a warning: "+warning.Message))
-			}
+		if len(r.Workloads) == 0 {
+			rows[i] = rows[i][1:]
 		}
 	}
 	lines := cli.Table(rows)
@@ -38,7 +37,93 @@ func (r Result) Text() string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
-func (p Placement) row(claim, fits string) []string {
+func (a *answer) rows() (rows [][]string) {
+	fits := "no"
+	if a.Pods != 1 {
+		fits = fmt.Sprintf("%d of %d fit", a.Fit, a.Pods)
+	} else if a.Fit == 1 {
+		fits = "yes"
+	}
+	nodes := cpuset.New(a.nodes...).String() // Any numbers can be written as a CPU list, such as "1-3,7".
+	add := func(claim string, p Placement) {
+		rows = append(rows, append([]string{a.workloadName(), claim, fits, nodes}, p.cells()...))
+	}
+	if a.Pods != 1 || len(a.claims) == 0 {
+		add(a.sum())
+		return rows
+	}
+	for _, claim := range a.claims {
+		if len(claim.Placements) == 0 {
+			add(claim.fullName(), Placement{})
+		}
+		for _, p := range claim.Placements {
+			add(claim.fullName(), p)
+		}
+	}
+	return rows
+}
+
+// sum returns the names of the answer's claims, and what they get together. It has no CPUs and NUMA nodes if the claims
+// are on several nodes.
+func (a *answer) sum() (claims string, sum Placement) {
+	var names, requests, devices []string
+	for _, claim := range a.claims {
+		names = appendNew(names, claim.fullName())
+		for _, p := range claim.Placements {
+			requests, devices = appendNew(requests, p.Request), appendNew(devices, p.Device)
+			sum.CPUs, sum.Mems, sum.PoolCPUs = sum.CPUs.Union(p.CPUs), sum.Mems.Union(p.Mems), sum.PoolCPUs.Union(p.PoolCPUs)
+			sum.MilliCPU, sum.Memory = sum.MilliCPU+p.MilliCPU, sum.Memory+p.Memory
+			sum.Hugepages = sum.Hugepages.Plus(p.Hugepages)
+		}
+	}
+	if len(a.nodes) > 0 && slices.Min(a.nodes) < slices.Max(a.nodes) {
+		sum.CPUs, sum.Mems = mask.Set{}, mask.Set{}
+	}
+	sum.Request, sum.Device = strings.Join(requests, ","), strings.Join(devices, ",")
+	return strings.Join(names, ","), sum
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func (a *answer) notes() (notes []string) {
+	name := a.workloadName()
+	if name == "" {
+		name = a.claims[0].fullName()
+	}
+	switch {
+	case a.Fit == a.Pods:
+	case a.Pods == 1:
+		notes = append(notes, cli.Printable(name+" does not fit: "+a.Reason))
+	default:
+		const some = "%s: %d of %d pods fit, and the next does not: %s"
+		notes = append(notes, cli.Printable(fmt.Sprintf(some, name, a.Fit, a.Pods, a.Reason)))
+	}
+	for _, claim := range a.claims {
+		for _, p := range claim.Placements {
+			for _, warning := range p.Warnings {
+				notes = appendNew(notes, cli.Printable(name+" has a warning: "+warning.Message))
+			}
+		}
+	}
+	return notes
+}
+
+// workloadName returns a name such as "shop/Deployment/gateway", or "" for a claim that no pod names.
+func (a *answer) workloadName() string {
+	if a.Kind == "" {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(a.Namespace+"/"+a.Kind+"/"+a.Name+":"+a.Path, "/"), ":")
+}
+
+func (o Outcome) fullName() string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
+
+func (p Placement) cells() []string {
 	var memory string
 	if p.Memory > 0 {
 		memory = resource.NewQuantity(p.Memory, resource.BinarySI).String()
@@ -49,7 +134,8 @@ func (p Placement) row(claim, fits string) []string {
 	}
 	cpus := p.CPUs.String()
 	if p.MilliCPU > 0 {
-		cpus = fmt.Sprintf("%dm of %s", p.MilliCPU, cmp.Or(p.PoolCPUs.String(), "idle time"))
+		shared := fmt.Sprintf("%dm of %s", p.MilliCPU, cmp.Or(p.PoolCPUs.String(), "idle time"))
+		cpus = strings.TrimPrefix(cpus+" and "+shared, " and ")
 	}
-	return []string{claim, fits, p.Request, p.Device, cpus, p.Mems.String(), memory, strings.Join(pools, ",")}
+	return []string{p.Request, p.Device, cpus, p.Mems.String(), memory, strings.Join(pools, ",")}
 }

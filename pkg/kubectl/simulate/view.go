@@ -46,26 +46,19 @@ type View struct {
 	Allocated []resourceapi.DeviceRequestAllocationResult
 }
 
-// Allocate returns what the scheduler would allocate to a claim. If the claim does not fit, both results are nil. The
-// search for devices can take exponential time. Allocate returns an error if ctx ends during the search, or if the
-// scheduler's allocator cannot evaluate the claim.
-func (v View) Allocate(ctx context.Context, claim *resourceapi.ResourceClaim) (*resourceapi.AllocationResult, error) {
-	results, err := v.run(ctx, claim)
-	if err != nil || len(results) == 0 {
-		return nil, err
-	}
-	return &results[0], nil
-}
-
 // Fits reports whether the scheduler could allocate all the claims together, as it must for one pod. It returns false
 // and an error in the cases in which [View.Allocate] returns an error.
 func (v View) Fits(ctx context.Context, claims ...*resourceapi.ResourceClaim) (bool, error) {
-	results, err := v.run(ctx, claims...)
+	results, err := v.Allocate(ctx, claims...)
 	return err == nil && len(results) == len(claims), err
 }
 
-// run runs the scheduler's allocator. It returns an allocation for each claim, or none if they do not all fit.
-func (v View) run(ctx context.Context, claims ...*resourceapi.ResourceClaim) ([]resourceapi.AllocationResult, error) {
+// Allocate returns what the scheduler would allocate to each of a pod's claims, or nothing if they do not all fit. The
+// search for devices can take exponential time. Allocate returns an error if ctx ends during the search, or if the
+// scheduler's allocator cannot evaluate a claim.
+func (v View) Allocate(
+	ctx context.Context, claims ...*resourceapi.ResourceClaim,
+) ([]resourceapi.AllocationResult, error) {
 	allocator, err := structured.NewAllocator(ctx, features, v.state(), classLister(v), v.Slices, expressions)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,24 @@ webhooks:
   # A container that a later webhook injects is converted too.
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 15
+- name: label.dra.numa
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      {{- merge (dict "path" "/align") $service | toYaml | nindent 6 }}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  objectSelector:
+    matchExpressions:
+    - {key: dra.numa/align, operator: Exists}
+    - {key: dra.numa/align, operator: NotIn, values: ["true", "false"]}
+  # Such a pod gets only a warning about its label.
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
 {{- if include "dranuma.network.enabled" . }}
 - name: gate.dra.numa
   admissionReviewVersions: [v1]

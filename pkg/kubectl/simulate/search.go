@@ -1,0 +1,75 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+)
+
+// search finds nodes for the pods of one demand.
+type search struct {
+	*cluster
+	demand   Demand
+	requests corev1.ResourceList
+	// rejectedUsage is the demand's entry in [cluster.rejected].
+	rejectedUsage map[string]bool
+	// full and served have, by number, the nodes that have refused one of the pods, and those that have their one pod of
+	// a DaemonSet. Nothing is ever freed, so neither needs to be asked again.
+	full, served map[int]bool
+}
+
+func (c *cluster) searchFor(d Demand) (search, error) {
+	var specs []resourceapi.ResourceClaimSpec
+	for _, claim := range d.Claims {
+		specs = append(specs, claim.Spec)
+	}
+	key, err := json.Marshal(specs)
+	if c.rejected[string(key)] == nil {
+		c.rejected[string(key)] = map[string]bool{}
+	}
+	return search{c, d, requestsOf(d.Pod, nil), c.rejected[string(key)], map[int]bool{}, map[int]bool{}}, err
+}
+
+// next returns the node for one more pod, with the allocator's result there. If no node takes the pod, next returns nil
+// and the reason.
+func (s search) next(ctx context.Context) (_ *node, _ trial, reason string) {
+	d := s.demand
+	if i := slices.IndexFunc(d.Claims, func(c Claim) bool { return s.inUse[c.ResourceClaim] }); i >= 0 {
+		return nil, trial{}, fmt.Sprintf("another pod has the ResourceClaim %q, and a claim serves one pod at a time; "+
+			"use a ResourceClaimTemplate", d.Claims[i].Name)
+	}
+	if d.Obstacle != "" {
+		return nil, trial{}, d.Obstacle
+	}
+	var best *node
+	var t trial
+	for _, n := range s.nodes {
+		if s.served[n.number] {
+			continue
+		}
+		best = cmp.Or(best, n.node)
+		if s.full[n.number] || s.rejectedUsage[n.usage] || lacking(n.left, s.requests) != "" {
+			continue
+		}
+		if t = n.try(ctx, d); n.takes(d, t) {
+			s.served[n.number] = d.OnEachNode
+			return n.node, t, ""
+		} else if t.err != nil {
+			best = n.node
+			break
+		}
+		s.full[n.number], s.rejectedUsage[n.usage] = true, !t.fits
+	}
+	if t.err == nil {
+		t = best.try(ctx, d)
+	}
+	if reason = best.whyNot(ctx, d, t); len(s.nodes) > 1 {
+		reason = fmt.Sprintf("on node %d, for example: %s", best.number, reason)
+	}
+	return nil, trial{}, reason
+}
