@@ -83,6 +83,23 @@ func (c *controlled) testNoTraces(t *testing.T) {
 	equal(t, "templates", len(n.listTemplates()), 0)
 }
 
+// testWarnings has kubectl turn warnings into an error, which holds their text.
+func (c *controlled) testWarnings(t *testing.T) {
+	n := newNode(t, c.Cluster, fakenode.Options{})
+	n.createClaim("rival", requestFrom("dra.cpu", "cpu"))
+	create := func(label, fields string) error {
+		text := fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: trial, labels: {dra.numa/align: "%s"}}, spec: {%s}}`, label, fields)
+		_, err := c.Kubectl(t.Context(), "create", "--dry-run=server", "--warnings-as-errors", "--namespace", n.Name, "-f", save(t, t.TempDir(), "pod.yaml", text))
+		return err
+	}
+	must(t, create("true", twoSets))
+	must(t, create("false", twoSets))
+	refused(t, create("True", twoSets), `the value "True"`)
+	refused(t, create("true", `hostUsers: false, nodeSelector: {cpumanager: "true"}, resourceClaims: [{name: rival, resourceClaimName: rival}],
+containers: [{name: a, image: app, resources: {limits: {cpu: 1, memory: 1Gi, hugepages-2Mi: 2Mi, example.com/vf: 1}}}]`),
+		"example.com/vf", "user namespace", "static CPU policy", "claim them twice")
+}
+
 func (c *controlled) testCleanup(t *testing.T) {
 	n := newNode(t, c.Cluster, fakenode.Options{})
 	object := alignedPod("web", "2")

@@ -35,6 +35,7 @@ func TestController(t *testing.T) {
 	t.Run("replicas share a template", c.testDeployment)
 	t.Run("a deleted template comes back", c.testRestoration)
 	t.Run("a dry run and a refusal leave nothing", c.testNoTraces)
+	t.Run("warnings reach kubectl", c.testWarnings)
 	t.Run("validation", c.testValidation)
 	t.Run("an upgrade keeps the certificate", c.testUpgrade)
 	t.Run("a certificate in files is reloaded", c.testCertDir)

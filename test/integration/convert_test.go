@@ -71,6 +71,10 @@ func TestConvertedPods(t *testing.T) {
 		t.Parallel()
 		checkConvertedPods(t, convert.Options{}, startNode)
 	})
+	t.Run("for server-side apply", func(t *testing.T) {
+		t.Parallel()
+		checkConvertedPods(t, convert.Options{ServerSide: true}, startNode)
+	})
 	t.Run("with the mapping", func(t *testing.T) {
 		t.Parallel()
 		needsKubernetes(t, 37, "nodeAllocatableMapping")
