@@ -123,6 +123,7 @@ bench: control-plane ## Measure against the targets, and merge the figures into 
 	go run ./test/bench/daemon -out=out/bench.json
 	go run ./test/bench/network -out=out/bench.json
 	go run ./test/bench/allocator -out=out/bench.json
+	go run ./test/bench/offline -out=out/bench.json
 
 .PHONY: bench-node
 

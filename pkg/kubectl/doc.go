@@ -16,6 +16,8 @@
 //     CPUs and NUMA nodes that the daemon has reported in the claim's status.
 //   - A view is what the scheduler knows of one node: its ResourceSlices, the DeviceClasses, and what is allocated.
 //   - An option is one way to meet a request: its "exactly", or one entry of its "firstAvailable".
+//   - A workload is a Pod or one pod template of an object. A demand is a workload's equal pods in a simulation, or a
+//     claim that no pod names.
 //   - A misfit is one reason why a claim does not fit one node.
 //   - A finding is one thing that `kubectl numa explain` tells the user about a pod. Similar misfits of many nodes
 //     make one finding.
@@ -27,7 +29,7 @@
 //   - top reports who holds what on each node, and what is free.
 //   - explain reports why a pod waits, or where it is placed and what it did not get.
 //   - simulate runs the scheduler's allocator on a view and diagnoses misfits. Package explain uses it for real nodes.
-//     For `kubectl numa simulate` it also chooses each claim's CPUs and NUMA nodes, as the daemon would.
-//   - manifest reads Kubernetes objects from the user's files, and writes them back with edits. For
-//     `kubectl numa convert` it finds the workloads, converts their pods, and adds the claim templates.
+//     For `kubectl numa simulate` it also picks a node for each pod, and each claim's CPUs and NUMA nodes.
+//   - manifest reads Kubernetes objects from the user's files, finds their workloads, and writes them back with edits.
+//     For `kubectl numa convert` it converts the workloads' pods, and adds the claim templates.
 package kubectl

@@ -1,0 +1,74 @@
+// Command offline measures how the time and the memory of "kubectl-numa convert | kubectl-numa simulate" grow with the
+// number of workloads. The control is a file with one workload, which shows what the programs take to start.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dranuma/dranuma/test/bench/figure"
+	"github.com/dranuma/dranuma/test/testbed/programs"
+)
+
+// target is the most that ten times the workloads may multiply the time and the memory by.
+const target = 12
+
+var (
+	out       = flag.String("out", "bench.json", "the `file` into which the figures are merged")
+	workloads = flag.Int("workloads", 300, "the workloads in the smaller file; the larger has ten times as many")
+	turns     = flag.Int("turns", 7, "how often each file is run")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "offline:", err)
+		os.Exit(1)
+	}
+}
+
+// series has the measurements of one file.
+type series struct {
+	workloads int
+	times     []time.Duration
+	mebibytes []float64
+}
+
+func run(ctx context.Context) (err error) {
+	dir, err := os.MkdirTemp("", "dranuma-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	plugin := filepath.Join(dir, "kubectl-numa")
+	if err := programs.Build(ctx, "./cmd/kubectl-numa", plugin); err != nil {
+		return err
+	}
+	control, small, large := &series{workloads: 1}, &series{workloads: *workloads}, &series{workloads: 10 * *workloads}
+	all := []*series{control, small, large}
+	for range *turns {
+		for _, s := range all {
+			took, mebibytes, err := runPipeline(ctx, plugin, s.workloads)
+			if err != nil {
+				return fmt.Errorf("%d workloads: %w", s.workloads, err)
+			}
+			s.times, s.mebibytes = append(s.times, took), append(s.mebibytes, mebibytes)
+		}
+	}
+	seconds := func(s *series) float64 { return time.Duration(figure.Median(s.times)).Seconds() }
+	memory := func(s *series) float64 { return figure.Median(s.mebibytes) }
+	for _, s := range all {
+		fmt.Printf("%d workloads: %.2f s, %.0f MiB\n", s.workloads, seconds(s), memory(s))
+	}
+	net := func(of func(*series) float64) float64 { return (of(large) - of(control)) / (of(small) - of(control)) }
+	return figure.Report(os.Stdout, *out,
+		figure.AtMost("offline_time_growth_10x", seconds(large)/seconds(small), target),
+		figure.AtMost("offline_memory_growth_10x", memory(large)/memory(small), target),
+		figure.Of("offline_time_growth_10x_net", net(seconds)),
+		figure.Of("offline_memory_growth_10x_net", net(memory)))
+}
