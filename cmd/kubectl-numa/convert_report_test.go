@@ -42,14 +42,19 @@ func TestConvertReports(t *testing.T) {
 			says: `Pod "b" cannot be converted`, last: "nothing was written; with --skip-ineligible, there would be 1 converted, 1 left alone (1 not Guaranteed)"},
 		"ineligible pods, skipped": {input: mixed + podWith("name: c", strings.Replace(guaranteed, "2", "500m", 1)), flag: "--skip-ineligible",
 			says: `Pod "b" stays as it is`, last: "1 converted, 2 left alone (1 not Guaranteed, 1 without whole CPUs)"},
-		"the label false":   {input: podWith(label("false"), guaranteed), last: "0 converted, 1 left alone (1 opted out by label)"},
-		"the label off":     {input: podWith(label("off"), guaranteed), says: `the value "off"`, last: "0 converted, 1 left alone (1 opted out by label)"},
-		"the label TRUE":    {input: podWith(label("TRUE"), guaranteed), says: `the value "TRUE"`, last: one},
-		"a rival's claim":   {input: otherClaim("dra.memory"), says: "would claim them twice", last: one},
-		"a GPU's claim":     {input: otherClaim("gpu.example.com"), last: one},
-		"a repeated claim":  {input: podWith("name: a", twoApps), says: "convert with --server-side", last: one},
-		"one for GitOps":    {input: podWith("name: a", twoApps), flag: "--server-side", last: one},
-		"a hook of a chart": {input: podWith("annotations: {helm.sh/hook: pre-install}", guaranteed), says: "helm.sh/hook", last: one},
+		"the label false": {input: podWith(label("false"), guaranteed), last: "0 converted, 1 left alone (1 opted out by label)"},
+		"the label off":   {input: podWith(label("off"), guaranteed), says: `the value "off"`, last: "0 converted, 1 left alone (1 opted out by label)"},
+		"an empty label":  {input: podWith(label(""), guaranteed), says: `the value ""`, last: "0 converted, 1 left alone (1 opted out by label)"},
+		"a malformed pod, skipped": {input: podWith("name: a", strings.Replace(guaranteed, "1Gi", "512m", 1)), flag: "--skip-ineligible",
+			says: "512m", last: "0 converted, 1 left alone (1 ineligible for another reason)"},
+		"variables that are not filled in": {input: podWith("name: a", `affinity: [], hostUsers: "${USERS}", topologySpreadConstraints: [{maxSkew: "${SKEW}"}], `+guaranteed), last: one},
+		"a replaced template":              {input: mustConvert(t, podWith("name: a", guaranteed)), flag: "--server-side", says: "no pod in the files names it any more", last: one},
+		"the label TRUE":                   {input: podWith(label("TRUE"), guaranteed), says: `the value "TRUE"`, last: one},
+		"a rival's claim":                  {input: otherClaim("dra.memory"), says: "would claim them twice", last: one},
+		"a GPU's claim":                    {input: otherClaim("gpu.example.com"), last: one},
+		"a repeated claim":                 {input: podWith("name: a", twoApps), says: "convert with --server-side", last: one},
+		"one for GitOps":                   {input: podWith("name: a", twoApps), flag: "--server-side", last: one},
+		"a hook of a chart":                {input: podWith("annotations: {helm.sh/hook: pre-install}", guaranteed), says: "helm.sh/hook", last: one},
 		"one that GitOps cannot have": {input: podWith(`name: a, annotations: {dra.numa/class: l3.dra.numa}`, twoApps), flag: "--server-side", status: 1,
 			says: "with server-side apply", last: "nothing was written; with --skip-ineligible, there would be 0 converted, 1 left alone (1 ineligible for another reason)"},
 	} {
@@ -73,7 +78,11 @@ func TestServerSideOutputSharesNothingAndIsStable(t *testing.T) {
 	if len(names) != 2 || names[0][1] != "dranuma-pod-a" || names[1][1] != "dranuma-pod-b" {
 		t.Errorf("the templates are %q", names)
 	}
-	for _, text := range []string{output, strings.ReplaceAll(output, ": dranuma-", ": staging-dranuma-")} {
+	prefixed := strings.NewReplacer(": dranuma-", ": staging-dranuma-", "metadata:\n  name: a", "metadata:\n  name: staging-a").Replace(output)
+	if strings.Count(prefixed, "staging-") != 5 {
+		t.Fatalf("not every name has the prefix:\n%s", prefixed)
+	}
+	for _, text := range []string{output, prefixed} {
 		if again := mustConvert(t, text, "--server-side"); again != text {
 			t.Errorf("a second conversion gives\n%s\nfor\n%s", again, text)
 		}

@@ -166,6 +166,9 @@ func generatedName(spec *corev1.PodSpec) string {
 	return ""
 }
 
+// TemplatePrefix returns what has been put before the name of a converted pod's template, as by kustomize's namePrefix.
+func TemplatePrefix(spec *corev1.PodSpec) string { return hashedName.Split(generatedName(spec), 2)[0] }
+
 // refer adds the named ResourceClaimTemplate to the pod's spec.resourceClaims, and lists in each container's
 // resources.claims the requests that the container uses. It replaces the entries of any earlier conversion.
 func refer(spec *corev1.PodSpec, template string, requests []request) {

@@ -126,7 +126,16 @@ func TestSimulateAgreesWithTheScheduler(t *testing.T) {
 			for i, w := range simulated {
 				converted := n.convert(workloads[i], fmt.Sprint("--node-allocatable-mapping=", s.mapping))
 				must(t, cluster.Apply(t.Context(), n.Name, save(t, dir, "next.yaml", converted.stdout)))
-				eventually(t, n.scheduledAs(w))
+				eventually(t, func() error {
+					err := n.scheduledAs(w)()
+					if err != nil {
+						// For a moment, the scheduler counts a claim twice: as in flight, and as allocated. It can then refuse a pod
+						// that fits, and tries that pod again only when something changes, such as a node's label.
+						_, labelErr := cluster.Kubectl(t.Context(), "label", "--overwrite", "node", n.Name, fmt.Sprint("retry=", rand.Uint64()))
+						must(t, labelErr)
+					}
+					return err
+				})
 				fit, pending = fit+w.Fit, pending+w.Pods-w.Fit
 			}
 			for _, w := range simulated {

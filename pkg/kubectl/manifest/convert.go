@@ -38,10 +38,11 @@ type Conversion struct {
 // error means that an object is malformed.
 func Convert(objects []Object, options Options) (Conversion, error) {
 	claims, err := claimsIn(objects)
-	c := converter{Conversion: Conversion{Tally: Tally{}}, options: options, claims: claims}
+	c := converter{Conversion: Conversion{Tally: Tally{}}, options: options, claims: claims, named: map[ID]bool{}}
 	for i := 0; i < len(objects) && err == nil; i++ {
 		err = c.addObject(objects[i])
 	}
+	c.warnOfReplaced()
 	return c.Conversion, err
 }
 
@@ -51,6 +52,9 @@ type converter struct {
 	options Options
 	// claims has the ResourceClaims and ResourceClaimTemplates of the input, and the templates generated so far.
 	claims map[ID]knownClaim
+	// replaced has the templates that pods named before their conversion, and named has those that pods name in the end.
+	replaced []ID
+	named    map[ID]bool
 }
 
 func (c *converter) warn(w Workload, format string, args ...any) {
@@ -73,12 +77,20 @@ func (c *converter) addObject(object Object) error {
 		if err != nil {
 			return err
 		}
+		for _, claim := range pods[i].Spec.ResourceClaims {
+			if source := Source(claim, w.Namespace); o == converted && convert.IsGenerated(claim) {
+				c.replaced = append(c.replaced, source)
+			} else {
+				c.named[source] = true
+			}
+		}
 		if c.Tally[o]++; o == converted || o == convertedAlready {
 			object.root = decode.Value{Node: root}
 		}
 	}
 	for _, path := range strays {
-		if c.Tally[notATemplate]++; object.label() != "false" {
+		c.Tally[notATemplate]++
+		if label, _ := object.label(); label != "false" {
 			c.Warnings = append(c.Warnings, object.Errorf("%s stays as it is at %.200q, which is not in a pod template; "+
 				"have its pods labelled %s=true for the controller", object.ID(), path, v1alpha1.LabelAlign).Error())
 		}
@@ -95,7 +107,8 @@ func (c *converter) convert(w Workload, pod corev1.PodTemplateSpec, podErr error
 	}
 	// A template that is known by its shape alone may be no pod's, as in a policy's pattern. Unless its label asks for a
 	// claim, it does not keep the other objects from being converted.
-	required := !w.byShape || w.Label() != ""
+	_, labelled := w.Label()
+	required := (!w.byShape || labelled) && !c.options.SkipIneligible
 	switch {
 	case podErr != nil && required:
 		return "", podErr
@@ -114,9 +127,9 @@ func (c *converter) convert(w Workload, pod corev1.PodTemplateSpec, podErr error
 	if err != nil {
 		return "", err
 	}
-	result, err := convert.Pod(pod, c.optionsFor(w), templates...)
+	result, err := convert.Pod(pod, c.optionsFor(w, pod), templates...)
 	switch {
-	case err != nil && required && !c.options.SkipIneligible:
+	case err != nil && required:
 		c.Refusals = append(c.Refusals, w.Errorf(" cannot be converted: %w", err))
 		return outcomeOf(err), nil
 	case err != nil:
@@ -134,16 +147,16 @@ func (c *converter) convert(w Workload, pod corev1.PodTemplateSpec, podErr error
 
 // optsOut reports whether a workload's label keeps it from being converted. A value that is not clearly true does.
 func (c *converter) optsOut(w Workload) bool {
-	label := w.Label()
+	label, found := w.Label()
 	wanted, _ := strconv.ParseBool(label)
 	switch {
-	case label == "" || label == "true" || label == "false":
+	case !found || label == "true" || label == "false":
 	case wanted:
 		c.warn(w, ": %s", convert.LabelWarning(label))
 	default:
 		c.warn(w, " stays as it is, because of its label: %s", convert.LabelWarning(label))
 	}
-	return label != "" && !wanted
+	return found && !wanted
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -152,10 +165,12 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 //
 // For server-side apply, a template is named after its workload's object. Two files that are converted separately then
 // have no object in common, which kustomize would refuse, and which a GitOps tool would prune along with either file.
-func (c *converter) optionsFor(w Workload) convert.Options {
+func (c *converter) optionsFor(w Workload, pod corev1.PodTemplateSpec) convert.Options {
 	options := c.options.Options
 	if options.ServerSide {
-		suffix := notInName.ReplaceAllString(strings.ToLower("-"+w.Kind+"-"+w.Name), "-")
+		// If kustomize has given a prefix to a converted workload and its template, the template keeps its name.
+		name := strings.TrimPrefix(w.Name, convert.TemplatePrefix(&pod.Spec))
+		suffix := notInName.ReplaceAllString(strings.ToLower("-"+w.Kind+"-"+name), "-")
 		options.TemplateSuffix = strings.TrimRight(suffix[:min(len(suffix), 128)], "-")
 	}
 	return options
@@ -164,6 +179,7 @@ func (c *converter) optionsFor(w Workload) convert.Options {
 // addTemplate adds a generated ResourceClaimTemplate to the result, unless the namespace has it already.
 func (c *converter) addTemplate(template *resourceapi.ResourceClaimTemplate, namespace string) error {
 	id := ID{KindTemplate, namespace, template.Name}
+	c.named[id] = true
 	if _, present := c.claims[id]; present {
 		return nil
 	}

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,19 +17,13 @@ type (
 		Annotations map[string]string `json:"annotations"`
 	}
 	podSpec struct {
-		NodeName          string                            `json:"nodeName"`
-		NodeSelector      map[string]string                 `json:"nodeSelector"`
-		Affinity          *corev1.Affinity                  `json:"affinity"`
-		Spread            []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
-		OS                *corev1.PodOS                     `json:"os"`
-		HostUsers         *bool                             `json:"hostUsers"`
-		Resources         *corev1.ResourceRequirements      `json:"resources"`
-		ResourceClaims    []corev1.PodResourceClaim         `json:"resourceClaims"`
-		PriorityClassName string                            `json:"priorityClassName"`
-		PreemptionPolicy  *corev1.PreemptionPolicy          `json:"preemptionPolicy"`
-		Volumes           []volume                          `json:"volumes"`
-		InitContainers    []container                       `json:"initContainers"`
-		Containers        []container                       `json:"containers"`
+		NodeName       string                       `json:"nodeName"`
+		OS             *corev1.PodOS                `json:"os"`
+		Resources      *corev1.ResourceRequirements `json:"resources"`
+		ResourceClaims []corev1.PodResourceClaim    `json:"resourceClaims"`
+		Volumes        []volume                     `json:"volumes"`
+		InitContainers []container                  `json:"initContainers"`
+		Containers     []container                  `json:"containers"`
 	}
 	container struct {
 		Name          string                         `json:"name"`
@@ -47,22 +43,49 @@ type (
 )
 
 // Pod returns the Pod or the pod template, with only the fields that a conversion or a simulation reads. An error means
-// that one of those fields is malformed.
+// that a field is malformed on which the pod's claim depends.
 func (w Workload) Pod() (corev1.PodTemplateSpec, error) {
 	var meta podMetadata
 	var spec podSpec
 	err := cmp.Or(w.err, w.template.peek(&meta, "metadata"), w.template.peek(&spec, "spec"))
-	return corev1.PodTemplateSpec{
+	pod := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations},
 		Spec: corev1.PodSpec{
-			NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity,
-			TopologySpreadConstraints: spec.Spread, OS: spec.OS, HostUsers: spec.HostUsers,
-			Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
-			PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy, Volumes: emptyDirs(spec.Volumes),
+			NodeName: spec.NodeName, OS: spec.OS, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
 			InitContainers: apiContainers(spec.InitContainers), Containers: apiContainers(spec.Containers),
+			Volumes: emptyDirs(spec.Volumes),
 		},
-	}, err
+	}
+	// No claim depends on these fields, so they may be malformed, as where a GitOps tool has yet to fill in a variable.
+	s, t := &pod.Spec, w.template
+	_ = errors.Join(
+		t.peek(&s.NodeSelector, "spec", "nodeSelector"),
+		t.peek(&s.Affinity, "spec", "affinity"),
+		t.peek(&s.TopologySpreadConstraints, "spec", "topologySpreadConstraints"),
+		t.peek(&s.HostUsers, "spec", "hostUsers"),
+		t.peek(&s.Overhead, "spec", "overhead"),
+		t.peek(&s.PriorityClassName, "spec", "priorityClassName"),
+		t.peek(&s.PreemptionPolicy, "spec", "preemptionPolicy"))
+	return pod, err
 }
+
+// HasHostPort reports whether one of the pod's containers takes a port of its node.
+func (w Workload) HasHostPort() bool {
+	onHost := w.template.text("spec", "hostNetwork") == "true"
+	var containers []struct {
+		Ports []corev1.ContainerPort `json:"ports"`
+	}
+	_ = w.template.peek(&containers, "spec", "containers") // The API server is left to refuse a malformed port.
+	for _, c := range containers {
+		if slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return onHost || p.HostPort != 0 }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Phase returns the phase of a Pod that was read from a cluster, and "" for any other workload.
+func (w Workload) Phase() corev1.PodPhase { return corev1.PodPhase(w.template.text("status", "phase")) }
 
 func apiContainers(containers []container) []corev1.Container {
 	var all []corev1.Container

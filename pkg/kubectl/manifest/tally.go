@@ -38,7 +38,7 @@ func outcomeOf(refusal error) outcome {
 // Tally counts the Pods and pod templates by what a conversion did with them.
 type Tally map[outcome]int
 
-// String returns one line, such as "1 converted, 3 left alone (1 opted out by label, 2 not Guaranteed)".
+// String returns one line, such as "1 converted, 3 left alone (2 not Guaranteed, 1 opted out by label)".
 func (t Tally) String() string {
 	if len(t) == 0 {
 		return "0 converted, 0 left alone: the files hold no Pod or pod template"

@@ -15,7 +15,7 @@ func (c *converter) warningsOf(w Workload, result convert.Result) []string {
 	warnings := slices.Clone(result.Warnings)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	for _, name := range convert.Annotations {
-		if w.object.text("metadata", "annotations", name) != "" && result.Pod.Annotations[name] == "" {
+		if w.object.annotation(name) != "" && result.Pod.Annotations[name] == "" {
 			warn("the annotation %s has no effect here; move it to the pod template", name)
 		}
 	}
@@ -39,12 +39,27 @@ func (c *converter) warningsOf(w Workload, result convert.Result) []string {
 		warn("server-side apply would refuse the pod, because container %q names the claim %.63q several times; %s",
 			container, claim, fix)
 	}
-	if annotation, found := appliedEarly(w.object); found {
+	template := c.claims[ID{KindTemplate, w.Namespace, result.Needs.Name}].object
+	if annotation, found := appliedEarly(w.object); found && template.annotation(annotation) == "" {
 		warn("because of the annotation %s, the pod would wait for a ResourceClaimTemplate that is applied after it; "+
 			"give the template the same annotation, or do not convert the pod", annotation)
 	}
 	return warnings
 }
+
+// warnOfReplaced warns of each generated template in the files that the conversion has left without a pod. The template
+// is not dropped, because a pod in another file may name it.
+func (c *converter) warnOfReplaced() {
+	for _, id := range c.replaced {
+		if known, present := c.claims[id]; present && !c.named[id] {
+			c.named[id] = true // Warn only once.
+			c.Warnings = append(c.Warnings, known.object.Errorf("%s has been replaced, and no pod in the files names it "+
+				"any more; delete it from the output", id).Error())
+		}
+	}
+}
+
+func (o Object) annotation(name string) string { return o.text("metadata", "annotations", name) }
 
 // appliedEarly returns the annotation because of which Helm or Argo CD applies an object, and waits for it, before the
 // objects without such an annotation.
@@ -55,7 +70,7 @@ func appliedEarly(o Object) (annotation string, found bool) {
 		{"argocd.argoproj.io/hook", "PreSync"},
 		{"argocd.argoproj.io/sync-wave", "-"},
 	} {
-		if strings.Contains(o.text("metadata", "annotations", early.annotation), early.mark) {
+		if strings.Contains(o.annotation(early.annotation), early.mark) {
 			return early.annotation, true
 		}
 	}

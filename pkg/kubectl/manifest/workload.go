@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -24,6 +23,12 @@ var podPaths = map[schema.GroupKind][]string{
 	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
 }
 
+// makesNoPods reports whether a kind is known to hold pod templates from which no pod is made: a record of an earlier
+// revision, which is immutable, or the patterns and patches of a policy.
+func makesNoPods(kind schema.GroupKind) bool {
+	return kind == schema.GroupKind{Group: "apps", Kind: "ControllerRevision"} || kind.Group == "kyverno.io"
+}
+
 // ID identifies an object among the user's manifests.
 type ID struct{ Kind, Namespace, Name string }
 
@@ -31,17 +36,6 @@ type ID struct{ Kind, Namespace, Name string }
 func (o Object) ID() ID {
 	name := cmp.Or(o.text("metadata", "name"), o.text("metadata", "generateName"))
 	return ID{o.Kind, o.text("metadata", "namespace"), name}
-}
-
-// Controller returns the object that controls this one, as a Deployment does its ReplicaSets. It returns the zero ID if
-// the object names none.
-func (o Object) Controller() ID {
-	var meta metav1.ObjectMeta
-	_ = o.peek(&meta.OwnerReferences, "metadata", "ownerReferences") // A malformed list names no controller.
-	if owner := metav1.GetControllerOfNoCopy(&meta); owner != nil {
-		return ID{owner.Kind, o.ID().Namespace, owner.Name}
-	}
-	return ID{}
 }
 
 // Workload is a Pod, or one pod template of an object. An object such as a RayCluster has several.
@@ -71,7 +65,11 @@ type step struct {
 // template is a mapping with a list of containers at spec.containers. The second result has the paths of any other
 // lists of containers. They are in a form of the object's own, in which a claim may have no place.
 func (o Object) Workloads() (workloads []Workload, strays []string) {
-	if path, ok := podPaths[o.GroupVersionKind().GroupKind()]; ok {
+	kind := o.GroupVersionKind().GroupKind()
+	if makesNoPods(kind) {
+		return nil, nil
+	}
+	if path, ok := podPaths[kind]; ok {
 		w := Workload{ID: o.ID(), object: o, template: o}
 		for _, field := range path {
 			v, err := w.template.root.Get(field)
@@ -80,34 +78,37 @@ func (o Object) Workloads() (workloads []Workload, strays []string) {
 		}
 		return []Workload{w}, nil
 	}
-	f := finder{object: o, id: o.ID()}
-	f.search(o.root, nil)
+	f := finder{object: o}
+	f.search(o.root, o.ID(), nil)
 	return f.workloads, f.strays
 }
 
 // finder collects the results of [Object.Workloads].
 type finder struct {
 	object    Object
-	id        ID
 	workloads []Workload
 	strays    []string
 }
 
-// search looks for pod templates in v, to which the given trail leads. It passes over malformed mappings.
-func (f *finder) search(v decode.Value, trail []step) {
+// search looks for pod templates in v, to which the given trail leads. It passes over malformed mappings. The ID is
+// that of the innermost object around v, because one object can wrap others, as an OpenShift Template does.
+func (f *finder) search(v decode.Value, id ID, trail []step) {
 	here := f.object.part(v)
 	switch {
 	case v.Node.Kind == yaml.ScalarNode:
 	case v.Node.Kind == yaml.SequenceNode:
 		items, _ := v.Items()
 		for i, item := range items {
-			f.search(item, append(trail, step{from: here, index: i}))
+			f.search(item, id, append(trail, step{from: here, index: i}))
 		}
 	case len(trail) > 0 && hasContainers(v, "spec", "containers"):
 		f.workloads = append(f.workloads, Workload{
-			ID: f.id, Path: v.Path, object: f.object, template: here, trail: slices.Clone(trail), byShape: true,
+			ID: id, Path: v.Path, object: f.object, template: here, trail: slices.Clone(trail), byShape: true,
 		})
 	default:
+		if kind, name := here.text("kind"), here.text("metadata", "name"); kind != "" && name != "" {
+			id = ID{kind, cmp.Or(here.text("metadata", "namespace"), id.Namespace), name}
+		}
 		entries, _ := v.Entries()
 		for _, e := range entries {
 			switch field := e.Key.Node.Value; {
@@ -115,7 +116,7 @@ func (f *finder) search(v decode.Value, trail []step) {
 			case field == "containers" && hasContainers(e.Value):
 				f.strays = append(f.strays, e.Value.Path)
 			default:
-				f.search(e.Value, append(trail, step{from: here, field: field}))
+				f.search(e.Value, id, append(trail, step{from: here, field: field}))
 			}
 		}
 	}
@@ -131,16 +132,21 @@ func hasContainers(v decode.Value, path ...string) bool {
 }
 
 // Label returns the value of the label [v1alpha1.LabelAlign] on the pod template. If the template lacks the label, the
-// result is that of the nearest object around it, or else "".
-func (w Workload) Label() string {
-	label := w.template.label()
-	for _, s := range slices.Backward(w.trail) {
-		label = cmp.Or(label, s.from.label())
+// result is that of the nearest object around it.
+func (w Workload) Label() (value string, found bool) {
+	value, found = w.template.label()
+	for i := len(w.trail) - 1; i >= 0 && !found; i-- {
+		value, found = w.trail[i].from.label()
 	}
-	return label
+	return value, found
 }
 
-func (o Object) label() string { return o.text("metadata", "labels", v1alpha1.LabelAlign) }
+func (o Object) label() (value string, found bool) {
+	if v, _ := o.root.Get("metadata", "labels", v1alpha1.LabelAlign); !v.IsNull() {
+		return v.Node.Value, true
+	}
+	return "", false
+}
 
 // NamesClaims reports whether the pod has spec.resourceClaims. It works even if [Workload.Pod] fails.
 func (w Workload) NamesClaims() bool {

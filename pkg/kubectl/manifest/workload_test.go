@@ -24,6 +24,11 @@ func TestPodTemplatesAreFoundAndCounted(t *testing.T) {
 			"2 spec.leaderWorkerTemplate.leaderTemplate, 6 spec.leaderWorkerTemplate.workerTemplate"},
 		{"leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "{leaderWorkerTemplate: {size: 4, workerTemplate: POD}}", "4 spec.leaderWorkerTemplate.workerTemplate"},
 		{"example.com/v1", "Database", "{nodeSets: [{count: 3, podTemplate: POD}]}", "3 spec.nodeSets[0].podTemplate"},
+		{"example.com/v1", "Broker", "{replicas: 3, override: {spec: {replicas: 5, template: POD}}}", "5 spec.override.spec.template"},
+		{"example.com/v1", "Groups", "{replicas: 3, roles: [{replicas: 5, template: POD}]}", "15 spec.roles[0].template"},
+		{"example.com/v1", "Batch", "{executor: {instances: 7, template: POD}, pool: {minReplicas: 2, template: POD}}", "7 spec.executor.template, 2 spec.pool.template"},
+		{"kyverno.io/v1", "ClusterPolicy", "{rules: [{mutate: {patchStrategicMerge: POD}}]}", ""},
+		{"apps/v1", "ControllerRevision", "{template: POD}", ""},
 		{"example.com/v1", "Monitor", "{containers: [{name: sidecar}]}", "stray spec.containers"},
 		{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "{schema: {spec: {containers: {type: array}}}}", ""},
 	} {
@@ -35,7 +40,7 @@ func TestPodTemplatesAreFoundAndCounted(t *testing.T) {
 		var got []string
 		workloads, strays := objects[0].Workloads()
 		for _, w := range workloads {
-			replicas, err := w.Replicas()
+			replicas, _, err := w.Replicas()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -63,7 +63,7 @@ func (in *Input) Read(objects []manifest.Object) (warnings []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	r := podReader{input: in, defined: defined, named: map[manifest.ID]bool{}}
+	r := podReader{input: in, defined: defined, named: map[manifest.ID]bool{}, minReplicas: map[manifest.ID]int{}}
 	if err := r.read(objects); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ type podReader struct {
 	warnings []string
 	// named has the claims and templates that are simulated as part of a pod, and so not by themselves.
 	named map[manifest.ID]bool
+	// minReplicas has the minimum of each object that a HorizontalPodAutoscaler scales.
+	minReplicas map[manifest.ID]int
 	// labelled says that one of the pods is labelled for the controller.
 	labelled bool
 	// pods is the sum of the demands' replicas.
@@ -36,17 +38,31 @@ func (r *podReader) warn(w manifest.Workload, format string, args ...any) {
 }
 
 // read adds the demands of all objects. It passes over an object whose controller is among them, such as a Deployment's
-// ReplicaSet, because the pods are counted for the controller.
+// ReplicaSet, because the pods are counted for the controller. A Pod counts only for itself, whatever it controls.
 func (r *podReader) read(objects []manifest.Object) error {
-	workloads, hasPods := make([][]manifest.Workload, len(objects)), map[manifest.ID]bool{}
+	workloads, strays := make([][]manifest.Workload, len(objects)), make([][]string, len(objects))
+	makesPods := map[manifest.Reference]bool{}
 	for i, object := range objects {
-		if workloads[i], _ = object.Workloads(); len(workloads[i]) > 0 {
-			hasPods[object.ID()] = true
+		if object.Kind == "PodTemplate" {
+			continue
+		}
+		if workloads[i], strays[i] = object.Workloads(); len(workloads[i]) > 0 && object.Kind != "Pod" {
+			makesPods[object.Reference()] = true
+		}
+		if target, minReplicas := object.Autoscaled(); minReplicas > 0 {
+			r.minReplicas[target] = minReplicas
 		}
 	}
 	for i, object := range objects {
-		if len(workloads[i]) == 0 || hasPods[object.Controller()] {
+		for _, path := range strays[i] {
+			r.warnings = append(r.warnings, object.Errorf("%s: the containers at %.200q are not simulated, because they are "+
+				"not in a pod template", object.ID(), path).Error())
+		}
+		if len(workloads[i]) == 0 || makesPods[object.Controller()] {
 			continue
+		}
+		if !slices.ContainsFunc(workloads[i], hasKnownReplicas) {
+			r.warn(workloads[i][0], " has no field such as replicas, so each of its pod templates counts as one pod")
 		}
 		for _, w := range workloads[i] {
 			d := Demand{Workload: w.ID, OnEachNode: w.OnEachNode(), position: i}
@@ -61,12 +77,18 @@ func (r *podReader) read(objects []manifest.Object) error {
 	return nil
 }
 
+func hasKnownReplicas(w manifest.Workload) bool {
+	_, known, err := w.Replicas()
+	return known || err != nil
+}
+
 // add completes the demand of a workload, and adds it. A malformed pod is an error only if it may have a claim.
 func (r *podReader) add(w manifest.Workload, d Demand) error {
 	pod, podErr := w.Pod()
-	replicas, err := w.Replicas()
+	replicas, _, err := w.Replicas()
+	label, _ := w.Label()
 	switch err = cmp.Or(podErr, err); {
-	case err != nil && (w.NamesClaims() || w.Label() == "true"):
+	case err != nil && (w.NamesClaims() || label == "true"):
 		return err
 	case err != nil:
 		r.warn(w, " is not simulated: %w", err)
@@ -74,15 +96,22 @@ func (r *podReader) add(w manifest.Workload, d Demand) error {
 	case len(pod.Spec.Containers) == 0 && !w.NamesClaims():
 		return nil // This is a patch, or a part of a manifest.
 	}
-	if d.Replicas = replicas; d.OnEachNode {
+	switch phase := w.Phase(); {
+	case d.OnEachNode:
 		d.Replicas = max(r.input.Nodes, 1)
+	case phase == corev1.PodSucceeded || phase == corev1.PodFailed:
+		d.Replicas = 0
+	case phase != "":
+		d.Replicas, pod.Spec.NodeName = 1, "" // The scheduler of the pod's cluster has set the name.
+	case replicas > 0: // An autoscaler leaves a workload alone that has been scaled to zero.
+		d.Replicas = max(replicas, r.minReplicas[w.ID])
 	}
 	if r.pods += d.Replicas; r.pods > manifest.MaxPods {
 		return w.Errorf(" takes the files beyond the limit of %d pods; simulate fewer at a time", manifest.MaxPods)
 	}
-	for _, entry := range convert.OtherClaims(pod) {
+	for _, entry := range pod.Spec.ResourceClaims {
 		if found, ok := r.defined.find(manifest.Source(entry, w.Namespace), d.position); ok {
-			r.named[found.id] = true // Conversion may have merged it into the generated claim.
+			r.named[found.id] = true // Conversion may replace it, or merge it into the generated claim.
 		}
 	}
 	var generated *resourceapi.ResourceClaimTemplate
@@ -96,7 +125,7 @@ func (r *podReader) add(w manifest.Workload, d Demand) error {
 	}
 	d.Pod = convert.Defaulted(&pod.Spec)
 	r.addClaims(w, &d, generated)
-	if left := unsimulated(d.Pod); len(left) > 0 {
+	if left := unsimulated(w, d.Pod); len(left) > 0 {
 		r.warn(w, ": the simulation leaves out %s, so fewer pods may fit", shortList.Join(left))
 	}
 	r.demands = append(r.demands, d)
@@ -107,7 +136,8 @@ func (r *podReader) add(w manifest.Workload, d Demand) error {
 // or would ignore.
 func (r *podReader) isLabelled(w manifest.Workload, pod corev1.PodTemplateSpec) bool {
 	label, onPod := pod.Labels[v1alpha1.LabelAlign]
-	wanted, _ := strconv.ParseBool(w.Label())
+	nearest, _ := w.Label()
+	wanted, _ := strconv.ParseBool(nearest)
 	switch {
 	case onPod && label != "true" && label != "false":
 		r.warn(w, ": %s", convert.LabelWarning(label))
@@ -162,8 +192,11 @@ func (r *podReader) addClaims(w manifest.Workload, d *Demand, generated *resourc
 }
 
 // unsimulated names those demands of a pod that limit how many pods a node takes, and that the simulation leaves out.
-func unsimulated(pod *corev1.PodSpec) []string {
+func unsimulated(w manifest.Workload, pod *corev1.PodSpec) []string {
 	left := convert.ExtendedResources(pod)
+	if w.HasHostPort() {
+		left = append(left, "host ports")
+	}
 	anti := ptr.Deref(pod.Affinity, corev1.Affinity{}).PodAntiAffinity
 	if anti != nil && len(anti.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 		left = append(left, "podAntiAffinity")

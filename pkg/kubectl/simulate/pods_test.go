@@ -57,6 +57,10 @@ func workloadOf(kind, metadata string, replicas int, pod string) string {
 	return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: %s, metadata: {%s}, spec: {replicas: %d, template: {%s}}}\n", kind, metadata, replicas, pod)
 }
 
+func podOf(metadata, pod string) string {
+	return "---\n{apiVersion: v1, kind: Pod, metadata: {" + metadata + "}, " + pod + "}\n"
+}
+
 func deployment(replicas int, pod string) string {
 	return workloadOf("Deployment", "name: d", replicas, pod)
 }
@@ -118,6 +122,22 @@ func TestPodsArePlaced(t *testing.T) {
 		"a workload without a namespace":  {text: templateOf("name: t, namespace: a", "cpu: 1") + deployment(1, naming("t")), want: "1/1"},
 		"a ReplicaSet and its Deployment": {text: three + deployment(2, naming("three")) + workloadOf("ReplicaSet", owned, 2, naming("three")), want: "2/2"},
 		"a ReplicaSet alone":              {text: three + workloadOf("ReplicaSet", owned, 2, naming("three")), want: "2/2"},
+		"an owner of another group": {want: "2/2 2/2",
+			text: three + deployment(2, naming("three")) + workloadOf("ReplicaSet", strings.Replace(owned, "apps/", "example.com/", 1), 2, naming("three"))},
+		"a Pod that controls another": {want: "1/1 1/1",
+			text: podOf("name: d", guaranteed) + podOf(strings.NewReplacer("apps/", "", "Deployment", "Pod").Replace(owned), guaranteed)},
+		"pods from a cluster": {want: "0/0 1/1", text: podOf("name: a", limitedTo("cpu: 16")+", status: {phase: Succeeded}") +
+			podOf(`name: b, labels: {dra.numa/align: "true"}`, plus(guaranteed, "nodeName: n")+", status: {phase: Running}")},
+		"an autoscaler's minimum": {want: "5/7", text: deployment(1, guaranteed) +
+			"---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {minReplicas: 7, scaleTargetRef: {kind: Deployment, name: d}}}"},
+		"a wrapped DaemonSet": {setup: setup{nodes: 3}, want: "3/3", says: "prod/DaemonSet/agent", text: "{apiVersion: example.com/v1, kind: Bundle, objects: [" +
+			strings.TrimPrefix(workloadOf("DaemonSet", "name: agent, namespace: prod", 1, guaranteed), "---\n") + "]}"},
+		"an unknown number of pods":     {want: "1/1", says: "counts as one pod", text: "{apiVersion: example.com/v1, kind: Runners, spec: {most: 9, template: {" + guaranteed + "}}}"},
+		"containers outside a template": {says: "are not simulated", text: "{apiVersion: example.com/v1, kind: Monitor, " + guaranteed + "}"},
+		"a smaller pod after one that does not fit": {want: "0/1 0/1 1/1", text: deployment(1, labelled("true", limitedTo("cpu: 9, memory: 1Gi"))) +
+			deployment(1, labelled("true", limitedTo("cpu: 1, memory: 9Gi"))) + deployment(1, labelled("true", limitedTo("cpu: 8, memory: 2Gi")))},
+		"an edited pod that is converted again": {want: "1/1", text: templateOf("name: dranuma-0123456789abcdef", "cpu: 8") +
+			deployment(1, labelled("true", plus(guaranteed, "resourceClaims: [{name: dranuma, resourceClaimTemplateName: dranuma-0123456789abcdef}]")))},
 
 		"a labelled pod":                   {text: deployment(9, labelled("true", guaranteed)), want: "4/9"},
 		"a labelled pod, with the mapping": {setup: mapping, text: deployment(9, labelled("true", guaranteed)), want: "4/9"},
@@ -141,6 +161,8 @@ func TestPodsArePlaced(t *testing.T) {
 
 		"what is not simulated": {want: "1/1", says: "leaves out example.com/vf, podAntiAffinity",
 			text: deployment(1, plus(limitedTo("example.com/vf: 1"), "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: k}]}}"))},
+		"a host port":                     {want: "2/2", says: "leaves out host ports", text: deployment(2, "spec: {hostNetwork: true, containers: [{name: a, ports: [{containerPort: 80}]}]}")},
+		"pod overhead":                    {want: "2/3", text: deployment(3, plus(guaranteed, "overhead: {cpu: 4}"))},
 		"a malformed pod without a claim": {text: deployment(1, limitedTo("cpu: many")), says: "is not simulated"},
 
 		"a NUMA node without memory": {setup: setup{machine: ",memoryless=1"}, text: deployment(1, labelled("true", limitedTo("cpu: 8, memory: 1Gi"))), want: "1/1"},

@@ -3,12 +3,11 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // search finds nodes for the pods of one demand.
@@ -16,23 +15,20 @@ type search struct {
 	*cluster
 	demand   Demand
 	requests corev1.ResourceList
-	// rejectedUsage is the demand's entry in [cluster.rejected].
-	rejectedUsage map[string]bool
+	// amounts are those of the demand's claims, and rejected is the entry for the claims' shape in [cluster.byShape].
+	amounts  []resource.Quantity
+	rejected rejections
 	// full and served have, by number, the nodes that have refused one of the pods, and those that have their one pod of
 	// a DaemonSet. Nothing is ever freed, so neither needs to be asked again.
 	full, served map[int]bool
 }
 
 func (c *cluster) searchFor(d Demand) (search, error) {
-	var specs []resourceapi.ResourceClaimSpec
-	for _, claim := range d.Claims {
-		specs = append(specs, claim.Spec)
+	shape, amounts, err := shapeOf(d.Claims)
+	if c.byShape[shape] == nil {
+		c.byShape[shape] = rejections{}
 	}
-	key, err := json.Marshal(specs)
-	if c.rejected[string(key)] == nil {
-		c.rejected[string(key)] = map[string]bool{}
-	}
-	return search{c, d, requestsOf(d.Pod, nil), c.rejected[string(key)], map[int]bool{}, map[int]bool{}}, err
+	return search{c, d, requestsOf(d.Pod, nil), amounts, c.byShape[shape], map[int]bool{}, map[int]bool{}}, err
 }
 
 // next returns the node for one more pod, with the allocator's result there. If no node takes the pod, next returns nil
@@ -53,7 +49,7 @@ func (s search) next(ctx context.Context) (_ *node, _ trial, reason string) {
 			continue
 		}
 		best = cmp.Or(best, n.node)
-		if s.full[n.number] || s.rejectedUsage[n.usage] || lacking(n.left, s.requests) != "" {
+		if s.full[n.number] || s.rejected.rulesOut(n.usage, s.amounts) || lacking(n.left, s.requests) != "" {
 			continue
 		}
 		if t = n.try(ctx, d); n.takes(d, t) {
@@ -63,7 +59,9 @@ func (s search) next(ctx context.Context) (_ *node, _ trial, reason string) {
 			best = n.node
 			break
 		}
-		s.full[n.number], s.rejectedUsage[n.usage] = true, !t.fits
+		if s.full[n.number] = true; !t.fits {
+			s.rejected.add(n.usage, s.amounts)
+		}
 	}
 	if t.err == nil {
 		t = best.try(ctx, d)

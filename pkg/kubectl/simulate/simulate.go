@@ -28,7 +28,7 @@ import (
 func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error) {
 	classes := append(slices.Concat(in.Classes, deviceclass.ForConfigs(in.Config)), deviceclass.QuietClass())
 	c := cluster{
-		allocatable: in.Allocatable, inUse: map[*resourceapi.ResourceClaim]bool{}, rejected: map[string]map[string]bool{},
+		allocatable: in.Allocatable, inUse: map[*resourceapi.ResourceClaim]bool{}, byShape: map[string]rejections{},
 	}
 	for i := range max(in.Nodes, 1) {
 		n := &node{number: i + 1, placer: placer, classes: classes, left: in.Allocatable.DeepCopy()}
@@ -52,9 +52,8 @@ type cluster struct {
 	allocatable corev1.ResourceList
 	// inUse has the ResourceClaims that a pod has. It has no templates.
 	inUse map[*resourceapi.ResourceClaim]bool
-	// rejected has, by the specs of a pod's claims, each [node.usage] at which the allocator has found no fit for them.
-	// Without it, every pod that does not fit would take a run of the allocator for every node.
-	rejected map[string]map[string]bool
+	// byShape has the [rejections] for each result of [shapeOf].
+	byShape map[string]rejections
 }
 
 // rankedNode is a node with its [rank].

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/testbed/programs"
@@ -34,9 +33,8 @@ func main() {
 
 // series has the measurements of one file.
 type series struct {
-	workloads int
-	times     []time.Duration
-	mebibytes []float64
+	workloads, perNode int
+	seconds, mebibytes []float64
 }
 
 func run(ctx context.Context) (err error) {
@@ -49,25 +47,29 @@ func run(ctx context.Context) (err error) {
 	if err := programs.Build(ctx, "./cmd/kubectl-numa", plugin); err != nil {
 		return err
 	}
-	control, small, large := &series{workloads: 1}, &series{workloads: *workloads}, &series{workloads: 10 * *workloads}
-	all := []*series{control, small, large}
+	n := *workloads
+	control := &series{workloads: 1, perNode: roomy}
+	small, large := &series{workloads: n, perNode: roomy}, &series{workloads: 10 * n, perNode: roomy}
+	smallCrowd, largeCrowd := &series{workloads: n, perNode: crowded}, &series{workloads: 10 * n, perNode: crowded}
+	all := []*series{control, small, large, smallCrowd, largeCrowd}
 	for range *turns {
 		for _, s := range all {
-			took, mebibytes, err := runPipeline(ctx, plugin, s.workloads)
+			took, mebibytes, err := runPipeline(ctx, plugin, s.workloads, s.perNode)
 			if err != nil {
 				return fmt.Errorf("%d workloads: %w", s.workloads, err)
 			}
-			s.times, s.mebibytes = append(s.times, took), append(s.mebibytes, mebibytes)
+			s.seconds, s.mebibytes = append(s.seconds, took.Seconds()), append(s.mebibytes, mebibytes)
 		}
 	}
-	seconds := func(s *series) float64 { return time.Duration(figure.Median(s.times)).Seconds() }
+	seconds := func(s *series) float64 { return figure.Median(s.seconds) }
 	memory := func(s *series) float64 { return figure.Median(s.mebibytes) }
 	for _, s := range all {
-		fmt.Printf("%d workloads: %.2f s, %.0f MiB\n", s.workloads, seconds(s), memory(s))
+		fmt.Printf("%d workloads, %d for each node: %.2f s, %.0f MiB\n", s.workloads, s.perNode, seconds(s), memory(s))
 	}
 	net := func(of func(*series) float64) float64 { return (of(large) - of(control)) / (of(small) - of(control)) }
 	return figure.Report(os.Stdout, *out,
 		figure.AtMost("offline_time_growth_10x", seconds(large)/seconds(small), target),
+		figure.AtMost("offline_time_growth_10x_crowded", seconds(largeCrowd)/seconds(smallCrowd), target),
 		figure.AtMost("offline_memory_growth_10x", memory(large)/memory(small), target),
 		figure.Of("offline_time_growth_10x_net", net(seconds)),
 		figure.Of("offline_memory_growth_10x_net", net(memory)))

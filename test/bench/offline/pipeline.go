@@ -9,14 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
 
 const (
 	machine = "sockets=2,cores=32,threads=2,coresPerL3=8,memory=512Gi"
-	// workloadsPerNode fills about three quarters of a machine's CPUs.
-	workloadsPerNode = 10
+	// roomy workloads for each node fill about four fifths of its CPUs, and crowded ones want more than it has.
+	roomy, crowded = 10, 20
 )
 
 // workload is a Deployment of two pods with two sets of CPUs each, and its Service. Its arguments are a number for the
@@ -60,14 +61,14 @@ spec:
   - {port: 80, targetPort: http}
 `
 
-// runPipeline pipes a file of workloads through convert and simulate, on enough nodes for all of them. It returns the
-// time that this took, and the sum of the two programs' highest resident memory.
-func runPipeline(ctx context.Context, plugin string, workloads int) (_ time.Duration, mebibytes float64, _ error) {
+// runPipeline pipes a file of workloads through convert and simulate, with one node for each perNode of them. It returns
+// the time that this took, and the sum of the two programs' highest resident memory in MiB.
+func runPipeline(ctx context.Context, plugin string, workloads, perNode int) (time.Duration, float64, error) {
 	path := filepath.Join(filepath.Dir(plugin), "workloads.yaml")
 	if err := writeWorkloads(path, workloads); err != nil {
 		return 0, 0, err
 	}
-	nodes := (workloads + workloadsPerNode - 1) / workloadsPerNode
+	nodes := (workloads + perNode - 1) / perNode
 	convert := exec.CommandContext(ctx, plugin, "convert", "--server-side", "-f", path)
 	simulate := exec.CommandContext(ctx, plugin, "simulate", "--machine", machine, "--nodes", fmt.Sprint(nodes), "-f", "-")
 	var convertSays, simulateSays bytes.Buffer
@@ -78,9 +79,13 @@ func runPipeline(ctx context.Context, plugin string, workloads int) (_ time.Dura
 	if err := simulate.Start(); err != nil {
 		return 0, 0, err
 	}
-	err := errors.Join(convert.Run(), writer.Close(), simulate.Wait()) // simulate fails unless every pod fits.
+	err := errors.Join(convert.Run(), writer.Close(), simulate.Wait())
 	took := time.Since(start)
-	if err != nil || convertSays.String() != fmt.Sprintf("%d converted, 0 left alone\n", workloads) {
+	answered := err == nil
+	if perNode == crowded {
+		answered = strings.Contains(simulateSays.String(), "no fit for")
+	}
+	if !answered || convertSays.String() != fmt.Sprintf("%d converted, 0 left alone\n", workloads) {
 		return 0, 0, errors.Join(fmt.Errorf("the programs say: %.500s%.500s", &convertSays, &simulateSays), err)
 	}
 	return took, peakMebibytes(convert) + peakMebibytes(simulate), nil
