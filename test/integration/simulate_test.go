@@ -62,7 +62,7 @@ func (s *scenario) workload(name string, replicas int) string {
 	}
 	containers, annotations := sized("a", s.pick("", "", "", "hugepages-2Mi: 128Mi")), "dra.numa/class: "+class
 	switch kind := s.IntN(4); {
-	case kind == 0 && !(s.mapping && s.l3): // The mapping rules out several sets of CPUs from L3 caches.
+	case kind == 0 && (!s.mapping || !s.l3): // The mapping rules out several sets of CPUs from L3 caches.
 		containers += ", " + sized("b", "")
 	case kind == 1:
 		containers += ", {name: b, image: app, resources: {limits: {cpu: 700m, memory: 128Mi}}}"

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,14 +71,17 @@ func runPipeline(ctx context.Context, plugin string, workloads, perNode int) (ti
 	convert := exec.CommandContext(ctx, plugin, "convert", "--server-side", "-f", path)
 	simulate := exec.CommandContext(ctx, plugin, "simulate", "--machine", machine, "--nodes", fmt.Sprint(nodes), "-f", "-")
 	var convertSays, simulateSays bytes.Buffer
-	reader, writer := io.Pipe()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return 0, 0, err
+	}
 	convert.Stdout, convert.Stderr, simulate.Stdin, simulate.Stderr = writer, &convertSays, reader, &simulateSays
 
 	start := time.Now()
-	if err := simulate.Start(); err != nil {
+	if err := errors.Join(simulate.Start(), reader.Close()); err != nil {
 		return 0, 0, err
 	}
-	err := errors.Join(convert.Run(), writer.Close(), simulate.Wait())
+	err = errors.Join(convert.Run(), writer.Close(), simulate.Wait())
 	took := time.Since(start)
 	answered := err == nil
 	if perNode == crowded {
