@@ -92,5 +92,5 @@ func TestSpanningThroughTheAllocator(t *testing.T) {
 }
 
 func demandOf(template *resourceapi.ResourceClaimTemplate) []simulate.Demand {
-	return []simulate.Demand{{Claims: []simulate.Claim{{ResourceClaim: &resourceapi.ResourceClaim{Spec: template.Spec.Spec}}}}}
+	return []simulate.Demand{{Replicas: 1, Claims: []simulate.Claim{{ResourceClaim: &resourceapi.ResourceClaim{Spec: template.Spec.Spec}}}}}
 }

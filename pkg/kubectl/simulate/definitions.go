@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 // definitions has the ResourceClaims, ResourceClaimTemplates and DeviceClasses of the user's manifests.
 type definitions struct {
 	classes []*resourceapi.DeviceClass
+	// selectors has the selectors of those classes, by class name.
+	selectors map[string][]resourceapi.DeviceSelector
 	// all has the claims and templates in the order of the files.
 	all []definition
 	// claims has the same, by kind, namespace and name.
@@ -37,7 +38,10 @@ type definition struct {
 // definitionsIn collects the [definitions] among the given objects. It returns an error if the API server would refuse
 // one, or this driver would not understand it.
 func definitionsIn(objects []manifest.Object) (*definitions, error) {
-	d := &definitions{claims: map[manifest.ID][]definition{}, namespaces: map[manifest.ID]string{}}
+	d := &definitions{
+		selectors: map[string][]resourceapi.DeviceSelector{},
+		claims:    map[manifest.ID][]definition{}, namespaces: map[manifest.ID]string{},
+	}
 	for position, object := range objects {
 		if err := d.add(object, position); err != nil {
 			return nil, err
@@ -126,15 +130,6 @@ func (d *definitions) find(id manifest.ID, position int) (definition, bool) {
 	return found[max(before-1, 0)], true
 }
 
-// usesDriver reports whether a claim asks for this driver's devices.
-func (d *definitions) usesDriver(claim Claim) bool {
-	selectors := map[string][]resourceapi.DeviceSelector{}
-	for _, class := range d.classes {
-		selectors[class.Name] = class.Spec.Selectors
-	}
-	return manifest.UsesDriver(claim.Spec.Devices.Requests, selectors)
-}
-
 func (d *definitions) addClass(object manifest.Object) error {
 	class := &resourceapi.DeviceClass{}
 	if err := object.Decode(class); err != nil {
@@ -145,7 +140,7 @@ func (d *definitions) addClass(object manifest.Object) error {
 	}
 	// A class replaces an earlier class of the same name, as with kubectl apply.
 	d.classes = slices.DeleteFunc(d.classes, func(c *resourceapi.DeviceClass) bool { return c.Name == class.Name })
-	d.classes = append(d.classes, class)
+	d.classes, d.selectors[class.Name] = append(d.classes, class), class.Spec.Selectors
 	return nil
 }
 
@@ -161,5 +156,5 @@ func refusal(object manifest.Object, meta metav1.ObjectMeta, specErrs field.Erro
 	if len(errs) > 1 {
 		more = fmt.Sprintf(" (and %d more)", len(errs)-1)
 	}
-	return object.Errorf("%s %.80q: %.1000s%s", object.Kind, cmp.Or(meta.Name, meta.GenerateName), errs[0].Error(), more)
+	return object.Errorf("%s: %.1000s%s", object.ID(), errs[0].Error(), more)
 }

@@ -35,7 +35,7 @@ type Demand struct {
 	Path     string
 	// Pod has the API server's defaults. It is nil for a claim that no pod names.
 	Pod *corev1.PodSpec
-	// Replicas is the number of pods.
+	// Replicas is the number of pods. It is 1 for a claim that no pod names.
 	Replicas int
 	// OnEachNode says that a node gets one of the pods at most.
 	OnEachNode bool
@@ -70,7 +70,7 @@ func (in *Input) Read(objects []manifest.Object) (warnings []string, _ error) {
 	in.Classes, in.Demands = defined.classes, r.demands
 	for _, d := range defined.all {
 		if !r.named[d.id] {
-			in.Demands = append(in.Demands, Demand{Claims: []Claim{d.claim}, position: d.position})
+			in.Demands = append(in.Demands, Demand{Replicas: 1, Claims: []Claim{d.claim}, position: d.position})
 		}
 	}
 	slices.SortStableFunc(in.Demands, func(a, b Demand) int { return cmp.Compare(a.position, b.position) })
@@ -79,14 +79,6 @@ func (in *Input) Read(objects []manifest.Object) (warnings []string, _ error) {
 			v1alpha1.LabelAlign+"=true; to give pods a claim, pipe them through convert")
 	}
 	return r.warnings, nil
-}
-
-// count returns how many times the demand is placed.
-func (d Demand) count() int {
-	if d.Pod == nil {
-		return 1
-	}
-	return d.Replicas
 }
 
 func (d Demand) resourceClaims() (claims []*resourceapi.ResourceClaim) {

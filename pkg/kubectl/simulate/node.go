@@ -34,6 +34,8 @@ type node struct {
 	classes []*resourceapi.DeviceClass
 	// left is what the pods placed so far leave of the Node's allocatable resources.
 	left corev1.ResourceList
+	// rank is the result of [cluster.rankOf] for left.
+	rank float64
 	// allocated and records have the allocation results and the records of the claims placed so far.
 	allocated []resourceapi.DeviceRequestAllocationResult
 	records   []*placement.Record
@@ -53,17 +55,19 @@ func (n *node) view() View {
 
 // trial is the result of running the scheduler's allocator for one pod on one node.
 type trial struct {
-	// fits says that the claims fit. allocations then has an entry for each, and mapped is their [View.mapped].
+	// fits says that the claims fit. allocations then has an entry for each, mapped is their [View.mapped], and requests
+	// is what the pod would take of the Node's allocatable resources ([requestsOf]).
 	fits        bool
 	allocations []resourceapi.AllocationResult
 	mapped      corev1.ResourceList
+	requests    corev1.ResourceList
 	// err is the allocator's error, after which the scheduler tries no other node.
 	err error
 }
 
 func (n *node) try(ctx context.Context, d Demand) trial {
 	if len(d.Claims) == 0 {
-		return trial{fits: true}
+		return trial{fits: true, requests: requestsOf(d.Pod, nil)}
 	}
 	search, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
@@ -72,18 +76,19 @@ func (n *node) try(ctx context.Context, d Demand) trial {
 	if err != nil || len(allocations) == 0 {
 		return trial{err: cmp.Or(search.Err(), err)}
 	}
-	return trial{fits: true, allocations: allocations, mapped: view.mapped(allocations)}
+	mapped := view.mapped(allocations)
+	return trial{fits: true, allocations: allocations, mapped: mapped, requests: requestsOf(d.Pod, mapped)}
 }
 
 // takes reports whether the scheduler would put one of a demand's pods on the node, given the allocator's result.
 func (n *node) takes(d Demand, t trial) bool {
-	return t.fits && overBudget(d.Pod, t.mapped) == "" && lacking(n.left, requestsOf(d.Pod, t.mapped)) == ""
+	return t.fits && overBudget(d.Pod, t.mapped) == "" && lacking(n.left, t.requests) == ""
 }
 
 // whyNot says why the node does not take one of a demand's pods, given the allocator's result.
 func (n *node) whyNot(ctx context.Context, d Demand, t trial) string {
 	if t.fits {
-		return cmp.Or(overBudget(d.Pod, t.mapped), describeLack(n.left, requestsOf(d.Pod, t.mapped)))
+		return cmp.Or(overBudget(d.Pod, t.mapped), describeLack(n.left, t.requests))
 	}
 	diagnosis, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
@@ -104,7 +109,7 @@ func (n *node) whyNot(ctx context.Context, d Demand, t trial) string {
 // bind puts a pod that the node takes on it, and chooses its claims' CPUs and NUMA nodes as the daemon would. It
 // returns a record for each claim.
 func (n *node) bind(d Demand, t trial) ([]*placement.Record, error) {
-	for name, amount := range requestsOf(d.Pod, t.mapped) {
+	for name, amount := range t.requests {
 		amount = amount.DeepCopy()
 		amount.Neg()
 		addTo(n.left, name, amount)
@@ -127,6 +132,8 @@ func (n *node) bind(d Demand, t trial) ([]*placement.Record, error) {
 		if record.IsGrouped() {
 			n.grouped = append(n.grouped, record)
 		}
+	}
+	if len(d.Claims) > 0 {
 		n.usage = fmt.Sprint(placement.HeldBy(n.records))
 	}
 	return n.records[first:], nil

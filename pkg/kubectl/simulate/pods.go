@@ -156,7 +156,7 @@ func (r *podReader) admit(w manifest.Workload, pod corev1.PodTemplateSpec, posit
 		if !ok {
 			continue
 		}
-		if r.defined.usesDriver(found.claim) {
+		if manifest.UsesDriver(found.claim.Spec.Devices.Requests, r.defined.selectors) {
 			return convert.Result{}, fmt.Errorf("its claim %.63q uses the driver already; remove that claim, or the label",
 				entry.Name)
 		}

@@ -89,6 +89,7 @@ func plus(pod, fields string) string {
 func TestPodsArePlaced(t *testing.T) {
 	mapping := setup{config: v1alpha1.NodeConfig{NodeAllocatableMapping: true}}
 	three, guaranteed := templateOf("name: three", "cpu: 3"), limitedTo("cpu: 3, memory: 1Gi")
+	fiveSixThree := templateOf("name: five", "cpu: 5") + templateOf("name: six", "cpu: 6") + three
 	ofClaim := "spec: {containers: [{name: app}], resourceClaims: [{name: a, resourceClaimName: c}, {name: b, resourceClaimName: c}]}"
 	const owned = "name: r, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: d, uid: u, controller: true}]"
 	for name, test := range map[string]struct {
@@ -108,8 +109,8 @@ func TestPodsArePlaced(t *testing.T) {
 			text: deployment(2, limitedTo("cpu: 8")) + deployment(1, limitedTo("cpu: 16"))},
 		"a DaemonSet has one pod on each node": {setup: setup{nodes: 3}, want: "1/1 2/3",
 			text: deployment(1, limitedTo("cpu: 16")) + workloadOf("DaemonSet", "name: agent", 1, limitedTo("cpu: 1"))},
-		"claims are allocated together": {want: "1/1",
-			text: templateOf("name: five", "cpu: 5") + templateOf("name: seven", "cpu: 1") + templateOf("name: six", "cpu: 6") + deployment(1, naming("seven", "six", "five"))},
+		"claims are allocated together": {want: "1/1", text: fiveSixThree + deployment(1, naming("five", "six", "three"))},
+		"the same claims, one by one":   {want: "1/1 1/1 0/1", text: fiveSixThree},
 		"a pod that does not fit takes nothing": {want: "0/1 4/4", says: "claim nine: request r: needs 9 CPUs",
 			text: three + templateOf("name: nine", "cpu: 9") + deployment(1, naming("three", "nine")) + deployment(4, naming("three"))},
 		"claims that fit only alone": {text: templateOf("name: seven", "cpu: 7") + deployment(1, naming("seven", "seven")), want: "0/1", says: "not together"},

@@ -42,31 +42,37 @@ func (s search) next(ctx context.Context) (_ *node, _ trial, reason string) {
 	if d.Obstacle != "" {
 		return nil, trial{}, d.Obstacle
 	}
+	// The reason comes from the most preferred node, or from one on which the allocator fails.
 	var best *node
-	var t trial
+	var onBest *trial
 	for _, n := range s.nodes {
 		if s.served[n.number] {
 			continue
 		}
-		best = cmp.Or(best, n.node)
+		best = cmp.Or(best, n)
 		if s.full[n.number] || s.rejected.rulesOut(n.usage, s.amounts) || lacking(n.left, s.requests) != "" {
 			continue
 		}
-		if t = n.try(ctx, d); n.takes(d, t) {
+		t := n.try(ctx, d)
+		if n.takes(d, t) {
 			s.served[n.number] = d.OnEachNode
-			return n.node, t, ""
-		} else if t.err != nil {
-			best = n.node
+			return n, t, ""
+		}
+		if t.err != nil {
+			best, onBest = n, &t
 			break
+		}
+		if n == best {
+			onBest = &t
 		}
 		if s.full[n.number] = true; !t.fits {
 			s.rejected.add(n.usage, s.amounts)
 		}
 	}
-	if t.err == nil {
-		t = best.try(ctx, d)
+	if onBest == nil {
+		onBest = new(best.try(ctx, d))
 	}
-	if reason = best.whyNot(ctx, d, t); len(s.nodes) > 1 {
+	if reason = best.whyNot(ctx, d, *onBest); len(s.nodes) > 1 {
 		reason = fmt.Sprintf("on node %d, for example: %s", best.number, reason)
 	}
 	return nil, trial{}, reason

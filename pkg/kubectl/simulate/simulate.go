@@ -32,7 +32,8 @@ func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error
 	}
 	for i := range max(in.Nodes, 1) {
 		n := &node{number: i + 1, placer: placer, classes: classes, left: in.Allocatable.DeepCopy()}
-		c.nodes = append(c.nodes, rankedNode{n, rank(n, in.Allocatable)})
+		n.rank = c.rankOf(n)
+		c.nodes = append(c.nodes, n)
 	}
 	result := Result{Claims: []Outcome{}, severalNodes: len(c.nodes) > 1}
 	for _, d := range in.Demands {
@@ -48,7 +49,7 @@ func Run(ctx context.Context, placer *placement.Placer, in Input) (Result, error
 // cluster is the state of all simulated nodes.
 type cluster struct {
 	// nodes is in the order in which the scheduler prefers them.
-	nodes       []rankedNode
+	nodes       []*node
 	allocatable corev1.ResourceList
 	// inUse has the ResourceClaims that a pod has. It has no templates.
 	inUse map[*resourceapi.ResourceClaim]bool
@@ -56,16 +57,10 @@ type cluster struct {
 	byShape map[string]rejections
 }
 
-// rankedNode is a node with its [rank].
-type rankedNode struct {
-	*node
-	rank float64
-}
-
-// rank is higher for a node that has more of its CPU and memory left, as is the scheduler's default score.
-func rank(n *node, allocatable corev1.ResourceList) (sum float64) {
+// rankOf is higher for a node that has more of its CPU and memory left, as is the scheduler's default score.
+func (c *cluster) rankOf(n *node) (sum float64) {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		left, all := n.left[name], allocatable[name]
+		left, all := n.left[name], c.allocatable[name]
 		sum += left.AsApproximateFloat64() / max(all.AsApproximateFloat64(), 1)
 	}
 	return sum
@@ -74,7 +69,7 @@ func rank(n *node, allocatable corev1.ResourceList) (sum float64) {
 // place schedules as many of a demand's pods as fit.
 func (c *cluster) place(ctx context.Context, d Demand) (answer, error) {
 	a := answer{WorkloadOutcome: WorkloadOutcome{
-		Kind: d.Workload.Kind, Name: d.Workload.Name, Namespace: d.Workload.Namespace, Path: d.Path, Pods: d.count(),
+		Kind: d.Workload.Kind, Name: d.Workload.Name, Namespace: d.Workload.Namespace, Path: d.Path, Pods: d.Replicas,
 	}}
 	s, err := c.searchFor(d)
 	for err == nil && a.Fit < a.Pods {
@@ -108,11 +103,12 @@ func (c *cluster) bind(n *node, d Demand, t trial) ([]*placement.Record, error) 
 		c.inUse[claim.ResourceClaim] = claim.Single
 	}
 	records, err := n.bind(d, t)
-	from := slices.IndexFunc(c.nodes, func(other rankedNode) bool { return other.node == n })
-	others, ranked := slices.Delete(c.nodes, from, from+1), rankedNode{n, rank(n, c.allocatable)}
-	to, _ := slices.BinarySearchFunc(others, ranked, func(a, b rankedNode) int {
+	n.rank = c.rankOf(n)
+	from := slices.Index(c.nodes, n)
+	others := slices.Delete(c.nodes, from, from+1)
+	to, _ := slices.BinarySearchFunc(others, n, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(b.rank, a.rank), a.number-b.number)
 	})
-	c.nodes = slices.Insert(others, to, ranked)
+	c.nodes = slices.Insert(others, to, n)
 	return records, err
 }
