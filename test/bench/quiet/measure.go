@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/test/bench/workload"
-	"github.com/dranuma/dranuma/test/testbed"
 	"github.com/dranuma/dranuma/test/testbed/noise"
 )
 
@@ -22,10 +21,7 @@ const (
 	burst = 10 * time.Second
 )
 
-type node struct {
-	*testbed.Cluster
-	repeats int
-}
+type node struct{ workload.Node }
 
 // tally is the sum of a pod's events over all bursts.
 type tally struct {
@@ -63,7 +59,7 @@ func (n node) measure(ctx context.Context, title string, pod *corev1.Pod) (sum t
 		return sum, fmt.Errorf("%s: the pod has CPUs %s, want %d of its own", title, held, cpus)
 	}
 	// The first burst is not counted. It lets the pollers start, and irqbalance see the load.
-	for i := range 1 + n.repeats {
+	for i := range 1 + n.Repeats {
 		events, err := noise.Disturb(ctx, n.Guest, pod, held, burst)
 		if err != nil {
 			return sum, fmt.Errorf("%s: %w", title, err)
@@ -75,5 +71,5 @@ func (n node) measure(ctx context.Context, title string, pod *corev1.Pod) (sum t
 	}
 	fmt.Printf("%-16s CPUs %s: %d device interrupts (of %d on the node), %d involuntary switches, %d timer ticks\n",
 		title, held, sum.interrupts, sum.all, sum.switches, sum.ticks)
-	return sum, workload.End(ctx, n.Cluster, pod.Name)
+	return sum, n.End(ctx, pod.Name)
 }

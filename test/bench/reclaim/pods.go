@@ -13,14 +13,9 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/test/bench/workload"
-	"github.com/dranuma/dranuma/test/testbed"
 )
 
-// node is the testbed's node, and the namespace of the benchmark's pods.
-type node struct {
-	*testbed.Cluster
-	namespace string
-}
+type node struct{ workload.Node }
 
 // loops is a container with one busy loop for each unheld CPU. They run only during
 // a turn, and are stopped otherwise.
@@ -74,14 +69,14 @@ func (n node) start(ctx context.Context, name string, pod *corev1.Pod, class str
 				}},
 			})
 		}
-		if _, err := n.Client.ResourceV1().ResourceClaims(n.namespace).Create(ctx, claim, metav1.CreateOptions{}); err != nil {
+		if _, err := n.Client.ResourceV1().ResourceClaims(workload.Namespace).Create(ctx, claim, metav1.CreateOptions{}); err != nil {
 			return nil, err
 		}
 		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: workload.Claim, ResourceClaimName: &name}}
 		pod.Spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: workload.Claim}}
 	}
-	if _, err := n.Client.CoreV1().Pods(n.namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+	if _, err := n.Client.CoreV1().Pods(workload.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	return n.AwaitPod(ctx, n.namespace, name)
+	return n.AwaitPod(ctx, workload.Namespace, name)
 }

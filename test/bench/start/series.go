@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,60 +18,70 @@ import (
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
-// series is the starts of one kind of pod.
-type series struct {
+// kind is one kind of pod.
+type kind struct {
 	title string
 	pod   *corev1.Pod
 	// pinned says that the container must start with CPUs of its own.
 	pinned bool
-
-	containerIDs []string
-	// pods has the seconds from a pod's creation until the API server shows it
-	// running, and containers those that the runtime took for its container.
-	pods, containers []float64
 }
 
-// measure has the series take turns, one pod at a time. An extra first start is
-// not counted, because it fills the caches of the node and the emulator.
-func (n node) measure(ctx context.Context, repeats int, all ...*series) error {
-	if _, _, err := n.startAndEnd(ctx, all[0]); err != nil {
-		return fmt.Errorf("%s: %w", all[0].title, err)
+// series is the starts of one kind of pod. pods has the seconds from each pod's creation until the API server shows it
+// running, and containers those that the runtime took for its container.
+type series struct{ pods, containers []float64 }
+
+func (s series) plus(more series) series {
+	return series{pods: slices.Concat(s.pods, more.pods), containers: slices.Concat(s.containers, more.containers)}
+}
+
+func (s series) String() string {
+	summary := func(seconds []float64) string {
+		return fmt.Sprintf("%.2f s (%.2f to %.2f)", figure.Median(seconds), slices.Min(seconds), slices.Max(seconds))
 	}
-	for range repeats {
-		for _, s := range all {
-			containerID, took, err := n.startAndEnd(ctx, s)
+	return fmt.Sprintf("pod %s, container %s", summary(s.pods), summary(s.containers))
+}
+
+// takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. An extra first start
+// is not counted, because it fills the caches of the node and the emulator.
+func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) ([]series, error) {
+	if _, _, err := startAndEnd(ctx, n, kinds[0]); err != nil {
+		return nil, fmt.Errorf("%s: %w", kinds[0].title, err)
+	}
+	all, containerIDs := make([]series, len(kinds)), make([][]string, len(kinds))
+	for range count {
+		for i, k := range kinds {
+			containerID, took, err := startAndEnd(ctx, n, k)
 			if err != nil {
-				return fmt.Errorf("%s: %w", s.title, err)
+				return nil, fmt.Errorf("%s: %w", k.title, err)
 			}
-			fmt.Fprintf(os.Stderr, "    %s: %.2f s\n", s.title, took.Seconds())
-			s.containerIDs, s.pods = append(s.containerIDs, containerID), append(s.pods, took.Seconds())
+			fmt.Fprintf(os.Stderr, "    %s: %.2f s\n", k.title, took.Seconds())
+			containerIDs[i], all[i].pods = append(containerIDs[i], containerID), append(all[i].pods, took.Seconds())
 		}
 	}
 	log, err := n.Guest.Run(ctx, printRuntimeLog)
 	if err != nil {
-		return fmt.Errorf("read containerd's log: %w", err)
+		return nil, fmt.Errorf("read containerd's log: %w", err)
 	}
-	for _, s := range all {
-		for _, id := range s.containerIDs {
+	for i := range all {
+		for _, id := range containerIDs[i] {
 			took, err := createToRunning(log, id)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			s.containers = append(s.containers, took.Seconds())
+			all[i].containers = append(all[i].containers, took.Seconds())
 		}
-		fmt.Printf("%-26s pod %.2f s of %.2f; container %.2f s of %.2f\n", s.title, figure.Median(s.pods), s.pods, figure.Median(s.containers), s.containers)
 	}
-	return nil
+	return all, nil
 }
 
-// startAndEnd runs one pod of a series, and returns once it is gone.
-func (n node) startAndEnd(ctx context.Context, s *series) (containerID string, took time.Duration, err error) {
+// startAndEnd runs one pod of a kind, and returns once it is gone.
+func startAndEnd(ctx context.Context, n workload.Node, k kind) (containerID string, took time.Duration, err error) {
 	begin := time.Now()
-	pod, err := n.pods().Create(ctx, s.pod, metav1.CreateOptions{})
+	pod, err := n.Client.CoreV1().Pods(workload.Namespace).Create(ctx, k.pod, metav1.CreateOptions{})
 	if err != nil {
 		return "", 0, err
 	}
-	if pod, err = n.awaitRunning(ctx, pod); err != nil {
+	if pod, err = awaitRunning(ctx, n, pod); err != nil {
 		return "", 0, err
 	}
 	took = time.Since(begin)
@@ -79,17 +90,17 @@ func (n node) startAndEnd(ctx context.Context, s *series) (containerID string, t
 	if err != nil {
 		return "", 0, err
 	}
-	if pinned := allowed.Len() == cpus; pinned != s.pinned {
-		return "", 0, fmt.Errorf("pod %s started on CPUs %s; pinned is %t, want %t", pod.Name, allowed, pinned, s.pinned)
+	if pinned := allowed.Len() == cpus; pinned != k.pinned {
+		return "", 0, fmt.Errorf("pod %s started on CPUs %s; pinned is %t, want %t", pod.Name, allowed, pinned, k.pinned)
 	}
-	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"), took, workload.End(ctx, n.Cluster, pod.Name)
+	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"), took, n.End(ctx, pod.Name)
 }
 
 // awaitRunning watches, because polling would round the time up.
-func (n node) awaitRunning(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+func awaitRunning(ctx context.Context, n workload.Node, pod *corev1.Pod) (*corev1.Pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, testbed.Patience)
 	defer cancel()
-	changes, err := n.pods().Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
+	changes, err := n.Client.CoreV1().Pods(pod.Namespace).Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
 	if err != nil {
 		return nil, err
 	}
