@@ -233,8 +233,19 @@ func (p *Plugin) StartContainer(ctx context.Context, sandbox *api.PodSandbox, co
 	if err := withinWriteTimeout(func() error { _, err := p.Host.Sync(ctx, pod); return err }); err != nil {
 		klog.FromContext(ctx).V(2).Info("Leaving a new container to the reconciler",
 			"pod", klog.KRef(sandbox.GetNamespace(), sandbox.GetName()), "err", err)
+		p.Reconciler.RequestSync(pod)
 	}
-	p.Reconciler.RequestSync(pod)
+	return nil
+}
+
+// PostStartContainer has the reconciler take over a pod with grants, once one of its containers runs. The reconciler
+// then calls systemd and has the claims' status written. Any earlier, that work would slow the container's start.
+func (p *Plugin) PostStartContainer(_ context.Context, sandbox *api.PodSandbox, _ *api.Container) error {
+	if pod, ok := podOf(sandbox); ok {
+		if entry, err := p.Host.Roster.Pod(pod.UID); entry != nil || err != nil {
+			p.Reconciler.RequestSync(pod)
+		}
+	}
 	return nil
 }
 
