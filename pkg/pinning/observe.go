@@ -53,7 +53,7 @@ func (h Host) ContainerValues(node desired.NodeState, pod cgroup.Pod, c desired.
 // For an ordinary pod, pass a nil entry. The result then lists no containers, because the driver does not touch the
 // containers of an ordinary pod.
 func (h Host) observe(pod cgroup.Pod, entry *roster.PodEntry) (desired.Pod, error) {
-	observed := desired.Pod{UID: pod.UID}
+	observed := desired.Pod{UID: pod.UID, BestEffort: pod.IsBestEffort()}
 	if entry == nil {
 		return observed, nil
 	}

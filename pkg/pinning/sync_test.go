@@ -265,3 +265,13 @@ func TestResetGivesEveryPodTheWholeMachine(t *testing.T) {
 		"poda/cpuset.cpus":      "", "poda/cpuset.mems": "0-1", "podb/cpuset.cpus": "", "podb/cpuset.mems": "",
 	})
 }
+
+func TestResetGivesBestEffortPodsTheirWeightBack(t *testing.T) {
+	h := fakehost.New(t, true)
+	h.AddCgroup("besteffort")
+	h.AddCgroup("besteffort/poda")
+	h.AddPod("b")
+	h.Must(h.Roster.SetNodeState(desired.NodeState{BestEffortWeight: 100}))
+	h.Must(h.Reset(t.Context(), mask.Of(0, 1)))
+	h.Expect(files{"besteffort/poda/cpu.weight": "1", "podb/cpu.weight": "100"})
+}

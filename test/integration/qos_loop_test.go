@@ -151,6 +151,9 @@ func TestReclaimedPodIsIdle(t *testing.T) {
 	p, _ := n.runFraction("batch", v1alpha1.TierReclaimed)
 	idle := has(p.Cgroup, files{"cpu.idle": "1"})
 	must(t, idle())
+	// With the kubelet's weight of 1, a BestEffort pod would share its CPUs almost evenly with the idle one.
+	neighbour, _ := n.run(pod("best-effort", container("app")))
+	must(t, has(neighbour.Cgroup, files{"cpu.weight": "100"})())
 
 	// A new daemon finds the runtime's own cgroups in the pod too, and must not take them for ordinary containers.
 	n.crashKeeping(idle)

@@ -18,6 +18,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -114,9 +115,12 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 	}
 	l.headroomChanged = headroom.changed
 
+	// The offer counts only after a sample, which has shown that the kernel has cpu.idle.
+	reclaiming := in.Placer.Offer.Reclaimed && err == nil || slices.ContainsFunc(records, hasReclaimedTime)
 	next := state.Adjustment{
 		Borrowed: lend(in.Placer, in.Held, in.Adjustment.Borrowed, decision.Sizes),
 		Headroom: headroom.milli, Rations: decision.Rations,
+		BestEffortWeight: desired.NextBestEffortWeight(in.Adjustment.BestEffortWeight, reclaiming),
 	}
 	if !reflect.DeepEqual(next, in.Adjustment) {
 		klog.FromContext(ctx).V(2).Info("Adjusting the node",
@@ -130,6 +134,8 @@ func (l *Loop) step(ctx context.Context, now time.Time) {
 		l.evictor.request(layout.Entries)
 	}
 }
+
+func hasReclaimedTime(record *placement.Record) bool { return record.Grants().Total().Reclaimed() > 0 }
 
 // withoutSample returns the decision for a period in which the node's CPU and memory use is unknown. If the kernel's
 // counters were read but there is no earlier reading to compare them with, as after a restart, the decision keeps the

@@ -33,6 +33,8 @@ type Adjustment struct {
 	Headroom map[int]int64
 	// Rations is the CPU time that a rationed container may use, in thousandths of what it has claimed, by NUMA node.
 	Rations map[int]int64
+	// BestEffortWeight becomes [desired.NodeState.BestEffortWeight].
+	BestEffortWeight int64
 }
 
 // adjustmentOf recovers the [Adjustment] from a node state, so that a restarted daemon can continue from the node state
@@ -42,7 +44,9 @@ func adjustmentOf(node desired.NodeState) Adjustment {
 	for device := range node.Pools {
 		borrowed[device] = node.Pools[device].CPUs.Minus(node.Pools[device].Floor)
 	}
-	return Adjustment{Borrowed: borrowed, Headroom: node.Headroom, Rations: node.Rations}
+	return Adjustment{
+		Borrowed: borrowed, Headroom: node.Headroom, Rations: node.Rations, BestEffortWeight: node.BestEffortWeight,
+	}
 }
 
 // NodeState computes the node state from the inputs. It leaves held CPUs out of every pool. So a pool loses a borrowed
@@ -54,6 +58,7 @@ func (in Inputs) NodeState() desired.NodeState {
 		Online: machine.CPUs, Isolated: machine.Isolated, Unclaimed: unheld, AlwaysMems: offer.AlwaysMems,
 		Headroom: in.Adjustment.Headroom, Rations: in.Adjustment.Rations, Pools: map[string]desired.CPUPool{},
 		Agents: in.Agents, NoPartitions: in.NoPartitions, ProtectMemory: offer.ProtectMemory,
+		BestEffortWeight: in.Adjustment.BestEffortWeight,
 	}
 	in.Protection.addTo(&node, machine)
 	if len(offer.NodeAgents) > 0 {

@@ -22,6 +22,11 @@ func (p Pod) Container(name string) string { return path.Join(p.Path, name) }
 // IsGuaranteed reports whether the pod is of the QoS class Guaranteed, which has no cgroup of its own.
 func (p Pod) IsGuaranteed() bool { return isPodsRoot(path.Base(path.Dir(p.Path))) }
 
+// IsBestEffort reports whether the pod is of the QoS class BestEffort.
+func (p Pod) IsBestEffort() bool {
+	return strings.HasSuffix(strings.TrimSuffix(path.Dir(p.Path), ".slice"), "besteffort")
+}
+
 // PodOf returns the pod that the cgroup at cgroupPath belongs to, or false if it belongs to no pod. The second result
 // is the name of the container's cgroup, which is the path element after the pod's. That name is "" if cgroupPath is
 // the pod's own cgroup. PodOf only parses the path, and understands the names that both the systemd and the cgroupfs

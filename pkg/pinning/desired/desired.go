@@ -21,6 +21,8 @@ import (
 // has no grants.
 type Pod struct {
 	UID string
+	// BestEffort says that the pod is of that QoS class.
+	BestEffort bool
 	// Grants holds every grant that a container of the pod has started with,
 	// whether or not that container still runs.
 	Grants grant.Set
@@ -65,7 +67,7 @@ type PodState struct {
 // For returns the cgroup values that a pod and its containers should have, and the containers' fences.
 func For(node NodeState, pod Pod) PodState {
 	held := pod.Grants.Total()
-	priority := podPriority(pod, held)
+	priority := podPriority(node, pod, held)
 	state := PodState{Pod: Values{
 		CPUs:     node.ordinaryCPUs(pod.UID).Union(held.CPUs).Union(node.sharedCPUs(held.Fractions, priority.Idle)),
 		Priority: priority, MemoryLow: node.memoryLow(held),

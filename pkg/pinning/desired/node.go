@@ -33,6 +33,8 @@ type NodeState struct {
 	// Rations has a key for each NUMA node on which reclaimed containers are rationed. The value is
 	// how much of its claimed CPU time such a container may use, in thousandths: 250 means a quarter.
 	Rations map[int]int64 `json:"rations,omitempty"`
+	// BestEffortWeight is the cpu.weight of BestEffort pods, or 0 to leave that file alone. See [NextBestEffortWeight].
+	BestEffortWeight int64 `json:"bestEffortWeight,omitempty"`
 	// AllMems holds every NUMA node with memory. The set is empty until the daemon first keeps a pod off a NUMA node, and
 	// while it is empty the driver sets cpuset.mems only for holders. Once filled, the set stays so until a reboot.
 	AllMems mask.Set `json:"allMems,omitzero"`
@@ -60,7 +62,7 @@ func (n NodeState) Equal(o NodeState) bool {
 		n.NoPartitions == o.NoPartitions && n.AgentCPUs == o.AgentCPUs && maps.Equal(n.Headroom, o.Headroom) &&
 		maps.Equal(n.Pools, o.Pools) && maps.Equal(n.Rations, o.Rations) && slices.Equal(n.Agents, o.Agents) &&
 		n.ProtectMemory == o.ProtectMemory && maps.Equal(n.PodMems, o.PodMems) &&
-		maps.EqualFunc(n.UnclaimedHugepages, o.UnclaimedHugepages, maps.Equal)
+		n.BestEffortWeight == o.BestEffortWeight && maps.EqualFunc(n.UnclaimedHugepages, o.UnclaimedHugepages, maps.Equal)
 }
 
 // UnclaimedMems returns the NUMA nodes from which a pod may take memory and hugepages that it has not claimed. The

@@ -18,6 +18,24 @@ const (
 	leastRation = 10
 )
 
+// The kubelet gives a BestEffort pod the lowest cpu.weight. That is only three times the weight of an idle cgroup, and
+// the kernel rounds both to about the same once it has divided them among several CPUs. So while a node has reclaimed
+// time, all BestEffort pods get a higher weight. They compete only with each other and with the idle pods beside them,
+// so no other share changes.
+const (
+	kubeletBestEffortWeight = 1
+	raisedBestEffortWeight  = 100
+)
+
+// NextBestEffortWeight returns the value for [NodeState.BestEffortWeight], given its present value and whether the node
+// has reclaimed time. A weight that was never raised is left alone.
+func NextBestEffortWeight(present int64, reclaiming bool) int64 {
+	if reclaiming {
+		return raisedBestEffortWeight
+	}
+	return min(present, kubeletBestEffortWeight)
+}
+
 // CPUPool is the CPUs of a named pool on one NUMA node.
 type CPUPool struct {
 	// Floor holds the CPUs that the pool always has.
@@ -113,15 +131,20 @@ func (p Pod) hasOrdinaryCPUUser() bool {
 
 // podPriority returns the priority of a pod's cgroup, given the pod and the total of its grants.
 //
-//   - A pod without fractions keeps the priority that it has.
+//   - A pod without fractions keeps the priority that it has, or gets [NodeState.BestEffortWeight].
 //   - A pod with reclaimed time, and with no pool fractions or exclusive CPUs, gets idle priority.
 //   - Any other pod gets a weight in proportion to the sum of its pool fractions and exclusive CPUs.
 //
 // There is one exception, for a pod that also runs a container with neither exclusive CPUs nor fractions. Such a pod
-// never gets idle priority, and keeps at least the weight that the kubelet gave it.
-func podPriority(pod Pod, held grant.Resources) Priority {
+// never gets idle priority, and keeps at least the weight that it would have without fractions.
+func podPriority(node NodeState, pod Pod, held grant.Resources) Priority {
+	var ofClass int64
+	if pod.BestEffort {
+		ofClass = node.BestEffortWeight
+	}
 	if len(held.Fractions) == 0 {
-		return Priority{}
+		// The kernel refuses a weight for a pod that is still idle after its claim has ended.
+		return Priority{Weight: ofClass, WasIdle: ofClass > 0}
 	}
 	hasOrdinary := pod.hasOrdinaryCPUUser()
 	if held.OnlyReclaimed() && !hasOrdinary {
@@ -131,7 +154,7 @@ func podPriority(pod Pod, held grant.Resources) Priority {
 	// WasIdle, so that cpu.idle is cleared.
 	priority := Priority{Weight: weight(held.Pooled() + exclusiveMilli(held)), WasIdle: held.Reclaimed() > 0}
 	if hasOrdinary {
-		priority.Weight = max(priority.Weight, pod.SpecWeight)
+		priority.Weight = max(priority.Weight, cmp.Or(ofClass, pod.SpecWeight))
 	}
 	return priority
 }

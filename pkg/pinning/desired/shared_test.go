@@ -11,6 +11,33 @@ import (
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
 
+func TestBestEffortPodsOutweighIdleOnesOnlyWhileTheNodeReclaims(t *testing.T) {
+	batch := grantOf("batch", grant.Resources{Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 1000, CPUs: list("0-3")}}})
+	node := NodeState{Online: list("0-7"), Unclaimed: list("0-3")}
+	for _, step := range []struct {
+		reclaiming bool
+		want       int64
+	}{{false, 0}, {true, 100}, {false, 1}, {false, 1}} {
+		node.BestEffortWeight = NextBestEffortWeight(node.BestEffortWeight, step.reclaiming)
+		for name, pod := range map[string]Pod{"ordinary": {}, "holder": podOf(grant.Set{cpuOnly})} {
+			if got := For(node, pod).Pod.Priority; got != (Priority{}) {
+				t.Errorf("%+v: the %s pod of another class has %+v", step, name, got)
+			}
+			if pod.BestEffort = true; For(node, pod).Pod.Priority != (Priority{Weight: step.want, WasIdle: step.want > 0}) {
+				t.Errorf("%+v: the %s pod has %+v", step, name, For(node, pod).Pod.Priority)
+			}
+		}
+		idle, mixed := podOf(grant.Set{batch}), podOf(grant.Set{batch}, nil, nil)
+		idle.BestEffort, mixed.BestEffort, mixed.SpecWeight = true, true, 1
+		if got := For(node, idle).Pod.Priority; got != (Priority{Idle: true}) {
+			t.Errorf("%+v: the reclaimed pod has %+v", step, got)
+		}
+		if got := For(node, mixed).Pod.Priority.Weight; got != max(1, step.want) {
+			t.Errorf("%+v: the reclaimed pod with a sidecar has the weight %d", step, got)
+		}
+	}
+}
+
 func TestForOnSharedCPUs(t *testing.T) {
 	// The pool has borrowed CPU 13. Claims hold 2-9.
 	pooled := NodeState{Online: list("0-15"), Unclaimed: list("0-1,10-12"), Pools: map[string]CPUPool{"web": {Floor: list("14-15"), CPUs: list("13-15")}}}
