@@ -24,7 +24,8 @@
 //   - mask: sets of CPU or NUMA node ids.
 //   - hugepage: page sizes, and amounts of memory by page size.
 //   - cpumap: a text form of CPUs, cores and caches that fits in a device attribute.
+//   - kernelfile: a cheap way to read the files of sysfs, procfs and cgroups.
 //   - synthetic: generated machines, for simulation and tests.
 //
-// The hook imports mask and hugepage, so those two packages use only the standard library.
+// The hook imports mask, hugepage and kernelfile, so those packages use only the standard library.
 package machine

@@ -1,6 +1,9 @@
 package machine
 
-import "fmt"
+import (
+	"fmt"
+	"path/filepath"
+)
 
 // Fingerprint returns an opaque text that changes when a CPU or a NUMA node goes online or offline,
 // a NUMA node's memory or one of its hugepage pools changes size, or a NIC comes or goes. It reads
@@ -13,6 +16,18 @@ func Fingerprint(hostRoot string) (string, error) {
 		return "", fmt.Errorf("fingerprint topology: %w", err)
 	}
 	return text, nil
+}
+
+// Telltales returns the paths of the files that change when a CPU goes online or offline, or a hugepage pool changes
+// size. Reading them is cheaper still than a [Fingerprint].
+func (m *Machine) Telltales(hostRoot string) []string {
+	paths := []string{filepath.Join(hostRoot, cpuPath, "online")}
+	for i := range m.NUMANodes {
+		for _, size := range m.PageSizes {
+			paths = append(paths, filepath.Join(HugepagePoolDir(hostRoot, m.NUMANodes[i].ID, size), "nr_hugepages"))
+		}
+	}
+	return paths
 }
 
 func (r *reader) fingerprint() (string, error) {

@@ -25,7 +25,7 @@ func FreeHugepages(hostRoot string, numaNode int, size hugepage.Size) (free, tot
 func HugepagePoolDir(hostRoot string, numaNode int, size hugepage.Size) string {
 	root := dir(hostRoot)
 	pools := root.sub("%s/node%d/hugepages", nodePath, numaNode)
-	if numaNode == 0 {
+	if numaNode == 0 && !root.has(nodePath+"/node0") {
 		if ids, err := root.sub(nodePath).ids("node"); err == nil && ids.IsZero() {
 			pools = root.sub(machinePoolsPath)
 		}

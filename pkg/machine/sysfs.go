@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,11 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dranuma/dranuma/pkg/machine/kernelfile"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 )
-
-// maxFileSize limits how much is read of one file. The kernel's files are far smaller.
-const maxFileSize = 1 << 20
 
 // dir is the path of a directory in sysfs or procfs. The errors of its methods name the file, and
 // match [fs.ErrNotExist] if the file is missing.
@@ -33,13 +30,9 @@ func (d dir) has(name string) bool {
 }
 
 func (d dir) text(name string) (string, error) {
-	f, err := os.Open(d.path(name))
-	if err != nil {
-		return "", err
-	}
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize))
+	text, err := kernelfile.Read(d.path(name))
 	// Trim NULs as well as white space, because some kernels end a file with a NUL.
-	return strings.Trim(string(data), " \t\r\n\x00"), errors.Join(err, f.Close())
+	return strings.Trim(text, " \t\r\n\x00"), err
 }
 
 func parseFile[T any](d dir, name string, parse func(string) (T, error)) (T, error) {

@@ -72,6 +72,7 @@ type Inventory struct {
 	// machineErr is the error from reading the machine's sysfs, if the last attempt failed. The
 	// target offer may then be out of date.
 	machineErr error
+	scan       scan
 	kubelet    kubeletReservation
 	plugins    pluginResources
 	listing    listSchedule

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
@@ -72,6 +73,8 @@ func (p *publisher) publish(ctx context.Context, offer *offer.Offer) (err error)
 		Resources:    &resources,
 		SyncDelay:    new(syncDelay),
 		ErrorHandler: p.handleError,
+		// The default queue has a name, and so wakes up twice a second to update metrics that the daemon does not serve.
+		Queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()),
 	})
 	return err
 }

@@ -74,8 +74,7 @@ type inputs struct {
 // A bad NodeConfig causes a warning on the Node. It causes an error only if there is no other NodeConfig to fall back
 // on.
 func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error {
-	fingerprint, err := machine.Fingerprint(inv.HostRoot)
-	in := inputs{machine: fingerprint, kubelet: offer.KubeletOf(node), hasNode: node != nil}
+	in := inputs{kubelet: offer.KubeletOf(node), hasNode: node != nil}
 	if node != nil {
 		in.features = node.Status.DeclaredFeatures
 	}
@@ -89,21 +88,14 @@ func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error
 	} else {
 		in.kubelet.Resources = inv.plugins.locate(ctx, node.Status.Allocatable, time.Now())
 	}
-	inv.machineErr = nil
-	m := inv.target.machine
-	if err == nil && (m == nil || fingerprint != inv.target.inputs.machine) {
-		m, err = machine.Read(inv.HostRoot)
-	}
-	if err != nil && inv.target.machine != nil {
+	m, err := inv.readHost(&in, time.Now())
+	if inv.machineErr = nil; err != nil && inv.target.machine != nil {
 		// Keep the last target and only note the error, because sysfs is inconsistent for a moment while a CPU goes offline.
 		inv.machineErr = fmt.Errorf("read the machine: %w", err)
 		return nil
 	}
-	if err != nil {
+	if err != nil || inv.target.isCurrent(in) {
 		return err
-	}
-	if in.kubelet.Withheld, in.cgroupsErr = inv.withheld(m.CPUs); inv.target.isCurrent(in) {
-		return nil
 	}
 
 	next, configErr := target{}, readErr

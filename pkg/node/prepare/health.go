@@ -16,7 +16,7 @@ import (
 
 const (
 	// healthCheck is how often the health of the devices is worked out.
-	healthCheck = 2 * time.Second
+	healthCheck = 5 * time.Second
 	// healthRepeat is how often the devices' health is sent to the kubelet even if it has not changed. The kubelet treats
 	// a health report as out of date after 30 seconds.
 	healthRepeat = 20 * time.Second

@@ -2,12 +2,12 @@ package protection
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dranuma/dranuma/pkg/machine/kernelfile"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
 	"github.com/dranuma/dranuma/pkg/node/state"
@@ -26,7 +26,7 @@ const (
 
 // Options holds the settings of a [Guard], and the parts of the daemon that it uses. All are required.
 type Options struct {
-	// Period is the time between rounds when nothing happens.
+	// Period is the time between two looks at the memory when nothing else causes a round.
 	Period time.Duration
 	// HostRoot is the directory that holds the machine's sys.
 	HostRoot string
@@ -82,6 +82,11 @@ type Guard struct {
 	isRoundDue bool
 	// memoryWarned has the time at which each claim's MemoryAtRisk warning was last set, by claim UID.
 	memoryWarned map[string]time.Time
+	// hugepages follows the files in hugepagePaths, which count the free hugepages.
+	hugepages     kernelfile.Telltales
+	hugepagePaths []string
+	// glancedAt is when a poll last took a glance, or a round began.
+	glancedAt time.Time
 }
 
 // New returns a guard that decides nothing until [Guard.Start] is called.
@@ -107,7 +112,6 @@ func (g *Guard) Start(ctx context.Context) {
 func (g *Guard) Run(ctx context.Context) error {
 	poll := time.NewTicker(g.Period/pollsPerPeriod + 1)
 	defer poll.Stop()
-	var inUse plan.ByNUMANode
 	for {
 		var waiting []chan<- round
 		select {
@@ -118,12 +122,8 @@ func (g *Guard) Run(ctx context.Context) error {
 			for waiting = append(waiting, request); len(g.requests) > 0; {
 				waiting = append(waiting, <-g.requests)
 			}
-		case <-poll.C:
-			before, pools := inUse, scopeOf(Sources{Machine: g.State.Placer().Machine})
-			_, inUse, _ = pools.readNUMANodes(g.HostRoot) // A round reports errors.
-			_, isListed := g.Pods()
-			hasNews := !reflect.DeepEqual(before, inUse) || isListed != g.last.knewPods
-			if !hasNews && !g.isRoundDue && time.Since(g.last.at) < g.Period {
+		case now := <-poll.C:
+			if !g.isRoundNeeded(now) {
 				continue
 			}
 		}

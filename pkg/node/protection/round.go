@@ -17,6 +17,8 @@ import (
 // round is the outcome of measuring the node and deciding the pods' NUMA nodes once.
 type round struct {
 	at time.Time
+	// seen is a glance from just before the round.
+	seen glance
 	// scene has the pods with the NUMA nodes that were decided.
 	scene plan.Scene
 	err   error
@@ -32,11 +34,13 @@ type round struct {
 // runRound measures the node, decides the pods' NUMA nodes, stores the decision and updates the warnings. If the node
 // cannot be measured, the last decision stays in force.
 func (g *Guard) runRound(ctx context.Context) {
+	g.last.seen, g.glancedAt = g.glance(), time.Now()
 	// The pending promises are read before the ledger, so that a claim that is being recorded is in one of the two.
 	var pending []plan.Promise
 	g.locked(func() { pending, g.newcomers = slices.Concat(slices.Collect(maps.Values(g.pending))...), nil })
 	in, records := g.State.Inputs(), g.Ledger.Records()
 	pods, isListed := g.Pods()
+	g.hugepagePaths = freeHugepagesPaths(g.HostRoot, in.Placer.Machine)
 	g.last.at, g.last.knewPods, g.last.wasSettled = time.Now(), isListed, g.isSettled(g.last.movedAt)
 	measured, err := Measure(Sources{
 		HostRoot: g.HostRoot, Host: g.Host, Machine: in.Placer.Machine, Node: in.NodeState(),

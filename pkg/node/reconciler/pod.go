@@ -22,6 +22,8 @@ type podState struct {
 	// values has, by cgroup path, a compact copy of the cgroup values that the last sync wanted. It lets the next sync
 	// tell drift from a change in what is wanted.
 	values map[string]*desired.Fingerprint
+	// compared has the files that the last sync has compared.
+	compared []comparedFiles
 	// lifecycle tells drift from what happens to a pod's cgroups as its containers start and stop.
 	lifecycle lifecycle
 	// cpusetInSystemd is the cpuset of the pod's own cgroup that systemd was last told, if it was told any.
@@ -51,6 +53,10 @@ func (r *Reconciler) syncPod(ctx context.Context, pod cgroup.Pod) {
 	}
 	if last.outcome.Entry != nil && outcome.Entry != nil && last.outcome.Size != outcome.Size {
 		r.Reporter.CheckPodSpecs(outcome.Entry.Grants.Claims())
+	}
+	compared, wroteNone := comparedIn(outcome)
+	if last.compared = compared; !wroteNone || err != nil {
+		r.calm.end()
 	}
 	drifted, outdated := last.update(outcome)
 	isPopulated, now := func(path string) bool { return !r.Host.Cgroups.IsEmpty(path) }, time.Now()
@@ -109,10 +115,13 @@ func (s *podState) update(now pinning.Outcome) (drifted []cgroup.Change, outdate
 		if before := s.values[applied.Path]; before.Equal(values[applied.Path]) {
 			// A changed CFS quota counts as drift only if a claim caps the quota or removes the quota. The driver sets other
 			// quotas too, such as a default for the pod's sandbox, but systemd is expected to undo those at every daemon-reload.
-			// Nor does memory.low count, which the kubelet's MemoryQoS owns as well.
+			// Nor does memory.low count, which the kubelet's MemoryQoS owns as well, or the weight of an ordinary pod, which
+			// systemd is not told.
 			quotaCounts := applied.Values.Quota.AtMost != 0 || applied.Values.Unthrottled
 			for _, change := range applied.Changes {
-				if (change.File != cgroup.FileQuota || quotaCounts) && !isOfMemoryLow(change) {
+				isExpected := change.File == cgroup.FileQuota && !quotaCounts || isOfMemoryLow(change) ||
+					change.File == cgroup.FileWeight && now.Entry == nil
+				if !isExpected {
 					drifted = append(drifted, change)
 				}
 			}

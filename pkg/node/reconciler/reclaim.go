@@ -34,6 +34,7 @@ func (r *Reconciler) protectAbovePods(ctx context.Context) error {
 			// systemd comes first, because it would otherwise undo the write whenever the kubelet changes the unit. One
 			// byte stands for none: a zero would leave the property as it is, and the kernel rounds down to whole pages.
 			r.tellSystemd(ctx, path, desired.Values{MemoryLow: max(want, 1)})
+			r.calm.end()
 			have, err = want, r.Host.Cgroups.SetMemoryLow(path, want)
 		}
 		if err != nil && !cgroup.IsGone(err) {

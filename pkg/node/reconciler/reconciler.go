@@ -1,9 +1,10 @@
 // Package reconciler keeps every pod's cgroups at their desired values. It reads the real
 // cgroups, and needs neither the API server nor the container runtime.
 //
-// A sync sets the cgroups of one pod, and a pass syncs all pods. A pass runs periodically and
-// whenever the node's state changes, which moves ordinary pods as claims come and go. A pod
-// with grants is also synced as soon as inotify reports a write to its cgroups.
+// A sync sets the cgroups of one pod, and a pass syncs all pods. A pass runs whenever the node's
+// state changes, which moves ordinary pods as claims come and go. It also runs in each period in
+// which a file that the last pass compared has changed. A pod with grants is also synced as soon as
+// inotify reports a write to its cgroups.
 //
 // Drift is a cgroup file that has lost its value although the desired value is the same as at
 // the last sync. The kubelet causes drift in a resize, and systemd in a daemon-reload. The
@@ -47,7 +48,7 @@ var errNoRoster = errors.New("the run directory was emptied; restarting to rebui
 
 // Options holds the settings of a [Reconciler], and the parts of the daemon that it uses. All parts are required.
 type Options struct {
-	// Period is the time between passes when nothing happens.
+	// Period is the time between two looks at the cgroups when nothing else causes a pass.
 	Period time.Duration
 	// PodCPUsetsInSystemd makes the reconciler tell systemd the cpuset of every pod.
 	PodCPUsetsInSystemd bool
@@ -66,7 +67,7 @@ type Reconciler struct {
 
 	passRequests chan struct{}
 	syncRequests chan cgroup.Pod
-	// lastProgress is when the reconciler last finished a pass, or one pod within a pass. The liveness probe checks it.
+	// lastProgress is when the reconciler last began a period, or finished a pass or a pod. The liveness probe checks it.
 	lastProgress atomic.Pointer[time.Time]
 
 	// guardedSince is when the NRI plugin connected, or nil while it is not connected.
@@ -77,6 +78,7 @@ type Reconciler struct {
 
 	// Only Run's goroutine uses the fields below.
 	watcher watcher
+	calm    calm
 	// pods has what is remembered of each pod, by UID.
 	pods map[string]*podState
 	// unconfined has, by UID, the error of each ordinary pod whose last sync failed. Such a
@@ -180,9 +182,12 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
+			r.calm.end()
 			r.RequestPass()
-		case <-ticker.C:
-			r.RequestPass()
+		case now := <-ticker.C:
+			if r.lastProgress.Store(&now); r.isPassDue(now) {
+				r.RequestPass()
+			}
 		case pod := <-r.syncRequests:
 			if last := r.pods[pod.UID]; last == nil || !last.failed {
 				r.syncPod(ctx, pod)
@@ -194,6 +199,7 @@ func (r *Reconciler) Run(ctx context.Context) error {
 			if err := r.pass(ctx); errors.Is(err, errNoRoster) {
 				return err
 			} else if err != nil && ctx.Err() == nil {
+				r.calm.end()
 				r.Metrics.ReconcileErrors.Inc()
 				klog.FromContext(ctx).Error(err, "Failed to check the pods' cgroups")
 			}
@@ -245,6 +251,8 @@ func (r *Reconciler) pass(ctx context.Context) error {
 		}
 	}
 	close(r.passed.Swap(&pass{began: began, superseded: make(chan struct{})}).superseded)
-	return errors.Join(r.reportRefusals(), r.protectAbovePods(ctx),
+	err = errors.Join(r.reportRefusals(), r.protectAbovePods(ctx),
 		r.Host.Tidy(ctx, withGrants.Difference(present).UnsortedList()...))
+	r.calm.paths = r.outerTelltales()
+	return err
 }

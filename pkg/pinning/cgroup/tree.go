@@ -11,7 +11,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/dranuma/dranuma/pkg/machine/kernelfile"
 )
+
+// fileEvents says whether a cgroup has processes.
+const fileEvents = "cgroup.events"
 
 // Tree is the cgroup tree of one machine.
 type Tree struct {
@@ -70,7 +75,7 @@ func (t Tree) Children(path string) ([]string, error) {
 // Populated reports whether any process runs in the cgroup at path or below it. For a
 // cgroup that is gone it returns false and no error.
 func (t Tree) Populated(path string) (bool, error) {
-	text, err := t.read(path, "cgroup.events")
+	text, err := t.read(path, fileEvents)
 	if IsGone(err) {
 		return false, nil
 	}
@@ -106,8 +111,8 @@ func ignoreGone(err error) error {
 func (t Tree) CanIgnore(path string, err error) bool { return IsGone(err) && t.IsEmpty(path) }
 
 func (t Tree) read(path, file string) (string, error) {
-	data, err := os.ReadFile(filepath.Join(t.Dir(path), file))
-	return strings.TrimSpace(string(data)), err
+	text, err := kernelfile.Read(filepath.Join(t.Dir(path), file))
+	return strings.TrimSpace(text), err
 }
 
 // write replaces the content of a cgroup's file, which must exist.

@@ -52,7 +52,7 @@ func (r Roster) Dir() string { return r.dir }
 // then fails, which tells the daemon to rebuild the roster from the running containers.
 func (r Roster) Create() error {
 	if _, err := os.Stat(r.podsDir()); err != nil {
-		if err := safefile.Remove(r.nodeFile()); err != nil {
+		if err := safefile.Remove(r.NodeFile()); err != nil {
 			return err
 		}
 	}
@@ -65,10 +65,10 @@ func (r Roster) Create() error {
 }
 
 // NodeState returns what [Roster.SetNodeState] last stored, or an error if no node state is stored.
-func (r Roster) NodeState() (desired.NodeState, error) { return load[desired.NodeState](r.nodeFile()) }
+func (r Roster) NodeState() (desired.NodeState, error) { return load[desired.NodeState](r.NodeFile()) }
 
 // SetNodeState stores the state of the node, for the hook and for later syncs to use.
-func (r Roster) SetNodeState(node desired.NodeState) error { return store(r.nodeFile(), node) }
+func (r Roster) SetNodeState(node desired.NodeState) error { return store(r.NodeFile(), node) }
 
 // MemoryLows returns what [Roster.SetMemoryLows] last stored, or an error if nothing is stored.
 func (r Roster) MemoryLows() (map[string]int64, error) { return load[map[string]int64](r.lowsFile()) }
@@ -140,7 +140,8 @@ func (r Roster) SetOwner(claimUID, podUID string) error {
 	return safefile.Write(r.claimFile(claimUID), []byte(podUID), 0o600)
 }
 
-func (r Roster) nodeFile() string { return filepath.Join(r.dir, "node.json") }
+// NodeFile returns the path of the file that holds the node state.
+func (r Roster) NodeFile() string { return filepath.Join(r.dir, "node.json") }
 
 func (r Roster) claimsDir() string { return filepath.Join(r.dir, "claims") }
 

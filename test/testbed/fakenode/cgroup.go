@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dranuma/dranuma/pkg/machine"
@@ -34,6 +35,8 @@ type cgroupTree struct {
 	// partitions adds the files of cpuset partitions.
 	partitions bool
 	cpusets    cpusets
+	// changes counts the cgroups that have been made or removed.
+	changes atomic.Int64
 }
 
 func (t *cgroupTree) root() Cgroup { return Cgroup{Path: "/", tree: t} }
@@ -165,7 +168,7 @@ func (c Cgroup) createWith(files cgroupFiles) error {
 			return err
 		}
 	}
-	return errors.Join(os.Rename(staging, c.dir()), c.tree.settle())
+	return errors.Join(os.Rename(staging, c.dir()), c.tree.settle(), c.recount())
 }
 
 // remove removes the cgroup and its descendants.
@@ -180,7 +183,18 @@ func (c Cgroup) remove() error {
 	// A watcher expects inotify to report a deletion, as it does for rmdir, but the rename
 	// above was reported as a move. So create a link of the same name, and delete that.
 	// The link dangles, so to a reader the cgroup stays gone.
-	return errors.Join(os.Symlink(trash, c.dir()), os.Remove(c.dir()))
+	return errors.Join(os.Symlink(trash, c.dir()), os.Remove(c.dir()), c.recount())
+}
+
+// recount changes the cgroup.stat of kubepods, as the kernel does when a cgroup below it comes or goes. Nothing reads
+// the number in that file, so it is only a serial number.
+func (c Cgroup) recount() error {
+	for ; c.Path != "/"; c = c.Parent() {
+		if strings.HasSuffix(strings.TrimSuffix(c.Path, ".slice"), "kubepods") {
+			return writeFile(c.file("cgroup.stat"), fmt.Sprintln("nr_descendants", c.tree.changes.Add(1)))
+		}
+	}
+	return nil
 }
 
 // createPopulated is create for a cgroup that has a process from the start.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dranuma/dranuma/pkg/machine/kernelfile"
 )
 
 // ticks has the idle time and the total time of one CPU, in the clock ticks of /proc/stat.
@@ -56,12 +58,12 @@ func parseNumbers(words []string) (numbers []int64, err error) {
 // readTable parses a file whose lines have a name and a number, such as cpu.stat or meminfo. It converts amounts in kB
 // to bytes, and fails if a required name is missing.
 func readTable(file string, required ...string) (map[string]int64, error) {
-	data, err := os.ReadFile(file)
+	text, err := kernelfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
 	table := map[string]int64{}
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(text) {
 		line, inKiB := strings.CutSuffix(strings.TrimSpace(line), " kB")
 		words := strings.Fields(line)
 		if len(words) < 2 {
@@ -86,11 +88,11 @@ func readTable(file string, required ...string) (map[string]int64, error) {
 // readStall parses a pressure file such as cpu.pressure, and returns the total time for which at least one task of the
 // cgroup has been stalled.
 func readStall(file string) (time.Duration, error) {
-	data, err := os.ReadFile(file)
+	text, err := kernelfile.Read(file)
 	if err != nil {
 		return 0, err
 	}
-	line, _, _ := strings.Cut(string(data), "\n")
+	line, _, _ := strings.Cut(text, "\n")
 	_, total, _ := strings.Cut(line, " total=")
 	micros, err := strconv.ParseInt(total, 10, 64)
 	if err != nil || !strings.HasPrefix(line, "some ") {

@@ -4,13 +4,14 @@
 package sample
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/dranuma/dranuma/pkg/machine/kernelfile"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
@@ -144,7 +145,7 @@ func (r reader) readOthers(pods []cgroup.Pod) error {
 		entry := entries[pod.UID]
 		// Skip reclaimed pods. They are recognised by cpu.idle, which the driver sets on a pod whose containers all run on
 		// reclaimed time.
-		if idle, _ := os.ReadFile(r.file(pod.Path, cgroup.FileIdle)); entry != nil && bytes.HasPrefix(idle, []byte("1")) {
+		if idle, _ := kernelfile.Read(r.file(pod.Path, cgroup.FileIdle)); entry != nil && strings.HasPrefix(idle, "1") {
 			continue
 		}
 		if stall, err := readStall(r.file(pod.Path, "memory.pressure")); err == nil {

@@ -1,0 +1,39 @@
+package cgroup
+
+import (
+	"path/filepath"
+
+	"github.com/dranuma/dranuma/pkg/pinning/desired"
+)
+
+// The functions of this file name telltales: files that a loop can read cheaply, to learn whether it has work. See
+// package machine/kernelfile.
+
+// WithheldTelltales returns the paths of the files that change when the host withholds other CPUs that no claim holds.
+// They have the effective CPUs of kubepods, and so also change with the driver's own partitions.
+func (t Tree) WithheldTelltales() []string { return t.ofPodsRoots(fileEffectiveCPUs) }
+
+// PodsTelltales returns the paths of the files that change when the cgroup of a pod or a container comes or goes. They
+// count the cgroups below kubepods.
+func (t Tree) PodsTelltales() []string { return t.ofPodsRoots("cgroup.stat") }
+
+func (t Tree) ofPodsRoots(file string) (paths []string) {
+	roots, _ := t.podsRoots() // The work that the telltales stand for reports the error.
+	for _, root := range roots {
+		paths = append(paths, filepath.Join(t.Dir(root), file))
+	}
+	return paths
+}
+
+// FilesOf returns the names of the files that hold a cgroup's values.
+func FilesOf(values desired.Values) (names []string) {
+	for _, s := range settings(values) {
+		names = append(names, s.file)
+	}
+	return names
+}
+
+// ReadBackFiles returns the names of the files in which the kernel shows what it really gives a holder.
+func ReadBackFiles() []string {
+	return []string{fileEffectiveCPUs, fileEffectiveMems, FilePartition, fileEvents}
+}
