@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
-	"github.com/dranuma/dranuma/test/testbed"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
@@ -19,48 +17,66 @@ const (
 	pause = 100 * time.Millisecond
 )
 
-// side is one of the two plugins, with its times in milliseconds.
+// side is one of the plugins, with its times in milliseconds.
 type side struct {
-	name    string
-	kubelet *fakenode.Kubelet
-	// settle waits for the work that follows a prepare, and undoes it.
-	settle func(context.Context, holder) error
+	name         string
+	kubelet      *fakenode.Kubelet
+	pid          int
+	writesStatus bool
 
-	singles, bursts []float64
+	samples
 }
 
-// againstFloor has the daemon and the floor prepare the same claims in turns. A
-// turn is many claims, or the floor would pay for the daemon's status writes.
-func againstFloor(ctx context.Context, r *rig, n *node, rounds int) (p99, burst float64, err error) {
+type samples struct {
+	singles []float64
+	// answers is how long a burst took until the kubelet had every answer, and bursts includes the status writes.
+	answers, bursts []float64
+	// burstCPU is the plugin's own CPU time, from the start of a burst until its last status write.
+	burstCPU []float64
+}
+
+// againstFloor has the daemon and the two floors prepare the same claims in turns. A
+// turn is many claims, or a floor would pay for the daemon's status writes.
+func againstFloor(ctx context.Context, r *rig, n *node, rounds int) ([]figure.Figure, error) {
 	holders, err := n.schedule(ctx, claimsPerTurn)
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
-	ours := &side{name: "dranuma", kubelet: n.Kubelet, settle: n.clearStatus}
-	floor := &side{name: "floor", settle: func(context.Context, holder) error { return nil }}
-	if floor.kubelet, err = r.floorKubelet(ctx); err != nil {
-		return 0, 0, err
+	ours := &side{name: "dranuma", kubelet: n.Kubelet, pid: n.Daemon.PID(), writesStatus: true}
+	floor, err := r.floorSide(ctx, n, "floor", false)
+	if err != nil {
+		return nil, err
 	}
-	sides := []*side{ours, floor}
+	statusFloor, err := r.floorSide(ctx, n, "floor with status", true)
+	if err != nil {
+		return nil, err
+	}
+	sides := []*side{ours, floor, statusFloor}
 	for round := range 1 + rounds {
 		for _, s := range sides {
-			if err := s.play(ctx, holders); err != nil {
-				return 0, 0, fmt.Errorf("%s: %w", s.name, err)
+			if err := s.play(ctx, n, holders); err != nil {
+				return nil, fmt.Errorf("%s: %w", s.name, err)
 			}
 			if round == 0 { // a warm-up
-				s.singles, s.bursts = nil, nil
+				s.samples = samples{}
 			}
 		}
 	}
 	for _, s := range sides {
-		fmt.Printf("%-8s prepare: median %.2f ms, p99 %.2f ms; burst: median %.0f ms of %.0f\n",
-			s.name, figure.Median(s.singles), figure.Quantile(s.singles, 0.99), figure.Median(s.bursts), s.bursts)
+		fmt.Printf("%-17s prepare: median %.2f ms, p99 %.2f ms; burst: answered in %.0f ms, CPU time %.0f ms, median %.0f ms of %.0f\n",
+			s.name, figure.Median(s.singles), figure.Quantile(s.singles, 0.99),
+			figure.Median(s.answers), figure.Median(s.burstCPU), figure.Median(s.bursts), s.bursts)
 	}
-	return figure.Quantile(ours.singles, 0.99) / figure.Quantile(floor.singles, 0.99), figure.Median(ours.bursts) / figure.Median(floor.bursts), nil
+	return []figure.Figure{
+		figure.AtMost("prepare_p99_vs_floor", figure.Quantile(ours.singles, 0.99)/figure.Quantile(floor.singles, 0.99), 2),
+		figure.AtMost("burst_100_vs_floor", figure.Median(ours.bursts)/figure.Median(floor.bursts), 1.5),
+		figure.Of("burst_100_answers_vs_floor", figure.Median(ours.answers)/figure.Median(floor.answers)),
+		figure.Of("burst_100_vs_floor_with_status", figure.Median(ours.bursts)/figure.Median(statusFloor.bursts)),
+	}, nil
 }
 
 // play prepares the claims one after another, and then all at once.
-func (s *side) play(ctx context.Context, holders []holder) error {
+func (s *side) play(ctx context.Context, n *node, holders []holder) error {
 	for _, h := range holders {
 		took, err := prepare(ctx, s.kubelet, h.claim)
 		if err != nil {
@@ -68,46 +84,58 @@ func (s *side) play(ctx context.Context, holders []holder) error {
 		}
 		s.singles = append(s.singles, took)
 	}
-	if err := s.undo(ctx, holders); err != nil {
+	if err := s.undo(ctx, n, holders); err != nil {
 		return err
 	}
-
-	begin := time.Now()
-	err := allAtOnce(holders, func(h holder) error {
-		_, err := prepare(ctx, s.kubelet, h.claim)
-		return err
-	})
+	used, err := cpuTimeDuring(s.pid, func() error { return s.burst(ctx, n, holders) })
 	if err != nil {
 		return err
 	}
-	s.bursts = append(s.bursts, milliseconds(time.Since(begin)))
-	return s.undo(ctx, holders)
+	s.burstCPU = append(s.burstCPU, used)
+	return s.undo(ctx, n, holders)
 }
 
-func (s *side) undo(ctx context.Context, holders []holder) error {
-	defer time.Sleep(pause)
-	return allAtOnce(holders, func(h holder) error {
-		if err := s.settle(ctx, h); err != nil {
-			return err
-		}
-		return s.kubelet.Unprepare(ctx, h.claim)
-	})
-}
-
-// clearStatus waits for the daemon to write a claim's status, and removes it, so
-// that the next prepare causes as much work as a new claim's.
-func (n *node) clearStatus(ctx context.Context, h holder) error {
-	return testbed.Eventually(ctx, func(ctx context.Context) error {
-		claim, err := n.claims().Get(ctx, h.claim.Name, metav1.GetOptions{})
+// burst prepares the claims all at once, and waits until their statuses are written.
+func (s *side) burst(ctx context.Context, n *node, holders []holder) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var written []time.Time
+	if s.writesStatus {
+		watcher, err := n.watchClaims(ctx)
 		if err != nil {
 			return err
 		}
-		if len(claim.Status.Devices) == 0 {
-			return fmt.Errorf("claim %s has no device status", claim.Name)
-		}
-		claim.Status.Devices = nil
-		_, err = n.claims().UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+		defer watcher.Stop()
+		group.Go(func() (err error) {
+			written, err = awaitStatuses(ctx, watcher, holders)
+			return err
+		})
+	}
+	begin := time.Now()
+	var answered time.Time
+	group.Go(func() error {
+		defer func() { answered = time.Now() }()
+		return allAtOnce(holders, func(h holder) error {
+			_, err := prepare(ctx, s.kubelet, h.claim)
+			return err
+		})
+	})
+	if err := group.Wait(); err != nil {
 		return err
+	}
+	s.answers = append(s.answers, milliseconds(answered.Sub(begin)))
+	s.bursts = append(s.bursts, milliseconds(answered.Sub(begin)+writingAfter(answered, written)))
+	return nil
+}
+
+func (s *side) undo(ctx context.Context, n *node, holders []holder) error {
+	defer time.Sleep(pause)
+	return allAtOnce(holders, func(h holder) error {
+		if s.writesStatus {
+			if err := n.clearStatus(ctx, h); err != nil {
+				return err
+			}
+		}
+		return s.kubelet.Unprepare(ctx, h.claim)
 	})
 }
 

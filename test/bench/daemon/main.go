@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
@@ -40,7 +41,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	p99, burst, err := againstFloor(ctx, r, small, *rounds)
+	compared, err := againstFloor(ctx, r, small, *rounds)
 	if err != nil {
 		return err
 	}
@@ -56,10 +57,5 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return figure.Report(os.Stdout, *out,
-		figure.AtMost("prepare_p99_vs_floor", p99, 2),
-		figure.AtMost("burst_100_vs_floor", burst, 1.5),
-		figure.AtMost("prepare_growth_10x", growth, 1.5),
-		figure.AtMost("daemon_rss_mib", rss, 50),
-	)
+	return figure.Report(os.Stdout, *out, append(slices.Concat(compared, growth), figure.AtMost("daemon_rss_mib", rss, 50))...)
 }

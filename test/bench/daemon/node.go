@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,8 @@ type node struct {
 	client     kubernetes.Interface
 	handlers   *stopwatch
 	containers int
+	// neighbour is one of the ordinary containers.
+	neighbour *fakenode.Container
 }
 
 // holder is a scheduled pod, and its allocated claim.
@@ -61,27 +65,27 @@ func (n *node) fill(ctx context.Context) error {
 		ordinary.UID = uuid.NewUUID()
 		ordinary.Name, ordinary.Status.QOSClass = string(ordinary.UID), corev1.PodQOSBestEffort
 		ordinary.Spec.Containers = append(ordinary.Spec.Containers, corev1.Container{Name: "proxy"}, corev1.Container{Name: "logs"})
-		for _, pod := range []*corev1.Pod{ordinary, h.pod} {
-			if _, err := n.run(ctx, pod); err != nil {
-				return err
-			}
+		if _, n.neighbour, err = n.run(ctx, ordinary); err != nil {
+			return err
+		}
+		if _, _, err := n.run(ctx, h.pod); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// run admits a pod, and starts all of its containers.
-func (n *node) run(ctx context.Context, object *corev1.Pod) (*fakenode.Pod, error) {
-	pod, err := n.Kubelet.Admit(ctx, object)
-	if err != nil {
-		return nil, err
+// run admits a pod, and starts all of its containers. It returns the last of those.
+func (n *node) run(ctx context.Context, object *corev1.Pod) (pod *fakenode.Pod, last *fakenode.Container, err error) {
+	if pod, err = n.Kubelet.Admit(ctx, object); err != nil {
+		return nil, nil, err
 	}
 	for _, container := range object.Spec.Containers {
-		if _, err := pod.Start(ctx, container.Name); err != nil {
-			return nil, err
+		if last, err = pod.Start(ctx, container.Name); err != nil {
+			return nil, nil, err
 		}
 	}
-	return pod, nil
+	return pod, last, nil
 }
 
 // schedule returns new holders that the scheduler has put on the node.
@@ -129,6 +133,24 @@ func prepare(ctx context.Context, kubelet *fakenode.Kubelet, claim *resourceapi.
 		return 0, err
 	}
 	return milliseconds(took), answers[0].Err
+}
+
+// cpuTime returns the milliseconds of CPU time that all threads of a process have used.
+func cpuTime(pid int) (float64, error) {
+	var used unix.Timespec
+	clock := int32(^pid<<3 | 2) // as clock_getcpuclockid(3) computes it
+	if err := unix.ClockGettime(clock, &used); err != nil {
+		return 0, fmt.Errorf("read the CPU time of process %d: %w", pid, err)
+	}
+	return milliseconds(time.Duration(used.Nano())), nil
+}
+
+// cpuTimeDuring calls do, and returns the milliseconds of CPU time that a process used meanwhile.
+func cpuTimeDuring(pid int, do func() error) (float64, error) {
+	before, beforeErr := cpuTime(pid)
+	err := do()
+	after, afterErr := cpuTime(pid)
+	return after - before, cmp.Or(err, beforeErr, afterErr)
 }
 
 func milliseconds(d time.Duration) float64 { return 1000 * d.Seconds() }

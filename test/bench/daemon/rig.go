@@ -112,18 +112,20 @@ func (r *rig) bareNode(ctx context.Context, daemonArgs ...string) (*fakenode.Nod
 	return n, errors.Join(os.Mkdir(onDisk, 0o755), os.Remove(n.Paths.Plugin()), os.Symlink(onDisk, n.Paths.Plugin()))
 }
 
-// floorKubelet returns the kubelet of a node that runs the floor.
-func (r *rig) floorKubelet(ctx context.Context) (*fakenode.Kubelet, error) {
+// floorSide starts the floor on a node of its own. It has the credentials of the daemon on the given node, because only
+// those may write the status of that node's claims.
+func (r *rig) floorSide(ctx context.Context, of *node, name string, writesStatus bool) (*side, error) {
 	n, err := r.bareNode(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(filepath.Join(r.diskDir, "floor"), "--kubeconfig="+n.Paths.Kubeconfig, "--registrar-dir="+n.Paths.Registrar, "--data-dir="+n.Paths.Plugin())
+	cmd := exec.Command(filepath.Join(r.diskDir, "floor"), "--kubeconfig="+of.Paths.Kubeconfig,
+		"--registrar-dir="+n.Paths.Registrar, "--data-dir="+n.Paths.Plugin(), fmt.Sprint("--status=", writesStatus))
 	cmd.Args, cmd.Env = append(cmd.Args, rateLimits...), []string{}
 	floor, err := process.Start(cmd, n.Paths.Log)
 	if err != nil {
 		return nil, err
 	}
 	r.onClose(func() error { floor.Kill(); return nil })
-	return n.Kubelet, floor.Await(ctx, n.Kubelet.Register)
+	return &side{name: name, kubelet: n.Kubelet, pid: floor.PID(), writesStatus: writesStatus}, floor.Await(ctx, n.Kubelet.Register)
 }

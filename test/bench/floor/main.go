@@ -1,5 +1,6 @@
 // Command floor is the least that a DRA plugin with a durable record can do: it
 // writes and syncs one file for each claim. The daemon is measured against it.
+// With -status, it also writes each claim's status.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -28,6 +30,7 @@ var (
 	burst        = flag.Int("kube-api-burst", 250, "requests that may exceed that in a burst")
 	registrarDir = flag.String("registrar-dir", "", "`directory` in which the kubelet looks for plugins")
 	dataDir      = flag.String("data-dir", "", "`directory` of the socket and the records")
+	withStatus   = flag.Bool("status", false, "write each claim's status in the background")
 )
 
 func main() {
@@ -52,7 +55,7 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	_, err = kubeletplugin.Start(context.Background(), plugin{dir: *dataDir},
+	_, err = kubeletplugin.Start(context.Background(), plugin{dir: *dataDir, client: client},
 		kubeletplugin.DriverName(v1alpha1.DriverName),
 		kubeletplugin.KubeClient(client),
 		kubeletplugin.RegistrarDirectoryPath(*registrarDir),
@@ -62,7 +65,10 @@ func start() error {
 	return err
 }
 
-type plugin struct{ dir string }
+type plugin struct {
+	dir    string
+	client kubernetes.Interface
+}
 
 func (p plugin) PrepareResourceClaims(_ context.Context, claims []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
 	results := map[types.UID]kubeletplugin.PrepareResult{}
@@ -72,6 +78,9 @@ func (p plugin) PrepareResourceClaims(_ context.Context, claims []*resourceapi.R
 			devices = append(devices, kubeletplugin.Device{Requests: []string{r.Request}, PoolName: r.Pool, DeviceName: r.Device})
 		}
 		results[claim.UID] = kubeletplugin.PrepareResult{Devices: devices, Err: p.record(claim.UID, devices)}
+		if *withStatus {
+			go p.writeStatus(claim)
+		}
 	}
 	return results, nil
 }
@@ -99,6 +108,24 @@ func (p plugin) record(uid types.UID, devices []kubeletplugin.Device) error {
 		return err
 	}
 	return errors.Join(json.NewEncoder(file).Encode(devices), file.Sync(), file.Close())
+}
+
+// writeStatus lists a claim's devices in its status, with one patch and no read.
+func (p plugin) writeStatus(claim *resourceapi.ResourceClaim) {
+	var status resourceapi.ResourceClaimStatus
+	for _, r := range claim.Status.Allocation.Devices.Results {
+		status.Devices = append(status.Devices, resourceapi.AllocatedDeviceStatus{
+			Driver: r.Driver, Pool: r.Pool, Device: r.Device, ShareID: (*string)(r.ShareID),
+		})
+	}
+	patch, err := json.Marshal(map[string]any{"status": status})
+	if err == nil {
+		_, err = p.client.ResourceV1().ResourceClaims(claim.Namespace).
+			Patch(context.Background(), claim.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	if err != nil {
+		klog.ErrorS(err, "Failed to write a claim's status")
+	}
 }
 
 func (p plugin) file(uid types.UID) string { return filepath.Join(p.dir, string(uid)+".json") }

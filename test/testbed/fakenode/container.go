@@ -26,6 +26,8 @@ type Container struct {
 	// FirstCPUs and FirstMems are the effective CPUs and NUMA nodes at the moment when the
 	// workload would have started, after all hooks.
 	FirstCPUs, FirstMems mask.Set
+	// HookTime is how long the hooks ran, and HookCPUTime is the CPU time that they used.
+	HookTime, HookCPUTime time.Duration
 
 	id      string
 	pid     int

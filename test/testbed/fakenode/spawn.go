@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
@@ -103,9 +104,12 @@ func (r *Runtime) runHook(ctx context.Context, c *Container, hook oci.Hook) erro
 	cmd.Stdin = bytes.NewReader(state)
 	// The last setting wins, so the hook cannot reach the real machine's cgroups.
 	cmd.Env = append(process.Env(hook.Env...), "HOST_ROOT="+r.paths.Root)
+	begin := time.Now()
 	output, err := cmd.CombinedOutput()
 	switch {
 	case err == nil:
+		c.HookTime += time.Since(begin)
+		c.HookCPUTime += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 		return nil
 	case r.kind == CRIO: // crun discards what a hook prints.
 		return fmt.Errorf("run createRuntime hook: %w", err)
