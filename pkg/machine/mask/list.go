@@ -52,19 +52,30 @@ func MustParse(list string) Set {
 // String returns the set in the kernel's list format.
 func (s Set) String() string {
 	var out []byte
-	for id := range s.All() {
-		inRun := s.Has(id - 1)
-		switch {
-		case inRun && s.Has(id+1):
-			continue
-		case inRun:
+	for id := range s.ends().All() {
+		if s.Has(id - 1) {
 			out = append(out, '-')
-		case len(out) > 0:
+		} else if len(out) > 0 {
 			out = append(out, ',')
 		}
 		out = strconv.AppendInt(out, int64(id), 10)
 	}
 	return string(out)
+}
+
+// ends returns the first and the last id of each run of consecutive ids.
+func (s Set) ends() (ends Set) {
+	for i, word := range &s.words {
+		below, above := word<<1, word>>1
+		if i > 0 {
+			below |= s.words[i-1] >> 63
+		}
+		if i+1 < len(s.words) {
+			above |= s.words[i+1] << 63
+		}
+		ends.words[i] = word &^ (below & above)
+	}
+	return ends
 }
 
 // MarshalText implements [encoding.TextMarshaler] with the list format.
