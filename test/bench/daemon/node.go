@@ -20,6 +20,8 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
+const holderCPUs = 2
+
 // node is a node that runs the daemon.
 type node struct {
 	*fakenode.Node
@@ -91,7 +93,7 @@ func (n *node) run(ctx context.Context, object *corev1.Pod) (pod *fakenode.Pod, 
 // schedule returns new holders that the scheduler has put on the node.
 func (n *node) schedule(ctx context.Context, count int) (holders []holder, err error) {
 	pods := n.client.CoreV1().Pods(workload.Namespace)
-	wanted := workload.Holder(nil)
+	wanted := workload.Holder(workload.Size(holderCPUs)) // without limits, each would get a warning and two Events
 	wanted.Spec.NodeSelector = map[string]string{corev1.LabelHostname: n.Name}
 	holders = make([]holder, count)
 	for i := range holders {

@@ -63,7 +63,7 @@ func (r *rig) start(ctx context.Context, disk string) (err error) {
 	if r.Cluster, err = fakenode.Install(ctx, plane, r.diskDir, r.memoryDir); err != nil {
 		return err
 	}
-	return workload.CreateTemplate(ctx, r.Client, workload.Size(2))
+	return workload.CreateTemplate(ctx, r.Client, workload.Size(holderCPUs))
 }
 
 // build compiles the programs as for the image.
