@@ -198,9 +198,9 @@ func allUnclaimed(node *fakenode.Node, ordinary *fakenode.Container) error {
 // leftovers returns the daemon's files but for those of a node without claims.
 func leftovers(t *testing.T, paths fakenode.Paths) (left []string) {
 	for root, expected := range map[string][]string{
-		paths.Plugin(): {".", "bin", "bin/dranuma-hook", "claims", "daemon.lock", "dra-device-metadata", "offer.json"},
+		paths.Plugin(): {".", "bin", "bin/dranuma-hook", "claims", "daemon.lock", "offer.json"},
 		paths.CDI:      {"."},
-		paths.Run:      {".", "claims", "grants", "lock", "node.json", "pods", "queue", "refusals"},
+		paths.Run:      {".", "claims", "grants", "lock", "metadata", "node.json", "pods", "queue", "refusals"},
 	} {
 		must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
 			if !slices.Contains(expected, name) {

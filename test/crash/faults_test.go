@@ -25,17 +25,12 @@ type fault struct {
 // that the daemon writes to on a small file system, if it can.
 func faultsOf(t *testing.T, node *fakenode.Node) []fault {
 	faults := []fault{shortWrites(node)}
-	for _, dir := range []string{node.Paths.Ledger(), node.Paths.Metadata(), node.Paths.CDI, node.Paths.Run} {
+	for _, dir := range []string{node.Paths.Ledger(), node.Paths.CDI, node.Paths.Run, node.Paths.Metadata()} {
 		if err := mountSmall(t, dir); err != nil {
 			lacks(t, "a user namespace that may mount, for full and read-only disks", err)
 			break
 		}
-		for _, f := range []fault{fullDisk(dir), readOnlyDisk(dir)} {
-			if dir == node.Paths.Metadata() {
-				f.cause = "could not be written" // Upstream's code only logs the errno.
-			}
-			faults = append(faults, f)
-		}
+		faults = append(faults, fullDisk(dir), readOnlyDisk(dir))
 	}
 	return faults
 }

@@ -86,7 +86,7 @@ func (n *node) stillHolds(p *fakenode.Pod, app *fakenode.Container) {
 	equal(t, "the reported CPUs", n.reportedCPUs("app", "main"), held)
 
 	must(t, p.Exit(t.Context(), "app"))
-	// The CDI spec of the device metadata returns in the background.
+	// The device metadata and its CDI spec return in the background.
 	var again *fakenode.Container
 	eventually(t, func() (err error) {
 		again, err = p.Start(t.Context(), "app")

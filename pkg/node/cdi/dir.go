@@ -49,9 +49,9 @@ func writeSpec(path, what string, spec *specs.Spec) error {
 	return nil
 }
 
-// Remove removes a claim's spec. It is not an error if the claim has none.
+// Remove removes a claim's spec, and the specs of its device metadata. It is not an error if the claim has none.
 func (d Dir) Remove(claimUID string) error {
-	if err := safefile.Remove(d.file(claimUID)); err != nil {
+	if err := errors.Join(safefile.Remove(d.file(claimUID)), d.removeMetadata(claimUID)); err != nil {
 		return fmt.Errorf("remove the CDI spec: %w", err)
 	}
 	return nil

@@ -1,9 +1,8 @@
 package cdi
 
 import (
-	"os"
+	"errors"
 	"path/filepath"
-	"strings"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
@@ -11,35 +10,34 @@ import (
 	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
+// The kind, the file names and the device names of these specs are those of Kubernetes' kubeletplugin package. They
+// must not change, because the kubelet keeps a claim's CDI device IDs across an upgrade or a downgrade of the driver.
 const (
 	metadataKind       = v1alpha1.DriverName + "/metadata"
 	metadataFilePrefix = v1alpha1.DriverName + "_metadata_"
 )
 
-// IsMetadataID reports whether the given ID names a CDI device that mounts a request's device metadata file into a
-// container.
-func IsMetadataID(id string) bool { return strings.HasPrefix(id, metadataKind+"=") }
+// MetadataID returns the ID of the CDI device that mounts a request's device metadata file into a container.
+func MetadataID(claimUID, request string) string {
+	return metadataKind + "=" + deviceName(claimUID, request)
+}
 
-// RestoreMetadata writes the spec that mounts a request's device metadata file, from the given source path on the host
-// to the given target path in the container. It does nothing if the spec exists. Kubernetes' kubeletplugin package
-// writes this spec when a claim is prepared; RestoreMetadata writes the same spec again if it has been lost.
-func (d Dir) RestoreMetadata(claimUID, request, source, target string) error {
-	path := d.metadataFile(claimUID, request)
-	if _, err := os.Stat(path); err == nil {
-		return nil
-	}
+// WriteMetadata is like [Dir.Write], for the spec that mounts a request's device metadata file from the given source
+// path on the host to the given target path in the container.
+func (d Dir) WriteMetadata(claimUID, request, source, target string) error {
+	name := deviceName(claimUID, request)
 	mount := &specs.Mount{HostPath: source, ContainerPath: target, Options: []string{"ro", "bind"}}
-	edits := specs.ContainerEdits{Mounts: []*specs.Mount{mount}}
-	devices := []specs.Device{{Name: deviceName(claimUID, request), ContainerEdits: edits}}
+	devices := []specs.Device{{Name: name, ContainerEdits: specs.ContainerEdits{Mounts: []*specs.Mount{mount}}}}
 	spec := &specs.Spec{Version: specVersion, Kind: metadataKind, Devices: devices}
-	return writeSpec(path, "CDI spec of the device metadata", spec)
+	return writeSpec(filepath.Join(d.Path, metadataFilePrefix+name+".json"), "CDI spec of the device metadata", spec)
 }
 
-// RemoveMetadata removes the spec that mounts a request's device metadata file. It is not an error if there is none.
-func (d Dir) RemoveMetadata(claimUID, request string) error {
-	return safefile.Remove(d.metadataFile(claimUID, request))
-}
-
-func (d Dir) metadataFile(claimUID, request string) string {
-	return filepath.Join(d.Path, metadataFilePrefix+deviceName(claimUID, request)+".json")
+// removeMetadata removes the specs that [Dir.WriteMetadata] has written for a claim. It searches for them, because a
+// claim whose record is lost has no list of its requests.
+func (d Dir) removeMetadata(claimUID string) error {
+	paths, errs := d.list(metadataFilePrefix + deviceName(claimUID, ""))
+	for _, path := range paths {
+		errs = errors.Join(errs, safefile.Remove(path))
+	}
+	return errs
 }

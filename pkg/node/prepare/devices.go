@@ -1,11 +1,16 @@
 package prepare
 
 import (
+	"maps"
+
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	metadatav1beta1 "k8s.io/dynamic-resource-allocation/api/metadata/v1beta1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/utils/ptr"
 
+	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/pkg/offer/slices"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -18,7 +23,7 @@ const (
 )
 
 // devices returns the devices with which the daemon answers the kubelet's prepare: one for each share of the claim's
-// record. Only the first device of each request carries the request's CDI id, because the kubelet shows the health of
+// record. Only the first device of each request carries the request's CDI ids, because the kubelet shows the health of
 // only one of the devices that share an id.
 func (p *Plugin) devices(record *placement.Record) []kubeletplugin.Device {
 	devices := make([]kubeletplugin.Device, len(record.Shares))
@@ -30,27 +35,50 @@ func (p *Plugin) devices(record *placement.Record) []kubeletplugin.Device {
 			PoolName:   p.NodeName,
 			DeviceName: share.Device,
 			ShareID:    ptr.To(types.UID(share.ShareID)),
-			Metadata:   &kubeletplugin.DeviceMetadata{Attributes: p.metadata(share)},
 		}
 		if request := share.BaseRequest(); !named[request] {
 			named[request] = true
-			devices[i].CDIDeviceIDs = []string{cdi.DeviceID(record.UID, request)}
+			devices[i].CDIDeviceIDs = []string{cdi.DeviceID(record.UID, request), cdi.MetadataID(record.UID, request)}
 		}
 	}
 	return devices
 }
 
-// metadata returns the attributes of one share for DRA's device metadata file, which is mounted into the container: the
-// device's published attributes, and the share's CPUs and NUMA nodes as "cpus" and "mems".
-func (p *Plugin) metadata(share *placement.Share) map[string]resourceapi.DeviceAttribute {
-	attributes := map[string]resourceapi.DeviceAttribute{
+// deviceMetadata returns the content of DRA's device metadata file, which is mounted into the container, for each
+// request of a claim.
+func (p *Plugin) deviceMetadata(
+	claim *resourceapi.ResourceClaim, record *placement.Record,
+) map[string]*metadatav1beta1.DeviceMetadata {
+	byRequest := map[string]*metadatav1beta1.DeviceMetadata{}
+	for i := range record.Shares {
+		share := &record.Shares[i]
+		content := byRequest[share.BaseRequest()]
+		if content == nil {
+			content = &metadatav1beta1.DeviceMetadata{
+				ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: claim.Namespace, UID: claim.UID, Generation: 1},
+				Requests:   []metadatav1beta1.DeviceMetadataRequest{{Name: share.Request}},
+			}
+			if name, ok := claim.Annotations[resourceapi.PodResourceClaimAnnotation]; ok {
+				content.PodClaimName = &name
+			}
+			byRequest[share.BaseRequest()] = content
+		}
+		content.Requests[0].Devices = append(content.Requests[0].Devices, metadatav1beta1.Device{
+			Driver: v1alpha1.DriverName, Pool: p.NodeName, Name: share.Device, Attributes: p.attributes(share),
+		})
+	}
+	return byRequest
+}
+
+// attributes returns the published attributes of a share's device, and the share's CPUs and NUMA nodes as "cpus" and
+// "mems".
+func (p *Plugin) attributes(share *placement.Share) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
+	attributes := map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		attributeCPUs: {StringValue: ptr.To(share.CPUs.String())},
 		attributeMems: {StringValue: ptr.To(share.Mems.String())},
 	}
 	if device, ok := p.State.Placer().Device(share.Device); ok {
-		for name, value := range slices.Attributes(device) {
-			attributes[string(name)] = value
-		}
+		maps.Copy(attributes, slices.Attributes(device))
 	}
 	return attributes
 }

@@ -72,16 +72,11 @@ func (p *Plugin) collectGarbage(ctx context.Context, uid string) error {
 		return err
 	}
 	if claim != nil {
-		if record, err := p.prepare(ctx, claim); err != nil {
+		if record, err := p.prepare(ctx, claim); record != nil || err != nil {
 			return err
-		} else if record != nil {
-			return p.restoreMetadata(claim, record)
 		}
 	}
-	if err := p.unprepare(ctx, uid); err != nil {
-		return err
-	}
-	return p.removeMetadata(record)
+	return p.unprepare(ctx, record.ClaimRef)
 }
 
 // claimOf reads a record's claim from the API server. It returns nil if the claim has been deleted.

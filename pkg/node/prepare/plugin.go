@@ -5,7 +5,6 @@ package prepare
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/moby/locker"
@@ -21,6 +20,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -60,10 +60,8 @@ type Plugin struct {
 	// fixed set of mutexes, chosen by a hash of the UID, would not ensure that.
 	locks        locker.Locker
 	registration registration
-	// helper is nil until the plugin serves the kubelet.
-	helper atomic.Pointer[kubeletplugin.Helper]
-	gcNow  chan struct{}
-	failed chan error
+	gcNow        chan struct{}
+	failed       chan error
 }
 
 // New returns a plugin that serves once [Plugin.Run] is called.
@@ -106,7 +104,7 @@ func (p *Plugin) UnprepareResourceClaims(
 	for _, claim := range claims {
 		start := time.Now()
 		unlock := p.lock(string(claim.UID))
-		err := p.unprepare(ctx, string(claim.UID))
+		err := p.unprepare(ctx, grant.ClaimRef{UID: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name})
 		unlock()
 		p.Metrics.ObserveOperation(metrics.Unprepare, start, err)
 		if err != nil {

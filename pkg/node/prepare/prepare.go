@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -29,10 +30,14 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 
 	// 2. If the ledger already has a record for the claim, keep that placement where possible, or else move the claim.
 	if earlier := p.Ledger.Get(allocation.Claim.UID); earlier != nil {
-		if record, err := p.reuse(ctx, allocation, earlier); record != nil || err != nil {
-			return record, err
+		record, err := p.reuse(ctx, allocation, earlier)
+		if record == nil && err == nil {
+			record, err = p.move(ctx, allocation, earlier, claim.Status.ReservedFor)
 		}
-		return p.move(ctx, allocation, earlier, claim.Status.ReservedFor)
+		if err != nil {
+			return nil, err
+		}
+		return record, p.writeMetadata(claim, record)
 	}
 
 	// 3. If the node admits the claim's pod, make room for the memory, choose the CPUs, and store the record durably.
@@ -44,10 +49,13 @@ func (p *Plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 		return nil, err
 	}
 
-	// 4. Hand the record's grants to the hook, so that containers can start.
+	// 4. Hand the record's grants to the hook, and write the device metadata, so that containers can start.
 	p.Reporter.TrackPrepared(record, claim.Status.ReservedFor)
-	if err := p.expose(ctx, record); err != nil {
-		return nil, errors.Join(err, p.unprepare(context.WithoutCancel(ctx), record.UID))
+	if err = p.expose(ctx, record); err == nil {
+		err = p.writeMetadata(claim, record)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.unprepare(context.WithoutCancel(ctx), record.ClaimRef))
 	}
 	klog.FromContext(ctx).Info("Prepared", "claim", klog.KObj(claim), "cpus", record.CPUs().String())
 	return record, nil
@@ -80,10 +88,6 @@ func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
 	if err := p.follow(ctx, record); err != nil {
 		return err
 	}
-	// The device metadata comes before the CDI spec, so that no container starts with new grants and old metadata.
-	if err := p.updateMetadata(ctx, record); err != nil {
-		return err
-	}
 	if err := p.Host.Roster.AddClaim(record.UID, record.Grants()); err != nil {
 		return fmt.Errorf("list the claim for the hook: %w", err)
 	}
@@ -92,15 +96,18 @@ func (p *Plugin) expose(ctx context.Context, record *placement.Record) error {
 
 // unprepare undoes the steps of [Plugin.prepare] in reverse order, so that the claim's record exists for as long as a
 // container could use the claim. The caller holds the claim's lock.
-func (p *Plugin) unprepare(ctx context.Context, claimUID string) error {
-	record := p.Ledger.Get(claimUID)
-	if err := p.withdraw(ctx, claimUID); err != nil {
+func (p *Plugin) unprepare(ctx context.Context, claim grant.ClaimRef) error {
+	record := p.Ledger.Get(claim.UID)
+	if err := p.withdraw(ctx, claim.UID); err != nil {
 		return err
 	}
-	if err := p.Ledger.Remove(claimUID); err != nil {
+	if err := p.removeMetadata(claim); err != nil {
+		return fmt.Errorf("remove the device metadata: %w", err)
+	}
+	if err := p.Ledger.Remove(claim.UID); err != nil {
 		return err
 	}
-	p.Reporter.Forget(claimUID)
+	p.Reporter.Forget(claim.UID)
 	if record != nil {
 		klog.FromContext(ctx).Info("Unprepared",
 			"claim", klog.KRef(record.Namespace, record.Name), "cpus", record.CPUs().String())
@@ -122,7 +129,7 @@ func (p *Plugin) follow(ctx context.Context, record *placement.Record) error {
 	return nil
 }
 
-// withdraw takes a claim off the roster and removes its CDI spec, so that no container can start with the claim. It
+// withdraw takes a claim off the roster and removes its CDI specs, so that no container can start with the claim. It
 // fails while a container is running with the claim.
 func (p *Plugin) withdraw(ctx context.Context, claimUID string) error {
 	if err := p.Host.Release(ctx, claimUID); err != nil {

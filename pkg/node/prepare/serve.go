@@ -8,15 +8,11 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	metadatav1alpha1 "k8s.io/dynamic-resource-allocation/api/metadata/v1alpha1"
-	metadatav1beta1 "k8s.io/dynamic-resource-allocation/api/metadata/v1beta1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/klog/v2"
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
-	"github.com/dranuma/dranuma/pkg/safefile"
 )
 
 // Run first calls [Plugin.restore] for each record in the ledger, because a reboot removes the CDI specs and the
@@ -48,19 +44,11 @@ func (p *Plugin) Run(ctx context.Context) error {
 		kubeletplugin.PluginDataDirectoryPath(p.DataDir),
 		kubeletplugin.Serialize(false),
 		kubeletplugin.GRPCInterceptor(p.registration.intercept),
-		kubeletplugin.GRPCInterceptor(p.requireMetadata),
-		kubeletplugin.CDIDirectory(p.CDI.Path),
-		kubeletplugin.EnableDeviceMetadata(true,
-			[]schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
-		// Write the device metadata files without fsync. If a crash of the machine loses them, they are written again when
-		// the kubelet prepares the claims after the reboot.
-		kubeletplugin.MetadataFileOps(kubeletplugin.MetadataFileOperations{WriteFile: safefile.Write}),
 	)
 	if err != nil {
 		return fmt.Errorf("start the kubelet plugin: %w", err)
 	}
 	defer helper.Stop()
-	p.helper.Store(helper)
 
 	background.Go(func() { p.gcLoop(ctx) })
 	select {

@@ -8,6 +8,7 @@
 //	grants/UID.json    the claim's current grants; written by the daemon
 //	refusals/UID.json  a [Refusal] of the claim; written by the hook and by the daemon
 //	pods/UID.json      a [PodEntry]; written by the hook and by the daemon
+//	metadata/          the claims' device metadata files, which containers mount; written by the daemon's prepare
 //	lock               locked from the time a pod's entry is read until its cgroups are written
 //	queue              locked by a caller while it waits for the roster's lock; see [Roster.Lock]
 //

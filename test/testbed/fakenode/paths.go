@@ -47,7 +47,7 @@ func (p Paths) Plugin() string { return filepath.Join(p.Plugins, "dra.numa") }
 func (p Paths) Ledger() string { return filepath.Join(p.Plugin(), "claims") }
 
 // Metadata returns the directory of the claims' device metadata.
-func (p Paths) Metadata() string { return filepath.Join(p.Plugin(), "dra-device-metadata") }
+func (p Paths) Metadata() string { return filepath.Join(p.Run, "metadata") }
 
 // create makes the directories that the chart's pod would find mounted.
 func (p Paths) create() error {
