@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/containerd/nri/pkg/api"
@@ -19,10 +17,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/reconciler"
 )
 
-// gcPercent is the daemon's GOGC, unless the environment sets one. It is below Go's default of 100 to save memory on
-// every node. The heap is small, so the extra collections cost little.
-const gcPercent = 40
-
 func newNodeCommand() *cobra.Command {
 	var opts node.Options
 	var kube kubeFlags
@@ -36,9 +30,7 @@ func newNodeCommand() *cobra.Command {
 			if err := opts.Validate(); err != nil {
 				return cli.BadInput(err)
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
+			saveMemory()
 			return serve(cmd.Context(), logging, kube, func(ctx context.Context, config *rest.Config) error {
 				opts.REST = config
 				klog.FromContext(ctx).Info("Starting", "version", version, "node", opts.NodeName)
