@@ -1,3 +1,5 @@
+//go:build !nocontroller
+
 package main
 
 import (
@@ -20,7 +22,7 @@ func newControllerCommand() *cobra.Command {
 	logging := logsapi.NewLoggingConfiguration()
 	cmd := &cobra.Command{
 		Use:   "controller",
-		Short: "Run the optional admission webhooks",
+		Short: controllerShort,
 		Long: "Gives a claim to each pod labelled dra.numa/align=true, and refuses claims that could never work. " +
 			"With --network-aware, it also places the pods of AppGroups near their peers.",
 		Args: cobra.NoArgs,

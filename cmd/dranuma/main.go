@@ -12,6 +12,12 @@ import (
 	"github.com/dranuma/dranuma/pkg/cli/buildinfo"
 )
 
+// These commands have two implementations; see handover.go.
+const (
+	controllerShort = "Run the optional admission webhooks"
+	ungateShort     = "Release the pods that wait for network-aware placement"
+)
+
 // version can be set at build time, with -ldflags "-X main.version=...".
 var version string
 

@@ -1,3 +1,5 @@
+//go:build !nocontroller
+
 package main
 
 import (
@@ -17,7 +19,7 @@ func newUngateCommand() *cobra.Command {
 	var settle time.Duration
 	cmd := &cobra.Command{
 		Use:   "ungate",
-		Short: "Release the pods that wait for network-aware placement",
+		Short: ungateShort,
 		Long: "Lifts the scheduling gate " + v1alpha1.SchedulingGate + " from every pod, without steering it. " +
 			"It looks twice, because the API server may still be admitting pods " +
 			"that a webhook gated just before it was removed.",

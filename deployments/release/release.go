@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,9 +93,8 @@ func (r Release) programs(ctx context.Context, arch string) (files, error) {
 		return nil, err
 	}
 
-	commands := files{}
-	for file, binary := range driver.Executables {
-		commands[path.Base(file)] = binary
+	commands := files{
+		"dranuma": driver.Executables[image.WholePath], "dranuma-hook": driver.Executables[image.HookPath],
 	}
 	if commands[plugin], err = image.Compile(ctx, r.Root, "./cmd/"+plugin, arch, stamp); err != nil {
 		return nil, err
