@@ -3,8 +3,10 @@ package safefile
 import (
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -63,7 +65,9 @@ func Tidy(dir string) error {
 }
 
 func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".*"+tempSuffix)
+	// O_NONBLOCK means nothing to a regular file. Without it, package os makes four system calls to set and clear it.
+	temp := filepath.Join(filepath.Dir(path), "."+strconv.FormatUint(rand.Uint64(), 36)+tempSuffix)
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return err
 	}
@@ -75,16 +79,16 @@ func replace(path string, data []byte, perm fs.FileMode, sync bool) error {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
+		err = os.Rename(temp, path)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+		return errors.Join(err, os.Remove(temp))
 	}
 	return nil
 }
 
 func syncDir(path string) error {
-	dir, err := os.Open(path)
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
