@@ -31,6 +31,7 @@ var goSettings = []string{"GOFLAGS=-trimpath", "CGO_ENABLED=0", "GOTOOLCHAIN=loc
 var demoPackages = [][]string{
 	{"./test/testbed/cmd/tool", "./deployments/image/cmd/image"},
 	{"-tags=grpcnotrace", "./cmd/..."},
+	{"-tags=grpcnotrace,nocontroller", "./cmd/..."},
 }
 
 // BuildHome fills dir with the home directory of a user who has run the demo before: the
