@@ -103,7 +103,7 @@ func storeMetadata(path string, content *metadatav1beta1.DeviceMetadata) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
 	return safefile.Write(path, stream.Bytes(), 0o644)
