@@ -29,7 +29,8 @@ func handedOver(name, short string) *cobra.Command {
 	return cmd
 }
 
-// handOver replaces this process with [wholeProgram], with the same arguments and environment. It returns only an error.
+// handOver replaces this process with [wholeProgram], with the same arguments and environment.
+// It returns only if that fails.
 func handOver() error {
 	self, err := os.Executable()
 	if err == nil {

@@ -9,8 +9,8 @@ import (
 const (
 	// gcPercent is below Go's default of 100. The heap is small, so the extra collections cost little.
 	gcPercent = 40
-	// maxProcs is below Go's default, which is the number of CPUs. Go keeps partly used pages of the heap for each CPU that
-	// it may use, which adds up on a large node. The daemon's work is mostly system calls, which this does not limit.
+	// maxProcs is below Go's default, which is the number of CPUs. Go keeps partly used pages of the heap for each CPU
+	// that it may use, which adds up on a large node. The daemon's work is mostly system calls, which this does not limit.
 	maxProcs = 4
 )
 
