@@ -55,8 +55,10 @@ func (p *Plugin) deviceMetadata(
 		content := byRequest[share.BaseRequest()]
 		if content == nil {
 			content = &metadatav1beta1.DeviceMetadata{
-				ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Namespace: claim.Namespace, UID: claim.UID, Generation: 1},
-				Requests:   []metadatav1beta1.DeviceMetadataRequest{{Name: share.Request}},
+				ObjectMeta: metav1.ObjectMeta{
+					Name: record.Name, Namespace: record.Namespace, UID: types.UID(record.UID), Generation: 1,
+				},
+				Requests: []metadatav1beta1.DeviceMetadataRequest{{Name: share.Request}},
 			}
 			if name, ok := claim.Annotations[resourceapi.PodResourceClaimAnnotation]; ok {
 				content.PodClaimName = &name

@@ -51,7 +51,7 @@ func (p *Plugin) writeMetadata(claim *resourceapi.ResourceClaim, record *placeme
 				return fmt.Errorf("write the device metadata of request %s: %w", request, err)
 			}
 		}
-		target := metadata.ResourceClaimFilePath(v1alpha1.DriverName, claim.Name, request)
+		target := metadata.ResourceClaimFilePath(v1alpha1.DriverName, record.Name, request)
 		if name := claim.Annotations[resourceapi.PodResourceClaimAnnotation]; name != "" {
 			target = metadata.ResourceClaimTemplateFilePath(v1alpha1.DriverName, name, request)
 		}
