@@ -10,8 +10,9 @@ const (
 	// gcPercent is below Go's default of 100. The heap is small, so the extra collections cost little.
 	gcPercent = 40
 	// maxProcs is below Go's default, which is the number of CPUs. Go keeps partly used pages of the heap for each CPU
-	// that it may use, which adds up on a large node. The daemon's work is mostly system calls, which this does not limit.
-	maxProcs = 4
+	// that it may use, and wakes a thread on each of them to collect garbage. Threads that wait in system calls do not
+	// count against the limit.
+	maxProcs = 2
 )
 
 // saveMemory gives the daemon a lower GOGC and GOMAXPROCS than Go's, except where the environment sets them.
@@ -19,7 +20,7 @@ func saveMemory() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxProcs {
-		runtime.GOMAXPROCS(maxProcs)
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
 	}
 }

@@ -13,7 +13,7 @@ func TestDaemonLowersGoDefaultsButNotTheEnvironment(t *testing.T) {
 		wantProcs, wantPercent int
 	}{
 		{"large node", "", 64, maxProcs, gcPercent},
-		{"small node", "", 2, 2, gcPercent},
+		{"small node", "", 1, 1, gcPercent},
 		{"set by the admin", "64", 64, 64, 64},
 	} {
 		t.Run(test.name, func(t *testing.T) {
