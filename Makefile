@@ -127,8 +127,9 @@ bench: control-plane ## Measure against the targets, and merge the figures into 
 
 .PHONY: bench-node
 
-bench-node: ## Measure starts, reclaimed time and interruptions in a VM, and merge those figures too; REPEATS=n sets how often
+bench-node: ## Measure starts, idling, reclaimed time and interruptions in a VM, and merge those figures too; REPEATS=n sets how often
 	go run ./test/bench/start -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
+	go run ./test/bench/idle -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 	go run ./test/bench/reclaim -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 	go run ./test/bench/quiet -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 
