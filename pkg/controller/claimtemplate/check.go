@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -92,7 +93,7 @@ func checkRequests(
 		if slices.Contains(copied, request.Name) {
 			continue
 		}
-		if e := request.Exactly; e != nil && e.AdminAccess != nil {
+		if e := request.Exactly; e != nil && ptr.Deref(e.AdminAccess, false) {
 			return refuse("request %q has adminAccess; write such a claim yourself", request.Name)
 		}
 		for _, option := range deviceclass.Options(request) {

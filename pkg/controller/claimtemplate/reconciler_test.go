@@ -162,6 +162,13 @@ func TestPodCannotAskForAnArbitraryTemplate(t *testing.T) {
 	}
 }
 
+func TestAdminAccessThatIsFalseIsNotRefused(t *testing.T) {
+	request := plain
+	request.AdminAccess = new(false)
+	_, made := attached(t, specWith(request, "{}"))
+	must(t, Store{Client: cluster()}.Ensure(t.Context(), made, nil, false))
+}
+
 func TestNameSurvivesStorage(t *testing.T) {
 	defaulted := plain
 	defaulted.AllocationMode, defaulted.Count = resourceapi.DeviceAllocationModeExactCount, 1
