@@ -52,6 +52,13 @@ func (i Image) WriteArchive(w io.Writer) error {
 	return nil
 }
 
+// Archive returns the bytes that [Image.WriteArchive] writes.
+func (i Image) Archive() ([]byte, error) {
+	var archive bytes.Buffer
+	err := i.WriteArchive(&archive)
+	return archive.Bytes(), err
+}
+
 func (i Image) assemble() (v1.Image, error) {
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS:           "linux",

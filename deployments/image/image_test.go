@@ -76,9 +76,9 @@ func TestDefaultReferenceIsTheCharts(t *testing.T) {
 
 func archive(t *testing.T, img image.Image) []byte {
 	t.Helper()
-	var data bytes.Buffer
-	must(t, img.WriteArchive(&data))
-	return data.Bytes()
+	data, err := img.Archive()
+	must(t, err)
+	return data
 }
 
 // contents maps each path to its content, or to its target if it is a link.

@@ -3,7 +3,6 @@
 package release
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -88,8 +87,8 @@ func (r Release) programs(ctx context.Context, arch string) (files, error) {
 		return nil, err
 	}
 	driver.Config.Labels["org.opencontainers.image.version"] = r.Version
-	var imageArchive bytes.Buffer
-	if err := driver.WriteArchive(&imageArchive); err != nil {
+	imageArchive, err := driver.Archive()
+	if err != nil {
 		return nil, err
 	}
 
@@ -106,7 +105,7 @@ func (r Release) programs(ctx context.Context, arch string) (files, error) {
 	commandArchive, err := archive(commands, files{"LICENSE": license})
 	return files{
 		fmt.Sprintf("dranuma-%s-linux-%s.tar.gz", r.Version, arch):    commandArchive,
-		fmt.Sprintf("dranuma-image-%s-linux-%s.tar", r.Version, arch): imageArchive.Bytes(),
+		fmt.Sprintf("dranuma-image-%s-linux-%s.tar", r.Version, arch): imageArchive,
 	}, err
 }
 

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -40,9 +39,7 @@ func BuildCheckout(ctx context.Context, version string) (Build, error) {
 	if err != nil {
 		return Build{}, err
 	}
-	var archive bytes.Buffer
-	err = driver.WriteArchive(&archive)
-	build.archive = archive.Bytes()
+	build.archive, err = driver.Archive()
 	return build, err
 }
 

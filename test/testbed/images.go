@@ -25,11 +25,11 @@ const guestArch = "amd64"
 
 // ImportImage makes an image available to the node's pods.
 func (c *Cluster) ImportImage(ctx context.Context, img image.Image) error {
-	var archive bytes.Buffer
-	if err := img.WriteArchive(&archive); err != nil {
+	archive, err := img.Archive()
+	if err != nil {
 		return err
 	}
-	return c.Guest.ImportImage(ctx, &archive)
+	return c.Guest.ImportImage(ctx, bytes.NewReader(archive))
 }
 
 // importBaseImages imports [WorkloadImage], and the same files again as the image of pods'

@@ -1,7 +1,6 @@
 package laptop
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,11 +32,11 @@ func addPodImages(ctx context.Context, node image.Image, version, iptables strin
 		return errors.New("kind's configuration of containerd names no sandbox_image")
 	}
 	for i, img := range append(images, workload, testbed.AsSandbox(workload, string(sandbox[1]))) {
-		var archive bytes.Buffer
-		if err := img.WriteArchive(&archive); err != nil {
+		archive, err := img.Archive()
+		if err != nil {
 			return err
 		}
-		node.Files[fmt.Sprintf("kind/images/%d.tar", i)] = archive.Bytes()
+		node.Files[fmt.Sprintf("kind/images/%d.tar", i)] = archive
 	}
 	return nil
 }

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -31,12 +30,12 @@ func build(reference, arch, output string) error {
 	if err != nil {
 		return err
 	}
-	var archive bytes.Buffer
-	if err := driver.WriteArchive(&archive); err != nil {
+	archive, err := driver.Archive()
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(output, archive.Bytes(), 0o644)
+	return os.WriteFile(output, archive, 0o644)
 }
