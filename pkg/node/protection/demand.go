@@ -118,8 +118,7 @@ func (f podFacts) withClaims(pod plan.Pod) (_ plan.Pod, unclaimed hugepage.Amoun
 		most := func(chosen func(grant.Resources) bool) int64 { return f.most(containers, kind, total[kind], chosen) }
 		pod.Request[kind] = most(isFree)
 		others := most(func(held grant.Resources) bool { return held.Hugepages[hugepage.Size(kind)] == 0 })
-		// hugetlb is the limit that package desired gives the pod.
-		hugetlb := max(total[kind], min(max(limit, f.requested(kind)), total[kind]+others))
+		hugetlb := desired.PodHugetlbLimit(total[kind], others, max(limit, f.requested(kind)))
 		for id, amounts := range claimed {
 			bound := most(func(held grant.Resources) bool { return held.Mems.Has(id) })
 			if kind == plan.Memory {

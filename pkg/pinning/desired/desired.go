@@ -79,9 +79,7 @@ func For(node NodeState, pod Pod) PodState {
 		state.Pod.Mems = unclaimed.Union(held.Mems)
 	}
 	for size, bytes := range held.Hugepages {
-		// The spec of a holder repeats what it claims, and so does that of each container that shares the claim. So the
-		// limit is not the spec's, but what is claimed and what the other containers request.
-		limit := max(bytes, min(pod.SpecHugepages[size], bytes+unclaimedHugepages(node, pod, size)))
+		limit := PodHugetlbLimit(bytes, unclaimedHugepages(node, pod, size), pod.SpecHugepages[size])
 		state.Pod.Hugepages = state.Pod.Hugepages.Plus(hugepage.Amounts{size: limit})
 	}
 	for i, container := range pod.Containers {
@@ -89,6 +87,15 @@ func For(node NodeState, pod Pod) PodState {
 		state.Containers = append(state.Containers, containerValues(node, pod, held, container, priority.Idle))
 	}
 	return state
+}
+
+// PodHugetlbLimit returns the hugetlb limit of a pod that claims pages of some size. The arguments are the bytes that
+// it claims, the bytes that its other containers request, and the limit that the kubelet has given it.
+//
+// The spec of a holder repeats what it claims, and so does that of each container that shares the claim. So the
+// kubelet's limit can be too high.
+func PodHugetlbLimit(claimed, unclaimed, ofSpec int64) int64 {
+	return max(claimed, min(ofSpec, claimed+unclaimed))
 }
 
 // containerCPUs returns a container's cpuset. There are four cases:
