@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 TOOL := go run ./test/testbed/cmd/tool
 
 # A module of its own, because it imports the kubelet.
-PLACEMENT_BENCH := test/bench/placement
+KUBELET_BENCH := test/bench/kubelet
 
 .PHONY: help build image test test-unit test-integration test-integration-1.34 test-integration-1.35 test-integration-crio test-crash lint bench e2e demo demo-kind demo-kind-delete release testbed testbed-install clean
 
@@ -114,12 +114,12 @@ ON_LAPTOPS := ./test/testbed/cmd/tool ./deployments/image/cmd/image ./cmd/kubect
 lint: lint-scripts ## Run those, go vet and golangci-lint
 	go vet -tags=e2e ./...
 	GOOS=darwin GOARCH=arm64 go vet $(ON_LAPTOPS)
-	go -C $(PLACEMENT_BENCH) vet .
-	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(PLACEMENT_BENCH) && "$$lint" run
+	go -C $(KUBELET_BENCH) vet ./...
+	lint=$$($(TOOL) golangci-lint) && "$$lint" run && cd $(KUBELET_BENCH) && "$$lint" run
 
 bench: control-plane ## Measure against the targets, and merge the figures into out/bench.json
-	go -C $(PLACEMENT_BENCH) test .
-	go -C $(PLACEMENT_BENCH) run . -out=$(CURDIR)/out/bench.json
+	go -C $(KUBELET_BENCH) test ./...
+	go -C $(KUBELET_BENCH) run ./placement -out=$(CURDIR)/out/bench.json
 	go run ./test/bench/daemon -out=out/bench.json
 	go run ./test/bench/network -out=out/bench.json
 	go run ./test/bench/allocator -out=out/bench.json

@@ -1,4 +1,6 @@
-module github.com/dranuma/dranuma/test/bench/placement
+// The benchmarks that compare the driver with the kubelet's code. They are a module of their own, so that the
+// driver does not depend on k8s.io/kubernetes.
+module github.com/dranuma/dranuma/test/bench/kubelet
 
 go 1.26.0
 

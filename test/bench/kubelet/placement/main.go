@@ -1,5 +1,5 @@
 // Command placement measures the driver's placement against the kubelet's static
-// CPU policy. It is a module of its own because it imports k8s.io/kubernetes.
+// CPU policy.
 package main
 
 import (
