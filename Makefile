@@ -119,6 +119,7 @@ lint: lint-scripts ## Run those, go vet and golangci-lint
 
 bench: control-plane ## Measure against the targets, and merge the figures into out/bench.json
 	go -C $(KUBELET_BENCH) test ./...
+	go -C $(KUBELET_BENCH) run ./trace -out=$(CURDIR)/out/bench.json
 	go -C $(KUBELET_BENCH) run ./placement -out=$(CURDIR)/out/bench.json
 	go run ./test/bench/daemon -out=out/bench.json
 	go run ./test/bench/network -out=out/bench.json
