@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,11 +21,11 @@ type driverNode struct {
 func (n driverNode) start(ctx context.Context, object *corev1.Pod) (pinning, error) {
 	pod, err := n.kubelet.Admit(ctx, object)
 	if err != nil {
-		return pinning{}, fmt.Errorf("%w: %w", errRefused, err)
+		return pinning{}, &refusalError{reason: "PrepareFailed", message: err.Error()}
 	}
 	container, err := pod.Start(ctx, bench.App)
 	if err != nil {
-		return pinning{}, cmp.Or(pod.Terminate(ctx), fmt.Errorf("%w: %w", errRefused, err))
+		return pinning{}, cmp.Or[error](pod.Terminate(ctx), &refusalError{reason: "StartFailed", message: err.Error()})
 	}
 	n.pods[object.UID] = pod
 	return pinning{cpus: container.FirstCPUs, mems: container.FirstMems}, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -86,7 +85,7 @@ func (n *staticNode) start(ctx context.Context, pod *corev1.Pod) (pinning, error
 	n.mu.Unlock()
 	result := n.topology.Admit(klog.NewContext(ctx, silent), &lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
 	if !result.Admit {
-		return pinning{}, cmp.Or(n.stop(ctx, pod), fmt.Errorf("%w: %s: %s", errRefused, result.Reason, result.Message))
+		return pinning{}, cmp.Or[error](n.stop(ctx, pod), &refusalError{reason: result.Reason, message: result.Message})
 	}
 	return pinning{
 		cpus: mask.Of(n.cpu.GetExclusiveCPUs(string(pod.UID), bench.App).List()...),

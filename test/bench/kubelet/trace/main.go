@@ -24,6 +24,7 @@ var (
 	seed  = flag.Uint64("seed", 1, "the seed of the trace")
 	steps = flag.Int("steps", 100, "the length of the trace")
 	full  = flag.Int("full", 95, "the `percent` of the allocatable CPUs that the trace asks for")
+	gib   = flag.Int("gib", 8, "the most GiB that a workload asks for with each CPU; with 4 or less, only CPUs run out")
 	tries = flag.Int("tries", 5, "the most pods that a workload gets in one step, if nodes refuse them")
 )
 
@@ -36,12 +37,12 @@ func main() {
 }
 
 func run() error {
-	if *steps < 1 || *tries < 1 || *full < 1 {
-		return errors.New("-steps, -tries and -full must be 1 or more")
+	if min(*steps, *full, *gib, *tries) < 1 {
+		return errors.New("-steps, -full, -gib and -tries must be 1 or more")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	trace := newTrace(*seed, *steps, clusterCPUs**full/100)
+	trace := newTrace(*seed, *steps, demand{cpus: *full * clusterCPUs / 100, gibPerCPU: *gib})
 	r := &rig{}
 	defer r.close()
 	if err := testbed.Step("Starting the cluster", func() error { return r.start(ctx) }); err != nil {

@@ -20,13 +20,19 @@ type scheduler interface {
 
 // node is what admits the pods that are bound to one node.
 type node interface {
-	// start admits a pod and pins its container. If the node will not, the error wraps errRefused.
+	// start admits a pod and pins its container. If the node will not, the error is a *refusalError.
 	start(ctx context.Context, pod *corev1.Pod) (pinning, error)
 	// stop frees what a started pod holds.
 	stop(ctx context.Context, pod *corev1.Pod) error
 }
 
-var errRefused = errors.New("refused after scheduling")
+// refusalError is a node's answer that it will not run a pod that was bound to it.
+type refusalError struct {
+	// reason is one word, by which refusals are counted.
+	reason, message string
+}
+
+func (e *refusalError) Error() string { return e.reason + ": " + e.message }
 
 // player takes one side through a trace.
 //
@@ -74,8 +80,9 @@ func (p *player) playStep(ctx context.Context, s step) error {
 	for range p.tries {
 		var replacements []workload
 		for _, w := range queue {
-			if err := p.try(ctx, w); errors.Is(err, errRefused) {
-				p.tally.addRefusal(w, err)
+			err := p.try(ctx, w)
+			if refusal, ok := errors.AsType[*refusalError](err); ok {
+				p.tally.addRefusal(w, refusal)
 				replacements = append(replacements, w)
 			} else if err != nil {
 				return fmt.Errorf("start workload %d: %w", w.id, err)

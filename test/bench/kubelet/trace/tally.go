@@ -1,9 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"text/tabwriter"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,7 +15,8 @@ type tally struct {
 	steps, workloads int
 	// scheduled counts the pods that were bound to a node, and refusals those of them that the node refused.
 	scheduled, refusals int
-	firstRefusal        error
+	// byReason has the refusals, by their reason.
+	byReason map[string][]*refusalError
 	// refused has the workloads with a refused pod, pending those with an unschedulable pod, and waited those that had
 	// no running pod at the end of a step.
 	refused, pending, waited sets.Set[workload]
@@ -26,13 +28,13 @@ type tally struct {
 }
 
 func newTally() tally {
-	return tally{refused: sets.New[workload](), pending: sets.New[workload](), waited: sets.New[workload]()}
+	return tally{byReason: map[string][]*refusalError{}, refused: sets.New[workload](), pending: sets.New[workload](), waited: sets.New[workload]()}
 }
 
-func (t *tally) addRefusal(w workload, reason error) {
+func (t *tally) addRefusal(w workload, refusal *refusalError) {
 	t.refusals++
 	t.refused.Insert(w)
-	t.firstRefusal = cmp.Or(t.firstRefusal, reason)
+	t.byReason[refusal.reason] = append(t.byReason[refusal.reason], refusal)
 }
 
 func (t *tally) addStep(s step, waiting []workload, u usage) {
@@ -49,6 +51,12 @@ func (t *tally) addStep(s step, waiting []workload, u usage) {
 }
 
 func (t *tally) meanCPUs() float64 { return float64(t.cpus) / float64(t.steps) }
+
+func (t *tally) printReasons(w io.Writer, side string) {
+	for _, reason := range slices.Sorted(maps.Keys(t.byReason)) {
+		fmt.Fprintf(w, "%s: %d refusals like %v\n", side, len(t.byReason[reason]), t.byReason[reason][0])
+	}
+}
 
 func printTallies(w io.Writer, kubelet, driver, control tally) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -67,14 +75,9 @@ func printTallies(w io.Writer, kubelet, driver, control tally) error {
 	row("  while a NUMA node had room", kubelet.needlessWaits, driver.needlessWaits)
 	row(fmt.Sprintf("Mean CPUs in use, of %d", clusterCPUs), fmt.Sprintf("%.1f", kubelet.meanCPUs()), fmt.Sprintf("%.1f", driver.meanCPUs()))
 	fmt.Fprintf(table, "\nIn the control, the driver's overbooked nodes refused %d of %d pods.\n", control.refusals, control.scheduled)
-	example := func(side string, t tally) {
-		if t.firstRefusal != nil {
-			fmt.Fprintf(table, "For example, a pod of the %s was %v\n", side, t.firstRefusal)
-		}
-	}
-	example("kubelet", kubelet)
-	example("driver", driver)
-	example("control", control)
+	kubelet.printReasons(table, "kubelet")
+	driver.printReasons(table, "dranuma")
+	control.printReasons(table, "control")
 	fmt.Fprintln(table)
 	return table.Flush()
 }
