@@ -43,12 +43,13 @@ func run() error {
 	if err := r.start(ctx); err != nil {
 		return err
 	}
-	cost, err := app.costAgainstDefault(ctx, r.plane.Client, *seeds)
+	cost, err := app.costs(ctx, r.plane.Client, *seeds, schedulerAlone, regionAffinity, steered)
 	if err != nil {
 		return err
 	}
 	return figure.Report(os.Stdout, *out,
-		figure.AtMost("network_cost_vs_default", cost, 0.5),
+		figure.AtMost("network_cost_vs_default", cost[steered.name]/cost[schedulerAlone.name], 0.5),
+		figure.AtMost("network_cost_vs_region_affinity", cost[steered.name]/cost[regionAffinity.name], 0.8),
 		figure.AtMost("appgroup_growth_10x", growth, 12),
 	)
 }

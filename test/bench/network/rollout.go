@@ -19,29 +19,55 @@ import (
 // timeout bounds each wait for the cluster.
 const timeout = 3 * time.Minute
 
-// costAgainstDefault returns the cost of steered rollouts over that of the same
-// rollouts left to the scheduler.
-func (a application) costAgainstDefault(ctx context.Context, client kubernetes.Interface, seeds uint64) (float64, error) {
-	var steeredSum, aloneSum int64
+// side is one way to place the application.
+type side struct {
+	name string
+	// adapt changes the template of a Deployment whose pods are in the AppGroup.
+	adapt func(*corev1.PodTemplateSpec)
+}
+
+var (
+	steered        = side{"steered", func(*corev1.PodTemplateSpec) {}}
+	schedulerAlone = side{"the scheduler alone", leaveGroup}
+	regionAffinity = side{"affinity to one region", keepInOneRegion}
+)
+
+func leaveGroup(pod *corev1.PodTemplateSpec) { delete(pod.Labels, v1alpha1.LabelAppGroup) }
+
+// keepInOneRegion replaces the AppGroup with a required affinity to the application's other pods. The first pod
+// matches its own term, so the scheduler lets it start in any region.
+func keepInOneRegion(pod *corev1.PodTemplateSpec) {
+	leaveGroup(pod)
+	const partOf = "app.kubernetes.io/part-of"
+	pod.Labels[partOf] = boutique.GroupName
+	pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{partOf: boutique.GroupName}},
+			TopologyKey:   corev1.LabelTopologyRegion,
+		}},
+	}}
+}
+
+// costs returns each side's cost by its name, summed over the seeds.
+func (a application) costs(ctx context.Context, client kubernetes.Interface, seeds uint64, sides ...side) (map[string]float64, error) {
+	sums := map[string]float64{}
 	for seed := uint64(1); seed <= seeds; seed++ {
-		alone, err := rollOut(ctx, client, seed, false)
-		if err != nil {
-			return 0, fmt.Errorf("seed %d, the scheduler alone: %w", seed, err)
+		for _, s := range sides {
+			places, err := rollOut(ctx, client, seed, s)
+			if err != nil {
+				return nil, fmt.Errorf("seed %d, %s: %w", seed, s.name, err)
+			}
+			cost := a.cost(places)
+			fmt.Printf("seed %d, %s: cost %d, with pods in %v\n", seed, s.name, cost, places.zones())
+			sums[s.name] += float64(cost)
 		}
-		steered, err := rollOut(ctx, client, seed, true)
-		if err != nil {
-			return 0, fmt.Errorf("seed %d, steered: %w", seed, err)
-		}
-		aloneCost, steeredCost := a.cost(alone), a.cost(steered)
-		fmt.Printf("seed %d: cost %d steered, with pods in %v; %d by the scheduler alone\n", seed, steeredCost, steered.zones(), aloneCost)
-		aloneSum, steeredSum = aloneSum+aloneCost, steeredSum+steeredCost
 	}
-	return float64(steeredSum) / float64(aloneSum), nil
+	return sums, nil
 }
 
 // rollOut creates the nodes and the Deployments in the seed's order, and returns
 // where the pods are once all are bound. It leaves the cluster empty again.
-func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, steered bool) (layout, error) {
+func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, s side) (layout, error) {
 	random, nodes := rand.New(rand.NewPCG(seed, 0)), boutique.Nodes(boutique.NodesPerZone)
 	random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	// The first pod picks the region. For it all nodes tie, and the scheduler takes the
@@ -57,9 +83,7 @@ func rollOut(ctx context.Context, client kubernetes.Interface, seed uint64, stee
 	replicas := 0
 	for _, i := range random.Perm(len(boutique.Services)) {
 		deployment := boutique.Services[i].Deployment(namespace)
-		if !steered {
-			delete(deployment.Spec.Template.Labels, v1alpha1.LabelAppGroup)
-		}
+		s.adapt(&deployment.Spec.Template)
 		if _, err := deployments.Create(ctx, deployment, metav1.CreateOptions{}); err != nil {
 			return nil, err
 		}
