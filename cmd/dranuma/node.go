@@ -57,6 +57,8 @@ func newNodeCommand() *cobra.Command {
 		"time for which the scheduler may still allocate from slices that have been replaced")
 	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second,
 		"time between samples of the load, and between checks that promised memory and hugepages are free")
+	flags.DurationVar(&opts.GCPeriod, "gc-period", 10*time.Minute,
+		"time between looks for claims that ended without an unprepare, to which up to a quarter is added at random")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")
 	flags.BoolVar(&opts.PodCPUsetsInSystemd, "pod-cpusets-in-systemd", reconciler.KernelLetsSystemdClearCPUsets(),
 		"tell systemd every pod's cpuset, so that a daemon-reload keeps it; the default is true from Linux 7.0")

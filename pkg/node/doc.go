@@ -38,6 +38,7 @@
 //   - cdi writes the CDI specs, which make the runtime run the hook with a claim's grants.
 //   - irq reads the names and counts of device interrupts.
 //   - podresources asks the kubelet where the devices of device plugins are.
+//   - backoff spaces out the retries of calls to the API server and the kubelet.
 //   - metrics defines the Prometheus metrics.
 //   - preflight checks that a node and its cluster can run the driver.
 //

@@ -27,6 +27,7 @@ type Options struct {
 	RescanPeriod    time.Duration
 	SettleTime      time.Duration
 	QoSPeriod       time.Duration
+	GCPeriod        time.Duration
 	// Partitions makes each holder a cpuset partition where the kernel allows it.
 	Partitions bool
 	// PodCPUsetsInSystemd tells systemd the cpuset of every pod.
@@ -67,9 +68,9 @@ func (o Options) Validate() error {
 	if o.NodeName == "" {
 		errs = errors.New("the node's name is missing; set --node-name or NODE_NAME")
 	}
-	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime, o.QoSPeriod); least <= 0 {
-		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time and --qos-period "+
-			"must be positive, such as 5s, and one is %s", least))
+	if least := min(o.ReconcilePeriod, o.RescanPeriod, o.SettleTime, o.QoSPeriod, o.GCPeriod); least <= 0 {
+		errs = errors.Join(errs, fmt.Errorf("--reconcile-period, --rescan-period, --settle-time, --qos-period "+
+			"and --gc-period must be positive, such as 5s, and one is %s", least))
 	}
 	for _, dir := range []string{o.RegistrarDir, o.PluginsDir, o.RunDir, cmp.Or(o.HookDir, "/")} {
 		if !filepath.IsAbs(dir) {

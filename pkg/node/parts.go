@@ -126,6 +126,7 @@ func assemble(ctx context.Context, opts Options, m *metrics.Metrics) (*parts, er
 	p.kubelet = prepare.New(prepare.Options{
 		NodeName: opts.NodeName, RegistrarDir: opts.RegistrarDir, DataDir: opts.dataDir(),
 		GCDelay: opts.gcDelay(), NetworkAware: opts.NetworkAware, AdmitClaim: p.guard.AdmitClaim,
+		GCPeriod: opts.GCPeriod, Pods: p.holders.Pods,
 		Tuning: opts.Tuning, AwaitTuning: p.tuner.Await,
 		Client: client, State: store, Ledger: records, CDI: opts.CDI(), Host: host, Reporter: reporter, Metrics: m,
 	})

@@ -5,32 +5,29 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/transition"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const (
-	listPageSize   = 500
 	maxListBackoff = 2 * time.Minute
 	listTimeout    = time.Minute
 )
 
-// listSchedule says when to list ResourceClaims from the API server, which is the only way to find claims that are
-// allocated on this node but not prepared yet. The API cannot select claims by node, so each listing reads every claim
-// in the cluster. Claims are therefore listed only while a change of the offer depends on the result, and the delay
+// listSchedule says when to list the node's allocated claims from the API server, which is the only way to find those
+// that are not prepared yet. They are listed only while a change of the offer depends on the result, and the delay
 // between listings doubles each time, up to maxListBackoff.
 type listSchedule struct {
-	// due is the earliest time for the next listing of ResourceClaims. It is zero until the API server's ResourceSlices
-	// have been seen to match the current offer.
-	due     time.Time
-	backoff time.Duration
+	// settled is the earliest time for the first listing. It is zero until the API server's ResourceSlices have been seen
+	// to match the current offer.
+	settled        time.Time
+	slices, claims backoff.Schedule
 }
 
-// shouldListAllocated reports whether it is worth listing the cluster's ResourceClaims. It assumes the best result of
+// shouldListAllocated reports whether it is worth listing the node's ResourceClaims. It assumes the best result of
 // the listing, which is that no allocated claim is waiting to be prepared. The listing is worthwhile if the daemon
 // could then free retiring CPUs or resize a hugepage pool.
 func (inv *Inventory) shouldListAllocated(usage transition.Usage) bool {
@@ -41,7 +38,7 @@ func (inv *Inventory) shouldListAllocated(usage transition.Usage) bool {
 	return inv.state.Releases(inv.target.offer, usage) || inv.poolsCanChange(usage)
 }
 
-// settleUsage lists the cluster's ResourceClaims, and returns how much of each device is taken by all allocated claims,
+// settleUsage lists the node's ResourceClaims, and returns how much of each device is taken by all allocated claims,
 // prepared or not. If the listing fails, or [listSchedule] does not allow one yet, it returns the usage that it was
 // given, which covers only the prepared claims. The first listing is due SettleTime after the given offer has been
 // seen in the API.
@@ -51,20 +48,21 @@ func (inv *Inventory) settleUsage(
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	next := &inv.listing
-	if next.due.IsZero() {
+	if next.settled.IsZero() {
+		if !next.slices.Try(inv.Period, maxSlicesBackoff) {
+			return unsettled, nil
+		}
 		// Devices of the reclaimed tier are ignored. Their capacity changes with the headroom, so the published slices might
 		// never match the offer.
 		published, err := inv.publisher.isPublished(ctx, offered, v1alpha1.TierReclaimed)
 		if published {
-			*next = listSchedule{due: time.Now().Add(inv.SettleTime), backoff: inv.SettleTime}
+			next.settled = time.Now().Add(inv.SettleTime)
 		}
 		return unsettled, err
 	}
-	if time.Now().Before(next.due) {
+	if time.Now().Before(next.settled) || !next.claims.Try(inv.SettleTime, maxListBackoff) {
 		return unsettled, nil
 	}
-	next.due, next.backoff = time.Now().Add(next.backoff), min(2*next.backoff, maxListBackoff)
-
 	allocations, err := inv.listAllocated(ctx)
 	if err != nil {
 		return unsettled, fmt.Errorf("list the allocated claims: %w", err)
@@ -74,24 +72,16 @@ func (inv *Inventory) settleUsage(
 	return settledUsage(inv.Ledger.Records(), allocations), nil
 }
 
-// listAllocated returns the allocations of all claims that have a device of this node.
+// listAllocated returns the allocations on this node of the claims that [Inventory.readUnprepared] finds.
 func (inv *Inventory) listAllocated(ctx context.Context) (allocations []placement.Allocation, err error) {
-	for options := (metav1.ListOptions{Limit: listPageSize}); ; {
-		page, err := inv.Client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			// A claim whose amounts cannot be read is skipped, because it can never be prepared.
-			allocation, err := placement.AllocationOf(&page.Items[i], inv.NodeName)
-			if err == nil && len(allocation.Results) > 0 {
-				allocations = append(allocations, allocation)
-			}
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return allocations, nil
+	claims, err := inv.readUnprepared(ctx)
+	for i := range claims {
+		// A claim whose amounts cannot be read is skipped, because it can never be prepared.
+		if allocation, err := placement.AllocationOf(&claims[i], inv.NodeName); err == nil {
+			allocations = append(allocations, allocation)
 		}
 	}
+	return allocations, err
 }
 
 // settledUsage returns how much of each device is taken by the prepared claims in records, and by the allocations that

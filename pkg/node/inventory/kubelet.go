@@ -13,13 +13,17 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
+	"github.com/dranuma/dranuma/pkg/node/podresources"
 	"github.com/dranuma/dranuma/pkg/offer"
 )
 
-// askKubeletEvery is how often the kubelet is asked for its reservedSystemCPUs. Polling is needed because the Node
-// shows only how much CPU is reserved. The Node does not change if the kubelet restarts with another set of the same
-// size.
-const askKubeletEvery = time.Minute
+// A request for the kubelet's reservedSystemCPUs is repeated after a delay that doubles from askKubeletFirst to
+// askKubeletMax. The first delay is short because until the kubelet answers, the node may be offering its reserved CPUs.
+const (
+	askKubeletFirst = 3 * time.Second
+	askKubeletMax   = 2 * time.Minute
+)
 
 // watchNode starts to watch the named Node until ctx ends, and waits for the first result. It
 // returns a function that gives the Node's latest state. It fails if the Node does not exist.
@@ -51,11 +55,29 @@ func watchNode(ctx context.Context, client kubernetes.Interface, name string) (f
 type kubeletReservation struct {
 	cpus mask.Set
 	err  error
-	// askedAt is when the kubelet was last asked for its reservedSystemCPUs.
-	askedAt time.Time
-	// milliCPU is the amount of reserved CPU that the Node showed at askedAt. If the Node later shows another amount, the
-	// kubelet is asked for its reservedSystemCPUs at once, without waiting for the next poll.
+	// asked is the kubelet to which that request went.
+	asked   kubeletRun
+	repeats backoff.Schedule
+}
+
+// kubeletRun tells one run of the kubelet from another. Its reservedSystemCPUs can change only between runs, and the Node
+// does not show a change to another set of the same size.
+type kubeletRun struct {
+	// startedAt is zero if the time is unknown.
+	startedAt time.Time
+	// milliCPU is the amount of reserved CPU that the Node shows.
 	milliCPU int64
+}
+
+// isDue reports whether to ask the given run of the kubelet now. One answer is enough for a run whose start is known.
+// That spares the API server, by which the kubelet has each caller's token and rights reviewed.
+func (r *kubeletReservation) isDue(run kubeletRun) bool {
+	if run != r.asked {
+		r.asked, r.repeats = run, backoff.Schedule{}
+	} else if r.err == nil && !run.startedAt.IsZero() {
+		return false
+	}
+	return r.repeats.Try(askKubeletFirst, askKubeletMax)
 }
 
 // reservedCPUs returns the kubelet's reservedSystemCPUs. The Node shows how much CPU is reserved, but not which CPUs,
@@ -70,22 +92,13 @@ func (inv *Inventory) reservedCPUs(ctx context.Context, node *corev1.Node, budge
 	milliCPU := budget.MilliCPU.Reserved
 	if milliCPU == 0 || milliCPU%1000 != 0 {
 		*r = kubeletReservation{}
-	} else if milliCPU != r.milliCPU || time.Since(r.askedAt) > r.askInterval() {
+	} else if r.isDue(kubeletRun{startedAt: podresources.At(inv.KubeletRoot).StartedAt(), milliCPU: milliCPU}) {
 		cpus, err := askReservedCPUs(ctx, inv.REST, node, inv.KubeletRoot)
-		if r.askedAt, r.milliCPU, r.err = time.Now(), milliCPU, err; err == nil {
+		if r.err = err; err == nil {
 			r.cpus = cpus
 		}
 	}
 	return r.cpus
-}
-
-// askInterval returns the time until the kubelet is asked again for its reservedSystemCPUs. It is short after a
-// failure, because until the kubelet answers, the node may be offering the kubelet's reserved CPUs.
-func (r kubeletReservation) askInterval() time.Duration {
-	if r.err != nil {
-		return askKubeletEvery / 10
-	}
-	return askKubeletEvery
 }
 
 // warnings returns a warning if the kubelet did not answer the request for its reservedSystemCPUs. There is no warning

@@ -13,6 +13,9 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/podresources"
 )
 
+// askKubeletEvery is how often the kubelet is asked where the devices are. Its answer costs the API server nothing.
+const askKubeletEvery = time.Minute
+
 // pluginResources knows which NUMA nodes have the devices of each device plugin's resource.
 type pluginResources struct {
 	ask       func(context.Context) (map[string]mask.Set, error)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/offer"
 	offerslices "github.com/dranuma/dranuma/pkg/offer/slices"
@@ -36,6 +37,9 @@ const (
 	reorderEvery = 5 * time.Second
 )
 
+// maxSlicesBackoff limits the growing delay between reads of slices that do not show the offer yet.
+const maxSlicesBackoff = time.Minute
+
 // publisher keeps a node's slices in the API equal to the last offer that it was given.
 type publisher struct {
 	client   kubernetes.Interface
@@ -50,6 +54,8 @@ type publisher struct {
 	dropped atomic.Pointer[error]
 	// failed is the last error from writing the ResourceSlices.
 	failed atomic.Pointer[error]
+	// rereads says when to read the ResourceSlices again while failed is set.
+	rereads backoff.Schedule
 }
 
 func (p *publisher) started() bool { return p.controller != nil }
@@ -103,9 +109,13 @@ func (p *publisher) lastError(ctx context.Context, offer *offer.Offer) error {
 	if last == nil {
 		return nil
 	}
+	if !p.rereads.Try(syncDelay, maxSlicesBackoff) {
+		return *last
+	}
 	if published, _ := p.isPublished(ctx, offer); !published {
 		return *last
 	}
+	p.rereads = backoff.Schedule{}
 	p.failed.CompareAndSwap(last, nil)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/config"
 	"github.com/dranuma/dranuma/pkg/machine"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/offer"
 )
@@ -121,7 +123,7 @@ func (inv *Inventory) updateTarget(ctx context.Context, node *corev1.Node) error
 		next.offer.Devices, next.pools = nil, nil
 	}
 	if errors.As(configErr, new(*preflight.GateError)) {
-		next.expires = time.Now().Add(gateRetry)
+		next.expires = time.Now().Add(backoff.Jitter(gateRetry))
 	}
 	inv.target, inv.provision = next, provisioning{}
 	if in.hasNode {
@@ -202,7 +204,8 @@ func (inv *Inventory) readConfig(node *corev1.Node) ([]byte, error) {
 // "mapping" parameter is true, it also checks the gate that the NodeConfig's nodeAllocatableMapping needs. While the
 // API server cannot be reached, awaitGates retries until ctx ends.
 func awaitGates(ctx context.Context, client kubernetes.Interface, nodeName string, mapping bool) error {
-	return wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) {
+	delays := wait.Backoff{Duration: time.Second, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt, Jitter: 1}
+	return delays.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := preflight.Gates(ctx, client, nodeName, mapping)
 		if gate := (*preflight.GateError)(nil); err == nil || errors.As(err, &gate) {
 			return true, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -25,6 +26,16 @@ type Kubelet struct{ socket string }
 // At returns the API of the kubelet that has the given root directory.
 func At(kubeletRoot string) Kubelet {
 	return Kubelet{socket: filepath.Join(kubeletRoot, "pod-resources", "kubelet.sock")}
+}
+
+// StartedAt returns when the kubelet last started, which is when it made its socket. It returns the zero time if there is
+// no socket.
+func (k Kubelet) StartedAt() time.Time {
+	info, err := os.Stat(k.socket)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // IsExtended reports whether a resource can be a device plugin's. The resources that the kubelet itself provides have

@@ -3,23 +3,26 @@ package prepare
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const (
-	// gcPeriod is the time between garbage collections, which free the claims that ended without an unprepare. It is long
-	// because a collection costs one GET for each prepared claim, and rarely finds anything.
-	gcPeriod = 10 * time.Minute
-	// gcRetry is the time until the next garbage collection if the last one failed for some claim.
-	gcRetry    = 10 * time.Second
-	getTimeout = 10 * time.Second
+	// The garbage collection of a claim that keeps failing is tried again after a delay that doubles from gcFirstRetry to
+	// gcMaxRetry.
+	gcFirstRetry = 2 * time.Second
+	gcMaxRetry   = 2 * time.Minute
+	getTimeout   = 10 * time.Second
 )
 
 // requestGC asks [Plugin.gcLoop] to look now for claims that ended without an unprepare. It does not wait.
@@ -30,29 +33,82 @@ func (p *Plugin) requestGC() {
 	}
 }
 
-// gcLoop calls [Plugin.collectGarbage] for every prepared claim, from time to time.
+// gcLoop calls [Plugin.collectGarbage] for every prepared claim once. That costs a GET for each claim, so afterwards it
+// does so only for a claim that has been allocated again and, from time to time, for those with no running owner.
 func (p *Plugin) gcLoop(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 		return
 	case <-time.After(p.GCDelay):
 	}
+	var worker sync.WaitGroup
+	defer worker.Wait()
+	due := backoff.Queue(gcFirstRetry, gcMaxRetry)
+	defer due.ShutDown()
+	worker.Go(func() { p.collectQueued(ctx, due) })
+	for _, record := range p.Ledger.Records() {
+		due.Add(record.UID)
+	}
+	period := time.After(backoff.Jitter(p.GCPeriod))
 	for {
-		wait := gcPeriod
-		for _, record := range p.Ledger.Records() {
-			if err := p.collectGarbage(ctx, record.UID); err != nil && ctx.Err() == nil {
-				klog.FromContext(ctx).Error(err, "Failed to check a prepared claim; keeping it",
-					"claim", klog.KRef(record.Namespace, record.Name))
-				wait = gcRetry
-			}
-		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.gcNow:
 		case <-p.Reporter.Reallocated():
-		case <-time.After(wait):
+			for _, uid := range p.Reporter.TakeReallocated() {
+				due.Add(uid)
+			}
+		case <-p.gcNow:
+			p.queueDoubtful(ctx, due)
+		case <-period:
+			p.queueDoubtful(ctx, due)
+			period = time.After(backoff.Jitter(p.GCPeriod))
 		}
+	}
+}
+
+// queueDoubtful queues the claims that may have ended, because they have no running owner. It restores the lost files
+// of the other claims, and queues such a claim only if that fails.
+func (p *Plugin) queueDoubtful(ctx context.Context, due workqueue.TypedInterface[string]) {
+	pods, _ := p.Pods() // none until they are listed, so every claim is read
+	running := runningPods(pods)
+	for _, record := range p.Ledger.Records() {
+		if owner := p.runningOwner(record, running); owner == nil || p.restoreFiles(ctx, record.UID, owner) != nil {
+			due.Add(record.UID)
+		}
+	}
+}
+
+// restoreFiles writes a claim's CDI specs again if they have been lost. It does not call the API server.
+func (p *Plugin) restoreFiles(ctx context.Context, uid string, owner *corev1.Pod) error {
+	defer p.lock(uid)()
+	record := p.Ledger.Get(uid)
+	if record == nil || record.Vacated {
+		return nil
+	}
+	if err := p.restore(ctx, record); err != nil {
+		return err
+	}
+	return p.restoreMetadata(claimAsNamedBy(owner, record), record)
+}
+
+// collectQueued calls [Plugin.collectGarbage] for the claims in the queue, until the queue is shut down. A claim that
+// fails is tried again alone.
+func (p *Plugin) collectQueued(ctx context.Context, due workqueue.TypedRateLimitingInterface[string]) {
+	for {
+		uid, stopped := due.Get()
+		if stopped || ctx.Err() != nil {
+			return
+		}
+		record := p.Ledger.Get(uid)
+		if err := p.collectGarbage(ctx, uid); err != nil && record != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Failed to check a prepared claim; keeping it",
+				"claim", klog.KRef(record.Namespace, record.Name))
+			due.AddRateLimited(uid)
+		} else {
+			due.Forget(uid)
+		}
+		due.Done(uid)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/moby/locker"
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -34,6 +35,10 @@ type Options struct {
 	// GCDelay is how long after its start the plugin first looks for claims that have
 	// ended without an unprepare.
 	GCDelay time.Duration
+	// GCPeriod is the least time between its later looks.
+	GCPeriod time.Duration
+	// Pods returns the node's pods as the API server last showed them.
+	Pods func() (pods []*corev1.Pod, isListed bool)
 	// NetworkAware places a claim's CPUs near those of the pods that its pod talks to.
 	NetworkAware bool
 	// AdmitClaim makes room for a claim's memory and hugepages, and then calls record. It fails if there is none.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -89,7 +90,7 @@ func (r *Reporter) checkDevices(ctx context.Context, pod *corev1.Pod, ref Pod, c
 			s.deviceRetries = 0
 		} else if s.deviceRetries < maxDeviceRetries {
 			s.podSpecDue, s.deviceRetries = true, s.deviceRetries+1
-			r.queue.AddAfter(string(claim.UID), time.Second<<s.deviceRetries)
+			r.queue.AddAfter(string(claim.UID), backoff.Jitter(time.Second<<s.deviceRetries))
 		}
 		return false
 	})

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/node/backoff"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -24,6 +25,12 @@ import (
 // with other prepares when many pods start together. Any change to the claim's status, such as the start of its first
 // container, ends the delay.
 const firstWriteDelay = time.Second
+
+// A failed status write is tried again after a delay that doubles from firstRetry to maxRetry.
+const (
+	firstRetry = 100 * time.Millisecond
+	maxRetry   = 2 * time.Minute
+)
 
 // Pod identifies a pod.
 type Pod struct{ UID, Namespace, Name string }
@@ -82,15 +89,16 @@ type claimState struct {
 	compared Pod
 	// deviceRetries counts the failed attempts in a row to find the pod's other devices.
 	deviceRetries int
+	// reallocated is true while [Reporter.TakeReallocated] has yet to return the claim.
+	reallocated bool
 }
 
 // New returns a Reporter for the named node. It sends Events from the start, but writes the status of claims only
 // while [Reporter.Run] is running.
 func New(nodeName string, client kubernetes.Interface, events record.EventRecorder, m *metrics.Metrics) *Reporter {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 15*time.Second)
 	return &Reporter{
 		nodeName: nodeName, client: client, events: events, metrics: m,
-		queue: workqueue.NewTypedRateLimitingQueue(backoff), reallocated: make(chan struct{}, 1),
+		queue: backoff.Queue(firstRetry, maxRetry), reallocated: make(chan struct{}, 1),
 		claims: map[string]*claimState{}, nodeWarnings: map[v1alpha1.Reason]string{},
 	}
 }
@@ -138,6 +146,18 @@ func (r *Reporter) Forget(claimUID string) {
 // allocation from the one in its record. The Reporter writes no status for such a claim. Signals that have not been
 // received yet are merged into one.
 func (r *Reporter) Reallocated() <-chan struct{} { return r.reallocated }
+
+// TakeReallocated returns the UIDs of the claims for which [Reporter.Reallocated] has signalled since the last call.
+func (r *Reporter) TakeReallocated() (uids []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for uid, state := range r.claims {
+		if state.reallocated {
+			uids, state.reallocated = append(uids, uid), false
+		}
+	}
+	return uids
+}
 
 // SetOwner sets the pod that a claim serves. The claim's status names that pod, and later warnings about the claim
 // are sent to it as Events. If the claim was last compared with the spec of another pod, it is compared again.

@@ -518,6 +518,8 @@ func TestClaimThatNoLongerMatchesItsRecordGetsNoStatus(t *testing.T) {
 			f.settle()
 			f.equal("calls, after one read", len(f.api.Actions()), 1)
 			f.equal("signals", len(f.Reallocated()), tc.signals)
+			f.equal("reallocated claims", len(f.TakeReallocated()), tc.signals)
+			f.equal("reallocated claims, once taken", len(f.TakeReallocated()), 0)
 			f.equal("errors", f.metric("dranuma_status_errors_total"), 0)
 		})
 	}
@@ -562,6 +564,16 @@ func TestFailedWrite(t *testing.T) {
 			f.equal("errors", f.metric("dranuma_status_errors_total"), tc.errors)
 		})
 	}
+	run(t, "a write that keeps failing is tried less and less often", func(f *fixture) {
+		f.fail("patch", "resourceclaims", 1e6, down)
+		f.Track(f.record)
+		f.wait(time.Hour)
+		f.api.ClearActions()
+		f.wait(time.Hour)
+		if got := f.calls("patch", "resourceclaims"); got == 0 || got > 30 {
+			f.t.Errorf("%d attempts in the second hour, want from 1 to 30", got)
+		}
+	})
 	// The fake API server ignores resource versions, so this test looks at the patch itself.
 	run(t, "a patch has the version that was read, so that it cannot overwrite a newer claim", func(f *fixture) {
 		f.Track(f.record)

@@ -57,6 +57,7 @@ func (r *Reporter) sync(ctx context.Context, uid string) error {
 		return err
 	}
 	if !state.matchesAllocation(claim) {
+		r.update(uid, func(s *claimState) bool { s.reallocated = true; return false })
 		select {
 		case r.reallocated <- struct{}{}:
 		default:

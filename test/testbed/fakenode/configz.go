@@ -25,6 +25,9 @@ import (
 func (n *Node) ServeConfigz(ctx context.Context, reservedSystemCPUs string) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /configz", func(w http.ResponseWriter, r *http.Request) {
+		if log := n.api.Load(); log != nil {
+			log.add(r)
+		}
 		if err := n.authorizeConfigz(r); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return

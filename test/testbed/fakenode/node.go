@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,6 +62,7 @@ type Node struct {
 	Daemon  *Daemon
 
 	cluster  *Cluster
+	api      atomic.Pointer[APILog]
 	cgroups  *cgroupTree
 	spec     synthetic.Spec
 	reserved corev1.ResourceList

@@ -35,10 +35,10 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Claims are listed only while a change of the node's devices waits for claims to end.
+# The daemon reads the claims of its node's pods, one by one.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
-  verbs: [get, list]
+  verbs: [get]
 # Update is the fallback for claims whose opaque config a patch would encode differently.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]

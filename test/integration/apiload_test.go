@@ -1,0 +1,176 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+const allClaims = "/apis/resource.k8s.io/v1/resourceclaims"
+
+// reads counts a daemon's GETs by path.
+type reads struct {
+	n      *node
+	log    *fakenode.APILog
+	counts map[string]int
+}
+
+// countReads must be called before the daemon starts.
+func (n *node) countReads() *reads {
+	n.t.Helper()
+	log, err := n.LogAPI(n.t.Context())
+	must(n.t, err)
+	return &reads{n: n, log: log, counts: map[string]int{}}
+}
+
+func (r *reads) of(path string) int {
+	for _, request := range r.log.TakeCalls() {
+		if request.Method == "GET" {
+			r.counts[request.Path]++
+		}
+	}
+	return r.counts[path]
+}
+
+func (r *reads) ofClaim(name string) int {
+	return r.of("/apis/resource.k8s.io/v1/namespaces/" + r.n.Name + "/resourceclaims/" + name)
+}
+
+// awaitLeftAlone waits until a claim has been read twice more, and the claim "running" not at all meanwhile. It calls
+// provoke before each look.
+func (r *reads) awaitLeftAlone(other string, provoke func()) {
+	r.n.t.Helper()
+	running, others := r.ofClaim("running"), r.ofClaim(other)
+	eventually(r.n.t, func() error {
+		if provoke(); r.ofClaim("running") != running {
+			running, others = r.ofClaim("running"), r.ofClaim(other)
+		}
+		if r.ofClaim(other) < others+2 {
+			return fmt.Errorf("the running pod's claim has been read %d times, and %s %d times", running, other, others)
+		}
+		return nil
+	})
+}
+
+func TestPeriodicCollectionReadsOnlyClaimsThatMayHaveEnded(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{DaemonArgs: []string{"--gc-period=300ms"}})
+	reads := n.countReads()
+	running, _ := n.up().runHolder("running", amounts{"cpu": "2"})
+	ended, _ := n.runHolder("ended", amounts{"cpu": "2"})
+	n.admit(n.promise("waiting", v1alpha1.TierDedicated, 2))
+	reads.awaitLeftAlone("waiting", func() {})
+
+	// The pod ends without an unprepare.
+	must(t, ended.Stop(t.Context()))
+	n.deletePod("ended")
+	eventually(t, func() error {
+		if left := n.traces(ended.Claims["ended"]); len(left) > 0 {
+			return fmt.Errorf("the ended claim left %q behind", left)
+		}
+		return nil
+	})
+
+	specs, err := filepath.Glob(filepath.Join(n.Paths.CDI, "*"+string(running.Claims["running"].UID)+"*.json"))
+	must(t, err)
+	equal(t, "CDI specs, for the claim and its device metadata", len(specs), 2)
+	for _, spec := range specs {
+		must(t, os.Remove(spec))
+		eventually(t, func() error { _, err := os.Stat(spec); return err })
+	}
+	n.restart(running, "app")
+}
+
+func TestFailingClaimsDoNotHaveOthersReadAgain(t *testing.T) {
+	t.Parallel()
+	needsSecondDevice(t)
+	n := newNode(t, shared, fakenode.Options{Machine: twoCaches})
+	reads := n.countReads()
+	n.up().runHolder("running", amounts{"cpu": "2"})
+	// This pod's container outlives the pod, so its claim cannot be freed, and its successor cannot be prepared.
+	n.runHolder("stuck", amounts{"cpu": "12"})
+	n.deletePod("stuck")
+	n.awaitDeallocation("stuck")
+	successor := n.allocate("successor", amounts{"cpu": "12"})
+
+	reads.awaitLeftAlone("stuck", func() {
+		answers, err := n.Kubelet.Prepare(t.Context(), successor)
+		must(t, err)
+		refused(t, answers[0].Err, "stuck")
+	})
+	n.crash()
+	reads.awaitLeftAlone("stuck", func() {})
+}
+
+func TestChangeWaitsForTheClaimOfAPodThatIsNotBoundYet(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, shared, fakenode.Options{Machine: twoCaches})
+	reads := n.countReads()
+	// The claim is allocated, as by a scheduler that has nominated the pod and waits to bind it.
+	claim := n.up().allocate("late", amounts{"cpu": "4"})
+	n.createClaim("unbound", request("main", amounts{"cpu": "4"}))
+	unbound := n.claim("unbound")
+	unbound.Status.Allocation = claim.Status.Allocation
+	_, err := n.cluster.Client.ResourceV1().ResourceClaims(n.Name).UpdateStatus(t.Context(), unbound, metav1.UpdateOptions{})
+	must(t, err)
+	n.deletePod("late")
+	object := pod("unbound", container("app", "unbound"))
+	object.Spec.SchedulerName = "slow"
+	n.createPod(object)
+	_, err = n.cluster.Kubectl(t.Context(), "patch", "pod/unbound", "--namespace", n.Name, "--subresource=status",
+		fmt.Sprintf(`--patch={"status": {"nominatedNodeName": %q}}`, n.Name))
+	must(t, err)
+
+	n.configure("l3Devices: true")
+	n.awaitOffer("cpu", 0)
+	eventually(t, func() error {
+		if reads.ofClaim("unbound") < 2 {
+			return errors.New("the daemon is not waiting for the claim")
+		}
+		return nil
+	})
+	equal(t, "CPUs on offer", n.offered("cpu"), 0)
+
+	n.deletePod("unbound")
+	n.awaitOffer("cpu", 14)
+	equal(t, "lists of all claims", reads.of(allClaims), 0)
+}
+
+func TestChangeListsAllClaimsIfTheDaemonMayNotListPods(t *testing.T) {
+	t.Parallel()
+	cluster := privateCluster(t, nil)
+	roles := cluster.Client.RbacV1().ClusterRoles()
+	role, err := roles.Get(t.Context(), fakenode.Release, metav1.GetOptions{})
+	must(t, err)
+	// These are the rights of the first release.
+	for resource, verbs := range map[string]string{"pods": "get", "resourceclaims": "get list"} {
+		i := slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return r.Resources[0] == resource })
+		role.Rules[i].Verbs = strings.Fields(verbs)
+	}
+	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	must(t, err)
+	n := newNode(t, cluster, fakenode.Options{Machine: twoCaches})
+	reads := n.countReads()
+	n.up().allocate("late", amounts{"cpu": "4"})
+
+	n.configure("l3Devices: true")
+	eventually(t, func() error {
+		if reads.of(allClaims) < 2 {
+			return errors.New("the daemon is not waiting for the claim")
+		}
+		return nil
+	})
+	equal(t, "CPUs on offer", n.offered("cpu"), 0)
+	n.deletePod("late")
+	n.awaitOffer("cpu", 14)
+}
