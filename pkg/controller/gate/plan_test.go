@@ -122,7 +122,7 @@ func TestPlan(t *testing.T) {
 		change     func(*snapshot)
 		want       string
 	}{
-		{"one pod goes, by the group's order", "a/redis, a/frontend, a/cart", nil, "a/frontend NoPeer"},
+		{"one pod goes, by the group's order", "a/redis, a/frontend, a/ad", nil, "a/frontend NoPeer"},
 		{"the next waits for it to be scheduled", "a/frontend released, a/cart", nil, "none"},
 		{"and is then steered", "a/frontend placed, a/cart", nil, "a/cart Steered bound"},
 		{"most peers within bounds are enough", "a/frontend placed, a/redis far, a/cart", nil, "a/cart Steered bound"},
@@ -130,7 +130,7 @@ func TestPlan(t *testing.T) {
 		{"a new pod waits for those before it to be created", "a/redis new", nil, "none"},
 		{"but not for good", "a/redis", nil, "a/redis NoPeer"},
 		{"and not if it is the first", "a/checkout new", nil, "a/checkout NoPeer"},
-		{"overdue pods go out of turn", "a/frontend placed, a/redis released, a/ad overdue, a/cart overdue, a/email", nil, "a/ad Timeout bound, a/cart Timeout bound"},
+		{"overdue pods go out of turn", "a/frontend placed, a/redis released, a/ad overdue, a/cart overdue, a/email", nil, "a/cart Timeout bound, a/ad Timeout bound"},
 		{"a pod with another gate lets others pass", "a/frontend queued, a/redis", nil, "a/redis NoPeer"},
 		{"and is bound to nothing in the end", "a/frontend placed, a/cart queued overdue", nil, "a/cart Timeout"},
 		{"a new pod waits for its group", "c/frontend new", nil, "none"},
@@ -178,10 +178,10 @@ func TestAPodThatCannotBeReleasedHoldsUpNoOther(t *testing.T) {
 		after      time.Duration
 		want       string
 	}{
-		{"the next of its group goes", "a/cart", 1, 0, "a/cart NoPeer"},
+		{"the next of its group goes", "a/ad", 1, 0, "a/ad NoPeer"},
 		{"it is tried again, and takes no other group's turn", "b/cart", 1, minBackoff, "a/frontend NoPeer, b/cart NoPeer"},
 		{"the backoff grows", "b/cart", 2, minBackoff, "b/cart NoPeer"},
-		{"up to a limit", "a/cart", 100, maxBackoff, "a/frontend NoPeer"},
+		{"up to a limit", "a/ad", 100, maxBackoff, "a/frontend NoPeer"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			var recent recentReleases

@@ -50,8 +50,8 @@ func (c calls) order(sort diktyo.Sort) ([]int, error) {
 }
 
 // kahn orders the workloads breadth first, so that each comes after all of its callers. That is impossible for
-// workloads that call each other in a cycle. When every remaining workload still waits for a caller, kahn breaks a
-// cycle by taking the first remaining workload in [calls.cycleEntries].
+// workloads that call each other in a cycle. When every remaining workload still waits for a caller, kahn takes all of
+// the first remaining component, in the order of [calls.loosestLast].
 func (c calls) kahn() []int {
 	var order []int
 	taken := make([]bool, len(c.callers))
@@ -62,10 +62,13 @@ func (c calls) kahn() []int {
 			take(v)
 		}
 	}
-	entries := c.cycleEntries()
+	components := c.components()
 	for next := range c.callers {
 		if next == len(order) {
-			take(entries[slices.IndexFunc(entries, func(v int) bool { return !taken[v] })])
+			cycle := components[slices.IndexFunc(components, func(members []int) bool { return !taken[members[0]] })]
+			for _, v := range c.loosestLast(cycle) {
+				take(v)
+			}
 		}
 		for _, callee := range c.callees[order[next]] {
 			if waiting[callee]--; waiting[callee] == 0 && !taken[callee] {
@@ -76,16 +79,35 @@ func (c calls) kahn() []int {
 	return order
 }
 
+// loosestLast orders the workloads of a component so that few calls join the last ones to the rest, because the last
+// pods go to another zone when the first zone is full. The first workload stays first. The other places are filled from
+// the end, each with the workload that adds the fewest such calls.
+func (c calls) loosestLast(component []int) []int {
+	added := map[int]int{}
+	for _, v := range component {
+		added[v] = len(c.callers[v]) + len(c.callees[v])
+	}
+	var tail []int
+	for left := reversed(slices.Clone(component[1:])); len(left) > 0; {
+		v := slices.MinFunc(left, func(a, b int) int { return added[a] - added[b] })
+		tail, left = append(tail, v), slices.DeleteFunc(left, func(w int) bool { return w == v })
+		// A call between v and w now joins the tail to the rest, so moving w there would remove it instead of adding it.
+		for _, w := range slices.Concat(c.callers[v], c.callees[v]) {
+			added[w] -= 2
+		}
+	}
+	return reversed(append(tail, component[0]))
+}
+
 // tarjan orders the workloads depth first, callers before callees. If workloads call each other in a cycle, tarjan
 // starts the cycle at the same workload as [calls.kahn] does.
 func (c calls) tarjan() []int {
 	return reversed(slices.Concat(search(c.callees, c.kahn())...))
 }
 
-// cycleEntries returns all workloads, in the order in which [calls.kahn] tries them when it has to break a cycle of
-// calls. The workloads are sorted by strongly connected component, with a calling component before the components that
-// it calls. Within a component, the workloads with the most callees come first.
-func (c calls) cycleEntries() []int {
+// components returns the strongly connected components, with a calling component before the components that it calls.
+// Within a component, the workloads with the most callees come first.
+func (c calls) components() [][]int {
 	all := make([]int, len(c.callees))
 	for v := range all {
 		all[v] = len(all) - 1 - v
@@ -96,7 +118,7 @@ func (c calls) cycleEntries() []int {
 			return cmp.Or(len(c.callees[b])-len(c.callees[a]), len(c.callers[a])-len(c.callers[b]), a-b)
 		})
 	}
-	return slices.Concat(components...)
+	return components
 }
 
 // search walks the graph depth first, starting from each root in turn. A walk skips the workloads that an earlier walk
