@@ -1,8 +1,11 @@
 package main
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/network/appgroup"
@@ -52,6 +55,17 @@ func (l layout) zones() map[string]int {
 		}
 	}
 	return zones
+}
+
+// regions names the regions that have pods.
+func (l layout) regions() string {
+	regions := sets.New[string]()
+	for _, places := range l {
+		for _, place := range places {
+			regions.Insert(place.Region)
+		}
+	}
+	return strings.Join(sets.List(regions), " ")
 }
 
 // cost sums, for each edge, over all pairs of a caller's pod and a callee's.

@@ -47,9 +47,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	againstAffinity, err := cost[steered.name].inSameRegions(cost[regionAffinity.name])
+	if err != nil {
+		return err
+	}
 	return figure.Report(os.Stdout, *out,
-		figure.AtMost("network_cost_vs_default", cost[steered.name]/cost[schedulerAlone.name], 0.5),
-		figure.AtMost("network_cost_vs_region_affinity", cost[steered.name]/cost[regionAffinity.name], 0.8),
+		figure.AtMost("network_cost_vs_default", cost[steered.name].sum()/cost[schedulerAlone.name].sum(), 0.5),
+		figure.AtMost("network_cost_vs_region_affinity", againstAffinity, 0.8),
 		figure.AtMost("appgroup_growth_10x", growth, 12),
 	)
 }

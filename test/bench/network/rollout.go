@@ -48,9 +48,12 @@ func keepInOneRegion(pod *corev1.PodTemplateSpec) {
 	}}
 }
 
-// costs returns each side's cost by its name, summed over the seeds.
-func (a application) costs(ctx context.Context, client kubernetes.Interface, seeds uint64, sides ...side) (map[string]float64, error) {
-	sums := map[string]float64{}
+// costs returns the costs of each side's rollouts, by the side's name.
+func (a application) costs(ctx context.Context, client kubernetes.Interface, seeds uint64, sides ...side) (map[string]costs, error) {
+	all := map[string]costs{}
+	for _, s := range sides {
+		all[s.name] = costs{}
+	}
 	for seed := uint64(1); seed <= seeds; seed++ {
 		for _, s := range sides {
 			places, err := rollOut(ctx, client, seed, s)
@@ -59,10 +62,10 @@ func (a application) costs(ctx context.Context, client kubernetes.Interface, see
 			}
 			cost := a.cost(places)
 			fmt.Printf("seed %d, %s: cost %d, with pods in %v\n", seed, s.name, cost, places.zones())
-			sums[s.name] += float64(cost)
+			all[s.name].add(places.regions(), cost)
 		}
 	}
-	return sums, nil
+	return all, nil
 }
 
 // rollOut creates the nodes and the Deployments in the seed's order, and returns
