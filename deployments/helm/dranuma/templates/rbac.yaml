@@ -22,7 +22,8 @@ rules:
   resources: [nodes/configz]
   verbs: [get]
 # The daemon compares a claim with its pod when the pod starts, and after a resize. It watches
-# the pods of its node, to notice a container that names a claim but was not given the hook.
+# the pods of its node, to notice a container that names a claim but was not given the hook. It
+# lists them to find the claims that a change of the node's devices must wait for.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
