@@ -1,0 +1,73 @@
+// Command apiload measures what one daemon asks of a real API server: how many requests it sends while nothing
+// changes, and whether any answer grows with the cluster. A proxy in front of the API server counts both.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/dranuma/dranuma/test/bench/figure"
+	"github.com/dranuma/dranuma/test/bench/workload"
+	"github.com/dranuma/dranuma/test/testbed/controlplane"
+	"github.com/dranuma/dranuma/test/testbed/fakenode"
+)
+
+var (
+	out    = flag.String("out", "bench.json", "the `file` into which the figures are merged")
+	window = flag.Duration("window", 4*time.Minute, "time for which the idle daemons are watched")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "apiload:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "dranuma")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if err := fakenode.Build(ctx, dir); err != nil {
+		return err
+	}
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir})
+	if err != nil {
+		return err
+	}
+	defer plane.Stop()
+	cluster, err := fakenode.Install(ctx, plane, dir, dir)
+	if err != nil {
+		return err
+	}
+	if err := workload.CreateTemplate(ctx, cluster.Client, workload.Size(2)); err != nil {
+		return err
+	}
+	usual, hurried, control := &node{}, &node{args: hurry}, &node{args: hurry, neverStarts: true}
+	for _, n := range []*node{usual, hurried, control} {
+		defer func() { err = errors.Join(err, n.close()) }()
+		if err := n.start(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	idle, err := idleFigures(ctx, usual, hurried, control, *window)
+	if err != nil {
+		return err
+	}
+	growth, err := growthFigures(ctx, cluster.Client, usual, hurried)
+	if err != nil {
+		return err
+	}
+	return figure.Report(os.Stdout, *out, append(idle, growth...)...)
+}
