@@ -46,17 +46,18 @@ func (r *reads) ofClaim(name string) int {
 	return r.of("/apis/resource.k8s.io/v1/namespaces/" + r.n.Name + "/resourceclaims/" + name)
 }
 
-// awaitLeftAlone waits until a claim has been read twice more, and the claim "running" not at all meanwhile. It calls
-// provoke before each look.
-func (r *reads) awaitLeftAlone(other string, provoke func()) {
+// awaitLeftAlone waits until the count of collections has risen by three, and the claim "running" has not been read
+// meanwhile.
+func (r *reads) awaitLeftAlone(collections func() int) {
 	r.n.t.Helper()
-	running, others := r.ofClaim("running"), r.ofClaim(other)
+	before, read := collections(), r.ofClaim("running")
 	eventually(r.n.t, func() error {
-		if provoke(); r.ofClaim("running") != running {
-			running, others = r.ofClaim("running"), r.ofClaim(other)
+		now := collections()
+		if r.ofClaim("running") != read {
+			before, read = now, r.ofClaim("running")
 		}
-		if r.ofClaim(other) < others+2 {
-			return fmt.Errorf("the running pod's claim has been read %d times, and %s %d times", running, other, others)
+		if now < before+3 {
+			return fmt.Errorf("the running pod's claim has been read %d times in %d collections", read, now)
 		}
 		return nil
 	})
@@ -69,7 +70,7 @@ func TestPeriodicCollectionReadsOnlyClaimsThatMayHaveEnded(t *testing.T) {
 	running, _ := n.up().runHolder("running", amounts{"cpu": "2"})
 	ended, _ := n.runHolder("ended", amounts{"cpu": "2"})
 	n.admit(n.promise("waiting", v1alpha1.TierDedicated, 2))
-	reads.awaitLeftAlone("waiting", func() {})
+	reads.awaitLeftAlone(func() int { return reads.ofClaim("waiting") })
 
 	// The pod ends without an unprepare.
 	must(t, ended.Stop(t.Context()))
@@ -103,13 +104,16 @@ func TestFailingClaimsDoNotHaveOthersReadAgain(t *testing.T) {
 	n.awaitDeallocation("stuck")
 	successor := n.allocate("successor", amounts{"cpu": "12"})
 
-	reads.awaitLeftAlone("stuck", func() {
+	failures := func() int { return strings.Count(string(n.read(n.Paths.Log)), "Failed to check a prepared claim") }
+	reads.awaitLeftAlone(func() int {
 		answers, err := n.Kubelet.Prepare(t.Context(), successor)
 		must(t, err)
 		refused(t, answers[0].Err, "stuck")
+		return failures()
 	})
+	// With no prepare to prompt it, a new daemon tries the claim again by itself.
 	n.crash()
-	reads.awaitLeftAlone("stuck", func() {})
+	reads.awaitLeftAlone(failures)
 }
 
 func TestChangeWaitsForTheClaimOfAPodThatIsNotBoundYet(t *testing.T) {

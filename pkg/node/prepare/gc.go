@@ -20,7 +20,7 @@ import (
 const (
 	// The garbage collection of a claim that keeps failing is tried again after a delay that doubles from gcFirstRetry to
 	// gcMaxRetry.
-	gcFirstRetry = 2 * time.Second
+	gcFirstRetry = time.Second
 	gcMaxRetry   = 2 * time.Minute
 	getTimeout   = 10 * time.Second
 )
