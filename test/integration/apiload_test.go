@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +36,7 @@ func (n *node) countReads() *reads {
 
 func (r *reads) of(path string) int {
 	for _, request := range r.log.TakeCalls() {
-		if request.Method == "GET" {
+		if request.Method == http.MethodGet {
 			r.counts[request.Path]++
 		}
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // A request for the kubelet's reservedSystemCPUs is repeated after a delay that doubles from askKubeletFirst to
-// askKubeletMax. The first delay is short because until the kubelet answers, the node may be offering its reserved CPUs.
+// askKubeletMax. The first delay is short because until the kubelet answers, the node may be offering those CPUs.
 const (
 	askKubeletFirst = 3 * time.Second
 	askKubeletMax   = 2 * time.Minute
@@ -60,8 +60,8 @@ type kubeletReservation struct {
 	repeats backoff.Schedule
 }
 
-// kubeletRun tells one run of the kubelet from another. Its reservedSystemCPUs can change only between runs, and the Node
-// does not show a change to another set of the same size.
+// kubeletRun tells one run of the kubelet from another. Its reservedSystemCPUs can change only between runs, and the
+// Node does not show a change to another set of the same size.
 type kubeletRun struct {
 	// startedAt is zero if the time is unknown.
 	startedAt time.Time

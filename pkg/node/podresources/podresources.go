@@ -28,8 +28,8 @@ func At(kubeletRoot string) Kubelet {
 	return Kubelet{socket: filepath.Join(kubeletRoot, "pod-resources", "kubelet.sock")}
 }
 
-// StartedAt returns when the kubelet last started, which is when it made its socket. It returns the zero time if there is
-// no socket.
+// StartedAt returns when the kubelet last started, which is when it made its socket. It returns the zero time if
+// there is no socket.
 func (k Kubelet) StartedAt() time.Time {
 	info, err := os.Stat(k.socket)
 	if err != nil {
