@@ -122,6 +122,7 @@ bench: control-plane ## Measure against the targets, and merge the figures into 
 	go -C $(KUBELET_BENCH) run ./trace -out=$(CURDIR)/out/bench.json
 	go -C $(KUBELET_BENCH) run ./placement -out=$(CURDIR)/out/bench.json
 	go run ./test/bench/daemon -out=out/bench.json
+	go run ./test/bench/apiload -out=out/bench.json
 	go run ./test/bench/network -out=out/bench.json
 	go run ./test/bench/allocator -out=out/bench.json
 	go run ./test/bench/offline -out=out/bench.json

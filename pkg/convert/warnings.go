@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
+	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/deviceclass"
 )
 
@@ -54,8 +55,7 @@ func podWarnings(p plan, s settings) (warnings []string) {
 func ExtendedResources(spec *corev1.PodSpec) (names []string) {
 	for _, c := range containersOf(spec) {
 		for name, amount := range c.Resources.Limits {
-			domain, _, qualified := strings.Cut(string(name), "/")
-			if qualified && !strings.HasSuffix(domain, "kubernetes.io") && !amount.IsZero() {
+			if offer.IsExtended(name) && !amount.IsZero() {
 				names = append(names, string(name))
 			}
 		}

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -18,6 +21,12 @@ type PluginResource struct {
 	Name string `json:"name"`
 	// NUMANodes is the number of NUMA nodes that have devices of the resource, or 0 if that is unknown.
 	NUMANodes int `json:"numaNodes"`
+}
+
+// IsExtended reports whether a resource can be a device plugin's. Kubernetes' own resources have no domain, or one that
+// ends in kubernetes.io.
+func IsExtended(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
 // ResourceAttribute returns the name of the attribute for a device plugin's resource. A name that is too long for an

@@ -76,5 +76,5 @@ func hasOtherDriver(claim *resourceapi.ResourceClaim) bool {
 }
 
 func hasExtendedResource(c corev1.Container) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), podresources.IsExtended)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), offer.IsExtended)
 }

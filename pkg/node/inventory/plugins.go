@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
-	"github.com/dranuma/dranuma/pkg/node/podresources"
+	"github.com/dranuma/dranuma/pkg/offer"
 )
 
 // askKubeletEvery is how often the kubelet is asked where the devices are. Its answer costs the API server nothing.
@@ -34,7 +34,7 @@ func (p *pluginResources) locate(
 ) map[string]mask.Set {
 	amounts := maps.Clone(allocatable)
 	maps.DeleteFunc(amounts, func(name corev1.ResourceName, amount resource.Quantity) bool {
-		return !podresources.IsExtended(name) || amount.IsZero()
+		return !offer.IsExtended(name) || amount.IsZero()
 	})
 	if len(amounts) == 0 {
 		*p = pluginResources{ask: p.ask}

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	corev1 "k8s.io/api/core/v1"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/dranuma/dranuma/pkg/machine/mask"
@@ -37,10 +35,6 @@ func (k Kubelet) StartedAt() time.Time {
 	}
 	return info.ModTime()
 }
-
-// IsExtended reports whether a resource can be a device plugin's. The resources that the kubelet itself provides have
-// no domain.
-func IsExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
 
 // Allocatable returns, by resource name, the NUMA nodes that have healthy devices. The set is empty if the resource's
 // plugin reports no NUMA nodes.

@@ -83,13 +83,13 @@ func (p *Plugin) queueDoubtful(ctx context.Context, due workqueue.TypedInterface
 func (p *Plugin) restoreFiles(ctx context.Context, uid string, owner *corev1.Pod) error {
 	defer p.lock(uid)()
 	record := p.Ledger.Get(uid)
-	if record == nil || record.Vacated {
+	if record == nil || record.Vacated || record.IsRecovered() {
 		return nil
 	}
 	if err := p.restore(ctx, record); err != nil {
 		return err
 	}
-	return p.restoreMetadata(claimAsNamedBy(owner, record), record)
+	return p.writeMetadata(claimAsNamedBy(owner, record), record)
 }
 
 // collectQueued calls [Plugin.collectGarbage] for the claims in the queue, until the queue is shut down. A claim that

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -16,16 +17,30 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const writeTimeout = 30 * time.Second
+const (
+	writeTimeout = 30 * time.Second
+	// writers is the number of claims whose status is written at once. A write is mostly a wait for the API server.
+	writers = 4
+)
 
-// Run writes the status of tracked claims, one claim at a time, until ctx ends. A write that fails is tried again
-// with backoff. Run always returns nil, and must be called only once.
+// Run writes the status of tracked claims until ctx ends. A write that fails is tried again with backoff. Run always
+// returns nil, and must be called only once.
 func (r *Reporter) Run(ctx context.Context) error {
 	context.AfterFunc(ctx, r.queue.ShutDown)
+	var running sync.WaitGroup
+	for range writers {
+		running.Go(func() { r.writeQueued(ctx) })
+	}
+	running.Wait()
+	return nil
+}
+
+// writeQueued calls [Reporter.sync] for claims from the queue, which gives a claim to only one caller at a time.
+func (r *Reporter) writeQueued(ctx context.Context) {
 	for {
 		uid, stopped := r.queue.Get()
 		if stopped || ctx.Err() != nil {
-			return nil
+			return
 		}
 		switch err := r.sync(ctx, uid); {
 		case err == nil || apierrors.IsNotFound(err) || ctx.Err() != nil:

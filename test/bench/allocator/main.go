@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +28,6 @@ const (
 )
 
 var (
-	out    = flag.String("out", "bench.json", "the `file` into which the figures are merged")
 	trials = flag.Int("trials", 500, "pods of each kind")
 	seed   = flag.Uint64("seed", 1, "picks other pods and nodes")
 )
@@ -42,21 +40,15 @@ var kinds = []kind{
 	{"l3_5_to_8_parts", deviceclass.L3, 5, 8},
 }
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "allocator:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
-func run() error {
+func run(ctx context.Context) ([]figure.Figure, error) {
 	var figures []figure.Figure
 	var slow, slowControls float64
 	for _, k := range kinds {
-		t, err := measure(k)
+		t, err := measure(ctx, k)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		fmt.Printf("%s: %d of %d fit; %d are over the target, and %d controls; the slowest has %s\n",
 			k.name, t.fitting, *trials, t.slow, t.slowControls, t.slowest)
@@ -65,7 +57,7 @@ func run() error {
 	}
 	figures = append(figures,
 		figure.Of("allocator_slow_pods", slow), figure.Of("allocator_slow_pods_memory_last", slowControls))
-	return figure.Report(os.Stdout, *out, figures...)
+	return figures, nil
 }
 
 // tally sums up the trials of one kind. Times are shares of the scheduler's limit.
@@ -75,7 +67,7 @@ type tally struct {
 	slowest                     string
 }
 
-func measure(k kind) (sum tally, _ error) {
+func measure(ctx context.Context, k kind) (sum tally, _ error) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	for range *trials {
 		t, err := newTrial(random, k)
@@ -85,7 +77,7 @@ func measure(k kind) (sum tally, _ error) {
 		fits, took, err := t.search(t.claim, limit)
 		// The control is cut short once it has missed the target, because many take the whole limit.
 		controlFits, controlTook, controlErr := t.search(memoryLast(t.claim), limit/9)
-		if err := errors.Join(err, controlErr); err != nil {
+		if err := errors.Join(err, controlErr, ctx.Err()); err != nil {
 			return sum, fmt.Errorf("%s: %w", t.description, err)
 		}
 		if fits != controlFits && max(took, controlTook) <= target {

@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
@@ -18,56 +15,45 @@ import (
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
-var (
-	out    = flag.String("out", "bench.json", "the `file` into which the figures are merged")
-	window = flag.Duration("window", 4*time.Minute, "time for which the idle daemons are watched")
-)
+var window = flag.Duration("window", 4*time.Minute, "time for which the idle daemons are watched")
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "apiload:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
-func run() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context) (_ []figure.Figure, err error) {
 	dir, err := os.MkdirTemp("", "dranuma")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	if err := fakenode.Build(ctx, dir); err != nil {
-		return err
+		return nil, err
 	}
 	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer plane.Stop()
 	cluster, err := fakenode.Install(ctx, plane, dir, dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := workload.CreateTemplate(ctx, cluster.Client, workload.Size(2)); err != nil {
-		return err
+		return nil, err
 	}
 	usual, hurried, control := &node{}, &node{args: hurry}, &node{args: hurry, neverStarts: true}
 	for _, n := range []*node{usual, hurried, control} {
 		defer func() { err = errors.Join(err, n.close()) }()
 		if err := n.start(ctx, cluster); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	idle, err := idleFigures(ctx, usual, hurried, control, *window)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	growth, err := growthFigures(ctx, cluster.Client, usual, hurried)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return figure.Report(os.Stdout, *out, append(idle, growth...)...)
+	return append(idle, growth...), nil
 }

@@ -5,55 +5,40 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 )
 
-var (
-	out   = flag.String("out", "bench.json", "the `file` into which the figures are merged")
-	seeds = flag.Uint64("seeds", 10, "rollouts on each side, each in another order")
-)
+var seeds = flag.Uint64("seeds", 10, "rollouts on each side, each in another order")
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "network:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context) ([]figure.Figure, error) {
 	app, err := newApplication()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// First, while no control plane competes for the CPUs.
 	growth, err := app.growth(100, 1000)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r := &rig{}
 	defer r.close()
 	if err := r.start(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	cost, err := app.costs(ctx, r.plane.Client, *seeds, schedulerAlone, regionAffinity, steered)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	againstAffinity, err := cost[steered.name].inSameRegions(cost[regionAffinity.name])
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return figure.Report(os.Stdout, *out,
+	return []figure.Figure{
 		figure.AtMost("network_cost_vs_default", cost[steered.name].sum()/cost[schedulerAlone.name].sum(), 0.5),
 		figure.AtMost("network_cost_vs_region_affinity", againstAffinity, 0.8),
 		figure.AtMost("appgroup_growth_10x", growth, 12),
-	)
+	}, nil
 }

@@ -18,18 +18,11 @@ import (
 const target = 12
 
 var (
-	out       = flag.String("out", "bench.json", "the `file` into which the figures are merged")
 	workloads = flag.Int("workloads", 300, "the workloads in the smaller file; the larger has ten times as many")
 	turns     = flag.Int("turns", 7, "how often each file is run")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "offline:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
 // series has the measurements of one file.
 type series struct {
@@ -37,15 +30,15 @@ type series struct {
 	seconds, mebibytes []float64
 }
 
-func run(ctx context.Context) (err error) {
+func run(ctx context.Context) (_ []figure.Figure, err error) {
 	dir, err := os.MkdirTemp("", "dranuma-bench-")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	plugin := filepath.Join(dir, "kubectl-numa")
 	if err := programs.Build(ctx, "./cmd/kubectl-numa", plugin); err != nil {
-		return err
+		return nil, err
 	}
 	n := *workloads
 	control := &series{workloads: 1, perNode: roomy}
@@ -56,7 +49,7 @@ func run(ctx context.Context) (err error) {
 		for _, s := range all {
 			took, mebibytes, err := runPipeline(ctx, plugin, s.workloads, s.perNode)
 			if err != nil {
-				return fmt.Errorf("%d workloads: %w", s.workloads, err)
+				return nil, fmt.Errorf("%d workloads: %w", s.workloads, err)
 			}
 			s.seconds, s.mebibytes = append(s.seconds, took.Seconds()), append(s.mebibytes, mebibytes)
 		}
@@ -67,10 +60,11 @@ func run(ctx context.Context) (err error) {
 		fmt.Printf("%d workloads, %d for each node: %.2f s, %.0f MiB\n", s.workloads, s.perNode, seconds(s), memory(s))
 	}
 	net := func(of func(*series) float64) float64 { return (of(large) - of(control)) / (of(small) - of(control)) }
-	return figure.Report(os.Stdout, *out,
+	return []figure.Figure{
 		figure.AtMost("offline_time_growth_10x", seconds(large)/seconds(small), target),
 		figure.AtMost("offline_time_growth_10x_crowded", seconds(largeCrowd)/seconds(smallCrowd), target),
 		figure.AtMost("offline_memory_growth_10x", memory(large)/memory(small), target),
 		figure.Of("offline_time_growth_10x_net", net(seconds)),
-		figure.Of("offline_memory_growth_10x_net", net(memory)))
+		figure.Of("offline_memory_growth_10x_net", net(memory)),
+	}, nil
 }

@@ -3,9 +3,10 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"flag"
 	"fmt"
-	"os"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 )
@@ -17,19 +18,14 @@ const (
 	typicalCPUs = 384
 )
 
-var machineSizes = []int{128, typicalCPUs, 768}
+var (
+	machineSizes = []int{128, typicalCPUs, 768}
+	firstSeed    = flag.Uint64("seed", 1, "the first of the traces' seeds")
+)
 
-func main() {
-	out := flag.String("out", "bench.json", "the `file` into which the figures are merged")
-	firstSeed := flag.Uint64("seed", 1, "the first of the traces' seeds")
-	flag.Parse()
-	if err := run(*out, *firstSeed); err != nil {
-		fmt.Fprintln(os.Stderr, "placement:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
-func run(out string, firstSeed uint64) error {
+func run(ctx context.Context) ([]figure.Figure, error) {
 	large := newMachine(10 * typicalCPUs)
 	tenfold := &contender{machine: large, allocate: dranuma(large)}
 	all := []*contender{tenfold}
@@ -41,8 +37,8 @@ func run(out string, firstSeed uint64) error {
 		all = append(all, ours[cpus], theirs[cpus])
 	}
 	for i := range uint64(seeds) {
-		if err := race(firstSeed+i, claimsPerSeed, all); err != nil {
-			return err
+		if err := cmp.Or(ctx.Err(), race(*firstSeed+i, claimsPerSeed, all)); err != nil {
+			return nil, err
 		}
 	}
 
@@ -57,9 +53,9 @@ func run(out string, firstSeed uint64) error {
 	fmt.Printf(row+"\n", large.CPUs.Len(), "dranuma", figure.Median(tenfold.micros), tenfold.splitPercent())
 
 	typical := figure.Median(ours[typicalCPUs].micros)
-	return figure.Report(os.Stdout, out,
+	return []figure.Figure{
 		figure.AtLeast("placement_speedup_vs_kubelet", figure.Median(theirs[typicalCPUs].micros)/typical, 20),
 		figure.AtMost("placement_growth_10x", figure.Median(tenfold.micros)/typical, 12),
 		figure.AtMost("l3_splits_vs_kubelet", splitRatios/float64(len(machineSizes)), 0.6),
-	)
+	}, nil
 }

@@ -12,15 +12,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/testbed"
 )
 
 var (
-	out   = flag.String("out", "bench.json", "the `file` into which the figures are merged")
 	seed  = flag.Uint64("seed", 1, "the seed of the trace")
 	steps = flag.Int("steps", 100, "the length of the trace")
 	full  = flag.Int("full", 95, "the `percent` of the allocatable CPUs that the trace asks for")
@@ -28,25 +25,17 @@ var (
 	tries = flag.Int("tries", 5, "the most pods that a workload gets in one step, if nodes refuse them")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "trace:", err)
-		os.Exit(1)
-	}
-}
+func main() { figure.Main(run) }
 
-func run() error {
+func run(ctx context.Context) ([]figure.Figure, error) {
 	if min(*steps, *full, *gib, *tries) < 1 {
-		return errors.New("-steps, -full, -gib and -tries must be 1 or more")
+		return nil, errors.New("-steps, -full, -gib and -tries must be 1 or more")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	trace := newTrace(*seed, *steps, demand{cpus: *full * clusterCPUs / 100, gibPerCPU: *gib})
 	r := &rig{}
 	defer r.close()
 	if err := testbed.Step("Starting the cluster", func() error { return r.start(ctx) }); err != nil {
-		return err
+		return nil, err
 	}
 	var kubelet, driver tally
 	err := testbed.Step("Playing the trace with the kubelet's managers", func() (err error) {
@@ -54,28 +43,28 @@ func run() error {
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	err = testbed.Step("Playing the trace with the driver", func() (err error) {
 		driver, err = playWithDriver(ctx, r, trace)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	control, err := overbook(ctx, r, trace)
 	if err != nil {
-		return fmt.Errorf("the control: %w", err)
+		return nil, fmt.Errorf("the control: %w", err)
 	}
 	if err := printTallies(os.Stdout, kubelet, driver, control); err != nil {
-		return err
+		return nil, err
 	}
-	return figure.Report(os.Stdout, *out,
+	return []figure.Figure{
 		figure.AtMost("refused_after_scheduling", float64(driver.refusals), 0),
 		figure.Of("refused_after_scheduling_kubelet_static", float64(kubelet.refusals)),
 		figure.Of("workloads_refused_kubelet_static", float64(kubelet.refused.Len())),
 		figure.AtLeast("cpus_in_use_vs_kubelet_static", driver.meanCPUs()/kubelet.meanCPUs(), 1),
-	)
+	}, nil
 }
 
 // playWithKubelet leaves the cluster empty again.
