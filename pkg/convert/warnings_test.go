@@ -25,6 +25,7 @@ func TestWarningsOfWhatWillNotWork(t *testing.T) {
 		"a device plugin's resource":     {spec: with("example.com/gpu: 1"), want: `"example.com/gpu" may be on another NUMA node`},
 		"one that is aligned":            {spec: with("example.com/gpu: 1"), annotations: []string{v1alpha1.AnnotationAlignWith, "example.com/gpu"}},
 		"none of it":                     {spec: with("example.com/gpu: 0, ephemeral-storage: 1Gi")},
+		"one of Kubernetes' own":         {spec: with("deviceclass.resource.kubernetes.io/gpu: 1")},
 		"hugepages in a user namespace":  {spec: "hostUsers: false, " + with("hugepages-1Gi: 1Gi"), want: "user namespace"},
 		"a user namespace alone":         {spec: "hostUsers: false, " + with("")},
 		"hugepages alone":                {spec: with("hugepages-1Gi: 1Gi")},

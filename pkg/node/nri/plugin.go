@@ -43,7 +43,6 @@ import (
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
-	"github.com/dranuma/dranuma/pkg/node/reconciler"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/pinning"
@@ -65,6 +64,13 @@ const (
 	writeTimeout = 900 * time.Millisecond
 )
 
+// Reconciler is what the plugin needs of package reconciler. None of the methods waits.
+type Reconciler interface {
+	RequestPass()
+	RequestSync(cgroup.Pod)
+	SetGuarded(connected bool)
+}
+
 // Options holds the parts of the daemon that a [Plugin] uses. All are required.
 type Options struct {
 	// Socket is the path of the runtime's NRI socket.
@@ -78,7 +84,7 @@ type Options struct {
 	AdmitPod   func(ctx context.Context, pod cgroup.Pod) error
 	Host       pinning.Host
 	State      *state.Store
-	Reconciler *reconciler.Reconciler
+	Reconciler Reconciler
 	Reporter   *status.Reporter
 	Metrics    *metrics.Metrics
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/cdi"
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/node/metrics"
-	"github.com/dranuma/dranuma/pkg/node/reconciler"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
 	"github.com/dranuma/dranuma/pkg/offer"
@@ -51,6 +50,13 @@ var (
 	pooled = fakehost.Grant("pooled", grant.Resources{Fractions: []grant.Fraction{{Device: pool, MilliCPU: 500, CPUs: mask.Of(7)}}})
 )
 
+// syncLog is a Reconciler that keeps the UIDs of the pods that it is asked to sync.
+type syncLog struct{ uids []string }
+
+func (*syncLog) RequestPass()                 {}
+func (*syncLog) SetGuarded(bool)              {}
+func (l *syncLog) RequestSync(pod cgroup.Pod) { l.uids = append(l.uids, pod.UID) }
+
 // testNode is a plugin on a made-up host that has the pod with UID "a".
 type testNode struct {
 	*fakehost.Host
@@ -74,7 +80,7 @@ func newNode(t *testing.T) testNode {
 	return testNode{Host: h, events: events.Events, plugin: New(Options{
 		Host: h.Host, State: store, Metrics: m, Expected: func(status.Pod, string) grant.Set { return nil },
 		AdmitPod:   func(context.Context, cgroup.Pod) error { return nil },
-		Reconciler: reconciler.New(reconciler.Options{}), Reporter: status.New("node", nil, events, m),
+		Reconciler: &syncLog{}, Reporter: status.New("node", nil, events, m),
 	})}
 }
 
@@ -400,6 +406,22 @@ func TestStartContainerKeepsASidecarFromItsPodsHugepages(t *testing.T) {
 	n.Must(n.Start("a", "app"))
 	n.Must(n.plugin.StartContainer(t.Context(), sandbox("a"), n.container("app")))
 	n.Expect(files{"poda/app/hugetlb.2MB.max": "0"})
+}
+
+func TestTheReconcilerHearsOfAHolderOnlyOnceItRuns(t *testing.T) {
+	n := newNode(t)
+	asked, app := n.plugin.Reconciler.(*syncLog), n.container("app", memory)
+	n.Must(n.Start("a", "app", memory))
+	n.Must(n.plugin.StartContainer(t.Context(), sandbox("a"), app))
+	if len(asked.uids) > 0 {
+		t.Errorf("before the start, the reconciler was asked to sync %v", asked.uids)
+	}
+	n.AddPod("ordinary")
+	n.Must(n.plugin.PostStartContainer(t.Context(), sandbox("ordinary"), n.container("other")))
+	n.Must(n.plugin.PostStartContainer(t.Context(), sandbox("a"), app))
+	if !slices.Equal(asked.uids, []string{"a"}) {
+		t.Errorf("the reconciler was asked to sync %v, want only the holder's pod", asked.uids)
+	}
 }
 
 func TestHandlersAnswerWhileTheRosterIsLocked(t *testing.T) {

@@ -683,3 +683,24 @@ func TestNodeWarnings(t *testing.T) {
 
 // quiet returns the test's context, with a logger that discards everything.
 func quiet(t *testing.T) context.Context { return klog.NewContext(t.Context(), klog.Logger{}) }
+
+func TestASlowClaimDoesNotHoldUpAnother(t *testing.T) {
+	run(t, "the kubelet does not answer", func(f *fixture) {
+		slowClaim, slow := f.claim(), recordOf("share-1", mask.Of(4, 5))
+		slow.UID, slow.Name = "slow-uid", "slow"
+		slowClaim.UID, slowClaim.Name = types.UID(slow.UID), slow.Name
+		f.must(f.api.Tracker().Add(slowClaim))
+		f.storePod(appPod.UID, "4", claimRef.Name, slow.Name)
+		f.Misaligned = func(ctx context.Context, _ *corev1.Pod, claim *resourceapi.ResourceClaim) (string, error) {
+			if claim.Name == slow.Name {
+				<-ctx.Done()
+			}
+			return "", nil
+		}
+		f.Track(slow)
+		f.wait(time.Second)
+		f.Track(f.record)
+		f.wait(time.Second)
+		f.equal("the other claim's entries", len(f.claim().Status.Devices), 1)
+	})
+}
