@@ -48,7 +48,7 @@ func newNodeCommand() *cobra.Command {
 	flags.DurationVar(&opts.SettleTime, "settle-time", 10*time.Second,
 		"time for which the scheduler may still allocate from slices that have been replaced")
 	flags.DurationVar(&opts.QoSPeriod, "qos-period", 5*time.Second,
-		"time between samples of the load, and between checks that promised memory and hugepages are free")
+		"time between samples of the load, and between looks for changes that may threaten promised memory and hugepages")
 	flags.DurationVar(&opts.GCPeriod, "gc-period", 10*time.Minute,
 		"time between looks for claims that ended without an unprepare, to which up to a quarter is added at random")
 	flags.BoolVar(&opts.Partitions, "partitions", true, "fence held CPUs with cpuset partitions where the kernel can")

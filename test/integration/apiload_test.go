@@ -6,11 +6,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -117,11 +115,11 @@ func TestFailingClaimsDoNotHaveOthersReadAgain(t *testing.T) {
 	reads.awaitLeftAlone(failures)
 }
 
-func TestChangeWaitsForTheClaimOfAPodThatIsNotBoundYet(t *testing.T) {
+func TestChangeWaitsForAnAllocatedClaimThatHasNoPodOnTheNode(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, shared, fakenode.Options{Machine: twoCaches})
 	reads := n.countReads()
-	// The claim is allocated, as by a scheduler that has nominated the pod and waits to bind it.
+	// The claim is allocated, as by a scheduler that then failed to bind the pod.
 	claim := n.up().allocate("late", amounts{"cpu": "4"})
 	n.createClaim("unbound", request("main", amounts{"cpu": "4"}))
 	unbound := n.claim("unbound")
@@ -129,53 +127,17 @@ func TestChangeWaitsForTheClaimOfAPodThatIsNotBoundYet(t *testing.T) {
 	_, err := n.cluster.Client.ResourceV1().ResourceClaims(n.Name).UpdateStatus(t.Context(), unbound, metav1.UpdateOptions{})
 	must(t, err)
 	n.deletePod("late")
-	object := pod("unbound", container("app", "unbound"))
-	object.Spec.SchedulerName = "slow"
-	n.createPod(object)
-	_, err = n.cluster.Kubectl(t.Context(), "patch", "pod/unbound", "--namespace", n.Name, "--subresource=status",
-		fmt.Sprintf(`--patch={"status": {"nominatedNodeName": %q}}`, n.Name))
-	must(t, err)
 
 	n.configure("l3Devices: true")
 	n.awaitOffer("cpu", 0)
 	eventually(t, func() error {
-		if reads.ofClaim("unbound") < 2 {
+		if reads.of(allClaims) < 4 {
 			return errors.New("the daemon is not waiting for the claim")
 		}
 		return nil
 	})
 	equal(t, "CPUs on offer", n.offered("cpu"), 0)
 
-	n.deletePod("unbound")
-	n.awaitOffer("cpu", 14)
-	equal(t, "lists of all claims", reads.of(allClaims), 0)
-}
-
-func TestChangeListsAllClaimsIfTheDaemonMayNotListPods(t *testing.T) {
-	t.Parallel()
-	cluster := privateCluster(t, nil)
-	roles := cluster.Client.RbacV1().ClusterRoles()
-	role, err := roles.Get(t.Context(), fakenode.Release, metav1.GetOptions{})
-	must(t, err)
-	// These are the rights of the first release.
-	for resource, verbs := range map[string]string{"pods": "get", "resourceclaims": "get list"} {
-		i := slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return r.Resources[0] == resource })
-		role.Rules[i].Verbs = strings.Fields(verbs)
-	}
-	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
-	must(t, err)
-	n := newNode(t, cluster, fakenode.Options{Machine: twoCaches})
-	reads := n.countReads()
-	n.up().allocate("late", amounts{"cpu": "4"})
-
-	n.configure("l3Devices: true")
-	eventually(t, func() error {
-		if reads.of(allClaims) < 2 {
-			return errors.New("the daemon is not waiting for the claim")
-		}
-		return nil
-	})
-	equal(t, "CPUs on offer", n.offered("cpu"), 0)
-	n.deletePod("late")
+	must(t, n.cluster.Client.ResourceV1().ResourceClaims(n.Name).Delete(t.Context(), "unbound", metav1.DeleteOptions{}))
 	n.awaitOffer("cpu", 14)
 }

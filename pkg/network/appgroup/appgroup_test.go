@@ -75,6 +75,7 @@ func TestOrder(t *testing.T) {
 		{"Tarjan enters a cycle at its hub", diktyo.TarjanSort, []string{"a z", "b z", "z a b"}, "z a b"},
 		{"Kahn leaves the loosely tied members of a cycle for last", diktyo.KahnSort, []string{"a z", "x y z", "y x z", "z a x y"}, "z x y a"},
 		{"and keeps a branch of the cycle together", diktyo.KahnSort, []string{"a z c", "b z d", "c a", "d b", "z a b y", "y z"}, "z a c b d y"},
+		{"Kahn follows a ring of one-way calls", diktyo.KahnSort, []string{"a b", "b e", "e c", "c d", "d a"}, "a b e c d"},
 		{"a cycle precedes a busier one that it calls", diktyo.KahnSort, []string{"x y", "y x a", "a b c d", "b a", "c a", "d a"}, "y x a b c d"},
 		{"a workload may call itself", diktyo.KahnSort, []string{"b b a", "a"}, "b a"},
 		{"a dependency need not be listed", diktyo.KahnSort, []string{"b a"}, "b a"},

@@ -50,8 +50,9 @@ func (c calls) order(sort diktyo.Sort) ([]int, error) {
 }
 
 // kahn orders the workloads breadth first, so that each comes after all of its callers. That is impossible for
-// workloads that call each other in a cycle. When every remaining workload still waits for a caller, kahn takes all of
-// the first remaining component, in the order of [calls.loosestLast].
+// workloads that call each other in a cycle. When every remaining workload still waits for a caller, kahn breaks a
+// cycle by taking the first remaining workload of [calls.components]. If that component lists its calls in both
+// directions, they say nothing about the order, so kahn takes all of it in the order of [calls.loosestLast].
 func (c calls) kahn() []int {
 	var order []int
 	taken := make([]bool, len(c.callers))
@@ -62,12 +63,16 @@ func (c calls) kahn() []int {
 			take(v)
 		}
 	}
-	components := c.components()
+	components, isLeft := c.components(), func(v int) bool { return !taken[v] }
 	for next := range c.callers {
 		if next == len(order) {
-			cycle := components[slices.IndexFunc(components, func(members []int) bool { return !taken[members[0]] })]
-			for _, v := range c.loosestLast(cycle) {
-				take(v)
+			cycle := components[slices.IndexFunc(components, func(all []int) bool { return slices.ContainsFunc(all, isLeft) })]
+			if c.mostlyMutual(cycle) {
+				for _, v := range c.loosestLast(cycle) {
+					take(v)
+				}
+			} else {
+				take(cycle[slices.IndexFunc(cycle, isLeft)])
 			}
 		}
 		for _, callee := range c.callees[order[next]] {
@@ -77,6 +82,22 @@ func (c calls) kahn() []int {
 		}
 	}
 	return order
+}
+
+// mostlyMutual reports whether more than half of the calls within a component have a call in the other direction.
+func (c calls) mostlyMutual(component []int) bool {
+	var all, mutual int
+	for _, v := range component {
+		for _, callee := range c.callees[v] {
+			if slices.Contains(component, callee) {
+				all++
+			}
+			if slices.Contains(c.callers[v], callee) {
+				mutual++
+			}
+		}
+	}
+	return 2*mutual > all
 }
 
 // loosestLast orders the workloads of a component so that few calls join the last ones to the rest, because the last

@@ -2,7 +2,9 @@ package cdi
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
@@ -29,13 +31,26 @@ func (d Dir) WriteMetadata(claimUID, request, source, target string) error {
 	mount := &specs.Mount{HostPath: source, ContainerPath: target, Options: []string{"ro", "bind"}}
 	devices := []specs.Device{{Name: name, ContainerEdits: specs.ContainerEdits{Mounts: []*specs.Mount{mount}}}}
 	spec := &specs.Spec{Version: specVersion, Kind: metadataKind, Devices: devices}
-	return writeSpec(filepath.Join(d.Path, metadataFilePrefix+name+".json"), "CDI spec of the device metadata", spec)
+	return writeSpec(d.metadataFile(claimUID, request), "CDI spec of the device metadata", spec)
+}
+
+// HasMetadata reports whether the spec that [Dir.WriteMetadata] writes for a request is there and can be read.
+func (d Dir) HasMetadata(claimUID, request string) bool {
+	_, err := readSpec(d.metadataFile(claimUID, request))
+	return err == nil
+}
+
+func (d Dir) metadataFile(claimUID, request string) string {
+	return filepath.Join(d.Path, metadataFilePrefix+deviceName(claimUID, request)+".json")
 }
 
 // removeMetadata removes the specs that [Dir.WriteMetadata] has written for a claim. It searches for them, because a
 // claim whose record is lost has no list of its requests.
 func (d Dir) removeMetadata(claimUID string) error {
 	paths, errs := d.list(metadataFilePrefix + deviceName(claimUID, ""))
+	if errors.Is(errs, fs.ErrNotExist) || errors.Is(errs, syscall.ENOTDIR) {
+		return nil
+	}
 	for _, path := range paths {
 		errs = errors.Join(errs, safefile.Remove(path))
 	}

@@ -1,7 +1,7 @@
 // Package inventory keeps a node's ResourceSlices up to date.
 //
-// Once per period it reads the machine, the NodeConfig, the kubelet's reservations and the CPUs that
-// the host withholds, and computes the target: what the node would offer if it had no claims. It
+// Once per period it looks for a change of the machine, the NodeConfig, the kubelet's reservations or the
+// CPUs that the host withholds, and computes the target: what the node would offer if it had no claims. It
 // then takes one step toward the target, as far as existing claims allow (see package transition).
 // Each step is saved to offer.json, then given to the daemon's state store, and only then
 // published. The node can therefore place whatever the scheduler allocates, even after a restart.
@@ -45,7 +45,7 @@ type Options struct {
 	GroupsFile string
 	// StateFile is the path of offer.json, which keeps the last offer across restarts.
 	StateFile string
-	// Period is how often the machine and the NodeConfig are read.
+	// Period is how often the NodeConfig and the machine's telltales are read.
 	Period time.Duration
 	// SettleTime is how long the scheduler may go on allocating from ResourceSlices that have been replaced. The daemon
 	// waits that long after a change of the offer before it trusts a list of the allocated claims.

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
@@ -20,8 +20,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/podresources"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/transition"
-	"github.com/dranuma/dranuma/pkg/pinning/grant"
-	"github.com/dranuma/dranuma/pkg/placement"
 )
 
 const rescanPeriod = 2 * time.Second
@@ -47,8 +45,8 @@ func TestFailingAPIServerIsAskedLessAndLessOften(t *testing.T) {
 		{"whether a change is published", func(ctx context.Context, inv *Inventory) {
 			forAnHour(func() { _, _ = inv.settleUsage(ctx, &offer.Offer{}, transition.Usage{}) })
 		}, 70},
-		{"for the node's pods", func(ctx context.Context, inv *Inventory) {
-			inv.listing.settled = time.Now()
+		{"for all claims", func(ctx context.Context, inv *Inventory) {
+			inv.listing = listSchedule{first: time.Now(), spread: inv.SettleTime}
 			forAnHour(func() { _, _ = inv.settleUsage(ctx, &offer.Offer{}, transition.Usage{}) })
 		}, 40},
 		{"for its feature gates", func(ctx context.Context, inv *Inventory) {
@@ -111,33 +109,24 @@ func TestKubeletIsAskedOnceInEachRun(t *testing.T) {
 	})
 }
 
-func TestClaimsToRead(t *testing.T) {
-	record := func(name, device string) *placement.Record {
-		return &placement.Record{ClaimRef: grant.ClaimRef{Namespace: "ns", Name: name}, Shares: []placement.Share{{Device: device}}}
-	}
-	records := []*placement.Record{record("placed", "numa0"), record("recovered", ""), record("vacated", "numa0").Vacate()}
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}}
-	for _, name := range []string{"placed", "recovered", "vacated"} {
-		pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimName: &name})
-	}
-	for _, name := range []string{"made", "not-made-yet"} {
-		pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &name})
-	}
-	pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "made", ResourceClaimName: new("generated")}}
-	pod.Status.ExtendedResourceClaimStatus = &corev1.PodExtendedResourceClaimStatus{ResourceClaimName: "extended"}
-	for phase, want := range map[corev1.PodPhase][]string{
-		corev1.PodPending:   {"extended", "generated", "placed", "recovered", "vacated"},
-		corev1.PodRunning:   {"extended", "generated", "recovered", "vacated"},
-		corev1.PodSucceeded: nil,
-		corev1.PodFailed:    nil,
-	} {
-		pod.Status.Phase = phase
-		var got []string
-		for name := range claimsToRead([]corev1.Pod{pod}, records) {
-			got = append(got, name.Name)
-		}
-		if slices.Sort(got); !slices.Equal(got, want) {
-			t.Errorf("for a pod that is %s: %v, want %v", phase, got, want)
-		}
+func TestDaemonsSpreadTheirListsOfAllClaims(t *testing.T) {
+	const daemons, settleTime = 200, 10 * time.Second
+	for claims, spread := range map[int64]time.Duration{0: settleTime, 1000: time.Minute, 100_000: 5 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			api := fake.NewSimpleClientset()
+			api.PrependReactor("list", "resourceclaims", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return true, &resourceapi.ResourceClaimList{ListMeta: metav1.ListMeta{RemainingItemCount: &claims}}, nil
+			})
+			var delays []time.Duration
+			for range daemons {
+				inv := &Inventory{Options: Options{Client: api, SettleTime: settleTime}}
+				must(t, inv.scheduleListing(t.Context()))
+				delays = append(delays, time.Until(inv.listing.first)-settleTime)
+			}
+			// The chance that no daemon falls into a given quarter is below 1e-24.
+			if first, last := slices.Min(delays), slices.Max(delays); first < 0 || first > spread/4 || last < spread*3/4 || last > spread {
+				t.Errorf("with %d claims, daemons list from %v to %v after the settle time, want that spread over %v", claims, first, last, spread)
+			}
+		})
 	}
 }

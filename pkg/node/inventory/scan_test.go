@@ -23,6 +23,7 @@ func TestOnlyATelltaleOrTimeCausesAScan(t *testing.T) {
 		{name: "a CPU goes offline", file: "sys/devices/system/cpu/online", content: "0-2", after: period, want: true},
 		{name: "a pool grows", file: "sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages", content: "9", after: period, want: true},
 		{name: "the host withholds a CPU", file: "sys/fs/cgroup/kubepods/cpuset.cpus.effective", content: "0-2", after: period, want: true},
+		{name: "it withholds a CPU of a holder's partition", file: "sys/fs/cgroup/kubepods/cpuset.cpus", content: "0-2", after: period, want: true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			must := func(err error) {

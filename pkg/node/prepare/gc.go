@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,23 +72,21 @@ func (p *Plugin) queueDoubtful(ctx context.Context, due workqueue.TypedInterface
 	pods, _ := p.Pods() // none until they are listed, so every claim is read
 	running := runningPods(pods)
 	for _, record := range p.Ledger.Records() {
-		if owner := p.runningOwner(record, running); owner == nil || p.restoreFiles(ctx, record.UID, owner) != nil {
+		if !p.hasRunningOwner(record, running) || !p.restoreFiles(ctx, record.UID) {
 			due.Add(record.UID)
 		}
 	}
 }
 
-// restoreFiles writes a claim's CDI specs again if they have been lost. It does not call the API server.
-func (p *Plugin) restoreFiles(ctx context.Context, uid string, owner *corev1.Pod) error {
+// restoreFiles writes a claim's CDI spec again if it has been lost, and reports whether the claim then has all of its
+// files. It does not call the API server, so it cannot replace device metadata, whose path depends on the claim.
+func (p *Plugin) restoreFiles(ctx context.Context, uid string) bool {
 	defer p.lock(uid)()
 	record := p.Ledger.Get(uid)
 	if record == nil || record.Vacated || record.IsRecovered() {
-		return nil
+		return true
 	}
-	if err := p.restore(ctx, record); err != nil {
-		return err
-	}
-	return p.writeMetadata(claimAsNamedBy(owner, record), record)
+	return p.restore(ctx, record) == nil && p.hasMetadata(record)
 }
 
 // collectQueued calls [Plugin.collectGarbage] for the claims in the queue, until the queue is shut down. A claim that

@@ -62,6 +62,14 @@ func (p *Plugin) writeMetadata(claim *resourceapi.ResourceClaim, record *placeme
 	return nil
 }
 
+// hasMetadata reports whether all that [Plugin.writeMetadata] has written for a record is still there.
+func (p *Plugin) hasMetadata(record *placement.Record) bool {
+	return !slices.ContainsFunc(record.Shares, func(share placement.Share) bool {
+		_, written := p.findMetadata(record.ClaimRef, share.BaseRequest())
+		return written == nil || !p.CDI.HasMetadata(record.UID, share.BaseRequest())
+	})
+}
+
 // findMetadata returns the path of a request's device metadata file, and its content. The content is nil if the file is
 // missing or damaged. A file that an earlier release wrote stays where it is, because a container may be about to
 // mount it.

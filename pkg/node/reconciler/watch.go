@@ -34,7 +34,7 @@ func startWatcher(ctx context.Context, host pinning.Host, syncPod func(cgroup.Po
 		return watcher{}
 	}
 	if err := notify.Add(refusals); err != nil {
-		klog.FromContext(ctx).Error(err, "Refusals will wait for the periodic pass; raise fs.inotify.max_user_watches")
+		klog.FromContext(ctx).Error(err, "Refusals will be seen up to a minute late; raise fs.inotify.max_user_watches")
 	}
 	go func() {
 		defer notify.Close()

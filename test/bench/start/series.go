@@ -41,15 +41,17 @@ func (s series) String() string {
 	return fmt.Sprintf("pod %s, container %s", summary(s.pods), summary(s.containers))
 }
 
-// takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. An extra first start
-// is not counted, because it fills the caches of the node and the emulator.
+// takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round begins
+// with another kind. An extra first start is not counted, because it fills the caches of the node and the emulator.
 func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) ([]series, error) {
 	if _, _, err := startAndEnd(ctx, n, kinds[0]); err != nil {
 		return nil, fmt.Errorf("%s: %w", kinds[0].title, err)
 	}
 	all, containerIDs := make([]series, len(kinds)), make([][]string, len(kinds))
-	for range count {
-		for i, k := range kinds {
+	for round := range count {
+		for place := range kinds {
+			i := (round + place) % len(kinds)
+			k := kinds[i]
 			containerID, took, err := startAndEnd(ctx, n, k)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", k.title, err)

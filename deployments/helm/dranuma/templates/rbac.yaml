@@ -22,8 +22,7 @@ rules:
   resources: [nodes/configz]
   verbs: [get]
 # The daemon compares a claim with its pod when the pod starts, and after a resize. It watches
-# the pods of its node, to notice a container that names a claim but was not given the hook. It
-# lists them to find the claims that a change of the node's devices must wait for.
+# the pods of its node, to notice a container that names a claim but was not given the hook.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
@@ -36,10 +35,10 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# The daemon reads the claims of its node's pods, one by one.
+# Claims are listed only while a change of the node's devices waits for claims to end.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
-  verbs: [get]
+  verbs: [get, list]
 # Update is the fallback for claims whose opaque config a patch would encode differently.
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]
