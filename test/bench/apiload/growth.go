@@ -20,31 +20,45 @@ import (
 // withPool takes CPUs from one device for another, for which the daemon must find the claims that are not prepared yet.
 const withPool = "{apiVersion: dra.numa/v1alpha1, kind: NodeConfig, protectMemory: true, pools: [{name: web, cpusPerNUMANode: 2}]}"
 
-// growthFigures compares the largest answer to one daemon in the small cluster with the largest to a like daemon once
-// other nodes have joined. The control is the size of a list of all claims at those two times.
+// The numbers of other nodes in the small and in the large cluster. Both have more claims than fit into one page of the
+// daemon's list.
+const smallCluster, largeCluster = 30, 120
+
+// growthFigures compares the largest answer to one daemon in the small cluster with the largest to a like daemon in the
+// large cluster. The control is the size of an unpaged list of all claims at those two times.
 func growthFigures(ctx context.Context, client kubernetes.Interface, first, second *node) ([]figure.Figure, error) {
-	small, errSmall := first.largestAnswer(ctx, client)
-	listSmall, errList := client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
-	if err := errors.Join(errSmall, errList); err != nil {
-		return nil, err
-	}
-	err := testbed.Step(fmt.Sprintf("Adding %d nodes with %d claims each", otherNodes, claimsPerNode), func() error {
-		return addOtherNodes(ctx, client)
-	})
+	small, err := first.answersAfterAdding(ctx, client, 0, smallCluster)
 	if err != nil {
 		return nil, err
 	}
-	large, errLarge := second.largestAnswer(ctx, client)
-	listLarge, errList := client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
-	if err := errors.Join(errLarge, errList); err != nil {
+	large, err := second.answersAfterAdding(ctx, client, smallCluster, largeCluster)
+	if err != nil {
 		return nil, err
 	}
-	fmt.Printf("a list of all claims: %d bytes for %d, and %d bytes for %d\n",
-		listSmall.Size(), len(listSmall.Items), listLarge.Size(), len(listLarge.Items))
 	return []figure.Figure{
-		figure.AtMost("largest_api_answer_growth", float64(large)/float64(small), 1.1),
-		figure.Of("list_of_all_claims_growth", float64(listLarge.Size())/float64(listSmall.Size())),
+		figure.AtMost("largest_api_answer_growth", float64(large.largest)/float64(small.largest), 1.1),
+		figure.Of("list_of_all_claims_growth", float64(large.allClaims)/float64(small.allClaims)),
 	}, nil
+}
+
+// answers holds the bytes of the largest answer to a daemon, and of an unpaged list of all claims.
+type answers struct{ largest, allClaims int }
+
+// answersAfterAdding calls [addOtherNodes], and then measures the answers in the cluster that results.
+func (n *node) answersAfterAdding(ctx context.Context, client kubernetes.Interface, first, end int) (answers, error) {
+	err := testbed.Step(fmt.Sprintf("Adding %d nodes with %d claims each", end-first, claimsPerNode), func() error {
+		return addOtherNodes(ctx, client, first, end)
+	})
+	if err != nil {
+		return answers{}, err
+	}
+	largest, errLargest := n.largestAnswer(ctx, client)
+	list, errList := client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err := errors.Join(errLargest, errList); err != nil {
+		return answers{}, err
+	}
+	fmt.Printf("a list of all claims: %d bytes for %d\n", list.Size(), len(list.Items))
+	return answers{largest: largest, allClaims: list.Size()}, nil
 }
 
 // largestAnswer restarts the daemon with a new CPU pool, and returns the bytes of the largest answer, watches included,

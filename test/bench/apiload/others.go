@@ -15,28 +15,24 @@ import (
 	"github.com/dranuma/dranuma/test/bench/workload"
 )
 
-const otherNodes = 50
-
-// addOtherNodes adds nodes that are only API objects. Each has a ResourceSlice, claimsPerNode bound pods with an
-// allocated claim each, and a pod that waits to be scheduled.
-func addOtherNodes(ctx context.Context, client kubernetes.Interface) error {
+// addOtherNodes adds the nodes with the numbers from first to before end. They are only API objects. Each has a
+// ResourceSlice, and claimsPerNode bound pods with an allocated claim each.
+func addOtherNodes(ctx context.Context, client kubernetes.Interface, first, end int) error {
 	template, err := client.ResourceV1().ResourceClaimTemplates(workload.Namespace).Get(ctx, workload.Claim, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
-	for i := range otherNodes {
+	for i := first; i < end; i++ {
 		group.Go(func() error { return addOtherNode(ctx, client, fmt.Sprint("other-", i), template.Spec.Spec) })
 	}
 	return group.Wait()
 }
 
 func addOtherNode(ctx context.Context, client kubernetes.Interface, name string, spec resourceapi.ResourceClaimSpec) error {
-	meta, create, waiting := metav1.ObjectMeta{Name: name}, metav1.CreateOptions{}, workload.Ordinary(nil)
-	waiting.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/wait"}}
+	meta, create := metav1.ObjectMeta{Name: name}, metav1.CreateOptions{}
 	_, errNode := client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: meta}, create)
-	_, errPod := client.CoreV1().Pods(workload.Namespace).Create(ctx, waiting, create)
 	_, errSlice := client.ResourceV1().ResourceSlices().Create(ctx, &resourceapi.ResourceSlice{
 		ObjectMeta: meta,
 		Spec: resourceapi.ResourceSliceSpec{
@@ -44,7 +40,7 @@ func addOtherNode(ctx context.Context, client kubernetes.Interface, name string,
 			Devices: []resourceapi.Device{{Name: "numa0"}},
 		},
 	}, create)
-	err := errors.Join(errNode, errPod, errSlice)
+	err := errors.Join(errNode, errSlice)
 	for i := 0; err == nil && i < claimsPerNode; i++ {
 		err = addOtherHolder(ctx, client, name, fmt.Sprint(name, "-", i), spec)
 	}

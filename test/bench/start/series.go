@@ -41,9 +41,13 @@ func (s series) String() string {
 	return fmt.Sprintf("pod %s, container %s", summary(s.pods), summary(s.containers))
 }
 
+// rest lets the kubelet finish its own restart, which precedes the turns of the driver and of the static managers alike.
+const rest = 10 * time.Second
+
 // takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round begins
 // with another kind. An extra first start is not counted, because it fills the caches of the node and the emulator.
 func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) ([]series, error) {
+	time.Sleep(rest)
 	if _, _, err := startAndEnd(ctx, n, kinds[0]); err != nil {
 		return nil, fmt.Errorf("%s: %w", kinds[0].title, err)
 	}
