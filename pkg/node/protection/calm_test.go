@@ -63,7 +63,7 @@ func TestOnlyNewsOrTimeCausesARound(t *testing.T) {
 	for _, test := range []struct {
 		name    string
 		change  func(*calmNode)
-		periods time.Duration
+		periods int
 		want    bool
 	}{
 		{name: "the use of memory wanders", periods: 1, change: func(n *calmNode) { n.setFreeMi(498) }},
@@ -86,7 +86,7 @@ func TestOnlyNewsOrTimeCausesARound(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			n := newCalmNode(t)
 			test.change(n)
-			if got := n.guard.isRoundNeeded(time.Now().Add(test.periods * n.guard.Period)); got != test.want {
+			if got := n.guard.isRoundNeeded(time.Now().Add(time.Duration(test.periods) * n.guard.Period)); got != test.want {
 				t.Errorf("got %t", got)
 			}
 		})
