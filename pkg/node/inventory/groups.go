@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 
@@ -19,12 +20,22 @@ type group struct {
 	Config string `json:"config"`
 }
 
-// readGroups returns the node groups that the YAML file at path lists, each with the full path of its NodeConfig. An
-// empty path gives no node groups.
-func readGroups(path string) ([]group, error) {
+// groupsFile holds the last valid text of [Options.GroupsFile] and its node groups. The file is read in every period,
+// and parsed only when it has changed.
+type groupsFile struct {
+	text   []byte
+	groups []group
+}
+
+// read returns the node groups that the YAML file at path lists, each with the full path of its NodeConfig. An empty
+// path gives no node groups.
+func (f *groupsFile) read(path string) ([]group, error) {
 	text, err := config.ReadFile(path)
 	if err != nil {
 		return nil, err
+	}
+	if bytes.Equal(text, f.text) {
+		return f.groups, nil
 	}
 	var groups []group
 	if len(text) > config.MaxSize {
@@ -38,6 +49,7 @@ func readGroups(path string) ([]group, error) {
 	for i := range groups {
 		groups[i].Config = filepath.Join(filepath.Dir(path), filepath.Base(groups[i].Config))
 	}
+	f.text, f.groups = text, groups
 	return groups, nil
 }
 

@@ -9,6 +9,7 @@ import (
 )
 
 func TestFileOfGroupsIsReadAsKubernetesReadsYAML(t *testing.T) {
+	var file groupsFile // one for all cases, so that each must replace what the last has left
 	dir := t.TempDir()
 	for text, want := range map[string]string{
 		"[]": "[]",
@@ -23,7 +24,7 @@ func TestFileOfGroupsIsReadAsKubernetesReadsYAML(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		groups, err := readGroups(path)
+		groups, err := file.read(path)
 		got := strings.ReplaceAll(fmt.Sprint(groups), dir, "")
 		if err != nil {
 			got = err.Error()

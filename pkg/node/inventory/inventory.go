@@ -31,6 +31,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/preflight"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/offer/transition"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -73,6 +74,7 @@ type Inventory struct {
 	// target offer may then be out of date.
 	machineErr error
 	scan       scan
+	groups     groupsFile
 	kubelet    kubeletReservation
 	plugins    pluginResources
 	listing    listSchedule
@@ -134,8 +136,6 @@ func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 	if err != nil {
 		return err
 	}
-	ticker := time.NewTicker(inv.Period)
-	defer ticker.Stop()
 	for {
 		if err := errors.Join(inv.publisher.gateError(), inv.updateTarget(ctx, node())); err != nil {
 			return err
@@ -146,7 +146,7 @@ func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 			failure = err.Error()
 		}
 		inv.Reporter.SetNodeWarning(ctx, v1alpha1.ReasonPublishFailed, failure)
-		if !inv.keepOrder(ctx, store, ticker.C) {
+		if !inv.keepOrder(ctx, store) {
 			return nil
 		}
 	}
@@ -154,8 +154,8 @@ func (inv *Inventory) loop(ctx context.Context, store *state.Store) error {
 
 // keepOrder keeps the order of the published devices up to date until the offer is due to be computed again. It returns
 // false if ctx ends first.
-func (inv *Inventory) keepOrder(ctx context.Context, store *state.Store, due <-chan time.Time) bool {
-	for {
+func (inv *Inventory) keepOrder(ctx context.Context, store *state.Store) bool {
+	for due := tick.Next(inv.Period); ; {
 		if offered := store.Placer().Offer; offered.Spread || offered.Reclaimed {
 			inv.publisher.reorder(inv.ordered(offered), time.Now())
 		}

@@ -180,7 +180,7 @@ func (inv *Inventory) readConfig(node *corev1.Node) ([]byte, error) {
 	}
 	path := inv.ConfigFile
 	if inv.GroupsFile != "" && node != nil {
-		groups, err := readGroups(inv.GroupsFile)
+		groups, err := inv.groups.read(inv.GroupsFile)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -25,8 +26,6 @@ const (
 // WatchHealthStatus implements [kubeletplugin.DRAPlugin]. It reports the health of all
 // devices whenever that changes, until ctx ends.
 func (p *Plugin) WatchHealthStatus(ctx context.Context, reports chan<- kubeletplugin.DeviceHealthReport) error {
-	ticker := time.NewTicker(healthCheck)
-	defer ticker.Stop()
 	var sent []kubeletplugin.DeviceHealth
 	var sentAt time.Time
 	for {
@@ -43,7 +42,7 @@ func (p *Plugin) WatchHealthStatus(ctx context.Context, reports chan<- kubeletpl
 			}
 		}
 		select {
-		case <-ticker.C:
+		case <-tick.Next(healthCheck):
 		case <-ctx.Done():
 			return nil
 		}

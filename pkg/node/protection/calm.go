@@ -45,6 +45,8 @@ func (a glance) isLike(b glance) bool {
 		slices.EqualFunc(a.available, b.available, isNear)
 }
 
+func (g *Guard) pollPeriod() time.Duration { return max(1, g.Period/pollsPerPeriod) }
+
 // isRoundNeeded reports whether a poll must be followed by a round. Each poll looks at the hugepages, and one poll in
 // each period takes a glance. At least one period in calmPeriods has a round.
 func (g *Guard) isRoundNeeded(now time.Time) bool {
@@ -52,7 +54,8 @@ func (g *Guard) isRoundNeeded(now time.Time) bool {
 	if g.hugepages.Changed(slices.Values(g.hugepagePaths)) || isListed != g.last.knewPods || g.isRoundDue {
 		return true
 	}
-	if now.Sub(g.glancedAt) < g.Period {
+	// Polls are not exactly on time, so take the one that is nearest to the end of the period.
+	if now.Sub(g.glancedAt) < g.Period-g.pollPeriod()/2 {
 		return false
 	}
 	g.glancedAt = now

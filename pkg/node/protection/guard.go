@@ -12,6 +12,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/pinning"
 )
 
@@ -110,9 +111,7 @@ func (g *Guard) Start(ctx context.Context) {
 // Run runs a round whenever one is needed, until ctx ends. It always returns nil: a failure is reported, and the next
 // round tries again.
 func (g *Guard) Run(ctx context.Context) error {
-	poll := time.NewTicker(g.Period/pollsPerPeriod + 1)
-	defer poll.Stop()
-	for {
+	for poll := tick.Next(g.pollPeriod()); ; {
 		var waiting []chan<- round
 		select {
 		case <-ctx.Done():
@@ -122,8 +121,8 @@ func (g *Guard) Run(ctx context.Context) error {
 			for waiting = append(waiting, request); len(g.requests) > 0; {
 				waiting = append(waiting, <-g.requests)
 			}
-		case now := <-poll.C:
-			if !g.isRoundNeeded(now) {
+		case now := <-poll:
+			if poll = tick.Next(g.pollPeriod()); !g.isRoundNeeded(now) {
 				continue
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/qos/sample"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -79,12 +80,15 @@ func (l *Loop) Run(ctx context.Context) error {
 	evicting.Go(func() { l.evictor.run(ctx) })
 	for {
 		l.step(ctx, time.Now())
-		// Wait a full period after each step. A ticker would fire soon after a slow step, and the resulting short sample
-		// would be mostly noise.
+		// Skip a tick that comes soon after a slow step, because the resulting short sample would be mostly noise.
+		wait := tick.Until(l.opts.Period)
+		if wait < l.opts.Period/2 {
+			wait += l.opts.Period
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(l.opts.Period):
+		case <-time.After(wait):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/quiet/plan"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 )
 
@@ -61,7 +62,7 @@ func (t *Tuner) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-t.syncNow:
-		case <-time.After(t.Period):
+		case <-tick.Next(t.Period):
 		}
 	}
 }

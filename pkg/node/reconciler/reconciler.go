@@ -28,6 +28,7 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/metrics"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/node/status"
+	"github.com/dranuma/dranuma/pkg/node/tick"
 	"github.com/dranuma/dranuma/pkg/pinning"
 	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 )
@@ -170,9 +171,7 @@ func (r *Reconciler) Healthy() error {
 // removed. The daemon must then restart, which rebuilds the roster.
 func (r *Reconciler) Run(ctx context.Context) error {
 	r.watcher = startWatcher(ctx, r.Host, r.RequestSync, r.RequestPass)
-	ticker := time.NewTicker(r.Period)
-	defer ticker.Stop()
-	changed := r.State.Watch()
+	due, changed := tick.Next(r.Period), r.State.Watch()
 	r.RequestPass()
 	// The reconciler rests after each pass. During the rest, passRequests is nil, so no new pass can start. The "rested"
 	// timer ends the rest.
@@ -184,7 +183,8 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		case <-changed:
 			r.calm.end()
 			r.RequestPass()
-		case now := <-ticker.C:
+		case now := <-due:
+			due = tick.Next(r.Period)
 			if r.lastProgress.Store(&now); r.isPassDue(now) {
 				r.RequestPass()
 			}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/bench/workload"
@@ -17,6 +18,9 @@ const (
 	// startsPerTurn is how many pods of a kind start before the static managers and the driver change places, which takes
 	// as long as several starts.
 	startsPerTurn = 4
+	// rest is the time from the kubelet's restart until a turn's first start. It is long enough for the daemon to start,
+	// so that both sides meet the kubelet's periodic work at the same point of their turns.
+	rest = 25 * time.Second
 )
 
 var (
@@ -34,19 +38,13 @@ func measure(ctx context.Context, n workload.Node) ([]figure.Figure, error) {
 	if err := workload.CreateTemplate(ctx, n.Client, workload.Size(cpus)); err != nil {
 		return nil, err
 	}
-	var statics, holders, ordinaries series
-	var pods []figure.Turn
-	for left := n.Repeats; left > 0; left -= startsPerTurn {
-		control, err := underStaticManagers(ctx, n, min(left, startsPerTurn))
-		if err != nil {
-			return nil, err
-		}
-		driven, err := takeTurns(ctx, n, min(left, startsPerTurn), holder, ordinary)
-		if err != nil {
-			return nil, err
-		}
-		pods = append(pods, figure.Turn{Subject: driven[0].pods, Control: control.pods})
-		statics, holders, ordinaries = statics.plus(control), holders.plus(driven[0]), ordinaries.plus(driven[1])
+	pods, err := againstStaticManagers(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	empty, err := takeTurns(ctx, n, n.Repeats, holder, ordinary)
+	if err != nil {
+		return nil, err
 	}
 	if err := n.Crowd(ctx); err != nil {
 		return nil, err
@@ -55,38 +53,59 @@ func measure(ctx context.Context, n workload.Node) ([]figure.Figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	fmt.Printf("static managers: %s\nholder, alone: %s\nordinary, alone: %s\nholder, crowded: %s\nordinary, crowded: %s\n",
-		statics, holders, ordinaries, crowd[0], crowd[1])
+	fmt.Printf("holder, alone: %s\nordinary, alone: %s\nholder, crowded: %s\nordinary, crowded: %s\n",
+		empty[0], empty[1], crowd[0], crowd[1])
 
-	alone, crowded := containerRatio(holders, ordinaries), containerRatio(crowd[0], crowd[1])
+	alone, crowded := containerRatio(empty[0], empty[1]), containerRatio(crowd[0], crowd[1])
 	worse := alone
 	if crowded.Value > alone.Value {
 		worse = crowded
 	}
 	return slices.Concat(
-		figure.RatioOf(pods).AtMost("start_vs_kubelet_static", 1.1),
+		pods.AtMost("start_vs_kubelet_static", 1.1),
 		worse.AtMost("holder_start_vs_ordinary", 1.2),
 		alone.Figures("holder_start_vs_ordinary_alone"),
 		crowded.Figures("holder_start_vs_ordinary_32_neighbours"),
 	), nil
 }
 
-// underStaticManagers puts the kubelet's static managers in the place of the driver for some starts.
-func underStaticManagers(ctx context.Context, n workload.Node, count int) (series, error) {
-	if err := n.StopDriver(ctx); err != nil {
-		return series{}, err
+// againstStaticManagers has the kubelet's static managers and the driver take turns, and compares their pods' starts.
+func againstStaticManagers(ctx context.Context, n workload.Node) (figure.Ratio, error) {
+	var statics, holders series
+	var turns []figure.Turn
+	for left := n.Repeats; left > 0; left -= startsPerTurn {
+		if err := n.StopDriver(ctx); err != nil {
+			return figure.Ratio{}, err
+		}
+		control, err := startsAfter(ctx, n, min(left, startsPerTurn), static, n.StartStaticManagers)
+		if err != nil {
+			return figure.Ratio{}, err
+		}
+		driven, err := startsAfter(ctx, n, min(left, startsPerTurn), holder, n.StopStaticManagers, n.StartDriver)
+		if err != nil {
+			return figure.Ratio{}, err
+		}
+		turns = append(turns, figure.Turn{Subject: driven.pods, Control: control.pods})
+		statics, holders = statics.plus(control), holders.plus(driven)
 	}
-	if err := n.StartStaticManagers(ctx); err != nil {
-		return series{}, err
+	fmt.Printf("static managers: %s\nholder, in their place: %s\n", statics, holders)
+	return figure.RatioOf(turns), nil
+}
+
+// startsAfter takes the steps, of which the first restarts the kubelet. It then starts count pods of a kind.
+func startsAfter(ctx context.Context, n workload.Node, count int, k kind, steps ...func(context.Context) error) (series, error) {
+	rested := time.Now().Add(rest)
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return series{}, err
+		}
 	}
-	all, err := takeTurns(ctx, n, count, static)
+	time.Sleep(time.Until(rested))
+	all, err := takeTurns(ctx, n, count, k)
 	if err != nil {
 		return series{}, err
 	}
-	if err := n.StopStaticManagers(ctx); err != nil {
-		return series{}, err
-	}
-	return all[0], n.StartDriver(ctx)
+	return all[0], nil
 }
 
 // containerRatio compares the containers of two series whose pods took turns one by one.

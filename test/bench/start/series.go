@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -41,20 +42,17 @@ func (s series) String() string {
 	return fmt.Sprintf("pod %s, container %s", summary(s.pods), summary(s.containers))
 }
 
-// rest lets the kubelet finish its own restart, which precedes the turns of the driver and of the static managers alike.
-const rest = 10 * time.Second
-
-// takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round begins
-// with another kind. An extra first start is not counted, because it fills the caches of the node and the emulator.
+// takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round has its own
+// order, so that no kind keeps meeting the kubelet's periodic work. An extra first start is not counted, because it fills
+// the caches of the node and the emulator.
 func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) ([]series, error) {
-	time.Sleep(rest)
 	if _, _, err := startAndEnd(ctx, n, kinds[0]); err != nil {
 		return nil, fmt.Errorf("%s: %w", kinds[0].title, err)
 	}
 	all, containerIDs := make([]series, len(kinds)), make([][]string, len(kinds))
-	for round := range count {
-		for place := range kinds {
-			i := (round + place) % len(kinds)
+	random := rand.New(rand.NewPCG(1, 0))
+	for range count {
+		for _, i := range random.Perm(len(kinds)) {
 			k := kinds[i]
 			containerID, took, err := startAndEnd(ctx, n, k)
 			if err != nil {
