@@ -24,3 +24,16 @@ time="2026-01-01T00:00:04.000000000Z" level=info msg="StartContainer for \"c3\" 
 		t.Errorf("c3 was never created, but took %s", got)
 	}
 }
+
+func TestSandboxTimeIsThatOfTheGivenPod(t *testing.T) {
+	const log = `time="2026-01-01T00:00:01.000000000Z" level=info msg="RunPodSandbox for name:\"a\" uid:\"u-1\" namespace:\"default\""
+time="2026-01-01T00:00:02.000000000Z" level=info msg="RunPodSandbox for name:\"b\" uid:\"u-2\" namespace:\"default\""
+time="2026-01-01T00:00:02.500000000Z" level=info msg="RunPodSandbox for name:\"b\" uid:\"u-2\" namespace:\"default\" returns sandbox id \"s2\""
+`
+	if got, err := sandboxTime(log, "u-2"); got != 500*time.Millisecond || err != nil {
+		t.Errorf("got %s, %v; want 500ms", got, err)
+	}
+	if got, err := sandboxTime(log, "u-1"); err == nil {
+		t.Errorf("u-1 never got a sandbox, but took %s", got)
+	}
+}

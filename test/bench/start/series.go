@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -28,18 +29,37 @@ type kind struct {
 }
 
 // series is the starts of one kind of pod. pods has the seconds from each pod's creation until the API server shows it
-// running, and containers those that the runtime took for its container.
-type series struct{ pods, containers []float64 }
+// running. sandboxes and containers have the parts of that time which the runtime took, and others has the rest.
+type series struct{ pods, sandboxes, containers, others []float64 }
 
 func (s series) plus(more series) series {
-	return series{pods: slices.Concat(s.pods, more.pods), containers: slices.Concat(s.containers, more.containers)}
+	return series{
+		pods: slices.Concat(s.pods, more.pods), sandboxes: slices.Concat(s.sandboxes, more.sandboxes),
+		containers: slices.Concat(s.containers, more.containers), others: slices.Concat(s.others, more.others),
+	}
+}
+
+// addParts fills in the parts of each start from containerd's log, given the pods in the order of their starts.
+func (s *series) addParts(log string, pods []*corev1.Pod) error {
+	for i, pod := range pods {
+		sandbox, errSandbox := sandboxTime(log, string(pod.UID))
+		id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
+		container, errContainer := createToRunning(log, id)
+		if err := errors.Join(errSandbox, errContainer); err != nil {
+			return err
+		}
+		s.sandboxes, s.containers = append(s.sandboxes, sandbox.Seconds()), append(s.containers, container.Seconds())
+		s.others = append(s.others, s.pods[i]-(sandbox+container).Seconds())
+	}
+	return nil
 }
 
 func (s series) String() string {
 	summary := func(seconds []float64) string {
 		return fmt.Sprintf("%.2f s (%.2f to %.2f)", figure.Median(seconds), slices.Min(seconds), slices.Max(seconds))
 	}
-	return fmt.Sprintf("pod %s, container %s", summary(s.pods), summary(s.containers))
+	return fmt.Sprintf("pod %s, sandbox %s, container %s, the rest %s",
+		summary(s.pods), summary(s.sandboxes), summary(s.containers), summary(s.others))
 }
 
 // takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round has its own
@@ -49,17 +69,17 @@ func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) (
 	if _, _, err := startAndEnd(ctx, n, kinds[0]); err != nil {
 		return nil, fmt.Errorf("%s: %w", kinds[0].title, err)
 	}
-	all, containerIDs := make([]series, len(kinds)), make([][]string, len(kinds))
+	all, pods := make([]series, len(kinds)), make([][]*corev1.Pod, len(kinds))
 	random := rand.New(rand.NewPCG(1, 0))
 	for range count {
 		for _, i := range random.Perm(len(kinds)) {
 			k := kinds[i]
-			containerID, took, err := startAndEnd(ctx, n, k)
+			pod, took, err := startAndEnd(ctx, n, k)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", k.title, err)
 			}
 			fmt.Fprintf(os.Stderr, "    %s: %.2f s\n", k.title, took.Seconds())
-			containerIDs[i], all[i].pods = append(containerIDs[i], containerID), append(all[i].pods, took.Seconds())
+			pods[i], all[i].pods = append(pods[i], pod), append(all[i].pods, took.Seconds())
 		}
 	}
 	log, err := n.Guest.Run(ctx, printRuntimeLog)
@@ -67,37 +87,33 @@ func takeTurns(ctx context.Context, n workload.Node, count int, kinds ...kind) (
 		return nil, fmt.Errorf("read containerd's log: %w", err)
 	}
 	for i := range all {
-		for _, id := range containerIDs[i] {
-			took, err := createToRunning(log, id)
-			if err != nil {
-				return nil, err
-			}
-			all[i].containers = append(all[i].containers, took.Seconds())
+		if err := all[i].addParts(log, pods[i]); err != nil {
+			return nil, err
 		}
 	}
 	return all, nil
 }
 
-// startAndEnd runs one pod of a kind, and returns once it is gone.
-func startAndEnd(ctx context.Context, n workload.Node, k kind) (containerID string, took time.Duration, err error) {
+// startAndEnd runs one pod of a kind. Once the pod is gone, it returns the pod as it was while it ran.
+func startAndEnd(ctx context.Context, n workload.Node, k kind) (_ *corev1.Pod, took time.Duration, err error) {
 	begin := time.Now()
 	pod, err := n.Client.CoreV1().Pods(workload.Namespace).Create(ctx, k.pod, metav1.CreateOptions{})
 	if err != nil {
-		return "", 0, err
+		return nil, 0, err
 	}
 	if pod, err = awaitRunning(ctx, n, pod); err != nil {
-		return "", 0, err
+		return nil, 0, err
 	}
 	took = time.Since(begin)
 
 	allowed, err := n.StartingCPUs(ctx, pod, workload.App)
 	if err != nil {
-		return "", 0, err
+		return nil, 0, err
 	}
 	if pinned := allowed.Len() == cpus; pinned != k.pinned {
-		return "", 0, fmt.Errorf("pod %s started on CPUs %s; pinned is %t, want %t", pod.Name, allowed, pinned, k.pinned)
+		return nil, 0, fmt.Errorf("pod %s started on CPUs %s; pinned is %t, want %t", pod.Name, allowed, pinned, k.pinned)
 	}
-	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"), took, n.End(ctx, pod.Name)
+	return pod, took, n.End(ctx, pod.Name)
 }
 
 // awaitRunning watches, because polling would round the time up.
