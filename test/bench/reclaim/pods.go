@@ -30,9 +30,9 @@ type loops struct {
 var loopScript = fmt.Sprintf(`for i in $(seq %d); do sh -c 'kill -STOP $$$$; while :; do :; done' & done
 grep Cpus_allowed_list /proc/self/status; trap exit TERM; wait`, unheld)
 
-// hold starts an idle pod with these amounts of exclusive CPUs.
-func (n node) hold(ctx context.Context, amounts ...string) error {
-	_, err := n.start(ctx, "holder", workload.Ordinary(nil), v1alpha1.DriverName, amounts...)
+// hold starts an idle pod that holds all of NUMA node 1.
+func (n node) hold(ctx context.Context) error {
+	_, err := n.start(ctx, "holder", workload.Ordinary(nil), request(v1alpha1.DriverName, 1, "8"))
 	return err
 }
 
@@ -43,7 +43,7 @@ func (n node) startLoops(ctx context.Context, name, class, cpu string) (l loops,
 	if cpu != "" {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
 	}
-	if pod, err = n.start(ctx, name, pod, class, "1"); err != nil {
+	if pod, err = n.start(ctx, name, pod, request(class, 0, "1")); err != nil {
 		return loops{}, err
 	}
 	if l.cpus, err = n.StartingCPUs(ctx, pod, workload.App); err != nil {
@@ -55,20 +55,25 @@ func (n node) startLoops(ctx context.Context, name, class, cpu string) (l loops,
 	return l, err
 }
 
-// start returns a pod once it is ready. Given a class, it has a claim with one request
-// for each amount of CPU.
-func (n node) start(ctx context.Context, name string, pod *corev1.Pod, class string, amounts ...string) (*corev1.Pod, error) {
+// request asks for CPUs of one NUMA node. It names the NUMA node because a node goes on offering reclaimed time for up
+// to a minute after a claim has taken those CPUs.
+func request(class string, numaNode int, cpus string) *resourceapi.ExactDeviceRequest {
+	onNUMANode := fmt.Sprint(`device.attributes["resource.kubernetes.io"].numaNode == `, numaNode)
+	return &resourceapi.ExactDeviceRequest{
+		DeviceClassName: class,
+		Selectors:       []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: onNUMANode}}},
+		Capacity: &resourceapi.CapacityRequirements{
+			Requests: map[resourceapi.QualifiedName]resource.Quantity{v1alpha1.CapacityCPU: resource.MustParse(cpus)},
+		},
+	}
+}
+
+// start returns a pod once it is ready. The pod has a claim if the request names a class.
+func (n node) start(ctx context.Context, name string, pod *corev1.Pod, wanted *resourceapi.ExactDeviceRequest) (*corev1.Pod, error) {
 	pod.ObjectMeta = metav1.ObjectMeta{Name: name}
-	if class != "" {
+	if wanted.DeviceClassName != "" {
 		claim := &resourceapi.ResourceClaim{ObjectMeta: pod.ObjectMeta}
-		for i, amount := range amounts {
-			claim.Spec.Devices.Requests = append(claim.Spec.Devices.Requests, resourceapi.DeviceRequest{
-				Name: fmt.Sprint("cpu", i),
-				Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class, Capacity: &resourceapi.CapacityRequirements{
-					Requests: map[resourceapi.QualifiedName]resource.Quantity{v1alpha1.CapacityCPU: resource.MustParse(amount)},
-				}},
-			})
-		}
+		claim.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: "cpu", Exactly: wanted}}
 		if _, err := n.Client.ResourceV1().ResourceClaims(workload.Namespace).Create(ctx, claim, metav1.CreateOptions{}); err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ const (
 func (n node) measure(ctx context.Context) ([]figure.Figure, error) {
 	var batch, control, burstable, bestEffort loops
 	err := testbed.Step("Starting the pods", func() error {
-		if err := n.hold(ctx, "8"); err != nil {
+		if err := n.hold(ctx); err != nil {
 			return err
 		}
 		var errs [4]error
