@@ -39,6 +39,7 @@
 //   - irq reads the names and counts of device interrupts.
 //   - podresources asks the kubelet where the devices of device plugins are.
 //   - backoff spaces out the retries of calls to the API server and the kubelet.
+//   - tick times the periodic loops, so that they wake together.
 //   - metrics defines the Prometheus metrics.
 //   - preflight checks that a node and its cluster can run the driver.
 //
