@@ -6,13 +6,10 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"os"
 	"time"
 
 	"github.com/dranuma/dranuma/test/bench/figure"
 	"github.com/dranuma/dranuma/test/bench/workload"
-	"github.com/dranuma/dranuma/test/testbed/controlplane"
-	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
 var window = flag.Duration("window", 4*time.Minute, "time for which the idle daemons are watched")
@@ -20,21 +17,9 @@ var window = flag.Duration("window", 4*time.Minute, "time for which the idle dae
 func main() { figure.Main(run) }
 
 func run(ctx context.Context) (_ []figure.Figure, err error) {
-	dir, err := os.MkdirTemp("", "dranuma")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := fakenode.Build(ctx, dir); err != nil {
-		return nil, err
-	}
-	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir})
-	if err != nil {
-		return nil, err
-	}
-	defer plane.Stop()
-	cluster, err := fakenode.Install(ctx, plane, dir, dir)
-	if err != nil {
+	var cluster workload.Cluster
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if err := cluster.Start(ctx); err != nil {
 		return nil, err
 	}
 	if err := workload.CreateTemplate(ctx, cluster.Client, workload.Size(2)); err != nil {
@@ -43,7 +28,7 @@ func run(ctx context.Context) (_ []figure.Figure, err error) {
 	usual, hurried, control := &node{}, &node{args: hurry}, &node{args: hurry, neverStarts: true}
 	for _, n := range []*node{usual, hurried, control} {
 		defer func() { err = errors.Join(err, n.close()) }()
-		if err := n.start(ctx, cluster); err != nil {
+		if err := n.start(ctx, cluster.Cluster); err != nil {
 			return nil, err
 		}
 	}

@@ -29,19 +29,19 @@ type kind struct {
 }
 
 // series is the starts of one kind of pod. pods has the seconds from each pod's creation until the API server shows it
-// running. sandboxes and containers have the parts of that time which the runtime took, and others has the rest.
-type series struct{ pods, sandboxes, containers, others []float64 }
+// running. sandboxes and containers have the parts of that time which the runtime took.
+type series struct{ pods, sandboxes, containers []float64 }
 
 func (s series) plus(more series) series {
 	return series{
 		pods: slices.Concat(s.pods, more.pods), sandboxes: slices.Concat(s.sandboxes, more.sandboxes),
-		containers: slices.Concat(s.containers, more.containers), others: slices.Concat(s.others, more.others),
+		containers: slices.Concat(s.containers, more.containers),
 	}
 }
 
 // addParts fills in the parts of each start from containerd's log, given the pods in the order of their starts.
 func (s *series) addParts(log string, pods []*corev1.Pod) error {
-	for i, pod := range pods {
+	for _, pod := range pods {
 		sandbox, errSandbox := sandboxTime(log, string(pod.UID))
 		id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
 		container, errContainer := createToRunning(log, id)
@@ -49,7 +49,6 @@ func (s *series) addParts(log string, pods []*corev1.Pod) error {
 			return err
 		}
 		s.sandboxes, s.containers = append(s.sandboxes, sandbox.Seconds()), append(s.containers, container.Seconds())
-		s.others = append(s.others, s.pods[i]-(sandbox+container).Seconds())
 	}
 	return nil
 }
@@ -58,8 +57,12 @@ func (s series) String() string {
 	summary := func(seconds []float64) string {
 		return fmt.Sprintf("%.2f s (%.2f to %.2f)", figure.Median(seconds), slices.Min(seconds), slices.Max(seconds))
 	}
+	var others []float64
+	for i, pod := range s.pods {
+		others = append(others, pod-s.sandboxes[i]-s.containers[i])
+	}
 	return fmt.Sprintf("pod %s, sandbox %s, container %s, the rest %s",
-		summary(s.pods), summary(s.sandboxes), summary(s.containers), summary(s.others))
+		summary(s.pods), summary(s.sandboxes), summary(s.containers), summary(others))
 }
 
 // takeTurns starts count pods of each kind, one pod at a time, and returns a series for each kind. Each round has its own

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	bench "github.com/dranuma/dranuma/test/bench/workload"
 	"github.com/dranuma/dranuma/test/testbed"
-	"github.com/dranuma/dranuma/test/testbed/controlplane"
 	"github.com/dranuma/dranuma/test/testbed/fakenode"
 )
 
@@ -22,24 +22,13 @@ const evictionThreshold = 100 << 20
 
 // rig is the control plane and the nodes. Both sides use the same Node objects, one side after the other.
 type rig struct {
-	*fakenode.Cluster
-	dir   string
-	plane *controlplane.ControlPlane
+	bench.Cluster
 	nodes []*fakenode.Node
 }
 
 // start may leave work for close even if it fails.
-func (r *rig) start(ctx context.Context) (err error) {
-	if r.dir, err = os.MkdirTemp("", "dranuma"); err != nil {
-		return err
-	}
-	if err := fakenode.Build(ctx, r.dir); err != nil {
-		return err
-	}
-	if r.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: r.dir}); err != nil {
-		return err
-	}
-	if r.Cluster, err = fakenode.Install(ctx, r.plane, r.dir, r.dir); err != nil {
+func (r *rig) start(ctx context.Context) error {
+	if err := r.Start(ctx); err != nil {
 		return err
 	}
 	options := fakenode.Options{
@@ -76,7 +65,7 @@ func (r *rig) daemonSetIsScheduled(ctx context.Context) error {
 func (r *rig) staticNodes(ctx context.Context) (map[string]node, error) {
 	nodes := map[string]node{}
 	for _, n := range r.nodes {
-		static, err := newStaticNode(ctx, filepath.Join(r.dir, n.Name+"-managers"))
+		static, err := newStaticNode(ctx, filepath.Join(r.Dir, n.Name+"-managers"))
 		if err != nil {
 			return nil, fmt.Errorf("start the managers of %s: %w", n.Name, err)
 		}
@@ -120,10 +109,7 @@ func (r *rig) close() {
 	for _, n := range r.nodes {
 		err = errors.Join(err, n.Close())
 	}
-	if r.plane != nil {
-		r.plane.Stop()
-	}
-	if err := errors.Join(err, os.RemoveAll(r.dir)); err != nil {
+	if err := errors.Join(err, r.Close()); err != nil {
 		fmt.Fprintln(os.Stderr, "clean up:", err)
 	}
 }
