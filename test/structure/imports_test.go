@@ -154,9 +154,8 @@ var importRules = []importRule{
 	{name: "the state knows none of its users", packages: "pkg/node/state", forbidden: runningParts + " pkg/node/status"},
 	{
 		name:     "the daemon's parts meet only in the state",
-		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/holders pkg/node/protection pkg/node/quiet pkg/node/status", forbidden: runningParts,
+		packages: "pkg/node/inventory pkg/node/prepare pkg/node/qos pkg/node/reconciler pkg/node/holders pkg/node/protection pkg/node/quiet pkg/node/nri pkg/node/status", forbidden: runningParts,
 	},
-	{name: "NRI knows only the reconciler", packages: "pkg/node/nri", forbidden: runningParts, allowed: "pkg/node/reconciler"},
 	{name: "the hook needs only the standard library", packages: "cmd/dranuma-hook", onlyModules: standardLibrary},
 	{name: "the API needs only apimachinery", packages: "api/v1alpha1", forbidden: "pkg", onlyModules: "k8s.io/apimachinery"},
 	{
