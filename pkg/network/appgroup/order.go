@@ -64,10 +64,14 @@ func (c calls) kahn() []int {
 		}
 	}
 	components, isLeft := c.components(), func(v int) bool { return !taken[v] }
+	mutual := make([]bool, len(components))
+	for i, component := range components {
+		mutual[i] = c.mostlyMutual(component)
+	}
 	for next := range c.callers {
 		if next == len(order) {
-			cycle := components[slices.IndexFunc(components, func(all []int) bool { return slices.ContainsFunc(all, isLeft) })]
-			if c.mostlyMutual(cycle) {
+			i := slices.IndexFunc(components, func(all []int) bool { return slices.ContainsFunc(all, isLeft) })
+			if cycle := components[i]; mutual[i] {
 				for _, v := range c.loosestLast(cycle) {
 					take(v)
 				}
