@@ -59,7 +59,8 @@ func TestReleaseInstallsAndPinsAPod(t *testing.T) {
 		t.Run("pins a pod", pinsAPod)
 		t.Run("retires", func(t *testing.T) {
 			onHost(t, dir, "kubectl", "--namespace=dranuma", "patch", "daemonset", "dranuma", "--type=json",
-				`--patch=[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--retire=true"}]`)
+				`--patch=[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--retire=true"},
+				{"op": "replace", "path": "/spec/updateStrategy/rollingUpdate/maxUnavailable", "value": "100%"}]`)
 			must(t, cluster.AwaitRollout(t.Context()))
 			equal(t, "files", driverFiles(t), "")
 		})
