@@ -100,6 +100,9 @@ func startsAfter(ctx context.Context, n workload.Node, count int, k kind, steps 
 			return series{}, err
 		}
 	}
+	if late := time.Since(rested); late > 0 {
+		fmt.Printf("%s: this turn begins %s later after the kubelet's restart than it should\n", k.title, late.Round(time.Second))
+	}
 	time.Sleep(time.Until(rested))
 	all, err := takeTurns(ctx, n, count, k)
 	if err != nil {
