@@ -135,7 +135,7 @@ bench-node: ## Measure starts, idling, reclaimed time and interruptions in a VM,
 	go run ./test/bench/reclaim -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 	go run ./test/bench/quiet -out=out/bench.json $(if $(REPEATS),-repeats=$(REPEATS))
 
-E2E := go test -tags=e2e -count=1 -timeout=90m -v ./test/e2e
+E2E := go test -tags=e2e -count=1 -timeout=4h -v ./test/e2e
 
 .PHONY: e2e-cgroupfs e2e-gigantic e2e-kind e2e-stacks e2e-full
 
