@@ -25,6 +25,16 @@ import (
 // NodeImage is the name of the node image that a laptop's engine has.
 const NodeImage = "localhost/kind-node:testbed"
 
+const containerdConfig = "etc/containerd/config.toml"
+
+// rareStats is added to kind's configuration of containerd, which imports no other file. By
+// default containerd samples every container each second, which takes a fifth of the emulated
+// guest's CPU time.
+const rareStats = `
+[plugins."io.containerd.cri.v1.runtime"]
+  stats_collect_period = "1m"
+`
+
 // nodeFiles are the files that kind's own image does not have, or has otherwise.
 //
 //go:embed node
@@ -60,6 +70,7 @@ func buildNodeImage(ctx context.Context) (image.Image, error) {
 	if err := errors.Join(addKindFiles(ctx, img), addTree(img, nodeFiles, "node"), addBaseSpec(ctx, img)); err != nil {
 		return image.Image{}, err
 	}
+	img.Files[containerdConfig] = append(img.Files[containerdConfig], rareStats...)
 	version, err := output(ctx, "kubeadm", "version", "--output=short")
 	if err != nil {
 		return image.Image{}, err

@@ -27,7 +27,7 @@ func addPodImages(ctx context.Context, node image.Image, version, iptables strin
 	if err != nil {
 		return err
 	}
-	sandbox := sandboxImage.FindSubmatch(node.Files["etc/containerd/config.toml"])
+	sandbox := sandboxImage.FindSubmatch(node.Files[containerdConfig])
 	if sandbox == nil {
 		return errors.New("kind's configuration of containerd names no sandbox_image")
 	}
