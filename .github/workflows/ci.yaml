@@ -35,8 +35,7 @@ jobs:
       run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
     - uses: actions/setup-go@v6
       with:
-        # The modules under test/tools need a later Go than go.mod does.
-        go-version: "~1.26.8"
+        go-version: "~1.27.0"
     - uses: actions/cache@v4
       with:
         path: ${{ env.DRANUMA_CACHE }}

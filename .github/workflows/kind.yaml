@@ -23,8 +23,7 @@ jobs:
         persist-credentials: false
     - uses: actions/setup-go@v6
       with:
-        # The modules under test/tools need a later Go than go.mod does.
-        go-version: "~1.26.8"
+        go-version: "~1.27.0"
     - run: make demo-kind
     - name: Collect the node's logs
       if: failure()

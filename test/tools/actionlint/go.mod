@@ -1,6 +1,6 @@
 module github.com/dranuma/dranuma/test/tools/actionlint
 
-go 1.26.8
+go 1.27.0
 
 tool github.com/rhysd/actionlint/cmd/actionlint
 

@@ -1,6 +1,6 @@
 module github.com/dranuma/dranuma/test/tools/cni
 
-go 1.26.8
+go 1.27.0
 
 tool (
 	github.com/containernetworking/plugins/plugins/ipam/host-local

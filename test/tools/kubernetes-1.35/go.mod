@@ -1,6 +1,6 @@
 module github.com/dranuma/dranuma/test/tools/kubernetes-1.35
 
-go 1.26.0
+go 1.27.0
 
 require (
 	cel.dev/expr v0.24.0 // indirect

@@ -1,6 +1,6 @@
 module github.com/dranuma/dranuma/test/tools/kubernetes-1.36
 
-go 1.26.0
+go 1.27.0
 
 require (
 	cel.dev/expr v0.25.1 // indirect

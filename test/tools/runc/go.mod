@@ -1,6 +1,6 @@
 module github.com/dranuma/dranuma/test/tools/runc
 
-go 1.26.0
+go 1.27.0
 
 tool github.com/opencontainers/runc
 
