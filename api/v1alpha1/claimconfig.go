@@ -128,7 +128,8 @@ type ClaimConfig struct {
 // DefaultClaimConfig returns the configuration of a claim that was given none.
 func DefaultClaimConfig() ClaimConfig {
 	return ClaimConfig{
-		TypeMeta:         metav1.TypeMeta{APIVersion: APIVersion, Kind: ClaimConfigKind},
+		APIVersion:       APIVersion,
+		Kind:             ClaimConfigKind,
 		Threads:          ThreadsPack,
 		MemoryPolicy:     MemoryPolicyLocal,
 		HugepagesSharing: HugepagesSharingContainer,

@@ -131,7 +131,7 @@ type FarMemory struct {
 
 // DefaultNodeConfig returns the configuration of a node that was given none.
 func DefaultNodeConfig() NodeConfig {
-	return NodeConfig{TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: NodeConfigKind}}
+	return NodeConfig{APIVersion: APIVersion, Kind: NodeConfigKind}
 }
 
 // Validate checks what can be checked without knowing the machine, and returns an error that names every invalid field.

@@ -89,7 +89,7 @@ func largeCluster(t *testing.T) string {
 	mux := http.NewServeMux()
 	for path, handler := range map[string]http.HandlerFunc{
 		"/api/v1/nodes":                                              paged(nodes...),
-		"/api/v1/namespaces":                                         paged(corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "db"}}),
+		"/api/v1/namespaces":                                         paged(corev1.Namespace{Name: "db"}),
 		"/api/v1/namespaces/shop/pods/db":                            single(pod),
 		"/api/v1/namespaces/shop/pods/odd":                           func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "down\x1b[2J", http.StatusForbidden) },
 		"/api/v1/namespaces/shop/events":                             paged[corev1.Event](),

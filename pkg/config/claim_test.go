@@ -29,9 +29,7 @@ func opaque(source resourceapi.AllocationConfigSource, fields string, requests .
 	return resourceapi.DeviceAllocationConfiguration{
 		Source:   source,
 		Requests: requests,
-		DeviceConfiguration: resourceapi.DeviceConfiguration{
-			Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: []byte(raw)}},
-		},
+		Opaque:   &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: []byte(raw)}},
 	}
 }
 

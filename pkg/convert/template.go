@@ -14,7 +14,6 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -73,12 +72,10 @@ func templateOf(
 	}
 	hash := sha256.Sum256(data)
 	return &resourceapi.ResourceClaimTemplate{
-		TypeMeta: metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate"},
-		ObjectMeta: metav1.ObjectMeta{
-			Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits] + options.TemplateSuffix,
-			Labels: map[string]string{v1alpha1.LabelTemplate: "true"},
-		},
-		Spec: resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
+		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate",
+		Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits] + options.TemplateSuffix,
+		Labels: map[string]string{v1alpha1.LabelTemplate: "true"},
+		Spec:   resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
 	}, nil
 }
 
@@ -179,9 +176,9 @@ func addConfig(devices *resourceapi.DeviceClaim, config v1alpha1.ClaimConfig, re
 	}
 	devices.Config = append(devices.Config, resourceapi.DeviceClaimConfiguration{
 		Requests: requests,
-		DeviceConfiguration: resourceapi.DeviceConfiguration{Opaque: &resourceapi.OpaqueDeviceConfiguration{
+		Opaque: &resourceapi.OpaqueDeviceConfiguration{
 			Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: data},
-		}},
+		},
 	})
 	return nil
 }

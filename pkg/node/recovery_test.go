@@ -34,8 +34,8 @@ func newRecovery(t *testing.T) (*recovery, <-chan string) {
 
 func recordOf(name, request, cpus string) *placement.Record {
 	return &placement.Record{
-		ClaimRef: grant.ClaimRef{UID: name, Namespace: "default", Name: name},
-		Shares:   []placement.Share{{Request: request, Resources: grant.Resources{CPUs: mask.MustParse(cpus)}}},
+		UID: name, Namespace: "default", Name: name,
+		Shares: []placement.Share{{Request: request, CPUs: mask.MustParse(cpus)}},
 	}
 }
 
@@ -71,9 +71,8 @@ func TestRequestsOfSeveralContainersMakeOneRecord(t *testing.T) {
 }
 
 func TestRecordFromGrantsKeepsThePathOfASharedHugetlbfs(t *testing.T) {
-	record := recordsOf(grant.Set{{Request: "main", Resources: grant.Resources{
-		Hugepages: hugepage.Amounts{hugepage.Size2Mi: 2 << 20}, SharedMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/pages"},
-	}}})[0]
+	record := recordsOf(grant.Set{{Request: "main",
+		Hugepages: hugepage.Amounts{hugepage.Size2Mi: 2 << 20}, SharedMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}}})[0]
 	if got := record.HugepagesMounts("main")[hugepage.Size2Mi]; got != "/pages" {
 		t.Errorf("the hugetlbfs is at %q", got)
 	}

@@ -21,8 +21,8 @@ import (
 func neighbour(pod, cpus string, peers ...string) *Record {
 	names := strings.Split(pod, "/")
 	return &Record{
-		ClaimRef: grant.ClaimRef{Namespace: names[0]}, Member: &Member{AppGroup: names[1], Workload: names[2], Peers: peers},
-		Shares: []Share{{Resources: grant.Resources{CPUs: mask.MustParse(cpus)}, Group: names[2]}},
+		Namespace: names[0], Member: &Member{AppGroup: names[1], Workload: names[2], Peers: peers},
+		Shares: []Share{{CPUs: mask.MustParse(cpus), Group: names[2]}},
 	}
 }
 

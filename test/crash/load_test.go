@@ -111,7 +111,7 @@ func (l *load) place(ctx context.Context, claim *resourceapi.ResourceClaim, want
 func (l *load) allocate(ctx context.Context, numaNode, cpus int, consumer *corev1.Pod) (*resourceapi.ResourceClaim, error) {
 	claims := l.client.ResourceV1().ResourceClaims(namespace)
 	amounts := map[resourceapi.QualifiedName]resource.Quantity{v1alpha1.CapacityCPU: *resource.NewQuantity(int64(cpus), resource.DecimalSI)}
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: string(uuid.NewUUID())}}
+	claim := &resourceapi.ResourceClaim{Name: string(uuid.NewUUID())}
 	if consumer != nil {
 		claim.Name = consumer.Name
 	}

@@ -26,7 +26,7 @@ func (l *load) createPod(ctx context.Context, name string, withClaim bool) (*cor
 		spec.ResourceClaims = []corev1.PodResourceClaim{{Name: name, ResourceClaimName: &name}}
 		spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: name}}
 	}
-	return l.client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
+	return l.client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{Name: name, Spec: spec}, metav1.CreateOptions{})
 }
 
 func (l *load) runOrdinary(ctx context.Context) (*fakenode.Container, error) {

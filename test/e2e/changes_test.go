@@ -115,12 +115,12 @@ func (c cgroup) memoryPolicies(t *testing.T) string {
 
 func interleavedOverBothNodes(claim *resourceapi.DeviceClaim) {
 	claim.Requests[0].Exactly.Count = 2
-	claim.Config = []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
+	claim.Config = []resourceapi.DeviceClaimConfiguration{{
 		Opaque: &resourceapi.OpaqueDeviceConfiguration{
 			Driver:     v1alpha1.DriverName,
 			Parameters: runtime.RawExtension{Raw: []byte(`{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "memoryPolicy": "Interleave"}`)},
 		},
-	}}}
+	}}
 }
 
 // changeRelease runs helm on the driver's namespace, and then annotates the daemon's pod,

@@ -72,7 +72,7 @@ func (n namespace) createClaim(t *testing.T, name string, wanted amounts, option
 		requests[capacity] = resource.MustParse(amount)
 	}
 	claim := &resourceapi.ResourceClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: []resourceapi.DeviceRequest{{
 			Name: "main",
 			Exactly: &resourceapi.ExactDeviceRequest{
@@ -123,7 +123,7 @@ func (n namespace) createPod(t *testing.T, name string, options ...podOption) {
 
 func newPod(name string, options ...podOption) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Spec: corev1.PodSpec{
 			AutomountServiceAccountToken: new(false), // a volume slows the start
 			Containers: []corev1.Container{{

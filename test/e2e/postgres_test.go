@@ -22,7 +22,7 @@ func TestPostgreSQLRunsPinnedOnHugepages(t *testing.T) {
 	must(t, cluster.ImportPostgres(t.Context()))
 	ns := newNamespace(t)
 	_, err := cluster.Client.CoreV1().Secrets(string(ns)).Create(t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "postgres"},
+		Name:       "postgres",
 		StringData: map[string]string{"password": rand.Text()},
 	}, metav1.CreateOptions{})
 	must(t, err)

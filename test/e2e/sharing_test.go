@@ -87,7 +87,7 @@ func sharedByThePod(claim *resourceapi.DeviceClaim) {
 	parameters := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "hugepagesSharing": "Pod", "hugepagesMounts": {"2Mi": %q}}`,
 		v1alpha1.APIVersion, v1alpha1.ClaimConfigKind, sharedDir)
 	opaque := &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: parameters}}
-	claim.Config = append(claim.Config, resourceapi.DeviceClaimConfiguration{DeviceConfiguration: resourceapi.DeviceConfiguration{Opaque: opaque}})
+	claim.Config = append(claim.Config, resourceapi.DeviceClaimConfiguration{Opaque: opaque})
 }
 
 func withEmptyDir(name, mountPath string, medium corev1.StorageMedium) podOption {

@@ -135,7 +135,7 @@ func changeValues(t *testing.T, helmArgs ...string) {
 // printingCPUsOf has a container begin by printing which CPUs other cgroups have.
 func printingCPUsOf(cgroups ...cgroup) podOption {
 	return func(spec *corev1.PodSpec) {
-		spec.Volumes = []corev1.Volume{{Name: "cgroups", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: string(rootCgroup)}}}}
+		spec.Volumes = []corev1.Volume{{Name: "cgroups", HostPath: &corev1.HostPathVolumeSource{Path: string(rootCgroup)}}}
 		container, command := &spec.Containers[0], "cat"
 		container.VolumeMounts = []corev1.VolumeMount{{Name: "cgroups", MountPath: "/host" + string(rootCgroup), ReadOnly: true}}
 		for _, c := range cgroups {

@@ -43,7 +43,7 @@ func (n *node) addDevices(kind string, numaNodes ...int64) resourceapi.DeviceReq
 // classOfDriver returns a class of all of a driver's devices, with the driver's name.
 func classOfDriver(name string) *resourceapi.DeviceClass {
 	return &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{
 			CEL: &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", name)},
 		}}},

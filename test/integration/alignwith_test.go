@@ -44,7 +44,7 @@ func TestAlignWith(t *testing.T) {
 
 func (n *node) createTemplate(name string, requests ...resourceapi.DeviceRequest) {
 	n.t.Helper()
-	template := &resourceapi.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	template := &resourceapi.ResourceClaimTemplate{Name: name}
 	template.Spec.Spec.Devices.Requests = requests
 	_, err := n.cluster.Client.ResourceV1().ResourceClaimTemplates(n.Name).Create(n.t.Context(), template, metav1.CreateOptions{})
 	must(n.t, err)

@@ -22,7 +22,7 @@ func (c *controlled) testDeployment(t *testing.T) {
 	model.Annotations = map[string]string{v1alpha1.AnnotationConfig: "threads: Spread"}
 	model.Spec.NodeSelector = map[string]string{corev1.LabelHostname: n.Name}
 	_, err := c.Client.AppsV1().Deployments(n.Name).Create(t.Context(), &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Name: "web",
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(2)),
 			Selector: &metav1.LabelSelector{MatchLabels: model.Labels},

@@ -72,7 +72,7 @@ func (c *controlled) testPods(t *testing.T) {
 		}
 		return nil
 	})
-	trial := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: template.Spec}
+	trial := &corev1.Pod{Name: "trial", Spec: template.Spec}
 	trial.Spec.ServiceAccountName, trial.Spec.DeprecatedServiceAccount = "", ""
 	_, err = pods.Create(t.Context(), trial, dryRun)
 	must(t, err)

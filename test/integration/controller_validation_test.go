@@ -15,7 +15,7 @@ func requestFrom(class string, capacity resourceapi.QualifiedName) resourceapi.D
 
 // classOf returns an admin's class of this driver, with a ClaimConfig.
 func classOf(name, fields string) *resourceapi.DeviceClass {
-	return &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: resourceapi.DeviceClassSpec{
+	return &resourceapi.DeviceClass{Name: name, Spec: resourceapi.DeviceClassSpec{
 		Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: `device.driver == "dra.numa"`}}},
 		Config:    []resourceapi.DeviceClassConfiguration{{DeviceConfiguration: claimConfig(fields).DeviceConfiguration}},
 	}}

@@ -59,7 +59,7 @@ func TestGKEAdmitsTheChartsPodsOnlyUnderItsQuotas(t *testing.T) {
 	quotas := cluster.Client.CoreV1().ResourceQuotas(fakenode.Release)
 	rendered := renderEverything(t, "--namespace="+fakenode.Release)
 	create := func(kind string) error {
-		p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod"}, Spec: workload(t, rendered[kind][0]).Spec.Template.Spec}
+		p := &corev1.Pod{Name: "pod", Spec: workload(t, rendered[kind][0]).Spec.Template.Spec}
 		p.Spec.ServiceAccountName = fakenode.Release // The only one that is installed.
 		_, err := cluster.Client.CoreV1().Pods(fakenode.Release).Create(t.Context(), p, dryRun)
 		return err

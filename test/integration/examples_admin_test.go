@@ -49,8 +49,8 @@ func TestAdminExampleCapsANamespace(t *testing.T) {
 	})
 	t.Run("other namespaces are not capped", func(t *testing.T) {
 		claim := &resourceapi.ResourceClaim{
-			ObjectMeta: metav1.ObjectMeta{Name: "trial"},
-			Spec:       resourceapi.ResourceClaimSpec{Devices: claimOf(request("main", amounts{"cpu": "64"}))},
+			Name: "trial",
+			Spec: resourceapi.ResourceClaimSpec{Devices: claimOf(request("main", amounts{"cpu": "64"}))},
 		}
 		_, err := shared.Client.ResourceV1().ResourceClaims(metav1.NamespaceDefault).Create(t.Context(), claim, dryRun)
 		must(t, err)
@@ -131,8 +131,8 @@ func firstOf(choices ...resourceapi.DeviceRequest) resourceapi.DeviceRequest {
 // tryClaim returns the API server's verdict on a claim, and stores nothing.
 func (n *node) tryClaim(devices resourceapi.DeviceClaim) error {
 	_, err := n.cluster.Client.ResourceV1().ResourceClaims(n.Name).Create(n.t.Context(), &resourceapi.ResourceClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "trial"},
-		Spec:       resourceapi.ResourceClaimSpec{Devices: devices},
+		Name: "trial",
+		Spec: resourceapi.ResourceClaimSpec{Devices: devices},
 	}, dryRun)
 	return err
 }
@@ -140,8 +140,8 @@ func (n *node) tryClaim(devices resourceapi.DeviceClaim) error {
 // tryTemplate is tryClaim for a template.
 func (n *node) tryTemplate(devices resourceapi.DeviceClaim) error {
 	_, err := n.cluster.Client.ResourceV1().ResourceClaimTemplates(n.Name).Create(n.t.Context(), &resourceapi.ResourceClaimTemplate{
-		ObjectMeta: metav1.ObjectMeta{Name: "trial"},
-		Spec:       resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
+		Name: "trial",
+		Spec: resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
 	}, dryRun)
 	return err
 }

@@ -75,8 +75,8 @@ func installKueue(t *testing.T) *kueueCluster {
 	}
 	must(t, c.create(t, strings.Join(objects, "\n---\n")))
 	_, err = c.Client.CoreV1().Services(kueueNamespace).Create(t.Context(), &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: kueueService},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "127.0.0.1"},
+		Name: kueueService,
+		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "127.0.0.1"},
 	}, metav1.CreateOptions{})
 	must(t, err)
 	return c
@@ -219,8 +219,8 @@ func (q *queue) job(name string, pods int32, cpus string) *batchv1.Job {
 func (q *queue) withTemplate(job *batchv1.Job, claim resourceapi.DeviceClaim) *batchv1.Job {
 	q.t.Helper()
 	q.createTemplate(&resourceapi.ResourceClaimTemplate{
-		ObjectMeta: metav1.ObjectMeta{Name: job.Name},
-		Spec:       resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: claim}},
+		Name: job.Name,
+		Spec: resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: claim}},
 	})
 	model := &job.Spec.Template
 	model.Labels = nil

@@ -176,9 +176,7 @@ func claimsBeyondKueue() map[string]resourceapi.DeviceClaim {
 	}}}
 	constrained, configured := claimOf(request("main", one)), claimOf(request("main", one))
 	constrained.Constraints = []resourceapi.DeviceConstraint{{MatchAttribute: new(resourceapi.FullyQualifiedName("dra.numa/homeNode"))}}
-	configured.Config = []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
-		Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: driver},
-	}}}
+	configured.Config = []resourceapi.DeviceClaimConfiguration{{Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: driver}}}
 	configured.Config[0].Opaque.Parameters.Raw = []byte(`{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "threads": "Spread"}`)
 	return map[string]resourceapi.DeviceClaim{
 		"selectors":      claimOf(selected),

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -55,10 +54,10 @@ func subrequest(name string, count int64, each amounts) resourceapi.DeviceSubReq
 func claimConfig(fields string, requests ...string) resourceapi.DeviceClaimConfiguration {
 	return resourceapi.DeviceClaimConfiguration{
 		Requests: requests,
-		DeviceConfiguration: resourceapi.DeviceConfiguration{Opaque: &resourceapi.OpaqueDeviceConfiguration{
+		Opaque: &resourceapi.OpaqueDeviceConfiguration{
 			Driver:     driver,
 			Parameters: runtime.RawExtension{Raw: []byte(`{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", ` + fields + `}`)},
-		}},
+		},
 	}
 }
 
@@ -102,13 +101,13 @@ func podWithInit(name string, initContainers []corev1.Container, containers ...c
 	for _, claim := range slices.Compact(claims) {
 		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: claim, ResourceClaimName: &claim})
 	}
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+	return &corev1.Pod{Name: name, Spec: spec}
 }
 
 // slice returns a driver's whole pool on a node, with one plain device.
 func slice(driverName, nodeName string) *resourceapi.ResourceSlice {
 	return &resourceapi.ResourceSlice{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: nodeName + "-"},
+		GenerateName: nodeName + "-",
 		Spec: resourceapi.ResourceSliceSpec{
 			Driver:   driverName,
 			NodeName: &nodeName,

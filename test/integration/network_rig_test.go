@@ -36,8 +36,8 @@ func (n *network) turnOn(t *testing.T, args ...string) {
 	n.deployment, err = n.Client.AppsV1().Deployments(fakenode.Release).Get(t.Context(), controllerName, metav1.GetOptions{})
 	must(t, err)
 	_, err = n.Client.CoordinationV1().Leases(fakenode.Release).Create(t.Context(), &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: controllerName},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("the test"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+		Name: controllerName,
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("the test"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
 	}, metav1.CreateOptions{})
 	must(t, err)
 	n.start(n.test, n.service)
@@ -66,7 +66,7 @@ func (n *network) restart(args ...string) {
 // namespace returns a new one, once pods can be created in it.
 func (n *network) namespace(t *testing.T, name string) string {
 	t.Helper()
-	_, err := n.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := n.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{Name: name}, metav1.CreateOptions{})
 	must(t, err)
 	eventually(t, func() error {
 		_, err := n.Client.CoreV1().Pods(name).Create(t.Context(), pod("trial", container("app")), dryRun)
@@ -181,8 +181,8 @@ func (n *network) helmWithHook(t *testing.T, args ...string) {
 func pair(bandwidth string, maxCost *int64) *diktyo.AppGroup {
 	server := diktyo.Workload{Kind: "Pod", Name: "the-server", Selector: "server"}
 	return &diktyo.AppGroup{
-		TypeMeta:   metav1.TypeMeta{APIVersion: diktyo.AppGroupVersion.String(), Kind: "AppGroup"},
-		ObjectMeta: metav1.ObjectMeta{Name: "pair"},
+		APIVersion: diktyo.AppGroupVersion.String(), Kind: "AppGroup",
+		Name: "pair",
 		Spec: diktyo.AppGroupSpec{NumMembers: 2, TopologySortingAlgorithm: diktyo.ReverseKahn, Workloads: []diktyo.Member{
 			{Workload: server},
 			{

@@ -216,9 +216,8 @@ func (n *network) testVolume(t *testing.T) {
 	_, err := n.Kubectl(t.Context(), "wait", "--namespace=bounds", "--for=jsonpath={.status.phase}=Bound", "persistentvolumeclaim/data")
 	must(t, err)
 	stateful := member("stateful", "client", "")
-	stateful.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
-	}}}
+	stateful.Spec.Volumes = []corev1.Volume{{Name: "data",
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}
 	n.create(t, "bounds", stateful)
 	equal(t, "the zone", labelOfNode(n.awaitBound(t, "bounds", 4)["stateful"], corev1.LabelTopologyZone), "east-2")
 }

@@ -51,10 +51,10 @@ func newNode(t *testing.T, cluster *fakenode.Cluster, options fakenode.Options) 
 	n := &node{Node: fake, t: t, cluster: cluster}
 	t.Cleanup(n.close)
 
-	_, err = cluster.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	_, err = cluster.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{
 		Name:   n.Name,
 		Labels: map[string]string{resourceapi.DRAAdminNamespaceLabelKey: "true"},
-	}}, metav1.CreateOptions{})
+	}, metav1.CreateOptions{})
 	must(t, err)
 	eventually(t, func() error {
 		_, err := cluster.Client.CoreV1().ServiceAccounts(n.Name).Get(t.Context(), "default", metav1.GetOptions{})

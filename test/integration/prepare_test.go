@@ -119,7 +119,7 @@ func TestResultsOfOtherDriversAreIgnored(t *testing.T) {
 	_, err := api.ResourceSlices().Create(t.Context(), slice(other, n.Name), metav1.CreateOptions{})
 	must(t, err)
 	_, err = api.DeviceClasses().Create(t.Context(), &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: other},
+		Name: other,
 		Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{
 			{CEL: &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", other)}},
 		}},

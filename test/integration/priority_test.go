@@ -18,7 +18,7 @@ import (
 // createPriorityClass returns once the API server, which reads PriorityClasses from a cache, admits pods of the class.
 func (n *node) createPriorityClass(value int32) (name string) {
 	n.t.Helper()
-	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n.Name, "-", value)}, Value: value}
+	class := &schedulingv1.PriorityClass{Name: fmt.Sprint(n.Name, "-", value), Value: value}
 	_, err := n.cluster.Client.SchedulingV1().PriorityClasses().Create(n.t.Context(), class, metav1.CreateOptions{})
 	must(n.t, err)
 	trial := pod("trial", container("app"))
@@ -66,7 +66,7 @@ func TestExplainNamesADeviceTaintRule(t *testing.T) {
 	n := startNode(t)
 	rules := shared.Client.ResourceV1().DeviceTaintRules()
 	_, err := rules.Create(t.Context(), &resourceapi.DeviceTaintRule{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name + "-repair"},
+		Name: n.Name + "-repair",
 		Spec: resourceapi.DeviceTaintRuleSpec{
 			DeviceSelector: &resourceapi.DeviceTaintSelector{Driver: new(driver), Pool: &n.Name, Device: new("numa1")},
 			Taint:          resourceapi.DeviceTaint{Key: "example.com/repair", Effect: resourceapi.DeviceTaintEffectNoSchedule},

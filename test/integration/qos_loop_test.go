@@ -48,7 +48,7 @@ func (n *node) runFraction(name string, tier v1alpha1.Tier) (*fakenode.Pod, *fak
 	r := request("main", amounts{"cpu": "500m"})
 	r.Exactly.DeviceClassName = n.Name + "-" + name
 	_, err := n.cluster.Client.ResourceV1().DeviceClasses().Create(n.t.Context(), &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: r.Exactly.DeviceClassName},
+		Name: r.Exactly.DeviceClassName,
 		Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{
 			Expression: fmt.Sprintf(`device.driver == "dra.numa" && device.attributes["dra.numa"].tier == %q`, tier),
 		}}}},
@@ -222,7 +222,7 @@ func (n *node) guard(name string) {
 		must(n.t, err)
 	}
 	_, err := n.cluster.Client.PolicyV1().PodDisruptionBudgets(n.Name).Create(n.t.Context(), &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"guarded": "yes"}},
 		},

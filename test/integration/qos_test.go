@@ -25,7 +25,7 @@ func TestPoolIsClosedToOthersAndSharedByWeight(t *testing.T) {
 	n.configure("pools: [{name: web, cpusPerNUMANode: 2, numaNodes: 0}]")
 	n.up()
 	_, err := n.cluster.Client.ResourceV1().DeviceClasses().Create(t.Context(), &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name},
+		Name: n.Name,
 		Spec: resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{
 			CEL: &resourceapi.CELDeviceSelector{Expression: `device.driver == "dra.numa" && device.attributes["dra.numa"].pool == "web"`},
 		}}},

@@ -22,8 +22,8 @@ func (n *node) createClaim(name string, requests ...resourceapi.DeviceRequest) {
 func (n *node) createClaimFor(name string, devices resourceapi.DeviceClaim) {
 	n.t.Helper()
 	_, err := n.cluster.Client.ResourceV1().ResourceClaims(n.Name).Create(n.t.Context(), &resourceapi.ResourceClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       resourceapi.ResourceClaimSpec{Devices: devices},
+		Name: name,
+		Spec: resourceapi.ResourceClaimSpec{Devices: devices},
 	}, metav1.CreateOptions{})
 	must(n.t, err)
 }

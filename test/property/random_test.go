@@ -120,11 +120,11 @@ func (g generator) claim(devices []offer.Device) *resourceapi.ResourceClaim {
 		spec.Constraints = []resourceapi.DeviceConstraint{{MatchAttribute: new(resourceapi.FullyQualifiedName(v1alpha1.AttributeNUMANode))}}
 	}
 	if g.oneIn(5) {
-		spec.Config = []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
+		spec.Config = []resourceapi.DeviceClaimConfiguration{{
 			Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{
 				Raw: []byte(`{"apiVersion": "dra.numa/v1alpha1", "kind": "ClaimConfig", "threads": "Spread"}`),
 			}},
-		}}}
+		}}
 	}
 	return claim
 }

@@ -21,7 +21,7 @@ func (c *Cluster) StartController(ctx context.Context) error {
 		return err
 	}
 	trial := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "trial", Labels: map[string]string{v1alpha1.LabelAlign: "true"}},
+		Name: "trial", Labels: map[string]string{v1alpha1.LabelAlign: "true"},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name:  "app",
 			Image: WorkloadImage,

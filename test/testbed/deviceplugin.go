@@ -36,7 +36,7 @@ func (c *Cluster) StartDevicePlugin(ctx context.Context, namespace, resource str
 	}
 	sockets := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: deviceplugin.DevicePluginPath}}
 	_, err = c.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "plugin-" + path.Base(resource)},
+		Name: "plugin-" + path.Base(resource),
 		Spec: corev1.PodSpec{
 			Volumes: []corev1.Volume{{Name: "sockets", VolumeSource: sockets}},
 			Containers: []corev1.Container{{

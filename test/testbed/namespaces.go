@@ -11,7 +11,7 @@ import (
 // CreateNamespace creates a namespace whose name starts with prefix, and
 // returns the name once pods can be created there.
 func (c *Cluster) CreateNamespace(ctx context.Context, prefix string) (string, error) {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}}
+	namespace := &corev1.Namespace{GenerateName: prefix + "-"}
 	namespace, err := c.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	if err != nil {
 		return "", err

@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 }
 
 func emptySecret() *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "hooks"}}
+	return &corev1.Secret{Namespace: "system", Name: "hooks"}
 }
 
 // replicas returns two issuers on a cluster where the chart has just been installed.

@@ -66,7 +66,7 @@ func neededTemplate(object client.Object) []string {
 
 func requestFor(_ context.Context, pod client.Object) []reconcile.Request {
 	if name := templateName(pod.(*corev1.Pod)); name != "" {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pod.GetNamespace(), Name: name}}}
+		return []reconcile.Request{{Namespace: pod.GetNamespace(), Name: name}}
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -30,9 +29,9 @@ func must(t *testing.T, err error) {
 func specWith(request resourceapi.ExactDeviceRequest, parameters string) resourceapi.ResourceClaimSpec {
 	return resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{
 		Requests: []resourceapi.DeviceRequest{{Name: "main", Exactly: &request}},
-		Config: []resourceapi.DeviceClaimConfiguration{{DeviceConfiguration: resourceapi.DeviceConfiguration{
+		Config: []resourceapi.DeviceClaimConfiguration{{
 			Opaque: &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName, Parameters: runtime.RawExtension{Raw: []byte(parameters)}},
-		}}},
+		}},
 	}}
 }
 
@@ -41,8 +40,8 @@ var plain = resourceapi.ExactDeviceRequest{DeviceClassName: v1alpha1.DriverName}
 func attached(t *testing.T, spec resourceapi.ResourceClaimSpec) (*corev1.Pod, *template) {
 	t.Helper()
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "web"},
-		Spec:       corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{Name: v1alpha1.PodClaimName}}},
+		Namespace: "team", Name: "web",
+		Spec: corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{Name: v1alpha1.PodClaimName}}},
 	}
 	made, err := Attach(pod, spec)
 	must(t, err)
@@ -118,7 +117,7 @@ func TestReconcile(t *testing.T) {
 			p.Annotations[v1alpha1.AnnotationAlignWith] = "gpu"
 			limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
 			p.Spec.Containers = []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}
-			source := &template{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: "gpu"}}
+			source := &template{Namespace: p.Namespace, Name: "gpu"}
 			source.Spec.Spec = specWith(resourceapi.ExactDeviceRequest{DeviceClassName: "small-gpu.example.com"}, "{}")
 			return objects{p, source}
 		}, "refused"},

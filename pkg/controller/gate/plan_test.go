@@ -53,7 +53,7 @@ func podOf(text string) *corev1.Pod {
 		case "placed":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "west-1-node-0"
 		case "stateful":
-			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+			pod.Spec.Volumes = []corev1.Volume{{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}
 		case "far":
 			pod.Spec.SchedulingGates, pod.Spec.NodeName = nil, "east-1-node-0"
 		}
@@ -67,7 +67,7 @@ func podOf(text string) *corev1.Pod {
 func snapshotOf(t *testing.T, pods ...string) *snapshot {
 	t.Helper()
 	s := &snapshot{
-		Options: Options{Timeout: time.Minute, TopologyNamespace: "default"}, now: noon, nodes: boutique.Nodes(1),
+		Timeout: time.Minute, TopologyNamespace: "default", now: noon, nodes: boutique.Nodes(1),
 		pods: map[types.NamespacedName][]*corev1.Pod{}, groups: map[types.NamespacedName]*group{},
 		topologies: map[string]*topology{"default": newTopology(raw(t, boutique.NetworkTopology("default")), diktyo.DefaultWeights)},
 	}

@@ -142,7 +142,7 @@ func TestConvertedManifestKeepsItsAuthorsTemplate(t *testing.T) {
 }
 
 func TestAlignerCreatesNothingFor(t *testing.T) {
-	own := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "own"}}
+	own := &resourceapi.ResourceClaim{Namespace: "team", Name: "own"}
 	own.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: "dra.numa"}}}
 	for _, test := range []struct {
 		name, from, to, reason string

@@ -52,7 +52,7 @@ func (v Validator) Handle(ctx context.Context, request admission.Request) admiss
 	}
 	kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
 	status := apierrors.NewInvalid(kind, request.Name, faults).Status()
-	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+	return admission.Response{Result: &status}
 }
 
 func (v Validator) check(ctx context.Context, kind string, data []byte) (faults field.ErrorList, err error) {

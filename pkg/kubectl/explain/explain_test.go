@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/kubectl/snapshot"
@@ -32,7 +31,7 @@ func addMachines(t *testing.T, c *snapshot.Cluster, count int, spec synthetic.Sp
 	}
 	for range count {
 		name := fmt.Sprint("worker-", len(c.Nodes)+1)
-		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		c.Nodes = append(c.Nodes, &corev1.Node{Name: name})
 		c.Slices = append(c.Slices, slices.List(name, offer).Items...)
 	}
 }
@@ -42,7 +41,7 @@ func cpus(n int64) map[resourceapi.QualifiedName]resource.Quantity {
 }
 
 func claimFor(n int64) *resourceapi.ResourceClaim {
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
+	claim := &resourceapi.ResourceClaim{Name: "db"}
 	claim.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: "main", Exactly: &resourceapi.ExactDeviceRequest{
 		DeviceClassName: v1alpha1.DriverName, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: 1,
 		Capacity: &resourceapi.CapacityRequirements{Requests: cpus(n)},

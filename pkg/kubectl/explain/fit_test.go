@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/kubectl/simulate"
@@ -59,7 +58,7 @@ func (f *fixture) addGPUs() {
 		Devices: []resourceapi.Device{{Name: "gpu0"}, {Name: "gpu1"}},
 	}})
 	f.cluster.Classes = append(f.cluster.Classes, &resourceapi.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: driver}, Spec: resourceapi.DeviceClassSpec{Selectors: selector(`device.driver == "` + driver + `"`)},
+		Name: driver, Spec: resourceapi.DeviceClassSpec{Selectors: selector(`device.driver == "` + driver + `"`)},
 	})
 	taken := allocatedOn("worker-1", 0)
 	taken.Status.Allocation.Devices.Results[0] = resourceapi.DeviceRequestAllocationResult{Driver: driver, Pool: "worker-1", Device: "gpu0"}

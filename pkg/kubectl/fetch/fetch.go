@@ -83,7 +83,7 @@ func (r Reader) addNodesAndClaims(ctx context.Context, c *snapshot.Cluster, opti
 		c.Gaps = append(c.Gaps,
 			"you may not list Nodes, so only those with ResourceSlices are known, without their labels and taints")
 		for _, name := range nodesWithSlices(*c) {
-			c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+			c.Nodes = append(c.Nodes, &corev1.Node{Name: name})
 		}
 	} else if err != nil {
 		return fmt.Errorf("list Nodes: %w", err)

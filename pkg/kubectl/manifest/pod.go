@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // These types are cut-down copies of Kubernetes' types, with only the fields that a conversion or a simulation reads. A
@@ -49,7 +48,7 @@ func (w Workload) Pod() (corev1.PodTemplateSpec, error) {
 	var spec podSpec
 	err := cmp.Or(w.err, w.template.peek(&meta, "metadata"), w.template.peek(&spec, "spec"))
 	pod := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations},
+		Labels: meta.Labels, Annotations: meta.Annotations,
 		Spec: corev1.PodSpec{
 			NodeName: spec.NodeName, OS: spec.OS, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
 			InitContainers: apiContainers(spec.InitContainers), Containers: apiContainers(spec.Containers),

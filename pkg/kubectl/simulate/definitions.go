@@ -109,7 +109,7 @@ func (d *definitions) addClaim(
 }
 
 func claimFrom(id manifest.ID, spec resourceapi.ResourceClaimSpec) *resourceapi.ResourceClaim {
-	return &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: id.Name, Namespace: id.Namespace}, Spec: spec}
+	return &resourceapi.ResourceClaim{Name: id.Name, Namespace: id.Namespace, Spec: spec}
 }
 
 // find returns the claim or template that the object at a position in the files refers to.

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -162,8 +161,8 @@ func (r *podReader) admit(w manifest.Workload, pod corev1.PodTemplateSpec, posit
 		}
 		warnings = append(warnings, convert.ClaimWarnings(entry.Name, found.claim.Spec.Devices.Requests)...)
 		templates = append(templates, resourceapi.ResourceClaimTemplate{
-			ObjectMeta: metav1.ObjectMeta{Name: found.id.Name},
-			Spec:       resourceapi.ResourceClaimTemplateSpec{Spec: found.claim.Spec},
+			Name: found.id.Name,
+			Spec: resourceapi.ResourceClaimTemplateSpec{Spec: found.claim.Spec},
 		})
 	}
 	options := convert.Options{NodeAllocatableMapping: r.input.Config.NodeAllocatableMapping}

@@ -68,9 +68,9 @@ func (c *cluster) rankOf(n *node) (sum float64) {
 
 // place schedules as many of a demand's pods as fit.
 func (c *cluster) place(ctx context.Context, d Demand) (answer, error) {
-	a := answer{WorkloadOutcome: WorkloadOutcome{
+	a := answer{
 		Kind: d.Workload.Kind, Name: d.Workload.Name, Namespace: d.Workload.Namespace, Path: d.Path, Pods: d.Replicas,
-	}}
+	}
 	s, err := c.searchFor(d)
 	for err == nil && a.Fit < a.Pods {
 		var n *node

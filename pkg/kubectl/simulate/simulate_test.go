@@ -192,7 +192,7 @@ func TestReasons(t *testing.T) {
 
 func TestAReasonCannotSteerTheTerminal(t *testing.T) {
 	var result Result
-	result.add(answer{WorkloadOutcome: WorkloadOutcome{Pods: 1, Reason: "the selector `\x1b[2J`"}, claims: []Outcome{{Name: "c"}}})
+	result.add(answer{Pods: 1, Reason: "the selector `\x1b[2J`", claims: []Outcome{{Name: "c"}}})
 	if got := result.Text(); !strings.Contains(got, `\x1b[2J`) {
 		t.Errorf("got %q", got)
 	}

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
@@ -63,7 +62,7 @@ func (v View) Allocate(
 	if err != nil {
 		return nil, err
 	}
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: v.NodeName, Labels: v.NodeLabels}}
+	node := &corev1.Node{Name: v.NodeName, Labels: v.NodeLabels}
 	return allocator.Allocate(ctx, node, claims)
 }
 

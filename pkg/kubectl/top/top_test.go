@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -29,7 +28,7 @@ func clusterOf(t *testing.T, nodes int, spec synthetic.Spec, cfg v1alpha1.NodeCo
 	}
 	for i := range nodes {
 		name := fmt.Sprint("n", i)
-		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		c.Nodes = append(c.Nodes, &corev1.Node{Name: name})
 		c.Slices = append(c.Slices, slices.List(name, offer).Items...)
 	}
 	return c
@@ -37,7 +36,7 @@ func clusterOf(t *testing.T, nodes int, spec synthetic.Spec, cfg v1alpha1.NodeCo
 
 // claimOf returns a claim that is allocated CPUs of the node n0. With a status in JSON, the claim counts as prepared.
 func claimOf(name, cpus, status string) *resourceapi.ResourceClaim {
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
+	claim := &resourceapi.ResourceClaim{Namespace: "shop", Name: name}
 	claim.Status.ReservedFor = []resourceapi.ResourceClaimConsumerReference{{Resource: "pods", Name: name}}
 	claim.Status.Allocation = &resourceapi.AllocationResult{Devices: resourceapi.DeviceAllocationResult{Results: []resourceapi.DeviceRequestAllocationResult{{
 		Request: "main", Driver: v1alpha1.DriverName, Pool: "n0", Device: "numa0",

@@ -22,7 +22,7 @@ func workload(selector string) diktyo.Workload {
 // group makes an AppGroup with one member for each text. The text "a b c" is a workload a that
 // calls b and c.
 func group(sort diktyo.Sort, members ...string) *diktyo.AppGroup {
-	g := &diktyo.AppGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "app"}}
+	g := &diktyo.AppGroup{Namespace: "shop", Name: "app"}
 	g.Spec.TopologySortingAlgorithm = sort
 	for _, text := range members {
 		selectors := strings.Fields(text)

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
@@ -36,9 +35,9 @@ func newTable() cost.Table {
 // newNodes makes nodes from names such as w1a, which is in zone w1 of region w.
 func newNodes(names string) (nodes []*corev1.Node) {
 	for name := range strings.FieldsSeq(names) {
-		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		nodes = append(nodes, &corev1.Node{Name: name, Labels: map[string]string{
 			corev1.LabelHostname: name + ".local", corev1.LabelTopologyRegion: name[:1], corev1.LabelTopologyZone: name[:2],
-		}}})
+		}})
 	}
 	return nodes
 }
@@ -49,9 +48,9 @@ func newPods(words string) (pods []*corev1.Pod) {
 	for i, word := range strings.Fields(words) {
 		workload, node, _ := strings.Cut(word, "@")
 		pods = append(pods, &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint(word, i), Labels: map[string]string{
+			Namespace: "team", Name: fmt.Sprint(word, i), Labels: map[string]string{
 				v1alpha1.LabelAppGroup: "app", v1alpha1.LabelWorkload: workload,
-			}},
+			},
 			Spec: corev1.PodSpec{NodeName: node},
 		})
 	}
@@ -67,7 +66,7 @@ type call struct {
 // them.
 func newGraph(t *testing.T, calls ...call) *appgroup.Graph {
 	t.Helper()
-	group := &diktyo.AppGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app"}}
+	group := &diktyo.AppGroup{Namespace: "team", Name: "app"}
 	group.Spec.TopologySortingAlgorithm = diktyo.KahnSort
 	for _, selector := range []string{"web", "api", "db", "idle"} {
 		member := diktyo.Member{Workload: diktyo.Workload{Name: selector + "-deployment", Selector: selector}}

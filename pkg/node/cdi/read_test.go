@@ -20,10 +20,10 @@ import (
 func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 	dir := Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"}
 	mounts := map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}
-	record := &placement.Record{ClaimRef: grant.ClaimRef{UID: "whole", Namespace: "default", Name: "app"}, Shares: []placement.Share{
-		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(2), Mems: mask.Of(0), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}, SharedMounts: mounts}, HugepagesMounts: mounts},
-		{Request: "main/two", Resources: grant.Resources{CPUs: mask.Of(9), Mems: mask.Of(1), Memory: 1 << 30}},
-		{Request: "side", Resources: grant.Resources{CPUs: mask.Of(3)}},
+	record := &placement.Record{UID: "whole", Namespace: "default", Name: "app", Shares: []placement.Share{
+		{Request: "main/two", CPUs: mask.Of(2), Mems: mask.Of(0), Hugepages: hugepage.Amounts{hugepage.Size2Mi: 4 << 20}, SharedMounts: mounts, HugepagesMounts: mounts},
+		{Request: "main/two", CPUs: mask.Of(9), Mems: mask.Of(1), Memory: 1 << 30},
+		{Request: "side", CPUs: mask.Of(3)},
 	}}
 	if err := dir.Write(record); err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func TestReadGivesBackGrantsAndMountsPastDamagedSpecs(t *testing.T) {
 func TestInjectionKeepsAVolumeAtThePathOfTheHugetlbfs(t *testing.T) {
 	dir := Dir{Path: t.TempDir(), HookPath: "/bin/" + grant.HookName, RunDir: "/run/dranuma"}
 	share := placement.Share{Request: "main", HugepagesMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/pages"}}
-	if err := dir.Write(&placement.Record{ClaimRef: grant.ClaimRef{UID: "uid"}, Shares: []placement.Share{share}}); err != nil {
+	if err := dir.Write(&placement.Record{UID: "uid", Shares: []placement.Share{share}}); err != nil {
 		t.Fatal(err)
 	}
 	cache, err := cdi.NewCache(cdi.WithSpecDirs(dir.Path), cdi.WithAutoRefresh(false))

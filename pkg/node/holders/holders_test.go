@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -56,7 +55,7 @@ func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod, chan strin
 		return []corev1.ContainerStatus{{Name: name, ContainerID: "containerd://" + id, State: state}}
 	}
 	pod, err := trim(&corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a", UID: "a"},
+		Namespace: "default", Name: "a", UID: "a",
 		Spec: corev1.PodSpec{
 			ResourceClaims: []corev1.PodResourceClaim{{Name: "numa", ResourceClaimTemplateName: new("t")}, {Name: "gpu", ResourceClaimName: new("gpu")}},
 			InitContainers: naming("app", "numa"), Containers: naming("other", "gpu"),
@@ -70,7 +69,7 @@ func newWatcher(t *testing.T) (*Watcher, *fakehost.Host, *corev1.Pod, chan strin
 	events := record.NewFakeRecorder(10)
 	reporter := status.New("node", nil, events, metrics.New())
 	reporter.Track(records.Records()[0])
-	w := &Watcher{Options: Options{Ledger: records, Host: h.Host, Reporter: reporter, RequestSync: func(cgroup.Pod) {}}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
+	w := &Watcher{Ledger: records, Host: h.Host, Reporter: reporter, RequestSync: func(cgroup.Pod) {}, pods: cache.NewSharedInformer(nil, &corev1.Pod{}, 0)}
 	h.Must(w.pods.GetStore().Add(pod))
 	return w, h, pod.(*corev1.Pod), events.Events
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/dranuma/dranuma/pkg/node/status"
@@ -31,9 +30,7 @@ func trim(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	kept := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-	}}
+	kept := &corev1.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
 	if uid, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; isMirror {
 		kept.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: uid}
 	}

@@ -24,7 +24,7 @@ func undisturbed() *facts {
 			threads: map[visit]uint64{{name: "own", cgroup: "pod/app.scope/container", kind: Process, cpu: 2}: 5, {name: "far", kind: Process, cpu: 1}: 1},
 		},
 	}
-	f.Path, f.Grants = "/kubepods/pod/app.scope", grant.Set{{Resources: grant.Resources{CPUs: cpus}}}
+	f.Path, f.Grants = "/kubepods/pod/app.scope", grant.Set{{CPUs: cpus}}
 	f.before.Throttled, f.after.Throttled = time.Minute, time.Minute
 	return f
 }

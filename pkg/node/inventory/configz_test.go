@@ -100,7 +100,7 @@ func TestReservedCPUs(t *testing.T) {
 				w.WriteHeader(max(tt.status, http.StatusOK))
 				_, _ = io.WriteString(w, tt.reply)
 			})
-			cluster := &rest.Config{BearerToken: "token", TLSClientConfig: rest.TLSClientConfig{CAData: tt.ca, Insecure: tt.ca == nil}}
+			cluster := &rest.Config{BearerToken: "token", CAData: tt.ca, Insecure: tt.ca == nil}
 			got, err := askReservedCPUs(t.Context(), cluster, node, rootWith(t, tt.file))
 			if got.String() != tt.want || (err == nil) != (tt.wantErr == "") || (err != nil && !strings.Contains(err.Error(), tt.wantErr)) {
 				t.Errorf("got %q, %v; want %q, %q", got, err, tt.want, tt.wantErr)

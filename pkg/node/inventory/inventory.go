@@ -117,7 +117,7 @@ func (inv *Inventory) FirstPlacer() *placement.Placer {
 func (inv *Inventory) Run(ctx context.Context, store *state.Store) error {
 	defer inv.publisher.stop()
 	err := inv.loop(ctx, store)
-	if gate := (*preflight.GateError)(nil); errors.As(err, &gate) {
+	if errors.As(err, new(*preflight.GateError)) {
 		// A feature gate is off. Delete the slices, because the API server may have stored them without the fields that need
 		// the gate.
 		return errors.Join(err, inv.publisher.withdraw(ctx))

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -62,7 +61,7 @@ func TestFailingAPIServerIsAskedLessAndLessOften(t *testing.T) {
 					return true, nil, errors.New("down")
 				})
 				test.run(klog.NewContext(t.Context(), klog.Logger{}), &Inventory{
-					Options:   Options{NodeName: "node", Client: api, Period: rescanPeriod, SettleTime: 10 * time.Second},
+					NodeName: "node", Client: api, Period: rescanPeriod, SettleTime: 10 * time.Second,
 					publisher: publisher{client: api, nodeName: "node"},
 				})
 				if got := len(api.Actions()); got < test.most/3 || got > test.most {
@@ -115,11 +114,11 @@ func TestDaemonsSpreadTheirListsOfAllClaims(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			api := fake.NewSimpleClientset()
 			api.PrependReactor("list", "resourceclaims", func(clienttesting.Action) (bool, runtime.Object, error) {
-				return true, &resourceapi.ResourceClaimList{ListMeta: metav1.ListMeta{RemainingItemCount: &claims}}, nil
+				return true, &resourceapi.ResourceClaimList{RemainingItemCount: &claims}, nil
 			})
 			var delays []time.Duration
 			for range daemons {
-				inv := &Inventory{Options: Options{Client: api, SettleTime: settleTime}}
+				inv := &Inventory{Client: api, SettleTime: settleTime}
 				must(t, inv.scheduleListing(t.Context()))
 				delays = append(delays, time.Until(inv.listing.first)-settleTime)
 			}

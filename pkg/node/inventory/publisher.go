@@ -98,7 +98,7 @@ func (p *publisher) reorder(ordered *offer.Offer, now time.Time) {
 func (p *publisher) handleError(ctx context.Context, err error, msg string) {
 	klog.FromContext(ctx).Error(err, msg)
 	p.failed.Store(new(fmt.Errorf("%s: %w", msg, err)))
-	if fields := (*resourceslice.DroppedFieldsError)(nil); errors.As(err, &fields) {
+	if fields, ok := errors.AsType[*resourceslice.DroppedFieldsError](err); ok {
 		if err := preflight.Dropped(fields.DesiredSlice, fields.ActualSlice); err != nil {
 			p.dropped.Store(&err)
 		}

@@ -32,7 +32,7 @@ func TestOnlyATelltaleOrTimeCausesAScan(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			inv, start := &Inventory{Options: Options{HostRoot: t.TempDir(), Period: period}}, time.Now()
+			inv, start := &Inventory{HostRoot: t.TempDir(), Period: period}, time.Now()
 			read := func(at time.Time) {
 				var in inputs
 				m, err := inv.readHost(&in, at)

@@ -199,7 +199,7 @@ func awaitGates(ctx context.Context, client kubernetes.Interface, nodeName strin
 	delays := wait.Backoff{Duration: time.Second, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt, Jitter: 1}
 	return delays.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := preflight.Gates(ctx, client, nodeName, mapping)
-		if gate := (*preflight.GateError)(nil); err == nil || errors.As(err, &gate) {
+		if err == nil || errors.As(err, new(*preflight.GateError)) {
 			return true, err
 		}
 		klog.FromContext(ctx).Error(err, "Waiting for the API server")

@@ -20,16 +20,16 @@ import (
 )
 
 var sample = &placement.Record{
-	ClaimRef:   grant.ClaimRef{UID: "0b9f6a1c", Namespace: "db", Name: "main"},
+	UID: "0b9f6a1c", Namespace: "db", Name: "main",
 	PreparedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
 	Shares: []placement.Share{{
 		Request: "main/two", Device: "numa0", ShareID: "5d1e",
-		Resources:       grant.Resources{CPUs: mask.Of(2, 10), Mems: mask.Of(0), Memory: 1 << 30, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20}},
+		CPUs: mask.Of(2, 10), Mems: mask.Of(0), Memory: 1 << 30, Hugepages: hugepage.Amounts{hugepage.Size2Mi: 64 << 20},
 		HugepagesMounts: map[hugepage.Size]string{hugepage.Size2Mi: "/dev/hugepages"},
 		Warnings:        []v1alpha1.Warning{{Reason: v1alpha1.ReasonPlacementNotIdeal, Message: "it spans 2 L3 caches"}},
 	}, {
 		Request: "main/two", Device: "numa1", ShareID: "77ac",
-		Resources: grant.Resources{CPUs: mask.Of(4, 12), Mems: mask.Of(1), Memory: 1 << 30},
+		CPUs: mask.Of(4, 12), Mems: mask.Of(1), Memory: 1 << 30,
 	}},
 }
 
@@ -51,7 +51,7 @@ func open(t *testing.T, dir string) *Ledger {
 
 func holding(uid string, cpus mask.Set) Place {
 	return func(mask.Set, []*placement.Record) (*placement.Record, error) {
-		return &placement.Record{ClaimRef: grant.ClaimRef{UID: uid}, Shares: []placement.Share{{Resources: grant.Resources{CPUs: cpus}}}}, nil
+		return &placement.Record{UID: uid, Shares: []placement.Share{{CPUs: cpus}}}, nil
 	}
 }
 
@@ -69,7 +69,7 @@ func TestRecordWithPeersIsReadAndWritten(t *testing.T) {
 	want := &placement.Record{
 		ClaimRef: sample.ClaimRef, PreparedAt: sample.PreparedAt, Member: &placement.Member{AppGroup: "shop", Workload: "cart", Peers: []string{"front", "redis"}},
 		Shares: []placement.Share{{
-			Request: "main", Device: "numa0", ShareID: "5d1e", Resources: grant.Resources{CPUs: mask.Of(2, 10)},
+			Request: "main", Device: "numa0", ShareID: "5d1e", CPUs: mask.Of(2, 10),
 			Peers: &v1alpha1.PeerStatus{Claims: 2, SharingCache: 1, Met: true},
 		}},
 	}
@@ -191,9 +191,8 @@ func TestVacatedRecordHoldsNothingAndGivesWayToANewOne(t *testing.T) {
 }
 
 func TestGrantsJoinTheSharesOfARequest(t *testing.T) {
-	want := grant.Set{{Claim: sample.ClaimRef, Request: "main", Resources: grant.Resources{
-		CPUs: mask.Of(2, 4, 10, 12), Mems: mask.Of(0, 1), Memory: 2 << 30, Hugepages: sample.Shares[0].Hugepages,
-	}}}
+	want := grant.Set{{Claim: sample.ClaimRef, Request: "main",
+		CPUs: mask.Of(2, 4, 10, 12), Mems: mask.Of(0, 1), Memory: 2 << 30, Hugepages: sample.Shares[0].Hugepages}}
 	if got := sample.Grants(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

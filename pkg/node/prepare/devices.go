@@ -4,11 +4,9 @@ import (
 	"maps"
 
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	metadatav1beta1 "k8s.io/dynamic-resource-allocation/api/metadata/v1beta1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	"k8s.io/utils/ptr"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/node/cdi"
@@ -34,7 +32,7 @@ func (p *Plugin) devices(record *placement.Record) []kubeletplugin.Device {
 			Requests:   []string{share.Request},
 			PoolName:   p.NodeName,
 			DeviceName: share.Device,
-			ShareID:    ptr.To(types.UID(share.ShareID)),
+			ShareID:    new(types.UID(share.ShareID)),
 		}
 		if request := share.BaseRequest(); !named[request] {
 			named[request] = true
@@ -55,9 +53,7 @@ func (p *Plugin) deviceMetadata(
 		content := byRequest[share.BaseRequest()]
 		if content == nil {
 			content = &metadatav1beta1.DeviceMetadata{
-				ObjectMeta: metav1.ObjectMeta{
-					Name: record.Name, Namespace: record.Namespace, UID: types.UID(record.UID), Generation: 1,
-				},
+				Name: record.Name, Namespace: record.Namespace, UID: types.UID(record.UID), Generation: 1,
 				Requests: []metadatav1beta1.DeviceMetadataRequest{{Name: share.Request}},
 			}
 			if name, ok := claim.Annotations[resourceapi.PodResourceClaimAnnotation]; ok {
@@ -76,8 +72,8 @@ func (p *Plugin) deviceMetadata(
 // "mems".
 func (p *Plugin) attributes(share *placement.Share) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
 	attributes := map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
-		attributeCPUs: {StringValue: ptr.To(share.CPUs.String())},
-		attributeMems: {StringValue: ptr.To(share.Mems.String())},
+		attributeCPUs: {StringValue: new(share.CPUs.String())},
+		attributeMems: {StringValue: new(share.Mems.String())},
 	}
 	if device, ok := p.State.Placer().Device(share.Device); ok {
 		maps.Copy(attributes, slices.Attributes(device))

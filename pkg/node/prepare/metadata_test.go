@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -35,7 +34,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/pinning"
-	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -67,12 +65,12 @@ func newPlugin(t *testing.T) *Plugin {
 
 // twoRequests returns a claim and its record. The request "side" has the given CPU.
 func twoRequests(uid string, sideCPU int) (*resourceapi.ResourceClaim, *placement.Record) {
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{UID: types.UID(uid), Namespace: "ns", Name: "app"}}
+	claim := &resourceapi.ResourceClaim{UID: types.UID(uid), Namespace: "ns", Name: "app"}
 	claim.Status.Allocation = &resourceapi.AllocationResult{}
-	return claim, &placement.Record{ClaimRef: grant.ClaimRef{UID: uid, Namespace: "ns", Name: "app"}, Shares: []placement.Share{
-		{Request: "main/two", Device: "numa0", Resources: grant.Resources{CPUs: mask.Of(0, 1), Mems: mask.Of(0)}},
-		{Request: "main/two", Device: "numa1", Resources: grant.Resources{CPUs: mask.Of(4), Mems: mask.Of(1)}},
-		{Request: "side", Device: "numa1", Resources: grant.Resources{CPUs: mask.Of(sideCPU)}},
+	return claim, &placement.Record{UID: uid, Namespace: "ns", Name: "app", Shares: []placement.Share{
+		{Request: "main/two", Device: "numa0", CPUs: mask.Of(0, 1), Mems: mask.Of(0)},
+		{Request: "main/two", Device: "numa1", CPUs: mask.Of(4), Mems: mask.Of(1)},
+		{Request: "side", Device: "numa1", CPUs: mask.Of(sideCPU)},
 	}}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -28,9 +27,8 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 		switch r.URL.Path {
 		case "/api/v1/namespaces/ns/pods/cart":
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(corev1.Pod{ObjectMeta: metav1.ObjectMeta{ // the client reports a failure
-				UID: "1", Labels: map[string]string{v1alpha1.LabelAppGroup: "shop", v1alpha1.LabelWorkload: "cart"},
-			}})
+			_ = json.NewEncoder(w).Encode(corev1.Pod{ // the client reports a failure
+				UID: "1", Labels: map[string]string{v1alpha1.LabelAppGroup: "shop", v1alpha1.LabelWorkload: "cart"}})
 		case "/api/v1/namespaces/ns/pods/stuck":
 			<-r.Context().Done()
 		default:
@@ -43,7 +41,7 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 		t.Fatal(err)
 	}
 	if _, err := records.Add(func(mask.Set, []*placement.Record) (*placement.Record, error) {
-		return &placement.Record{ClaimRef: grant.ClaimRef{UID: "prepared"}, Shares: []placement.Share{{}}}, nil
+		return &placement.Record{UID: "prepared", Shares: []placement.Share{{}}}, nil
 	}); err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +68,7 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 			reads.Store(0)
 			got := placement.Allocation{Claim: grant.ClaimRef{UID: test.claim, Namespace: "ns"}, Results: []placement.Result{{Amounts: offer.Amounts{CPUs: test.cpus}}}}
 			p.addAppGroup(t.Context(), &got, &resourceapi.ResourceClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Status: resourceapi.ResourceClaimStatus{ReservedFor: []consumer{test.consumer}},
+				Namespace: "ns", Status: resourceapi.ResourceClaimStatus{ReservedFor: []consumer{test.consumer}},
 			})
 			if reads.Load() != test.reads || (got.Member != nil) != test.found || (got.MemberErr != nil) != test.failed {
 				t.Errorf("got %+v, %v after %d reads", got.Member, got.MemberErr, reads.Load())

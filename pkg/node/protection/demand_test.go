@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -89,7 +88,7 @@ func TestDemand(t *testing.T) {
 				}
 			}
 			if test.shares != nil {
-				f.records = []*placement.Record{{ClaimRef: grant.ClaimRef{UID: "1", Name: "claim"}, Shares: test.shares}}
+				f.records = []*placement.Record{{UID: "1", Name: "claim", Shares: test.shares}}
 			}
 			pod, unclaimed := f.demand()
 			got := fmt.Sprintf("request %d/%d, limit %d, bound %d/%d", pod.Request[plan.Memory]/mi, pod.Request[pages]/mi,
@@ -109,7 +108,7 @@ func TestDemand(t *testing.T) {
 
 func TestMirrorPodStandsForItsStaticPodAndForNoOther(t *testing.T) {
 	pod := func(uid types.UID, mirrors string) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: mirrors}}}
+		return &corev1.Pod{UID: uid, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: mirrors}}
 	}
 	byUID := ByCgroupUID([]*corev1.Pod{pod("a", ""), pod("b", "a"), pod("c", "static")})
 	if byUID["a"].UID != "a" || byUID["static"].UID != "c" {

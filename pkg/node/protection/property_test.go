@@ -12,7 +12,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
 	"github.com/dranuma/dranuma/pkg/node/protection/plan"
-	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
 
@@ -154,7 +153,7 @@ func (k *kernel) scene() plan.Scene {
 	for _, c := range k.claims {
 		r := addContainer(c.uid, c.pages, corev1.ResourceClaim{Name: "numa"})
 		r.spec.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "numa", ResourceClaimName: &c.uid}}
-		r.records = []*placement.Record{{ClaimRef: grant.ClaimRef{UID: c.uid, Name: c.uid}, Shares: []placement.Share{share(c.numaNode, 0, 2*int64(c.pages))}}}
+		r.records = []*placement.Record{{UID: c.uid, Name: c.uid, Shares: []placement.Share{share(c.numaNode, 0, 2*int64(c.pages))}}}
 		r.used.Add(c.numaNode, pages, int64(c.used)*size)
 		s.promises = append(s.promises, promisesOf(r.records[0])...)
 	}

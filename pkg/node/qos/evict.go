@@ -135,8 +135,8 @@ func (e *evictor) evict(ctx context.Context, entry *roster.PodEntry) error {
 	return e.opts.Client.CoreV1().RESTClient().Post().
 		Namespace(entry.Namespace).Resource("pods").Name(entry.Name).SubResource("eviction").MaxRetries(0).
 		Body(&policyv1.Eviction{
-			TypeMeta:      metav1.TypeMeta{APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction"},
-			ObjectMeta:    metav1.ObjectMeta{Namespace: entry.Namespace, Name: entry.Name},
+			APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction",
+			Namespace: entry.Namespace, Name: entry.Name,
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(entry.UID)},
 		}).Do(ctx).Error()
 }

@@ -31,8 +31,8 @@ func TestRefusedWritesAreExplained(t *testing.T) {
 		{name: "an original", kind: plan.Affinity, refusal: syscall.EINVAL, unrestored: "cannot restore /file"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			step := plan.Step{Setting: &plan.Setting{Kind: test.kind, Path: "/file", IRQ: 7, CPUs: test.on}, Write: true}
-			step.For = test.needed
+			step := plan.Step{Setting: &plan.Setting{Kind: test.kind, Path: "/file", IRQ: 7, CPUs: test.on}, Write: true,
+				For: test.needed}
 			o := outcome{undone: []plan.Step{step}, refusals: map[string]error{"/file": nil}}
 			if test.refusal != nil {
 				o.refusals["/file"] = &fs.PathError{Op: "write", Path: "/host/file", Err: test.refusal}

@@ -50,9 +50,9 @@ func TestOnlyAWriteTowardsUnchangedValuesIsDrift(t *testing.T) {
 
 func TestSystemdIsToldWhatItLacks(t *testing.T) {
 	holding := func(name, cpus string, unadjusted bool) roster.Holder {
-		return roster.Holder{Cgroup: name, Unadjusted: unadjusted, Grants: grant.Set{{Resources: grant.Resources{CPUs: mask.MustParse(cpus)}}}}
+		return roster.Holder{Cgroup: name, Unadjusted: unadjusted, Grants: grant.Set{{CPUs: mask.MustParse(cpus)}}}
 	}
-	entry := &roster.PodEntry{Pod: cgroup.Pod{Path: "/p"}, Holders: []roster.Holder{
+	entry := &roster.PodEntry{Path: "/p", Holders: []roster.Holder{
 		holding("first", "2-3", false), holding("sharer", "2-3", false), holding("missed", "4", true), holding("reset", "5", false),
 	}}
 	drifted := []cgroup.Change{{Path: "/p/reset"}, {Path: "/p/new"}, {Path: "/p", File: cgroup.FileCPUs}}

@@ -17,7 +17,7 @@ import (
 // but removing a cgroup does not.
 func TestWatchEndsWithItsContainer(t *testing.T) {
 	tree := cgroup.At(t.TempDir())
-	entry := &roster.PodEntry{Pod: cgroup.Pod{Path: "/kubepods/poda"}, Holders: []roster.Holder{{Cgroup: "app"}}}
+	entry := &roster.PodEntry{Path: "/kubepods/poda", Holders: []roster.Holder{{Cgroup: "app"}}}
 	if err := os.MkdirAll(tree.Dir(entry.Container("app")), 0o755); err != nil {
 		t.Fatal(err)
 	}

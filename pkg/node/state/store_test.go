@@ -14,7 +14,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/ledger"
 	"github.com/dranuma/dranuma/pkg/offer"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
-	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/pkg/placement"
 )
@@ -59,8 +58,8 @@ func (f files) stored(t *testing.T) desired.NodeState {
 func hold(t *testing.T, s *Store, cpus mask.Set) {
 	t.Helper()
 	_, err := s.ledger.Add(func(mask.Set, []*placement.Record) (*placement.Record, error) {
-		shares := []placement.Share{{Resources: grant.Resources{CPUs: cpus}}}
-		return &placement.Record{ClaimRef: grant.ClaimRef{UID: cpus.String()}, Shares: shares}, nil
+		shares := []placement.Share{{CPUs: cpus}}
+		return &placement.Record{UID: cpus.String(), Shares: shares}, nil
 	})
 	must(t, errors.Join(err, s.Commit()))
 }

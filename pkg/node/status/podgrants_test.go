@@ -17,9 +17,9 @@ import (
 func TestPodSpecWarnings(t *testing.T) {
 	claim := grant.ClaimRef{UID: "uid", Name: "generated"}
 	grants := grant.Set{
-		{Claim: claim, Request: "own", Resources: grant.Resources{CPUs: mask.Range(1, 3)}},
-		{Claim: claim, Request: "rest", Resources: grant.Resources{CPUs: mask.Range(4, 5), Mems: mask.Of(0), Memory: 954 << 20, KeepQuota: true, Caps: map[string]grant.Cap{"capped": {Memory: 1 << 20}}}},
-		{Claim: grant.ClaimRef{UID: "other", Name: "another pod's"}, Request: "own", Resources: grant.Resources{CPUs: mask.Range(8, 15)}},
+		{Claim: claim, Request: "own", CPUs: mask.Range(1, 3)},
+		{Claim: claim, Request: "rest", CPUs: mask.Range(4, 5), Mems: mask.Of(0), Memory: 954 << 20, KeepQuota: true, Caps: map[string]grant.Cap{"capped": {Memory: 1 << 20}}},
+		{Claim: grant.ClaimRef{UID: "other", Name: "another pod's"}, Request: "own", CPUs: mask.Range(8, 15)},
 	}
 	container := func(name, request, amounts string) string {
 		return `{name: ` + name + `, resources: {claims: [{name: numa, request: "` + request + `"}], requests: {` + amounts + `}, limits: {` + amounts + `}}}`
@@ -95,7 +95,7 @@ func TestPodSpecWarnings(t *testing.T) {
 }
 
 func TestOnlyReclaimed(t *testing.T) {
-	grants := grant.Set{{Claim: grant.ClaimRef{UID: "uid", Name: "idle"}, Resources: grant.Resources{Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 500}}}}}
+	grants := grant.Set{{Claim: grant.ClaimRef{UID: "uid", Name: "idle"}, Fractions: []grant.Fraction{{Reclaimed: true, MilliCPU: 500}}}}
 	const batch = "{name: batch, resources: {claims: [{name: numa}]}}"
 	for containers, want := range map[string]bool{
 		"containers: [" + batch + "]":                                                     true,

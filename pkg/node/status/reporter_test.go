@@ -19,7 +19,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -85,7 +84,7 @@ func run(t *testing.T, name string, test func(f *fixture)) {
 		synctest.Test(t, func(t *testing.T) {
 			f := &fixture{t: t, log: &eventLog{}, record: recordOf("share-1", mask.Of(2, 3))}
 			f.api = fake.NewSimpleClientset(&resourceapi.ResourceClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: claimRef.Name, UID: claimUID, ResourceVersion: "7"},
+				Namespace: namespace, Name: claimRef.Name, UID: claimUID, ResourceVersion: "7",
 				Status: resourceapi.ResourceClaimStatus{
 					Allocation: allocationOf("share-1"),
 					ReservedFor: []resourceapi.ResourceClaimConsumerReference{
@@ -103,7 +102,7 @@ func run(t *testing.T, name string, test func(f *fixture)) {
 
 func recordOf(shareID string, cpus mask.Set) *placement.Record {
 	return &placement.Record{ClaimRef: claimRef, Shares: []placement.Share{
-		{Request: "main", Device: "numa0", ShareID: shareID, Resources: grant.Resources{CPUs: cpus}},
+		{Request: "main", Device: "numa0", ShareID: shareID, CPUs: cpus},
 	}}
 }
 
@@ -166,7 +165,7 @@ func (f *fixture) editClaim(edit func(*resourceapi.ResourceClaim)) {
 // storePod creates or replaces the pod "app". Its one container names all its claims, and asks for cpus.
 func (f *fixture) storePod(uid, cpus string, claimNames ...string) {
 	amounts := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpus)}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: appPod.Name, UID: types.UID(uid)}}
+	pod := &corev1.Pod{Namespace: namespace, Name: appPod.Name, UID: types.UID(uid)}
 	resources := corev1.ResourceRequirements{Requests: amounts, Limits: amounts}
 	for _, name := range claimNames {
 		pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimName: &name})

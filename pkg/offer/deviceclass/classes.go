@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dranuma/dranuma/api/v1alpha1"
 	"github.com/dranuma/dranuma/pkg/offer"
@@ -49,9 +48,7 @@ func QuietClass() *resourceapi.DeviceClass {
 	class := newClass(Quiet, ofTier(v1alpha1.TierDedicated))
 	opaque := &resourceapi.OpaqueDeviceConfiguration{Driver: v1alpha1.DriverName}
 	opaque.Parameters.Raw = []byte(quietConfig)
-	class.Spec.Config = []resourceapi.DeviceClassConfiguration{
-		{DeviceConfiguration: resourceapi.DeviceConfiguration{Opaque: opaque}},
-	}
+	class.Spec.Config = []resourceapi.DeviceClassConfiguration{{Opaque: opaque}}
 	return class
 }
 
@@ -79,8 +76,8 @@ func BesideResource(name string) resourceapi.DeviceSelector {
 
 func newClass(name, expression string) *resourceapi.DeviceClass {
 	return &resourceapi.DeviceClass{
-		TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass"},
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass",
+		Name: name,
 		Spec: resourceapi.DeviceClassSpec{
 			Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}},
 		},

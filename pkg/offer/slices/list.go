@@ -22,13 +22,13 @@ type SliceList struct {
 // Their names start with an index, because the scheduler's allocator goes through slices by name, and
 // should meet the devices in the offer's order.
 func List(nodeName string, offer *offer.Offer) SliceList {
-	list := SliceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
+	list := SliceList{APIVersion: "v1", Kind: "List"}
 	slices := Resources(nodeName, offer).Pools[nodeName].Slices
 	pool := resourceapi.ResourcePool{Name: nodeName, Generation: 1, ResourceSliceCount: int64(len(slices))}
 	for i, slice := range slices {
 		list.Items = append(list.Items, &resourceapi.ResourceSlice{
-			TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceSlice"},
-			ObjectMeta: metav1.ObjectMeta{Name: sliceName(nodeName, i)},
+			APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceSlice",
+			Name: sliceName(nodeName, i),
 			Spec: resourceapi.ResourceSliceSpec{
 				Driver: v1alpha1.DriverName, NodeName: &nodeName, Pool: pool, Devices: slice.Devices,
 			},

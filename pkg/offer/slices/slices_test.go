@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
 
@@ -73,7 +72,7 @@ func allocate(t *testing.T, offer *offer.Offer, class string, wants ...requests)
 	if err != nil {
 		t.Fatal(err)
 	}
-	allocations, err := allocator.Allocate(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, []*resourceapi.ResourceClaim{claim})
+	allocations, err := allocator.Allocate(t.Context(), &corev1.Node{Name: "node"}, []*resourceapi.ResourceClaim{claim})
 	if err != nil {
 		t.Fatal(err)
 	}

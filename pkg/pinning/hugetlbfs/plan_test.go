@@ -14,8 +14,8 @@ func TestPlanAndWhatItLeavesHidden(t *testing.T) {
 	disk := Mount{Destination: "/pages", Type: "bind", Source: "/disk"}
 	isHugetlbfs := func(source string) bool { return source == "/host" }
 	sharing := grant.Set{
-		{Request: "a", Resources: grant.Resources{SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/other"}}},
-		{Request: "b", Resources: grant.Resources{SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/pages"}}},
+		{Request: "a", SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/other"}},
+		{Request: "b", SharedMounts: map[hugepage.Size]string{hugepage.Size1Gi: "/pages"}},
 	}
 	share, uncover := []Change{{Path: "/pages", Shared: hugepage.Size1Gi}}, []Change{{Path: "/pages", Volume: "/host"}}
 	for _, tc := range []struct {

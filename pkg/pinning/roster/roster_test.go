@@ -7,7 +7,6 @@ import (
 
 	"github.com/dranuma/dranuma/pkg/machine/hugepage"
 	"github.com/dranuma/dranuma/pkg/machine/mask"
-	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/desired"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 )
@@ -21,9 +20,9 @@ func TestRosterOfVersion1IsRead(t *testing.T) {
 	if got, err := r.Owner("c1"); err != nil || got != "p1" {
 		t.Errorf("owner = %q, %v", got, err)
 	}
-	grants := grant.Set{{Claim: grant.ClaimRef{UID: "c1", Namespace: "db", Name: "main"}, Request: "main", Resources: grant.Resources{CPUs: mask.Of(2, 3)}}}
+	grants := grant.Set{{Claim: grant.ClaimRef{UID: "c1", Namespace: "db", Name: "main"}, Request: "main", CPUs: mask.Of(2, 3)}}
 	want := &PodEntry{
-		Pod: cgroup.Pod{UID: "p1", Path: "/kubepods/podp1"}, Namespace: "db", Name: "db-0", Grants: grants,
+		UID: "p1", Path: "/kubepods/podp1", Namespace: "db", Name: "db-0", Grants: grants,
 		SpecHugepages: hugepage.Amounts{hugepage.Size2Mi: 0},
 		Holders:       []Holder{{Name: "app", Cgroup: "4f2a", Grants: grants}},
 	}

@@ -49,7 +49,7 @@ func addOtherNode(ctx context.Context, client kubernetes.Interface, name string,
 
 func addOtherHolder(ctx context.Context, client kubernetes.Interface, node, name string, spec resourceapi.ResourceClaimSpec) error {
 	claims := client.ResourceV1().ResourceClaims(workload.Namespace)
-	claim, err := claims.Create(ctx, &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
+	claim, err := claims.Create(ctx, &resourceapi.ResourceClaim{Name: name, Spec: spec}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}

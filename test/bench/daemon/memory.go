@@ -53,7 +53,7 @@ func residentOver(ctx context.Context, n *node, cycles int) (float64, error) {
 // cycle prepares and unprepares a copy of an allocated claim. Using one claim
 // again would hide whatever the daemon keeps by UID.
 func (n *node) cycle(ctx context.Context, model *resourceapi.ResourceClaim) error {
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{GenerateName: "cycle-"}, Spec: model.Spec}
+	claim := &resourceapi.ResourceClaim{GenerateName: "cycle-", Spec: model.Spec}
 	claim, err := n.claims().Create(ctx, claim, metav1.CreateOptions{})
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func CreateTemplateOf(ctx context.Context, client kubernetes.Interface, name, cl
 	for capacity, amount := range size {
 		requests[resourceapi.QualifiedName(capacity)] = amount
 	}
-	template := &resourceapi.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	template := &resourceapi.ResourceClaimTemplate{Name: name}
 	template.Spec.Spec.Devices.Requests = []resourceapi.DeviceRequest{{
 		Name: "main",
 		Exactly: &resourceapi.ExactDeviceRequest{
@@ -61,7 +61,7 @@ func CreateTemplateOf(ctx context.Context, client kubernetes.Interface, name, cl
 // It is Guaranteed unless limits is nil.
 func Ordinary(limits corev1.ResourceList) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, GenerateName: "bench-"},
+		Namespace: Namespace, GenerateName: "bench-",
 		Spec: corev1.PodSpec{
 			AutomountServiceAccountToken: new(false),
 			Containers: []corev1.Container{{

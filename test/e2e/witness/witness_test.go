@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -18,9 +17,9 @@ import (
 // The first two each name one request of a claim. lists replaces the "CPUs mems" of containers.
 func scene(t *testing.T, lists map[string]string) Scene {
 	t.Helper()
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "pod"}}
+	pod := corev1.Pod{Namespace: "ns", Name: "pod"}
 	pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "numa", ResourceClaimName: new("claim")}}
-	claim := resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "claim"}}
+	claim := resourceapi.ResourceClaim{Namespace: "ns", Name: "claim"}
 	claim.Status.Allocation = &resourceapi.AllocationResult{}
 	var output string
 	for pid, c := range []struct{ name, data, lists string }{

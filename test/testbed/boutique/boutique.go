@@ -45,9 +45,9 @@ var Services = []Service{
 // 15, which keeps it inside a region.
 func AppGroup(namespace string) *diktyo.AppGroup {
 	group := &diktyo.AppGroup{
-		TypeMeta:   metav1.TypeMeta{APIVersion: diktyo.AppGroupVersion.String(), Kind: "AppGroup"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: GroupName},
-		Spec:       diktyo.AppGroupSpec{NumMembers: int32(len(Services)), TopologySortingAlgorithm: diktyo.KahnSort},
+		APIVersion: diktyo.AppGroupVersion.String(), Kind: "AppGroup",
+		Namespace: namespace, Name: GroupName,
+		Spec: diktyo.AppGroupSpec{NumMembers: int32(len(Services)), TopologySortingAlgorithm: diktyo.KahnSort},
 	}
 	for _, s := range Services {
 		member := diktyo.Member{Workload: s.workload(namespace)}
@@ -73,7 +73,7 @@ func (s Service) name() string { return s.Selector + "-deployment" }
 func (s Service) Deployment(namespace string) *appsv1.Deployment {
 	pod := s.Pod(namespace, "")
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.name()},
+		Namespace: namespace, Name: s.name(),
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(s.Replicas),
 			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": s.Selector}},
@@ -85,9 +85,9 @@ func (s Service) Deployment(namespace string) *appsv1.Deployment {
 // Pod returns one pod of the service, with the group's labels and no gate.
 func (s Service) Pod(namespace, name string) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{
+		Namespace: namespace, Name: name, Labels: map[string]string{
 			"app": s.Selector, v1alpha1.LabelAppGroup: GroupName, v1alpha1.LabelWorkload: s.Selector,
-		}},
+		},
 		Spec: corev1.PodSpec{
 			// No kubelet would confirm that a pod has ended.
 			TerminationGracePeriodSeconds: new(int64(0)),

@@ -22,8 +22,8 @@ var zones = []struct{ region, zone string }{{"west", "west-1"}, {"west", "west-2
 // 10Gi, which is enough for the application.
 func NetworkTopology(namespace string) *diktyo.NetworkTopology {
 	return &diktyo.NetworkTopology{
-		TypeMeta:   metav1.TypeMeta{APIVersion: diktyo.NetworkTopologyVersion.String(), Kind: "NetworkTopology"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: diktyo.DefaultTopology},
+		APIVersion: diktyo.NetworkTopologyVersion.String(), Kind: "NetworkTopology",
+		Namespace: namespace, Name: diktyo.DefaultTopology,
 		Spec: diktyo.NetworkTopologySpec{ConfigmapName: "unused", Weights: []diktyo.Weights{{
 			Name: diktyo.DefaultWeights,
 			TopologyList: []diktyo.Topology{
@@ -51,9 +51,9 @@ func Nodes(perZone int) []*corev1.Node {
 				corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("16Gi"), corev1.ResourcePods: resource.MustParse("110"),
 			}
 			nodes = append(nodes, &corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+				Name: name, Labels: map[string]string{
 					corev1.LabelHostname: name, corev1.LabelTopologyRegion: z.region, corev1.LabelTopologyZone: z.zone,
-				}},
+				},
 				Status: corev1.NodeStatus{
 					Capacity: size, Allocatable: size,
 					Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},

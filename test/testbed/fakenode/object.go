@@ -25,8 +25,8 @@ const (
 func (c *Cluster) createNode(ctx context.Context, name string, status corev1.NodeStatus) (*corev1.Node, error) {
 	nodes := c.Client.CoreV1().Nodes()
 	_, err := nodes.Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
-		Status:     status,
+		Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
+		Status: status,
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("create node %s: %w", name, err)

@@ -85,7 +85,7 @@ func Start(ctx context.Context, dir string, plane *controlplane.ControlPlane, op
 // address at which the API server fetches logs and runs commands.
 func (n node) register(ctx context.Context) error {
 	_, err := n.plane.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: NodeName},
+		Name: NodeName,
 		Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{
 			{Type: corev1.NodeInternalIP, Address: nodeIP},
 			{Type: corev1.NodeExternalIP, Address: "127.0.0.1"},

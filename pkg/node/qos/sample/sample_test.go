@@ -15,7 +15,6 @@ import (
 	"github.com/dranuma/dranuma/pkg/node/qos/policy"
 	"github.com/dranuma/dranuma/pkg/node/state"
 	"github.com/dranuma/dranuma/pkg/offer"
-	"github.com/dranuma/dranuma/pkg/pinning/cgroup"
 	"github.com/dranuma/dranuma/pkg/pinning/grant"
 	"github.com/dranuma/dranuma/pkg/pinning/roster"
 	"github.com/dranuma/dranuma/pkg/placement"
@@ -59,7 +58,7 @@ func app(uid string, ran, waited float64) files {
 
 func entry(uid string, holds grant.Resources) *roster.PodEntry {
 	grants := grant.Set{{Claim: grant.ClaimRef{UID: uid}, Resources: holds}}
-	return &roster.PodEntry{Pod: cgroup.Pod{UID: uid, Path: "/kubepods/pod" + uid}, Grants: grants, Holders: []roster.Holder{{Cgroup: "app", Grants: grants}}}
+	return &roster.PodEntry{UID: uid, Path: "/kubepods/pod" + uid, Grants: grants, Holders: []roster.Holder{{Cgroup: "app", Grants: grants}}}
 }
 
 var (

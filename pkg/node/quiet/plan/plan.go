@@ -93,7 +93,7 @@ func For(node Node, settings []Setting, stored desired.Overrides) ([]Step, desir
 		s := &settings[i]
 		if s.Err != nil {
 			if kept, cpus := keep(stored, next, s.Path), node.asking(s); kept || !cpus.IsZero() {
-				steps = append(steps, Step{Setting: s, goal: goal{For: cpus, Obstacle: s.Err.Error()}})
+				steps = append(steps, Step{Setting: s, For: cpus, Obstacle: s.Err.Error()})
 			}
 			continue
 		}

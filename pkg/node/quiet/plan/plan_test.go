@@ -248,7 +248,7 @@ func TestAnyOrderOfClaimsAndCrashesRestoresEverything(t *testing.T) {
 		before, claims := slices.Clone(k.settings), map[int]Request{}
 		for range 12 {
 			if core := 1 + random.IntN(3); claims[core].CPUs.IsZero() {
-				claims[core] = Request{CPUs: mask.Of(2*core, 2*core+1), Tuning: grant.Tuning{MoveInterrupts: true, WakeLatency: new(time.Duration(0))}}
+				claims[core] = Request{CPUs: mask.Of(2*core, 2*core+1), MoveInterrupts: true, WakeLatency: new(time.Duration(0))}
 			} else {
 				delete(claims, core)
 			}

@@ -19,7 +19,7 @@ func (toOneNode) remove(context.Context, *corev1.Pod) error { return nil }
 func TestRefusedPodIsReplacedUntilItsWorkloadRunsOrEnds(t *testing.T) {
 	n, err := newStaticNode(t.Context(), t.TempDir())
 	must(t, err)
-	sized := func(id, cpus int) workload { return workload{id: id, amounts: amounts{cpus: cpus, gib: 1}} }
+	sized := func(id, cpus int) workload { return workload{id: id, cpus: cpus, gib: 1} }
 	first, second, patient, brief := sized(0, 20), sized(1, 20), sized(2, 16), sized(3, 12)
 	p := newPlayer(toOneNode("a"), map[string]node{"a": n}, 3)
 	must(t, p.play(t.Context(), []step{

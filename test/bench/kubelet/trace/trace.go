@@ -55,5 +55,5 @@ func newTrace(seed uint64, steps int, most demand) []step {
 func randomWorkload(r *rand.Rand, id int, most demand) workload {
 	cpus := cpuCounts[r.IntN(len(cpuCounts))]
 	gib := cpus * min(gibPerCPU[r.IntN(len(gibPerCPU))], most.gibPerCPU)
-	return workload{id: id, amounts: amounts{cpus: cpus, gib: min(gib, numaNodeSize.gib)}}
+	return workload{id: id, cpus: cpus, gib: min(gib, numaNodeSize.gib)}
 }

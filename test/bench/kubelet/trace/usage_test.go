@@ -24,7 +24,7 @@ func TestUsageAcceptsOnlyExclusiveAndAlignedCPUs(t *testing.T) {
 		"no memory node":              {pinned("2-3", ""), false},
 	} {
 		u := usage{"a": {{id: 0}: pinned("1", "0")}}
-		if err := u.add("a", workload{id: 1, amounts: amounts{cpus: 2}}, test.got); (err == nil) != test.ok {
+		if err := u.add("a", workload{id: 1, cpus: 2}, test.got); (err == nil) != test.ok {
 			t.Errorf("%s: got error %v", name, err)
 		}
 	}
@@ -32,8 +32,8 @@ func TestUsageAcceptsOnlyExclusiveAndAlignedCPUs(t *testing.T) {
 
 func TestRoomIsOnOneNUMANode(t *testing.T) {
 	u := usage{"a": {
-		{id: 0, amounts: amounts{cpus: 20, gib: 120}}: {mems: mask.Of(0)},
-		{id: 1, amounts: amounts{cpus: 26, gib: 26}}:  {mems: mask.Of(1)},
+		{id: 0, cpus: 20, gib: 120}: {mems: mask.Of(0)},
+		{id: 1, cpus: 26, gib: 26}:  {mems: mask.Of(1)},
 	}}
 	for size, want := range map[amounts]bool{
 		{cpus: 10, gib: 6}:  true,
