@@ -72,10 +72,11 @@ func templateOf(
 	}
 	hash := sha256.Sum256(data)
 	return &resourceapi.ResourceClaimTemplate{
-		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate",
-		Name:   v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits] + options.TemplateSuffix,
-		Labels: map[string]string{v1alpha1.LabelTemplate: "true"},
-		Spec:   resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
+		APIVersion: resourceapi.SchemeGroupVersion.String(),
+		Kind:       "ResourceClaimTemplate",
+		Name:       v1alpha1.TemplateNamePrefix + hex.EncodeToString(hash[:])[:hashDigits] + options.TemplateSuffix,
+		Labels:     map[string]string{v1alpha1.LabelTemplate: "true"},
+		Spec:       resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: devices}},
 	}, nil
 }
 

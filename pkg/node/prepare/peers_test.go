@@ -28,7 +28,8 @@ func TestThePodIsReadWhenCPUsAreToBeChosen(t *testing.T) {
 		case "/api/v1/namespaces/ns/pods/cart":
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(corev1.Pod{ // the client reports a failure
-				UID: "1", Labels: map[string]string{v1alpha1.LabelAppGroup: "shop", v1alpha1.LabelWorkload: "cart"}})
+				UID: "1", Labels: map[string]string{v1alpha1.LabelAppGroup: "shop", v1alpha1.LabelWorkload: "cart"},
+			})
 		case "/api/v1/namespaces/ns/pods/stuck":
 			<-r.Context().Done()
 		default:

@@ -76,8 +76,9 @@ func BesideResource(name string) resourceapi.DeviceSelector {
 
 func newClass(name, expression string) *resourceapi.DeviceClass {
 	return &resourceapi.DeviceClass{
-		APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass",
-		Name: name,
+		APIVersion: resourceapi.SchemeGroupVersion.String(),
+		Kind:       "DeviceClass",
+		Name:       name,
 		Spec: resourceapi.DeviceClassSpec{
 			Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}},
 		},

@@ -27,8 +27,9 @@ func List(nodeName string, offer *offer.Offer) SliceList {
 	pool := resourceapi.ResourcePool{Name: nodeName, Generation: 1, ResourceSliceCount: int64(len(slices))}
 	for i, slice := range slices {
 		list.Items = append(list.Items, &resourceapi.ResourceSlice{
-			APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceSlice",
-			Name: sliceName(nodeName, i),
+			APIVersion: resourceapi.SchemeGroupVersion.String(),
+			Kind:       "ResourceSlice",
+			Name:       sliceName(nodeName, i),
 			Spec: resourceapi.ResourceSliceSpec{
 				Driver: v1alpha1.DriverName, NodeName: &nodeName, Pool: pool, Devices: slice.Devices,
 			},
