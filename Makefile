@@ -1,4 +1,4 @@
-# Static binaries, and one compile cache for the driver and the pinned programs.
+# The binaries are static, so that they run on any host and in the guest.
 export CGO_ENABLED := 0
 
 TOOL := go run ./test/testbed/cmd/tool
